@@ -1,0 +1,98 @@
+"""What every engine offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.schema import Table
+
+CONNECT_TIMEOUT = 10
+STATEMENT_TIMEOUT = 600
+
+Row = tuple[Any, ...]
+
+
+class Database(ABC):
+    """One autocommit session in UTC, opened on first use and again after a failure. Not for two threads at once.
+
+    With `params`, a statement marks them `%s` and doubles every other `%`.
+    """
+
+    def __init__(self, address: DatabaseAddress) -> None:
+        self.address = address
+        self._connection: Any = None
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """A DB-API connection."""
+
+    @abstractmethod
+    def _translate(self, error: Exception) -> FlinkCdcError | None:
+        """Our error for one of the driver's; None for any other."""
+
+    @abstractmethod
+    def quote(self, name: str) -> str: ...
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Tells this database from any other, by whichever address it is reached."""
+
+    @abstractmethod
+    def table_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def describe(self, name: str) -> Table | None:
+        """None if there is no such table."""
+
+    @contextmanager
+    def cursor(self, *options: Any) -> Iterator[Any]:
+        try:
+            if self._connection is None:
+                self._connection = self._connect()
+            with self._connection.cursor(*options) as cursor:
+                yield cursor
+        except Exception as error:
+            translated = self._translate(error)
+            if translated is None:
+                raise
+            self.close()
+            raise translated from None
+
+    def rows(self, sql: str, params: Sequence[Any] | None = None) -> list[Row]:
+        with self.cursor() as cursor:
+            cursor.execute(sql, params)
+            return list(cursor.fetchall())
+
+    def execute(self, sql: str, params: Sequence[Any] | None = None) -> int:
+        """Returns the number of rows affected."""
+        with self.cursor() as cursor:
+            cursor.execute(sql, params)
+            return int(cursor.rowcount)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.execute("BEGIN")
+        try:
+            yield
+        except BaseException:
+            # Closing rolls back, and works on a session in any state.
+            self.close()
+            raise
+        self.execute("COMMIT")
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(Exception):
+                connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,15 @@
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    """One Flink SQL job, ready to submit. It holds credentials, so it is never stored or shown."""
+
+    config: dict[str, str] = field(repr=False)
+    setup: tuple[str, ...] = field(repr=False)
+    """DDL, run in order."""
+    inserts: tuple[str, ...] = field(repr=False)
+    """Submitted together, as one statement set."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)

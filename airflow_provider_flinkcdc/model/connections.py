@@ -1,0 +1,54 @@
+"""What the core needs to know of a connection, free of Airflow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+LEDGER_CONN_ID = "flinkcdc_ledger"
+
+Engine = Literal["mysql", "postgres", "sqlite"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatabaseAddress:
+    """For SQLite, which serves only as a ledger, `host` is the file's path."""
+
+    conn_id: str
+    engine: Engine
+    host: str
+    port: int = 0
+    user: str = ""
+    password: str = field(default="", repr=False)
+    database: str = ""
+    flink_host: str | None = None
+    flink_port: int | None = None
+    ssl_ca: str | None = None
+
+    def __str__(self) -> str:
+        place = self.host if self.engine == "sqlite" else f"{self.host}:{self.port}"
+        return f"connection {self.conn_id} ({place})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterAddress:
+    conn_id: str
+    rest_url: str
+    gateway_url: str | None = None
+    user: str = ""
+    password: str = field(default="", repr=False)
+    token: str = field(default="", repr=False)
+    verify: bool | str = True
+    client_cert: str | None = None
+    ui_url: str | None = None
+
+    def job_url(self, job_id: str) -> str:
+        return f"{self.ui_url or self.rest_url}/#/job/running/{job_id}/overview"
+
+
+class Connections(Protocol):
+    """Looks connections up by id. Raises `DeclarationError` for one that is missing or malformed."""
+
+    def database(self, conn_id: str) -> DatabaseAddress: ...
+
+    def cluster(self, conn_id: str) -> ClusterAddress: ...

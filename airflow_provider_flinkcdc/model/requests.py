@@ -1,0 +1,67 @@
+"""What a caller asks of a pipeline."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.value import Value
+
+
+class Deploy(Value):
+    pipeline: MirrorPipeline
+    restart: bool = False
+    """Redeploy from a savepoint even if nothing changed."""
+    expect: str | None = None
+    """The hash of the plan that was reviewed."""
+
+
+class Resync(Value):
+    pipeline: MirrorPipeline
+
+
+class Stop(Value):
+    pass
+
+
+class Savepoint(Value):
+    pass
+
+
+class Reconcile(Value):
+    pass
+
+
+class Backfill(Value):
+    tables: tuple[str, ...] = ()
+    """Source names; all of them when empty."""
+    where: str | None = None
+
+
+class Repair(Value):
+    keys: dict[str, tuple[tuple[str, ...], ...]]
+    """By source table, the keys to rewrite, as a check gave them."""
+
+
+Request = Deploy | Resync | Stop | Savepoint | Reconcile | Backfill | Repair
+
+
+class Check(Value):
+    """Unset fields fall back on the declaration's `check_options`."""
+
+    tables: tuple[str, ...] = ()
+    """Source names, or names of query checks; all of them when empty."""
+    where: str | None = None
+    """Narrows every chosen table, on top of its declared `where`."""
+    full: bool = False
+    sample: int | None = Field(default=None, ge=1)
+    tolerance: float | None = Field(default=None, gt=0, lt=1)
+    confidence: float | None = Field(default=None, gt=0, lt=1)
+    seed: int | None = None
+    max_rows_per_second: int | None = Field(default=None, ge=1)
+    repair: bool = False
+    show_values: bool = False
+    report_dir: str | None = None
+    timeout: float = Field(default=3600, gt=0)
+    max_lag: float = Field(default=120, gt=0)
+    """Seconds to wait for the stream to pass one marker."""

@@ -1,0 +1,105 @@
+"""What the verbs answer. `model_dump(mode="json")` of each is the public JSON."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from airflow_provider_flinkcdc.model.value import Value
+
+
+class Result(Value):
+    version: Literal[1] = 1
+    pipeline: str
+
+
+class Problem(Value):
+    message: str
+    fix: str
+    warning: bool = False
+    """A warning does not hold a deploy back."""
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.fix}"
+
+
+class Plan(Result):
+    action: Literal["start", "nothing", "redeploy", "resume", "refuse"]
+    changes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    ddl: tuple[str, ...] = ()
+    """The statements that create missing target tables."""
+    hash: str
+
+
+class OperationReport(Result):
+    id: int
+    kind: Literal["deploy", "resync", "stop", "savepoint", "reconcile", "backfill", "repair"]
+    state: Literal["open", "succeeded", "failed"]
+    message: str
+    """While open, what it is doing; afterwards, what came of it."""
+    changed: bool = True
+    """False where there was nothing to do."""
+    caller: str
+    revision: int | None = None
+    job_id: str | None = None
+    job_url: str | None = None
+    savepoint: str | None = None
+    warnings: tuple[str, ...] = ()
+    started_at: datetime
+    finished_at: datetime | None = None
+
+
+class Status(Result):
+    wanted: Literal["running", "stopped"]
+    job_id: str | None
+    job_state: str | None
+    """Flink's word; None if there is no job, or the cluster has forgotten it."""
+    job_url: str | None = None
+    revision: int | None = None
+    phase: Literal["not deployed", "stopped", "dead", "failing", "snapshot", "behind", "streaming", "unknown"]
+    lag_seconds: float | None = None
+    """How long a marker took from the source to the target; None if none arrived."""
+    last_checkpoint_at: datetime | None = None
+    last_failure: str | None = None
+    last_verdict: str | None = None
+    operation: OperationReport | None = None
+    """The open one."""
+
+
+class RestorePoint(Value):
+    path: str
+    kind: Literal["savepoint", "checkpoint"]
+    job_id: str
+    revision: int
+    taken_at: datetime
+
+
+class RevisionSummary(Value):
+    number: int
+    created_at: datetime
+    changes: tuple[str, ...]
+
+
+class CheckSummary(Value):
+    checked_at: datetime
+    verdict: str
+    differences: int
+
+
+class History(Result):
+    """The newest entries, newest first."""
+
+    operations: tuple[OperationReport, ...]
+    revisions: tuple[RevisionSummary, ...]
+    restore_points: tuple[RestorePoint, ...]
+    checks: tuple[CheckSummary, ...]
+
+
+class CaughtUp(Result):
+    proved: bool
+    basis: str
+    """What the answer rests on, as a sentence."""
+    waited_seconds: float
+    job_id: str
+    job_url: str

@@ -1,0 +1,39 @@
+"""Tables as a live database describes them. Revisions in the ledger store these."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.model.value import Value
+
+
+class Column(Value):
+    name: str
+    type: str
+    """The engine's bare type name, in lower case: `bigint`."""
+    full_type: str
+    """As it would stand in DDL: `bigint unsigned`, `enum('a','b')`."""
+    nullable: bool = True
+    length: int | None = None
+    precision: int | None = None
+    """Digits of a number, or bits of a BIT."""
+    scale: int | None = None
+    """Digits after the point, of a number or of a time's seconds."""
+    charset: str | None = None
+    collation: str | None = None
+    generated: bool = False
+    has_default: bool = False
+    srid: int | None = None
+
+
+class Table(Value):
+    name: str
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[tuple[str, ...], ...] = ()
+    """Besides the primary key."""
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.column_names.index(name)]
