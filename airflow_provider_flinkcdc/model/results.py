@@ -18,6 +18,8 @@ class Problem(Value):
     fix: str
     warning: bool = False
     """A warning does not hold a deploy back."""
+    in_declaration: bool = False
+    """The declaration names something that does not exist."""
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"
@@ -30,6 +32,12 @@ class Plan(Result):
     ddl: tuple[str, ...] = ()
     """The statements that create missing target tables."""
     hash: str
+
+    @property
+    def exit_code(self) -> int:
+        if any(problem.in_declaration for problem in self.problems):
+            return 2
+        return 1 if self.action == "refuse" else 0
 
 
 class OperationReport(Result):
