@@ -1,0 +1,223 @@
+"""Airflow connections in, the core's addresses out."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from airflow_provider_flinkcdc.hooks.connection_variables import read_variable, variable_name
+from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress, Engine
+from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
+
+_ENGINES: dict[str, Engine] = {"mysql": "mysql", "postgres": "postgres", "postgresql": "postgres", "sqlite": "sqlite"}
+_DEFAULT_PORTS = {"mysql": 3306, "postgres": 5432}
+_REST_PORT = 8081
+_SWITCHES = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+_DATABASE_EXAMPLE = "mysql://user:password@host:3306/database"
+_CLUSTER_EXAMPLE = '{"conn_type": "flinkcdc", "host": "jobmanager", "extra": {"gateway_url": "http://gateway:8083"}}'
+_LEDGER_EXAMPLE = '{"conn_type": "sqlite", "host": "/var/lib/flinkcdc/ledger.db"}'
+_WHY_A_LEDGER = (
+    " It names the database (MySQL, PostgreSQL, or SQLite on a single machine) that records which job runs and where"
+    " its state is. There is no default: a machine with a ledger of its own could start a second job."
+)
+
+
+class ConnectionLike(Protocol):
+    """What the task SDK's `Connection` and the metadata database's have in common."""
+
+    @property
+    def conn_id(self) -> str: ...
+    @property
+    def conn_type(self) -> str | None: ...
+    @property
+    def host(self) -> str | None: ...
+    @property
+    def port(self) -> int | None: ...
+    @property
+    def schema(self) -> str | None: ...
+    @property
+    def login(self) -> str | None: ...
+    @property
+    def password(self) -> str | None: ...
+    @property
+    def extra(self) -> str | None: ...
+
+
+class AirflowConnections:
+    """Looks in Airflow's usual places. It blocks, so a trigger calls it from a worker thread."""
+
+    def database(self, conn_id: str) -> DatabaseAddress:
+        return database_address(_find(conn_id, _LEDGER_EXAMPLE if conn_id == LEDGER_CONN_ID else _DATABASE_EXAMPLE))
+
+    def cluster(self, conn_id: str) -> ClusterAddress:
+        return cluster_address(_find(conn_id, _CLUSTER_EXAMPLE))
+
+
+def database_address(conn: ConnectionLike) -> DatabaseAddress:
+    extra = _extra(conn)
+    engine = _engine(conn, extra)
+    if engine == "sqlite":
+        return DatabaseAddress(conn_id=conn.conn_id, engine=engine, host=_sqlite_path(conn))
+    host = _text(conn.host).strip()
+    if not host or "@" in host or "://" in host:
+        raise _malformed(conn, "its host must be the server's name or IP address alone")
+    if not conn.schema:
+        raise _malformed(conn, "it names no database; put that in its `schema` field")
+    return DatabaseAddress(
+        conn_id=conn.conn_id,
+        engine=engine,
+        host=host,
+        port=_port(conn, "its port", conn.port) or _DEFAULT_PORTS[engine],
+        user=_text(conn.login),
+        password=_text(conn.password),
+        database=_text(conn.schema),
+        flink_host=_text(extra.get("flink_host")) or None,
+        flink_port=_port(conn, "its extra `flink_port`", extra.get("flink_port")),
+        ssl_ca=_text(extra.get("ssl_ca")) or None,
+    )
+
+
+def cluster_address(conn: ConnectionLike) -> ClusterAddress:
+    if conn.conn_type not in ("flinkcdc", "generic"):
+        raise _malformed(conn, f"a Flink cluster needs the type `flinkcdc`, and it has {_type_of(conn)}")
+    extra = _extra(conn)
+    auth_type = _text(extra.get("auth_type")).lower() or "basic"
+    if auth_type not in ("basic", "bearer"):
+        raise _malformed(conn, "its extra `auth_type` must be `basic` or `bearer`")
+    password = _text(conn.password)
+    token = password.strip() if auth_type == "bearer" else ""
+    if auth_type == "bearer" and not (token and token.isascii() and token.isprintable()):
+        raise _malformed(conn, "`auth_type: bearer` needs the token, one line of ASCII, in the password field")
+    if auth_type == "basic" and password and not conn.login:
+        raise _malformed(conn, "it has a password and no login; for a token, set the extra `auth_type` to `bearer`")
+    verify = _text(extra.get("verify")) or "true"
+    gateway_url, ui_url = (
+        _url(conn, f"its extra `{name}`", _text(extra[name])) if extra.get(name) else None
+        for name in ("gateway_url", "ui_url")
+    )
+    return ClusterAddress(
+        conn_id=conn.conn_id,
+        rest_url=_rest_url(conn),
+        gateway_url=gateway_url,
+        ui_url=ui_url,
+        user="" if token else _text(conn.login),
+        password="" if token else password,
+        token=token,
+        verify=_SWITCHES.get(verify.lower(), verify),
+        client_cert=_text(extra.get("client_cert")) or None,
+    )
+
+
+def _find(conn_id: str, example: str) -> ConnectionLike:
+    # Read even where Airflow has the last word: it would report a malformed variable as a missing connection.
+    variable = read_variable(conn_id)
+    if variable and "airflow" not in sys.modules and not os.environ.get("AIRFLOW__SECRETS__BACKEND"):
+        return variable
+    if found := _ask_airflow(conn_id):
+        return found
+    raise DeclarationError(
+        f"Connection {conn_id} is not defined.{_WHY_A_LEDGER if conn_id == LEDGER_CONN_ID else ''}"
+        f" Add it in Airflow (Admin > Connections), or set {variable_name(conn_id)}='{example}'."
+    )
+
+
+def _ask_airflow(conn_id: str) -> ConnectionLike | None:
+    from airflow.sdk import Connection
+    from airflow.sdk.exceptions import AirflowNotFoundException
+    from airflow.sdk.log import mask_secret
+
+    found: ConnectionLike
+    try:
+        # A task or a trigger asks its supervisor. Elsewhere the SDK would not look in the metadata database.
+        if hasattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS"):
+            return Connection.get(conn_id)  # type: ignore[no-any-return]
+        from airflow.models.connection import Connection as StoredConnection
+
+        found = StoredConnection.get_connection_from_secrets(conn_id)
+    except AirflowNotFoundException:
+        return None
+    if found.password:
+        mask_secret(found.password)
+    return found
+
+
+def _engine(conn: ConnectionLike, extra: dict[str, Any]) -> Engine:
+    if conn.conn_type == "generic":
+        name = _text(extra.get("engine")).lower()
+        fault = "the type `generic` needs the extra `engine`, set to mysql, postgres or sqlite"
+    else:
+        name = _text(conn.conn_type).lower()
+        fault = f"a database needs the type mysql, postgres, sqlite or generic, and it has {_type_of(conn)}"
+    if name not in _ENGINES:
+        raise _malformed(conn, fault, did_you_mean(name, _ENGINES))
+    return _ENGINES[name]
+
+
+def _sqlite_path(conn: ConnectionLike) -> str:
+    # In the URI `sqlite:////var/ledger.db`, Airflow takes the path for the schema.
+    path = Path(_text(conn.host or conn.schema)).expanduser()
+    if not path.is_absolute():
+        raise _malformed(conn, "its host must be the SQLite file's absolute path, so that every process finds one file")
+    return str(path)
+
+
+def _rest_url(conn: ConnectionLike) -> str:
+    host, schema = _text(conn.host).strip(), _text(conn.schema).strip("/")
+    # Airflow's HTTP connections keep the scheme in `schema`, and a URI's path lands there too.
+    scheme, prefix = (schema, "") if schema in ("http", "https") else ("http", schema)
+    is_url = "://" in host
+    if not is_url and host.count(":") > 1 and "[" not in host and "@" not in host:
+        host = f"[{host}]"
+    parts = urlsplit(_url(conn, "its host", host if is_url else f"{scheme}://{host}"))
+    port = _port(conn, "its port", conn.port)
+    if parts.port and port and parts.port != port:
+        raise _malformed(conn, f"its host names port {parts.port} and its port field {port}; keep one")
+    if not parts.port and (port or not is_url):
+        parts = parts._replace(netloc=f"{parts.netloc}:{port or _REST_PORT}")
+    return f"{parts.geturl()}/{prefix}".rstrip("/")
+
+
+def _url(conn: ConnectionLike, what: str, text: str) -> str:
+    try:
+        parts = urlsplit(text.strip())
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    # Messages and links show these URLs, so they may hold no credentials.
+    if not usable or any(mark in text.strip() for mark in "@?# "):
+        raise _malformed(conn, f"{what} must be like `https://flink.example.com:8081/prefix`, with no login or query")
+    return parts.geturl().rstrip("/")
+
+
+def _port(conn: ConnectionLike, what: str, value: object) -> int | None:
+    text = _text(value).strip()
+    if text and not (text.isdecimal() and 0 < int(text) < 65536):
+        raise _malformed(conn, f"{what} must be a number from 1 to 65535")
+    return int(text) if text else None
+
+
+def _extra(conn: ConnectionLike) -> dict[str, Any]:
+    try:
+        extra = json.loads(conn.extra or "{}")
+    except ValueError:
+        extra = None
+    if not isinstance(extra, dict):
+        raise _malformed(conn, "its extra must be a JSON object")
+    return extra
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def _type_of(conn: ConnectionLike) -> str:
+    return f"`{conn.conn_type}`" if conn.conn_type else "none"
+
+
+def _malformed(conn: ConnectionLike, fault: str, hint: str = "") -> DeclarationError:
+    return DeclarationError(f"Connection {conn.conn_id} is malformed: {fault}.{hint}")

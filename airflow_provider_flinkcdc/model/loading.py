@@ -1,0 +1,71 @@
+"""Finds and reads declaration files."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import DeclarationError
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+def load_pipelines(
+    path: str | PathLike[str], *, on_error: Callable[[Path, DeclarationError], None] | None = None
+) -> list[MirrorPipeline]:
+    """The pipeline in a YAML file, or those in a folder's `*.yaml` and `*.yml` files, in the files' order.
+
+    :param path: A file or a folder. A bad file given by itself raises `DeclarationError`.
+    :param on_error: Told of each bad file in a folder, which is left out so that the others still load. By default
+        the error is logged.
+    """
+    path = Path(path)
+    if not path.is_dir():
+        return [_read(path)]
+    report = on_error or _log_error
+    by_name: dict[str, dict[Path, MirrorPipeline]] = defaultdict(dict)
+    for file in _declaration_files(path):
+        try:
+            pipeline = _read(file)
+        except DeclarationError as error:
+            report(file, error)
+        else:
+            # MySQL and some file systems ignore letter case, so `Shop` and `shop` would share their state.
+            by_name[pipeline.name.lower()][file] = pipeline
+    pipelines: list[MirrorPipeline] = []
+    for namesakes in by_name.values():
+        if len(namesakes) == 1:
+            pipelines.extend(namesakes.values())
+            continue
+        for file, pipeline in namesakes.items():
+            others = ", ".join(other.locate("name") for other in namesakes.values() if other is not pipeline)
+            message = f"the name `{pipeline.name}` is also declared at {others}. Give each pipeline its own."
+            report(file, DeclarationError(f"{pipeline.locate('name')}: {message}"))
+    return pipelines
+
+
+def _declaration_files(folder: Path) -> list[Path]:
+    try:
+        # Hidden files are editors' locks, macOS's `._` twins and other tools' settings.
+        files = [file for file in folder.iterdir() if file.suffix.lower() in _SUFFIXES and file.name[0] != "."]
+    except OSError as error:
+        raise DeclarationError(f"{folder}: cannot be read: {error.strerror}.") from None
+    if not files:
+        raise DeclarationError(f"{folder}: this folder has no *.yaml or *.yml file. Subfolders are not searched.")
+    return sorted(files)
+
+
+def _read(file: Path) -> MirrorPipeline:
+    import yaml
+
+    return MirrorPipeline.model_validate(yaml.safe_load(file.read_bytes()))
+
+
+def _log_error(file: Path, error: DeclarationError) -> None:
+    log.error("The pipeline in %s is left out, and has no DAGs, until this is corrected:\n%s", file, error)
