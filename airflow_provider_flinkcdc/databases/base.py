@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
+from airflow_provider_flinkcdc.databases.dialect import Dialect
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
-from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.model.schema import Column, Table
 
 CONNECT_TIMEOUT = 10
 STATEMENT_TIMEOUT = 600
@@ -23,9 +24,12 @@ class Database(ABC):
     With `params`, a statement marks them `%s` and doubles every other `%`.
     """
 
+    dialect: Dialect
+
     def __init__(self, address: DatabaseAddress) -> None:
         self.address = address
         self._connection: Any = None
+        self._settings: list[str] = []
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -35,8 +39,8 @@ class Database(ABC):
     def _translate(self, error: Exception) -> FlinkCdcError | None:
         """Our error for one of the driver's; None for any other."""
 
-    @abstractmethod
-    def quote(self, name: str) -> str: ...
+    def quote(self, name: str) -> str:
+        return self.dialect.quote(name)
 
     @abstractmethod
     def identity(self) -> str:
@@ -49,11 +53,41 @@ class Database(ABC):
     def describe(self, name: str) -> Table | None:
         """None if there is no such table."""
 
+    @abstractmethod
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        """The columns of a SELECT's result."""
+
+    @abstractmethod
+    def indexed_times(self, table: str) -> dict[str, bool]:
+        """The date-and-time columns that lead an index, and whether the server sets each on every update."""
+
+    @abstractmethod
+    def log_position(self) -> tuple[str, ...]:
+        """How far this server has written its log, for a replica's `has_applied`."""
+
+    @abstractmethod
+    def has_applied(self, position: tuple[str, ...]) -> bool | None:
+        """None if this is not a replica of the server that gave the position."""
+
+    @abstractmethod
+    def stream(self, sql: str) -> Iterator[Row]:
+        """The rows of one statement, without holding them all. The session is busy until the last is taken."""
+
+    def configure(self, *statements: str) -> None:
+        """Runs session settings once, and again whenever the session is reopened."""
+        for statement in statements:
+            if statement not in self._settings:
+                self.execute(statement)
+                self._settings.append(statement)
+
     @contextmanager
     def cursor(self, *options: Any) -> Iterator[Any]:
         try:
             if self._connection is None:
                 self._connection = self._connect()
+                with self._connection.cursor() as cursor:
+                    for statement in self._settings:
+                        cursor.execute(statement)
             with self._connection.cursor(*options) as cursor:
                 yield cursor
         except Exception as error:

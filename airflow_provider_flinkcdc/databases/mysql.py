@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import pymysql
+from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.cursors import SSCursor
 
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
+from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -15,6 +19,20 @@ from airflow_provider_flinkcdc.model.secrets import redact
 
 # Shutting down, too many connections, and the client's own "cannot connect" and "connection lost".
 _CONNECTION_ERRORS = {0, 1040, 1053, 2003, 2006, 2013, 2055, 4031}
+_BINARY_CHARSET = 63
+_RESULT_TYPES = {
+    getattr(FIELD_TYPE, code): name
+    for name, codes in {
+        "bigint": "TINY SHORT INT24 LONG LONGLONG",
+        "decimal": "DECIMAL NEWDECIMAL",
+        "char": "STRING",
+        "varchar": "VARCHAR VAR_STRING ENUM SET NULL",
+        "text": "TINY_BLOB BLOB MEDIUM_BLOB LONG_BLOB",
+        **{name: name.upper() for name in ("float", "double", "bit", "year", "json", "geometry")},
+        **{name: name.upper() for name in ("date", "time", "datetime", "timestamp")},
+    }.items()
+    for code in codes.split()
+}
 
 
 def connect(address: DatabaseAddress, *, timeout: float = STATEMENT_TIMEOUT, **options: Any) -> Any:
@@ -40,6 +58,8 @@ def connect(address: DatabaseAddress, *, timeout: float = STATEMENT_TIMEOUT, **o
 
 
 class MySql(Database):
+    dialect = MySqlDialect()
+
     def _connect(self) -> Any:
         return connect(self.address, autocommit=True, init_command="SET time_zone = '+00:00'")
 
@@ -49,9 +69,6 @@ class MySql(Database):
         message = redact(f"{self.address}: {error.args[-1] or 'the connection was lost'}", [self.address.password])
         lost = isinstance(error, OSError) or error.args[0] in _CONNECTION_ERRORS
         return Unreachable(message) if lost else Rejected(message)
-
-    def quote(self, name: str) -> str:
-        return "`" + name.replace("`", "``") + "`"
 
     def identity(self) -> str:
         ((server, database),) = self.rows("SELECT @@server_uuid, DATABASE()")
@@ -83,6 +100,45 @@ class MySql(Database):
             primary_key=tuple(keys.pop("PRIMARY", ())),
             unique_keys=tuple(map(tuple, keys.values())),
         )
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        with self.cursor() as cursor:
+            cursor.execute(f"SELECT * FROM (\n{sql}\n) q LIMIT 0")
+            # The DB-API description does not tell text from bytes.
+            return tuple(map(_result_column, cursor._result.fields))
+
+    def indexed_times(self, table: str) -> dict[str, bool]:
+        rows = self.rows(
+            "SELECT column_name, extra FROM information_schema.columns WHERE table_schema = DATABASE()"
+            " AND table_name = %s AND data_type IN ('datetime', 'timestamp') AND column_key <> ''",
+            [table],
+        )
+        return {name: "on update" in extra.lower() for name, extra in rows}
+
+    def log_position(self) -> tuple[str, ...]:
+        ((server,),) = self.rows("SELECT @@server_uuid")
+        return (server, *(str(part) for row in self.rows("SHOW MASTER STATUS") for part in row[:2]))
+
+    def has_applied(self, position: tuple[str, ...]) -> bool | None:
+        with self.cursor(pymysql.cursors.DictCursor) as cursor:
+            cursor.execute("SHOW REPLICA STATUS")
+            channels = [row for row in cursor.fetchall() if row["Source_UUID"] == position[0]]
+        if not channels or len(position) < 3:
+            return None
+        file, offset = channels[0]["Relay_Source_Log_File"], int(channels[0]["Exec_Source_Log_Pos"])
+        return (len(file), file, offset) >= (len(position[1]), position[1], int(position[2]))
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self.cursor(SSCursor) as cursor:
+            cursor.execute(sql)
+            yield from cursor.fetchall_unbuffered()
+
+
+def _result_column(field: Any) -> Column:
+    type_ = _RESULT_TYPES[field.type_code]
+    if field.charsetnr == _BINARY_CHARSET:
+        type_ = {"char": "binary", "varchar": "varbinary", "text": "blob"}.get(type_, type_)
+    return Column(name=field.name, type=type_, full_type=f"{type_} zerofill" if field.flags & FLAG.ZEROFILL else type_)
 
 
 def _column(row: Row) -> Column:

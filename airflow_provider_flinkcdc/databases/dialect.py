@@ -1,0 +1,102 @@
+"""The SQL that differs between engines when rows are read, hashed and written."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from airflow_provider_flinkcdc.model.schema import Column
+
+Cell = str | bytes | None
+"""A value as it is read: bytes if its kind is BYTES, otherwise text that loses nothing."""
+
+DIGEST_RANGE = 16**15
+NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+DATE_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?)?")
+
+
+class Kind(Enum):
+    INTEGER = auto()
+    DECIMAL = auto()
+    FLOAT = auto()
+    DOUBLE = auto()
+    DATE = auto()
+    DATETIME = auto()
+    TIME = auto()
+    CHAR = auto()
+    TEXT = auto()
+    JSON = auto()
+    BYTES = auto()
+
+
+NUMBERS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.DOUBLE})
+DATES = frozenset({Kind.DATE, Kind.DATETIME})
+STRINGS = frozenset({Kind.CHAR, Kind.TEXT, Kind.JSON, Kind.BYTES})
+
+
+class Dialect(ABC):
+    """Builds text only. Engines should spell equal values alike: where they do not, a check is slower, not wrong."""
+
+    exact_session: tuple[str, ...] = ()
+    """Statements after which every stored value can be read and named."""
+    read_only_session: tuple[str, ...]
+    mending_session: tuple[str, ...]
+    insert_clause = "VALUES"
+
+    @abstractmethod
+    def quote(self, name: str) -> str: ...
+
+    @abstractmethod
+    def kind(self, column: Column) -> Kind: ...
+
+    @abstractmethod
+    def is_large(self, column: Column) -> bool:
+        """Whether one value may run to megabytes."""
+
+    @abstractmethod
+    def cell(self, column: Column) -> str:
+        """Reads a `Cell`: times in UTC, no zeros at the end of a fraction, no padding on a CHAR."""
+
+    @abstractmethod
+    def literal(self, column: Column, value: str | bytes) -> str | None:
+        """The value, to be stored in the column. None if the column cannot hold it."""
+
+    def comparand(self, column: Column, value: str | bytes) -> str | None:
+        """The value, to be compared with the column. None if the column cannot hold it."""
+        return self.literal(column, value)
+
+    @abstractmethod
+    def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:
+        """Parts for `digest` that tell any two cells apart, and NULL from all, and show where they end.
+
+        A string gives its length in bytes, then itself; or its MD5, if it is BYTES, or `large` and over 1,024 bytes.
+        `peer` is the other side's column if that is on this engine too, which allows shortcuts.
+        """
+
+    @abstractmethod
+    def digest(self, parts: Sequence[str]) -> str:
+        """The first 60 bits of the MD5 of the parts, joined by commas in UTF-8 and skipping NULLs, as an integer."""
+
+    @abstractmethod
+    def divide(self, dividend: str, divisor: int) -> str:
+        """Integer division, rounding toward zero."""
+
+    @abstractmethod
+    def time_limit(self, seconds: float) -> str:
+        """A statement that limits the session's later queries."""
+
+    def sortable(self, column: Column) -> Column:
+        """The column under the type by which its index orders it."""
+        return column
+
+    def limit(self, count: int, offset: int = 0) -> str:
+        return f"LIMIT {count} OFFSET {offset}"
+
+    def beyond(self, names: Sequence[str], literals: Sequence[str], operator: str) -> str:
+        """Rows after (`>`), before (`<`) or up to (`<=`) a position in an index."""
+        condition = f"{names[-1]} {operator} {literals[-1]}"
+        for name, literal in zip(names[-2::-1], literals[-2::-1], strict=True):
+            condition = f"{name} {operator[0]} {literal} OR {name} = {literal} AND ({condition})"
+        return f"({condition})"

@@ -1,0 +1,125 @@
+"""MySQL's SQL for reading, hashing and writing rows exactly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from airflow_provider_flinkcdc.databases.dialect import DATE_TIME, DATES, NUMBER, NUMBERS, STRINGS, Dialect, Kind
+from airflow_provider_flinkcdc.model.schema import Column
+
+_SPATIAL = "geometry point linestring polygon multipoint multilinestring multipolygon geomcollection geometrycollection"
+_LARGE = frozenset(f"text mediumtext longtext blob mediumblob longblob json {_SPATIAL}".split())
+_KINDS = {
+    name: kind
+    for kind, names in {
+        Kind.INTEGER: "tinyint smallint mediumint int bigint year bit",
+        Kind.DECIMAL: "decimal",
+        Kind.FLOAT: "float",
+        Kind.DOUBLE: "double",
+        Kind.DATE: "date",
+        Kind.DATETIME: "datetime timestamp",
+        Kind.TIME: "time",
+        Kind.CHAR: "char",
+        Kind.JSON: "json",
+        Kind.BYTES: f"binary varbinary tinyblob blob mediumblob longblob {_SPATIAL}",
+    }.items()
+    for name in names.split()
+}
+_UTF8 = ("utf8mb4", "utf8mb3", "utf8", "ascii")
+_PLAIN = re.compile(r"[ -&(-\[\]-~]*")  # Printable ASCII without a quote or a backslash.
+
+
+class MySqlDialect(Dialect):
+    # Zero dates must be nameable, and a CHAR must not come back padded. How SQL is parsed stays the server's choice.
+    exact_session = (
+        "SET sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO', "
+        + ", ".join(
+            f"IF(FIND_IN_SET('{mode}', @@sql_mode), '{mode}', NULL)"
+            for mode in ("ANSI_QUOTES", "PIPES_AS_CONCAT", "NO_BACKSLASH_ESCAPES", "IGNORE_SPACE")
+        )
+        + ")",
+    )
+    read_only_session = ("SET SESSION TRANSACTION READ ONLY",)
+    # READ COMMITTED takes no gap locks, which could deadlock with the stream's inserts.
+    mending_session = ("SET foreign_key_checks = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def kind(self, column: Column) -> Kind:
+        return _KINDS.get(column.type, Kind.TEXT)
+
+    def is_large(self, column: Column) -> bool:
+        return column.type in _LARGE or (column.length or 0) > 4096
+
+    def cell(self, column: Column) -> str:
+        value = self._value(column)
+        return value if self.kind(column) in STRINGS else f"CONCAT({value})"
+
+    def _value(self, column: Column) -> str:
+        name, kind = self.quote(column.name), self.kind(column)
+        if kind in (Kind.FLOAT, Kind.DOUBLE):
+            # As text, a FLOAT keeps only six digits.
+            return f"({name} * 1e0)"
+        if column.type in ("bit", "year"):
+            return f"CAST({name} AS UNSIGNED)"
+        if kind in NUMBERS and "zerofill" in column.full_type:
+            name = f"({name} + 0)"
+        if kind in (Kind.DECIMAL, Kind.DATETIME, Kind.TIME) and column.scale != 0:
+            trimmed = f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {name}))"
+            return trimmed if column.scale else f"IF(LOCATE('.', {name}), {trimmed}, CONCAT({name}))"
+        return name
+
+    def literal(self, column: Column, value: str | bytes) -> str | None:
+        kind = self.kind(column)
+        if kind is Kind.BYTES:
+            return f"X'{(value if isinstance(value, bytes) else value.encode()).hex()}'"
+        if isinstance(value, bytes):
+            return f"CONVERT(X'{value.hex()}' USING utf8mb4)" if kind in STRINGS else None
+        if kind in NUMBERS:
+            if not NUMBER.fullmatch(value):
+                return None
+            return f"{value}e0" if kind in (Kind.FLOAT, Kind.DOUBLE) and "e" not in value.lower() else value
+        if kind in DATES and not DATE_TIME.fullmatch(value):
+            return None
+        return f"'{value}'" if _PLAIN.fullmatch(value) else f"_utf8mb4 X'{value.encode().hex()}'"
+
+    def comparand(self, column: Column, value: str | bytes) -> str | None:
+        literal = self.literal(column, value)
+        if literal is None or value.isascii() or column.charset in (None, "utf8mb4"):
+            return literal
+        # Comparing a column with a character outside its set is an error, not a mismatch.
+        return f"CONVERT({literal} USING {column.charset}) COLLATE {column.collation}"
+
+    def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:
+        kind, value = self.kind(column), self._value(column)
+        if kind in STRINGS:
+            if kind is Kind.BYTES:
+                return [f"IFNULL(LENGTH({value}), 'N')", f"MD5({value})"]
+            if column.charset not in _UTF8:
+                value = f"CONVERT({value} USING utf8mb4)"
+            # A concatenation longer than max_allowed_packet would be NULL, and drop out of a sum.
+            if large:
+                short = f"IF(LENGTH({value}) > 1024, MD5({value}), CAST({value} AS BINARY))"
+                return [f"IFNULL(LENGTH({value}), 'N')", short]
+            return [f"IFNULL(LENGTH({value}), 'N')" if column.nullable else f"LENGTH({value})", value]
+        if kind in (Kind.DECIMAL, Kind.DATETIME, Kind.TIME) and peer and peer.full_type == column.full_type:
+            value = self.quote(column.name)
+        return [f"IFNULL({value}, 'N')" if column.nullable else value]
+
+    def digest(self, parts: Sequence[str]) -> str:
+        # A binary separator makes the whole a byte string, whatever the parts' collations.
+        return f"CAST(CONV(LEFT(MD5(CONCAT_WS(_binary',', {', '.join(parts)})), 15), 16, 10) AS SIGNED)"
+
+    def divide(self, dividend: str, divisor: int) -> str:
+        return f"({dividend} DIV {divisor})"
+
+    def time_limit(self, seconds: float) -> str:
+        return f"SET max_execution_time = {max(1, round(seconds * 1000))}"
+
+    def sortable(self, column: Column) -> Column:
+        # An index orders an ENUM or a SET by its number, while `>` with a string compares labels.
+        if column.type in ("enum", "set"):
+            return column.model_copy(update={"type": "bit", "charset": None})
+        return column

@@ -1,0 +1,146 @@
+"""PostgreSQL: connecting and describing. Tables are those on the user's search path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import psycopg
+
+from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
+from airflow_provider_flinkcdc.databases.postgres_dialect import PostgresDialect
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
+from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.model.secrets import redact
+
+_SESSION = (
+    "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;"
+    f" SET statement_timeout = '{STATEMENT_TIMEOUT}s'"
+)
+# Connection faults, too many connections, and shutting down or starting up.
+_CONNECTION_STATES = ("08", "53300", "57P")
+# A refused login reaches the client without an SQLSTATE.
+_REFUSALS = ("authentication failed", "does not exist", "pg_hba.conf", "no password supplied", "permission denied")
+
+
+def connect(address: DatabaseAddress, **options: Any) -> Any:
+    tls: dict[str, Any] = {"sslmode": "verify-full", "sslrootcert": address.ssl_ca} if address.ssl_ca else {}
+    return psycopg.connect(
+        host=address.host,
+        port=address.port,
+        user=address.user,
+        password=address.password,
+        dbname=address.database,
+        client_encoding="UTF8",
+        connect_timeout=CONNECT_TIMEOUT,
+        # libpq has no read timeout; these notice a peer that has gone.
+        keepalives_idle=30,
+        keepalives_interval=10,
+        keepalives_count=3,
+        tcp_user_timeout=60_000,
+        **tls,
+        **options,
+    )
+
+
+class Postgres(Database):
+    dialect = PostgresDialect()
+
+    def _connect(self) -> Any:
+        connection = connect(self.address, autocommit=True, prepare_threshold=None)
+        connection.execute(_SESSION)
+        return connection
+
+    def _translate(self, error: Exception) -> FlinkCdcError | None:
+        if not isinstance(error, psycopg.Error):
+            return None
+        # The rest of the message quotes the statement and the row.
+        reason = error.diag.message_primary or str(error).partition("\n")[0]
+        if error.sqlstate:
+            lost = error.sqlstate.startswith(_CONNECTION_STATES)
+        else:
+            lost = isinstance(error, psycopg.OperationalError) and not any(sign in reason for sign in _REFUSALS)
+        message = redact(f"{self.address}: {reason}", [self.address.password])
+        return Unreachable(message) if lost else Rejected(message)
+
+    def identity(self) -> str:
+        return "/".join(
+            self.rows("SELECT system_identifier::text, current_database(), current_schema() FROM pg_control_system()")[
+                0
+            ]
+        )
+
+    def table_names(self) -> list[str]:
+        rows = self.rows(
+            "SELECT relname FROM pg_class WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)"
+            " AND relnamespace <> 'pg_catalog'::regnamespace ORDER BY relname"
+        )
+        return [name for (name,) in rows]
+
+    def describe(self, name: str) -> Table | None:
+        columns = self.rows(
+            "SELECT a.attname, t.typname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,"
+            " information_schema._pg_char_max_length(t.oid, m.typmod),"
+            " COALESCE(information_schema._pg_numeric_precision(t.oid, m.typmod),"
+            "  information_schema._pg_char_max_length(t.oid, m.typmod)),"
+            " COALESCE(information_schema._pg_numeric_scale(t.oid, m.typmod),"
+            "  information_schema._pg_datetime_precision(t.oid, m.typmod)),"
+            " c.collname, a.attgenerated <> '', a.atthasdef OR a.attidentity <> ''"
+            " FROM pg_attribute a JOIN pg_type d ON d.oid = a.atttypid"
+            " JOIN pg_type t ON t.oid = COALESCE(NULLIF(d.typbasetype, 0), d.oid)"
+            " CROSS JOIN LATERAL (SELECT GREATEST(a.atttypmod, d.typtypmod)) m (typmod)"
+            " LEFT JOIN pg_collation c ON c.oid = a.attcollation"
+            " WHERE a.attrelid = to_regclass(%s) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum",
+            [self.quote(name)],
+        )
+        if not columns:
+            return None
+        keys = self.rows(
+            "SELECT i.indisprimary, ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k (number, place)"
+            "  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number"
+            "  WHERE k.place <= i.indnkeyatts ORDER BY k.place)"
+            " FROM pg_index i WHERE i.indrelid = to_regclass(%s) AND i.indisunique AND i.indisvalid"
+            " AND i.indpred IS NULL AND i.indexprs IS NULL ORDER BY i.indexrelid",
+            [self.quote(name)],
+        )
+        fields = "name type full_type nullable length precision scale collation generated has_default"
+        return Table(
+            name=name,
+            columns=tuple(Column(**dict(zip(fields.split(), row, strict=True))) for row in columns),
+            primary_key=next((tuple(names) for primary, names in keys if primary), ()),
+            unique_keys=tuple(tuple(names) for primary, names in keys if not primary),
+        )
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        with self.cursor() as cursor:
+            # Binary results need the extended protocol, which refuses a second statement.
+            cursor.execute(f"SELECT * FROM (\n{sql}\n) q LIMIT 0", binary=True)
+            found = [(column.name, column.type_code) for column in cursor.description]
+        types = dict(self.rows("SELECT oid, typname FROM pg_type WHERE oid = ANY(%s)", [[oid for _, oid in found]]))
+        return tuple(Column(name=name, type=types[oid], full_type=types[oid]) for name, oid in found)
+
+    def indexed_times(self, table: str) -> dict[str, bool]:
+        rows = self.rows(
+            "SELECT a.attname FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]"
+            " WHERE i.indrelid = to_regclass(%s) AND i.indpred IS NULL"
+            " AND pg_index_column_has_property(i.indexrelid, 1, 'orderable')"
+            " AND a.atttypid IN ('timestamp'::regtype, 'timestamptz'::regtype)",
+            [self.quote(table)],
+        )
+        return {name: False for (name,) in rows}
+
+    def log_position(self) -> tuple[str, ...]:
+        return self.rows("SELECT system_identifier::text, pg_current_wal_lsn()::text FROM pg_control_system()")[0]
+
+    def has_applied(self, position: tuple[str, ...]) -> bool | None:
+        rows = self.rows(
+            "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn FROM pg_control_system()"
+            " WHERE pg_is_in_recovery() AND system_identifier::text = %s",
+            [position[1], position[0]],
+        )
+        return bool(rows[0][0]) if rows else None
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self.cursor() as cursor:
+            yield from cursor.stream(sql, size=1000 if psycopg.capabilities.has_stream_chunked() else 1)
