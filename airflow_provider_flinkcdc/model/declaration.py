@@ -1,97 +1,294 @@
-"""What a user declares, in Python or YAML."""
+"""What a user declares, in Python or YAML.
+
+Each class spells out its constructor for type checkers, because it takes lists and plain names where it stores tuples.
+"""
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
+from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
+from airflow_provider_flinkcdc.model.faults import Fault, InvalidDeclaration, Origin, faults_of
+from airflow_provider_flinkcdc.model.fields import (
+    Columns,
+    ConnId,
+    Count,
+    Directory,
+    Expectation,
+    Identifier,
+    Number,
+    PipelineName,
+    Share,
+    Sql,
+    TableName,
+    as_list,
+    not_empty,
+    repeated,
+)
 from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
+MAX_CHECKPOINT_INTERVAL = 86_400
 
 
-class Totals(Value):
+class Declared(Value):
+    """A value that a person writes, so that a mistake in it is a `DeclarationError` listing every fault."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise self._invalid(list(faults_of(error, type(self).model_fields))) from None
+
+    @classmethod
+    def _invalid(cls, faults: list[Fault]) -> InvalidDeclaration:
+        return InvalidDeclaration(
+            Origin(": ".join(filter(None, [_calling_line(), cls.__name__]))).explain(faults), faults
+        )
+
+
+class Totals(Declared):
     """Row counts and sums over a whole table, optionally for each value (for a time, each day) of `by`."""
 
-    by: str | None = None
-    sum: tuple[str, ...] = ()
+    by: Identifier | None = None
+    sum: Columns = ()
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, by: str | None = None, sum: Sequence[str] = ()) -> None: ...
 
 
-class Comparison(Value):
+class Comparison(Declared):
     """How one table, or one pair of queries, is checked."""
 
-    where: str | None = None
-    exclude_columns: tuple[str, ...] = ()
-    tolerance: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    where: Sql | None = None
+    exclude_columns: Columns = ()
+    tolerance: dict[str, Annotated[Number, Field(ge=0)]] = Field(default_factory=dict)
     """By column: the largest absolute difference that counts as equal; seconds for times."""
     totals: Totals | None = None
-    changed_at: str | None = None
+    changed_at: Identifier | None = None
     """The column that tells when a row last changed."""
-    expectations: tuple[dict[str, Any], ...] = ()
+    expectations: tuple[Expectation, ...] = ()
     """Great Expectations' own: each has `type` and that expectation's arguments."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            where: str | None = None,
+            exclude_columns: Sequence[str] = (),
+            tolerance: Mapping[str, float] = ...,
+            totals: Totals | None = None,
+            changed_at: str | None = None,
+            expectations: Sequence[object] = (),
+        ) -> None: ...
 
 
 class QueryCheck(Comparison):
     """Compares the results of two queries, for targets that join or aggregate."""
 
-    name: str
-    source_query: str
-    target_query: str
-    key: tuple[str, ...] = Field(min_length=1)
+    name: Identifier
+    source_query: Sql
+    target_query: Sql
+    key: Annotated[Columns, AfterValidator(not_empty)]
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            name: str,
+            source_query: str,
+            target_query: str,
+            key: Sequence[str],
+            where: str | None = None,
+            exclude_columns: Sequence[str] = (),
+            tolerance: Mapping[str, float] = ...,
+            totals: Totals | None = None,
+            changed_at: str | None = None,
+            expectations: Sequence[object] = (),
+        ) -> None: ...
 
 
-class CheckOptions(Value):
+class CheckOptions(Declared):
     """A pipeline's defaults for every check."""
 
-    sample: int | None = Field(default=None, ge=1)
-    tolerance: float = Field(default=0.001, gt=0, lt=1)
+    sample: Count | None = None
+    tolerance: Share = 0.001
     """Without `sample`: the share of differing rows that a pass must rule out."""
-    confidence: float = Field(default=0.95, gt=0, lt=1)
-    max_rows_per_second: int | None = Field(default=None, ge=1)
-    replica_conn_id: str | None = None
-    max_repair_rows: int = Field(default=1000, ge=1)
+    confidence: Share = 0.95
+    max_rows_per_second: Count | None = None
+    replica_conn_id: ConnId | None = None
+    max_repair_rows: Count = 1000
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            sample: int | None = None,
+            tolerance: float = ...,
+            confidence: float = ...,
+            max_rows_per_second: int | None = None,
+            replica_conn_id: str | None = None,
+            max_repair_rows: int = ...,
+        ) -> None: ...
 
 
-class MirrorTable(Value):
-    name: str
-    target: str | None = None
-    exclude_columns: tuple[str, ...] = ()
-    key: tuple[str, ...] = ()
+class MirrorTable(Declared):
+    """One source table, and what becomes of it. A plain name stands for `MirrorTable(name)`."""
+
+    name: TableName
+    target: TableName | None = None
+    exclude_columns: Columns = ()
+    key: Columns = ()
     check: Comparison = Field(default_factory=Comparison)
 
-    def __init__(self, name: str | None = None, /, **fields: Any) -> None:
-        super().__init__(**fields if name is None else {"name": name, **fields})
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            name: str,
+            *,
+            target: str | None = None,
+            exclude_columns: Sequence[str] = (),
+            key: Sequence[str] = (),
+            check: Comparison = ...,
+        ) -> None: ...
+
+    else:
+
+        def __init__(self, /, name=None, **fields):
+            super().__init__(**fields if name is None else {"name": name, **fields})
 
     @property
     def target_name(self) -> str:
         return self.target or self.name
 
 
-class MirrorPipeline(Value):
+class MirrorPipeline(Declared):
+    """Keeps tables of one database equal to those of another, with one Flink job."""
+
     version: Literal[1] = 1
     kind: Literal["mirror"] = "mirror"
-    name: str
-    flink_conn_id: str
-    source_conn_id: str
-    target_conn_id: str
-    tables: tuple[MirrorTable, ...] = Field(min_length=1)
-    parallelism: int = Field(default=1, ge=1, le=MAX_PARALLELISM)
+    name: PipelineName
+    flink_conn_id: ConnId
+    source_conn_id: ConnId
+    target_conn_id: ConnId
+    tables: Annotated[tuple[MirrorTable, ...], AfterValidator(not_empty)]
+    parallelism: Annotated[Count, Field(le=MAX_PARALLELISM)] = 1
     heartbeat: bool = True
-    checkpoint_interval: float = Field(default=10, ge=0.1)
+    checkpoint_interval: Annotated[Number, Field(ge=0.1, le=MAX_CHECKPOINT_INTERVAL)] = 10.0
     """Seconds."""
-    checkpoint_dir: str | None = None
-    savepoint_dir: str | None = None
+    checkpoint_dir: Directory | None = None
+    savepoint_dir: Directory | None = None
     check_options: CheckOptions = Field(default_factory=CheckOptions)
     checks: tuple[QueryCheck, ...] = ()
+
+    _origin: Origin = PrivateAttr(default=Origin("the declaration"))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            name: str,
+            flink_conn_id: str,
+            source_conn_id: str,
+            target_conn_id: str,
+            tables: Sequence[str | MirrorTable],
+            parallelism: int = ...,
+            heartbeat: bool = ...,
+            checkpoint_interval: float = ...,
+            checkpoint_dir: str | None = None,
+            savepoint_dir: str | None = None,
+            check_options: CheckOptions = ...,
+            checks: Sequence[QueryCheck] = (),
+            version: Literal[1] = 1,
+            kind: Literal["mirror"] = "mirror",
+        ) -> None: ...
+
+    else:
+
+        def __init__(self, /, **fields):
+            # Another version or kind has other keys, so faults found in them would mislead.
+            if faults := list(_format_faults(str(fields.pop("version", 1)), str(fields.pop("kind", "mirror")))):
+                raise self._invalid(faults)
+            super().__init__(**fields)
+            self._origin = Origin(_calling_line() or self.name)
+
+    @classmethod
+    def _from_document(cls, document: Mapping[str, Any], origin: Origin, faults: Sequence[Fault]) -> Self:
+        """For the loader, which has `faults` of its own to report along with ours."""
+        try:
+            pipeline = cls(**document)
+        except InvalidDeclaration as error:
+            faults = [*faults, *error.faults]
+        if faults:
+            raise DeclarationError(origin.explain(faults))
+        pipeline._origin = origin
+        return pipeline
 
     @field_validator("tables", mode="before")
     @classmethod
     def _name_stands_for_table(cls, tables: Any) -> Any:
-        if not isinstance(tables, list | tuple):
+        tables = as_list(tables)
+        if not isinstance(tables, Sequence | Iterator):
             return tables
-        return [{"name": table} if isinstance(table, str) else table for table in tables]
+        return [table if isinstance(table, Mapping | MirrorTable) else {"name": table} for table in tables]
+
+    @field_validator("tables")
+    @classmethod
+    def _tables_are_distinct(cls, tables: tuple[MirrorTable, ...]) -> tuple[MirrorTable, ...]:
+        twice = repeated(table.name for table in tables)
+        faults = [Fault((at,), f"repeats the table `{tables[at].name}`.") for at in twice]
+        # Many servers ignore the case of a table's name, and would pour both sources into one table.
+        faults += [
+            Fault((at,), f"writes to `{tables[at].target_name}`, as `{tables[first].name}` does. Set another `target`.")
+            for at, first in repeated(table.target_name.lower() for table in tables).items()
+            if at not in twice
+        ]
+        if faults:
+            raise InvalidDeclaration(faults=faults)
+        return tables
+
+    @field_validator("checks")
+    @classmethod
+    def _check_names_are_free(cls, checks: tuple[QueryCheck, ...], info: ValidationInfo) -> tuple[QueryCheck, ...]:
+        tables = info.data.get("tables", ())
+        names = [part.name for part in (*tables, *checks)]
+        message = "is `{}`, which already names a table or another check."
+        if faults := [Fault((at - len(tables), "name"), message.format(names[at])) for at in repeated(names)]:
+            raise InvalidDeclaration(faults=faults)
+        return checks
 
     def locate(self, *path: str | int) -> str:
-        """Where a part of the declaration stands, for messages: `locate("tables", 2)` gives `shop.yaml:9`."""
-        return self.name
+        """Where a part of the declaration stands, for messages.
+
+        `locate("tables", 2)` gives `shop.yaml:9`, or for Python `dags/shop.py:5, tables[2]`.
+        """
+        return self._origin.locate(path)
+
+
+def _format_faults(version: str, kind: str) -> Iterator[Fault]:
+    if version != "1":
+        yield Fault(("version",), "must be 1, the only version that this release reads.")
+    if kind in ("sql", "jar", "cdc-yaml"):
+        yield Fault(("kind",), f"is `{kind}`, and only `mirror` is supported.")
+    elif kind != "mirror":
+        yield Fault(("kind",), f"is not known: only `mirror` is supported.{did_you_mean(kind, ['mirror'])}")
+
+
+def _calling_line() -> str | None:
+    """The user's line that calls a constructor; None if this package or pydantic calls it."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals is globals():
+        frame = frame.f_back
+    if not frame or frame.f_globals.get("__name__", "").partition(".")[0] in ("pydantic", "airflow_provider_flinkcdc"):
+        return None
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.yaml_document import YamlDocument
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,7 @@ def load_pipelines(
         except DeclarationError as error:
             report(file, error)
         else:
-            # MySQL and some file systems ignore letter case, so `Shop` and `shop` would share their state.
-            by_name[pipeline.name.lower()][file] = pipeline
+            by_name[pipeline.name][file] = pipeline
     pipelines: list[MirrorPipeline] = []
     for namesakes in by_name.values():
         if len(namesakes) == 1:
@@ -62,9 +62,8 @@ def _declaration_files(folder: Path) -> list[Path]:
 
 
 def _read(file: Path) -> MirrorPipeline:
-    import yaml
-
-    return MirrorPipeline.model_validate(yaml.safe_load(file.read_bytes()))
+    document = YamlDocument(file)
+    return MirrorPipeline._from_document(document.data, document.origin, document.faults)
 
 
 def _log_error(file: Path, error: DeclarationError) -> None:

@@ -1,0 +1,117 @@
+"""The kinds of value that a declaration holds, each with its rule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Set
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import to_jsonable_python
+
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+
+MAX_NAME_LENGTH = 100
+MAX_IDENTIFIER_LENGTH = 128
+MAX_SQL_LENGTH = 100_000
+
+
+def as_list(value: Any) -> Any:
+    """One name stands for a list of one."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, Set):
+        # A set's order changes from process to process, which would look like an edit.
+        return sorted(value, key=str)
+    return value
+
+
+def _pipeline_name(name: str) -> str:
+    # Lower case only: MySQL collations and some file systems would take `Shop` and `shop` for one pipeline.
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+        return name
+    near = re.sub(r"[^a-z0-9_-]+", "_", name.lower()).strip("_-")
+    raise ValueError(
+        "becomes part of DAG ids and job names, so it takes only a-z, 0-9, `_` and `-`, and starts with a letter or"
+        f" a digit.{f' Did you mean `{near}`?' if near else ''}"
+    )
+
+
+def _conn_id(conn_id: str) -> str:
+    if "://" in conn_id or not re.fullmatch(r"[\w#!()\-.:/\\]+", conn_id):
+        raise ValueError("must be the id of an Airflow connection, such as `mysql_shop`.")
+    return conn_id
+
+
+def _one_line(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", text):
+        raise ValueError("must not hold a line break or another control character.")
+    return _not_blank(text)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty.")
+    return text
+
+
+def _not_a_marker_table(name: str) -> str:
+    if name.lower().startswith(MARKER_TABLE):
+        raise ValueError(f"must not start with `{MARKER_TABLE}`: the provider keeps its markers in such tables.")
+    return name
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if repeats := repeated(names):
+        raise ValueError(f"names `{names[min(repeats)]}` twice.")
+    return names
+
+
+def repeated(names: Iterable[str]) -> dict[int, int]:
+    """For each name that came before: its position, and that of the first."""
+    first: dict[str, int] = {}
+    return {at: first[name] for at, name in enumerate(names) if first.setdefault(name, at) != at}
+
+
+def not_empty(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    # Pydantic's own `min_length` also complains when the only item is a bad one.
+    if not items:
+        raise ValueError("must not be empty.")
+    return items
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number.")
+    return value
+
+
+def _plain_expectation(value: Any) -> dict[str, Any]:
+    """`type` and the arguments side by side, as JSON values, from any of Great Expectations' three forms."""
+    configuration = getattr(value, "configuration", value)
+    if hasattr(configuration, "type") and hasattr(configuration, "kwargs"):
+        value = {"type": configuration.type, "kwargs": configuration.kwargs}
+        if description := getattr(configuration, "description", None):
+            value["description"] = description
+    if not isinstance(value, Mapping) or not isinstance(value.get("type"), str):
+        raise ValueError("needs a `type`, as in `{type: expect_column_values_to_not_be_null, column: email}`.")
+    plain = dict(value)
+    if isinstance(plain.get("kwargs"), Mapping):
+        plain.update(plain.pop("kwargs"))
+    try:
+        return dict(to_jsonable_python(plain))
+    except ValueError:
+        raise ValueError("takes only text, numbers, dates, and lists or mappings of them.") from None
+
+
+PipelineName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_pipeline_name)]
+ConnId = Annotated[str, Field(max_length=250), AfterValidator(_conn_id)]
+Identifier = Annotated[str, Field(max_length=MAX_IDENTIFIER_LENGTH), AfterValidator(_one_line)]
+TableName = Annotated[Identifier, AfterValidator(_not_a_marker_table)]
+Columns = Annotated[tuple[Identifier, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
+Sql = Annotated[str, Field(max_length=MAX_SQL_LENGTH), AfterValidator(_not_blank)]
+Directory = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_switch)]
+Share = Annotated[Number, Field(gt=0, lt=1)]
+Expectation = Annotated[dict[str, Any], BeforeValidator(_plain_expectation)]
