@@ -1,0 +1,103 @@
+"""All that stands in a mirror's way on its source and its target. Reads facts, changes nothing, and judges elsewhere."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs import preflight_columns, preflight_server
+from airflow_provider_flinkcdc.jobs.mirror_stream import marker_route
+from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.jobs.preflight_fit import fit_problems
+from airflow_provider_flinkcdc.jobs.preflight_privileges import source_privileges, target_privileges
+from airflow_provider_flinkcdc.jobs.preflight_values import value_problems
+from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
+
+_CASCADE = re.compile(
+    r"(?m)^\s*CONSTRAINT (.+?) FOREIGN KEY .*?((?: ON \w+ RESTRICT)? ON \w+ (?:CASCADE|SET NULL).*?),?$"
+)
+
+
+def preflight(mirror: Mirror, source: Database, target: Database) -> list[Problem]:
+    """Every problem and warning at once. Missing source tables and keys are found earlier, when tables are resolved."""
+    if others := [side.address for side in (source, target) if side.address.engine != "mysql"]:
+        fix = "A mirror runs from MySQL to MySQL: name a MySQL connection."
+        return [Problem(message=f"{address} is of type {address.engine}.", fix=fix) for address in others]
+    source_facts, target_facts = _server_facts(source), _server_facts(target)
+    written = [*mirror.tables, *([marker_route(mirror)] if mirror.heartbeat else [])]
+    source_tables = source.table_names()
+    problems = [
+        *preflight_server.source_problems(source_facts, heartbeat=mirror.heartbeat),
+        *source_privileges(mirror, source),
+        *preflight_columns.name_problems(mirror, source_facts.database),
+        *preflight_columns.clash_problems(written),
+        *preflight_server.target_problems(target_facts, [t for t in written if not target.describe(t.target)]),
+        *target_privileges(written, target),
+        *preflight_columns.precision_warnings(mirror.tables),
+    ]
+    if source_facts.identity == target_facts.identity:
+        problems += preflight_server.loop_problems(mirror)
+    for table in mirror.tables:
+        problems += _source_table_problems(table, source, source_tables)
+    for table in written:
+        if existing := target.describe(table.target):
+            problems += fit_problems(table, existing, _triggers(target, table.target))
+    return sorted(problems, key=lambda problem: problem.warning)
+
+
+def _server_facts(database: Database) -> preflight_server.ServerFacts:
+    variables = {str(name).lower(): str(value) for name, value in database.rows("SHOW GLOBAL VARIABLES")}
+    ((name,),) = database.rows("SELECT DATABASE()")
+    status = next(iter(_if_allowed(database, "SHOW MASTER STATUS")), {})
+    grants = "\n".join(grant for (grant,) in database.rows("SHOW GRANTS"))
+    return preflight_server.ServerFacts(
+        conn_id=database.address.conn_id,
+        database=name or "",
+        database_as_given=database.address.database,
+        variables=variables,
+        logged_databases=tuple(filter(None, status.get("Binlog_Do_DB", "").split(","))),
+        ignored_databases=tuple(filter(None, status.get("Binlog_Ignore_DB", "").split(","))),
+        is_replica=bool(_if_allowed(database, "SHOW SLAVE STATUS")),
+        is_admin=bool(re.search(r"(?m)^GRANT .*\b(SUPER|CONNECTION_ADMIN|ALL PRIVILEGES)\b.* ON \*\.\* ", grants)),
+    )
+
+
+def _if_allowed(database: Database, sql: str) -> list[Mapping[str, str]]:
+    """No rows where the user may not ask, or the server does not know the question: other checks report those."""
+    try:
+        with database.cursor() as cursor:
+            cursor.execute(sql)
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+    except Rejected:
+        return []
+
+
+def _source_table_problems(table: MirroredTable, source: Database, base_tables: list[str]) -> Iterator[Problem]:
+    if table.name not in base_tables:
+        yield Problem(
+            message=f"`{table.name}` is a view, or is spelled otherwise on the server, so the log never names it.",
+            fix="Declare a base table, spelled as SHOW TABLES gives it.",
+        )
+        return
+    columns = _if_allowed(source, f"SHOW COLUMNS FROM {quote(table.name)}")
+    invisible = [column["Field"] for column in columns if "INVISIBLE" in column["Extra"]]
+    yield from preflight_columns.column_problems(table, invisible)
+    yield from value_problems(table, source)
+    # information_schema hides constraints from a user who may only read.
+    for created in _if_allowed(source, f"SHOW CREATE TABLE {quote(table.name)}"):
+        if cascades := [name + rules for name, rules in _CASCADE.findall(created["Create Table"])]:
+            yield Problem(
+                message=f"`{table.name}` has cascading foreign keys ({'; '.join(cascades)}). "
+                "MySQL does not log the rows that a cascade changes, so the mirror misses them.",
+                fix="Change child rows with statements of their own, or schedule a check with repair.",
+                warning=True,
+            )
+
+
+def _triggers(target: Database, table: str) -> list[str]:
+    sql = "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()"
+    return [name for (name,) in target.rows(f"{sql} AND event_object_table = %s ORDER BY 1", [table])]

@@ -1,0 +1,166 @@
+"""A mirror's streaming job: one CDC source, one shared view, and a sink for each table.
+
+Users' savepoints depend on this shape. Only the source has state, and Flink derives its operator id from its place in
+the graph: first, and chained to exactly one operator. No list of tables or columns may change that.
+"""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
+from airflow_provider_flinkcdc.jobs import mysql_jdbc
+from airflow_provider_flinkcdc.jobs.mirror_target import marker_schema
+from airflow_provider_flinkcdc.jobs.mysql_types import cdc_type, from_cdc
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+
+# No MySQL column's name can end in a space.
+_TABLE, _KIND, _TIME, _KEY = "table ", "kind ", "time ", "key "
+
+_STATE_SHAPE = {
+    "pipeline.max-parallelism": str(MAX_PARALLELISM),
+    "pipeline.operator-chaining.enabled": "true",
+    "table.optimizer.reuse-optimize-block-with-digest-enabled": "true",
+    "table.optimizer.reuse-source-enabled": "true",
+    "table.optimizer.reuse-sub-plan-enabled": "true",
+    "table.exec.mini-batch.enabled": "false",
+    "table.exec.source.cdc-events-duplicate": "false",
+    "table.exec.uid.generation": "PLAN_ONLY",
+    "table.exec.resource.default-parallelism": "-1",
+}
+_RESTART_FOR_EVER = {
+    "restart-strategy.type": "exponential-delay",
+    "restart-strategy.exponential-delay.initial-backoff": "500 ms",
+    "restart-strategy.exponential-delay.backoff-multiplier": "1.5",
+    "restart-strategy.exponential-delay.max-backoff": "30 s",
+    "restart-strategy.exponential-delay.reset-backoff-threshold": "5 min",
+    "restart-strategy.exponential-delay.attempts-before-reset-backoff": str(2**31 - 1),
+}
+_READING = {
+    "scan.startup.mode": "initial",
+    "scan.newly-added-table.enabled": "true",
+    # Replays the whole log since the snapshot began, which upserts absorb. Otherwise the connector picks the events
+    # for each chunk by Java's order of keys, which is not MySQL's, and opens a binlog connection for each chunk.
+    "scan.incremental.snapshot.backfill.skip": "true",
+    "scan.incremental.snapshot.chunk.size": "50000",
+    # Moves an idle pipeline's offset along, ahead of the log's purging.
+    "heartbeat.interval": "1s",
+    "debezium.poll.interval.ms": "10",
+    # Only the keepalive thread notices a connection that was closed or went silent.
+    "debezium.connect.keep.alive": "true",
+    "debezium.connect.keep.alive.interval.ms": "10000",
+}
+_SPELLING = {
+    "server-time-zone": "UTC",
+    "debezium.binary.handling.mode": "base64",
+    "debezium.enable.time.adjuster": "false",
+    "jdbc.properties.tinyInt1isBit": "false",
+    # Tells a zero TIMESTAMP from NULL.
+    "jdbc.properties.zeroDateTimeBehavior": "ROUND",
+}
+# Modes such as ANSI_QUOTES and PAD_CHAR_TO_FULL_LENGTH would change what the snapshot reads.
+_READING_SESSION = f"{mysql_jdbc.UTC_SESSION},sql_mode='STRICT_TRANS_TABLES'"
+
+
+def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, first_server_id: int) -> Script:
+    """The reader takes the server ids from `first_server_id`, one for each unit of parallelism."""
+    routes = [(table, "") for table in sorted(mirror.tables, key=lambda table: (table.name, table.target))]
+    if mirror.heartbeat:
+        # A marker that the snapshot read has its time at the epoch, and proves nothing.
+        from_the_log = f"{identifier(_TIME)} > TO_TIMESTAMP_LTZ(0, 3)"
+        routes.append((marker_route(mirror), f" AND `pipeline` = {literal(mirror.name)} AND {from_the_log}"))
+    setup = [
+        _source_table([table for table, _ in routes], source, first_server_id, mirror.parallelism),
+        # The sink would take the old half of an update for a delete. A changed key arrives as a delete and an insert.
+        f"CREATE TEMPORARY VIEW `changes` AS SELECT * FROM `source` WHERE {identifier(_KIND)} <> '-U'",
+    ]
+    inserts = []
+    for table, condition in routes:
+        sink = f"to {table.target}"
+        values = {column.name: from_cdc(column, f"`changes`.{identifier(column.name)}") for column in table.columns}
+        types = {name: value.type for name, value in values.items()}
+        setup.append(mysql_jdbc.sink_table(sink, target, table.target, types, table.key))
+        inserts.append(
+            f"INSERT INTO {identifier(sink)} SELECT {', '.join(value.sql for value in values.values())}"
+            f" FROM `changes` WHERE {identifier(_TABLE)} = {literal(table.name)}{condition}"
+        )
+    return Script(
+        config=_config(mirror), setup=tuple(setup), inserts=tuple(inserts), secrets=(source.password, target.password)
+    )
+
+
+def marker_route(mirror: Mirror) -> MirroredTable:
+    """The marker table, as one more table to mirror."""
+    schema = marker_schema(mirror.marker_table)
+    return MirroredTable(source=schema, target=MARKER_TABLE, key=schema.primary_key)
+
+
+def _config(mirror: Mirror) -> dict[str, str]:
+    return {
+        **mysql_jdbc.EXACT_SQL,
+        **_STATE_SHAPE,
+        **_RESTART_FOR_EVER,
+        "pipeline.name": mirror.name,
+        "execution.runtime-mode": "streaming",
+        "parallelism.default": str(mirror.parallelism),
+        "execution.checkpointing.interval": f"{round(mirror.checkpoint_interval * 1000)} ms",
+        "execution.checkpointing.mode": "EXACTLY_ONCE",
+        "execution.checkpointing.storage": "filesystem",
+        "execution.checkpointing.dir": mirror.checkpoint_dir,
+        "execution.checkpointing.savepoint-dir": mirror.savepoint_dir,
+        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
+        "execution.checkpointing.num-retained": "3",
+    }
+
+
+def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_server_id: int, parallelism: int) -> str:
+    columns = {column.name: cdc_type(column) for table in tables for column in table.columns} | {
+        # Flink wants a key. The connector goes by each table's own, and nothing selects this one.
+        _KEY: "STRING",
+        _TABLE: "STRING METADATA FROM 'table_name' VIRTUAL",
+        _KIND: "STRING METADATA FROM 'row_kind' VIRTUAL",
+        _TIME: "TIMESTAMP_LTZ(3) METADATA FROM 'op_ts' VIRTUAL",
+    }
+    properties = mysql_jdbc.driver_properties(source, _READING_SESSION)
+    options = {
+        "connector": "mysql-cdc",
+        "hostname": mysql_jdbc.host(source),
+        "port": str(mysql_jdbc.port(source)),
+        "username": source.user,
+        "password": source.password,
+        "database-name": _pattern(source.database),
+        "table-name": f"({'|'.join(dict.fromkeys(_pattern(table.name) for table in tables))})",
+        "server-id": f"{first_server_id}-{first_server_id + parallelism - 1}",
+        "debezium.database.ssl.mode": mysql_jdbc.ssl_mode(source).lower(),
+        **{f"jdbc.properties.{name}": value for name, value in properties.items()},
+        **_READING,
+        **_SPELLING,
+        **_column_options(source.database, tables),
+    }
+    return create_table("source", columns, options, [_KEY])
+
+
+def _column_options(database: str, tables: list[MirroredTable]) -> dict[str, str]:
+    copied = {(table.name, column.name) for table in tables for column in table.columns}
+    # Left in, an excluded column would be converted as its namesake in another table is.
+    excluded = ",".join(
+        _pattern(database, table.name, name)
+        for table in tables
+        for name in table.excluded
+        if (table.name, name) not in copied
+    )
+    # Debezium turns an update into a delete and an insert only where what it takes for the key has changed.
+    keys = ";".join(
+        f"{_pattern(database, table.name)}:{','.join(map(_pattern, table.key))}"
+        for table in tables
+        if set(table.key) != set(table.source.primary_key)
+    )
+    options = {"debezium.column.exclude.list": excluded, "debezium.message.key.columns": keys}
+    return {option: value for option, value in options.items() if value}
+
+
+def _pattern(*names: str) -> str:
+    """Matches just this dotted name, in this letter case. Debezium splits its lists on `,;:` even if escaped."""
+    escaped = ("".join(c if c.isalnum() or c == "_" else f"\\x{{{ord(c):x}}}" for c in name) for name in names)
+    return "(?-i)" + "\\.".join(escaped)

@@ -1,0 +1,100 @@
+"""The tables that a mirror creates."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.jobs.mysql_types import BINARIES, TEXTS
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.schema import Column, Table
+
+BYTEWISE = "utf8mb4_0900_bin"
+"""The only collation of text that tells apart both `a` from `A` and `a` from `a `."""
+
+_MAX_KEY_BYTES = 3072
+_MAX_FIXED_WIDTH = 32
+
+
+def quote(name: str) -> str:
+    """For MySQL."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def target_ddl(table: MirroredTable) -> str:
+    """Only the columns and the key: any other constraint could refuse rows that arrive out of order."""
+    columns = [column_ddl(target_column(table, column)) for column in table.columns]
+    parts = ",\n  ".join([*columns, f"PRIMARY KEY ({key_ddl(table)})"])
+    return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
+
+
+def marker_schema(name: str) -> Table:
+    token = Column(name="token", type="char", full_type="char(32)", length=32, charset="ascii", collation="ascii_bin")
+    pipeline = Column(
+        name="pipeline",
+        type="varchar",
+        full_type="varchar(100)",
+        length=100,
+        charset="utf8mb4",
+        collation="utf8mb4_bin",
+    )
+    written_at = Column(name="written_at", type="bigint", full_type="bigint")
+    columns = tuple(column.model_copy(update={"nullable": False}) for column in (token, pipeline, written_at))
+    return Table(name=name, columns=columns, primary_key=("token",))
+
+
+def marker_ddl(name: str) -> str:
+    schema = marker_schema(name)
+    return target_ddl(MirroredTable(source=schema, target=name, key=schema.primary_key))
+
+
+def target_column(table: MirroredTable, column: Column) -> Column:
+    """The source's column, but a text key is compared as bytes.
+
+    The sink writes a batch's upserts before its deletes. If the target took `k5` and `K5` for one key, a change from
+    one to the other would delete the row.
+    """
+    if column.name not in table.key or column.type not in TEXTS:
+        return column
+    # CHAR keeps no trailing spaces, so its own character set will do.
+    if column.type == "char":
+        return column.model_copy(update={"collation": f"{column.charset}_bin"})
+    changes = {"charset": "utf8mb4", "collation": BYTEWISE}
+    if column.type != "varchar" and column.charset != "utf8mb4":
+        # These are measured in bytes, and the same text may now need more.
+        changes |= {"type": "longtext", "full_type": "longtext"}
+    return column.model_copy(update=changes)
+
+
+def column_ddl(column: Column) -> str:
+    parts = [quote(column.name), column.full_type]
+    if column.charset and column.collation:
+        parts.append(f"CHARACTER SET {column.charset} COLLATE {column.collation}")
+    if column.srid is not None:
+        parts.append(f"SRID {column.srid}")
+    parts.append("NULL" if column.nullable else "NOT NULL")
+    return " ".join(parts)
+
+
+def key_ddl(table: MirroredTable) -> str:
+    """Columns too long for an index share the room that the others leave, as prefixes."""
+    columns = [target_column(table, table.source.column(name)) for name in table.key]
+    room = _MAX_KEY_BYTES
+    parts = {}
+    for place, column in enumerate(sorted(columns, key=_width)):
+        share = room // (len(columns) - place)
+        fits = _width(column) <= share and not column.type.endswith(("text", "blob"))
+        prefix = min(share, _width(column)) // _unit(column)
+        if column.type in ("tinytext", "tinyblob"):
+            prefix = min(prefix, 255 // _unit(column))
+        parts[column.name] = quote(column.name) + ("" if fits else f"({prefix})")
+        room -= min(share, _width(column))
+    return ", ".join(parts[name] for name in table.key)
+
+
+def _unit(column: Column) -> int:
+    return 1 if column.charset in (None, "ascii", "latin1") else 4
+
+
+def _width(column: Column) -> int:
+    """The most bytes that it takes in an index."""
+    if column.type in (*TEXTS, *BINARIES):
+        return (column.length or 0) * _unit(column)
+    return _MAX_FIXED_WIDTH if column.type == "decimal" else 8

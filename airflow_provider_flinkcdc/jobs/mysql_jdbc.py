@@ -1,0 +1,81 @@
+"""How Flink's connectors reach MySQL, and the sink that the stream and the batch job share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+from airflow_provider_flinkcdc.flink.sql import create_table
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+
+DRIVER = "com.mysql.cj.jdbc.Driver"
+
+UTC_SESSION = "time_zone='+00:00'"
+# Strict, so that nothing is cut to fit; without NO_ZERO_DATE, so that whatever the source holds may be written.
+_WRITING_SESSION = (
+    f"{UTC_SESSION},foreign_key_checks=0,sql_mode='STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'"
+)
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+
+# Pinned, since a cluster's own defaults could change what a job writes.
+EXACT_SQL = {
+    "table.local-time-zone": "UTC",
+    "table.exec.legacy-cast-behaviour": "DISABLED",
+    "table.exec.sink.not-null-enforcer": "ERROR",
+    "table.exec.sink.type-length-enforcer": "IGNORE",
+    "table.exec.sink.upsert-materialize": "NONE",
+    "table.exec.sink.keyed-shuffle": "NONE",
+    "pipeline.object-reuse": "true",
+}
+
+
+def host(address: DatabaseAddress) -> str:
+    name = address.flink_host or address.host
+    return f"[{name}]" if ":" in name and not name.startswith("[") else name
+
+
+def port(address: DatabaseAddress) -> int:
+    return address.flink_port or address.port
+
+
+def ssl_mode(address: DatabaseAddress) -> str:
+    """The driver cannot read `ssl_ca` itself, a PEM file on another machine: it verifies by the JVM's trust store."""
+    if address.ssl_ca:
+        return "VERIFY_IDENTITY"
+    return "DISABLED" if host(address) in _LOOPBACK else "PREFERRED"
+
+
+def driver_properties(address: DatabaseAddress, session: str) -> dict[str, str]:
+    """Escaped for a URL."""
+    return {
+        "sslMode": ssl_mode(address),
+        # MySQL 8's default login needs it where there is no TLS.
+        "allowPublicKeyRetrieval": "false" if address.ssl_ca else "true",
+        "characterEncoding": "UTF-8",
+        "connectionTimeZone": "UTC",
+        "connectTimeout": "30000",
+        "socketTimeout": "3600000",
+        "sessionVariables": quote(session, safe=""),
+    }
+
+
+def jdbc_options(address: DatabaseAddress, session: str, **properties: str) -> dict[str, str]:
+    query = "&".join(f"{name}={value}" for name, value in (driver_properties(address, session) | properties).items())
+    return {
+        "connector": "jdbc",
+        "driver": DRIVER,
+        "url": f"jdbc:mysql://{host(address)}:{port(address)}/{quote(address.database, safe='')}?{query}",
+        "username": address.user,
+        "password": address.password,
+    }
+
+
+def sink_table(name: str, target: DatabaseAddress, table: str, columns: Mapping[str, str], key: Iterable[str]) -> str:
+    """DDL for a Flink table `name` that upserts into, and deletes from, the target's `table`."""
+    options = jdbc_options(target, _WRITING_SESSION, rewriteBatchedStatements="true") | {
+        # The connector adds backticks, and escapes none.
+        "table-name": table.replace("`", "``"),
+        "sink.buffer-flush.max-rows": "2000",
+        "sink.buffer-flush.interval": "100ms",
+    }
+    return create_table(name, columns, options, key)

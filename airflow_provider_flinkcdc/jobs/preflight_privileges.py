@@ -1,0 +1,78 @@
+"""Finds missing privileges by asking the server, so that roles, wildcards and partial revokes all count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.mirror_stream import marker_route
+from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
+
+# Access denied: to a database, a table, a column, and for want of a global privilege.
+_DENIED = (1044, 1142, 1143, 1227)
+_REPLICATION = {"REPLICATION SLAVE": "SHOW SLAVE HOSTS", "REPLICATION CLIENT": "SHOW MASTER STATUS"}
+
+
+def source_privileges(mirror: Mirror, source: Database) -> Iterator[Problem]:
+    if lacking := [privilege for privilege, probe in _REPLICATION.items() if _is_denied(source, probe)]:
+        yield _problem(source, lacking, None, "to read the log")
+    for table in mirror.tables:
+        # The connector selects every column, the excluded ones too, and reads the table's definition.
+        probes = (f"SELECT * FROM {quote(table.name)} LIMIT 0", f"SHOW CREATE TABLE {quote(table.name)}")
+        if any(_is_denied(source, probe) for probe in probes):
+            yield _problem(source, ["SELECT"], table.name, "to copy it")
+    if mirror.heartbeat and (lacking := _lacking_to_write(source, mirror.marker_table, marker_route(mirror))):
+        yield _problem(source, lacking, mirror.marker_table, "to write markers", " Or declare `heartbeat: false`.")
+
+
+def target_privileges(tables: Sequence[MirroredTable], target: Database) -> Iterator[Problem]:
+    for table in tables:
+        if lacking := _lacking_to_write(target, table.target, table):
+            yield _problem(target, lacking, table.target, "to keep it current")
+
+
+def _lacking_to_write(database: Database, name: str, shape: MirroredTable) -> list[str]:
+    """MySQL checks privileges when it prepares a statement, before it looks for the table. Nothing is executed."""
+    table, columns = quote(name), [quote(column.name) for column in shape.columns]
+    statements = {
+        "SELECT": f"SELECT {', '.join(columns)} FROM {table}",
+        "INSERT": f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
+        "UPDATE": f"UPDATE {table} SET {', '.join(f'{column} = ?' for column in columns)}",
+        "DELETE": f"DELETE FROM {table}",
+    }
+    if database.describe(name) is None:
+        statements["CREATE"] = f"CREATE TABLE {table} (n INT PRIMARY KEY)"
+    return [
+        privilege
+        for privilege, sql in statements.items()
+        if _is_denied(database, "PREPARE flinkcdc_probe FROM %s", sql)
+    ]
+
+
+def _is_denied(database: Database, sql: str, *params: str) -> bool:
+    with database.cursor() as cursor:
+        try:
+            cursor.execute(sql, params or None)
+        except cursor.connection.DatabaseError as error:
+            # Any other refusal, such as of a missing table, is another check's to report.
+            if not cursor.connection.open:
+                raise
+            return error.args[0] in _DENIED
+    return False
+
+
+def _problem(database: Database, lacking: list[str], table: str | None, why: str, otherwise: str = "") -> Problem:
+    ((account,),) = database.rows("SELECT CURRENT_USER()")
+    user, _, host = account.rpartition("@")
+    place = f"{quote(database.address.database)}.{quote(table)}" if table else "*.*"
+    # MySQL grants nothing on a table that does not exist, unless CREATE comes with it.
+    privileges = ", ".join(lacking)
+    granted = (
+        f"{privileges}, CREATE" if table and "CREATE" not in lacking and not database.describe(table) else privileges
+    )
+    return Problem(
+        message=f"The user of {database.address.conn_id} lacks {privileges} on {place}, which it needs {why}.",
+        fix=f"Run: GRANT {granted} ON {place} TO {quote(user)}@{quote(host)};{otherwise}",
+    )

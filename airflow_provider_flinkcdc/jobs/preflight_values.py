@@ -1,0 +1,89 @@
+"""Looks in the source for the few values that Flink CDC cannot carry, in columns whose other values it can."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.jobs.mysql_types import TEXTS, labels
+from airflow_provider_flinkcdc.jobs.preflight_columns import place, refusal
+from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.model.schema import Column
+
+ROWS_LOOKED_AT = 20_000
+"""Of each table. This runs before every deploy, so it must not scan a large one."""
+
+_BACKFILL = "A backfill copies them exactly: run one after the snapshot."
+_UNDEFINED_IN_CP1252 = ("81", "8D", "8F", "90", "9D")
+
+
+@dataclass(frozen=True)
+class _Hazard:
+    condition: str
+    """MySQL, with `{0}` for the column."""
+    what: str
+    remedy: str | None
+    """None if the job would fail on such a value."""
+
+
+def value_problems(table: MirroredTable, source: Database) -> Iterator[Problem]:
+    """A warning for each hazard found; a refusal if it is in the key, or would stop the job."""
+    hazards = [(column.name, hazard) for column in table.columns for hazard in _hazards(column)]
+    if not hazards:
+        return
+    tests = ", ".join(f"MAX({hazard.condition.format(quote(name))})" for name, hazard in hazards)
+    columns = ", ".join(dict.fromkeys(quote(name) for name, _ in hazards))
+    try:
+        (found,) = source.rows(
+            f"SELECT {tests} FROM (SELECT {columns} FROM {quote(table.name)} LIMIT {ROWS_LOOKED_AT}) t"
+        )
+    except Rejected as error:
+        yield Problem(message=f"The values of `{table.name}` could not be looked at: {error}", fix="", warning=True)
+        return
+    for (name, hazard), present in zip(hazards, found, strict=True):
+        if present and hazard.remedy and name not in table.key:
+            yield Problem(message=f"{place(table, name)} holds {hazard.what}.", fix=hazard.remedy, warning=True)
+        elif present:
+            yield refusal(table, name, f"it holds {hazard.what}", "change those values")
+
+
+def _hazards(column: Column) -> Iterator[_Hazard]:
+    if column.type in ("date", "datetime"):
+        yield _Hazard(
+            "YEAR({0}) = 0 OR MONTH({0}) = 0 OR DAY({0}) = 0",
+            "dates with a zero year, month or day, which the stream turns into NULL, the default or 1970-01-01",
+            "Replace them with NULL or real dates. A backfill copies them exactly, until the row next changes.",
+        )
+        yield _Hazard("DAY({0}) > DAY(LAST_DAY({0}))", "dates that no calendar has, such as 30 February", None)
+    if column.type == "datetime":
+        yield _Hazard(
+            "{0} >= '1582-10-05' AND {0} < '1582-10-15'",
+            "moments from 5 to 14 October 1582, which the snapshot moves by ten days",
+            _BACKFILL,
+        )
+    if column.type == "time":
+        yield _Hazard(
+            "{0} < '00:00:00' AND {0} > '-01:00:00'",
+            "negative times of under an hour, whose sign the snapshot loses",
+            _BACKFILL,
+        )
+    if column.type == "year":
+        yield _Hazard("{0} + 0 = 0", "the year 0000, which the snapshot reads as 2000", _BACKFILL)
+    if column.type == "enum" and "" not in labels(column):
+        yield _Hazard("{0} = ''", "the empty value that MySQL stores for a wrong label, which the target refuses", None)
+    if column.type in ("enum", "set") and "?" in column.full_type:
+        yield _Hazard(
+            "CONVERT({0} USING utf8mb3) <> CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin",
+            "labels beyond the Basic Multilingual Plane, such as emoji, which MySQL describes as `?`",
+            None,
+        )
+    if column.type in TEXTS and column.charset == "latin1":
+        yield _Hazard(
+            " OR ".join(f"INSTR(CAST({{0}} AS BINARY), X'{byte}')" for byte in _UNDEFINED_IN_CP1252),
+            "bytes that Java's latin1 lacks (81, 8D, 8F, 90 or 9D), as UTF-8 stored in latin1 does",
+            None,
+        )
