@@ -1,0 +1,160 @@
+"""The verbs and their options."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
+
+MAX_SECONDS = 30 * 86_400
+MAX_INTEGER = 2**63 - 1
+
+# What each verb does, and its default timeout in seconds.
+_VERBS = {
+    "validate": ("check the declaration, without connecting to anything", 300),
+    "plan": ("show what a deploy would do, and all that stands in its way", 300),
+    "status": ("show the job's state, and how far behind it is", 300),
+    "history": ("list recent operations, revisions, restore points and checks", 300),
+    "deploy": ("start, redeploy from a savepoint, resume or do nothing, as the declaration needs", 900),
+    "wait": ("wait until the target holds everything committed before now", 3600),
+    "stop": ("stop the stream with a savepoint, until the next deploy", 900),
+    "savepoint": ("take a savepoint, and leave the stream running", 900),
+    "resync": ("start again from empty state, and rebuild the target from the source", 86_400),
+    "reconcile": ("finish an interrupted operation; bring back a job that should be running", 900),
+    "backfill": ("stop the stream, rewrite tables or a range in batch, resume, and check", 86_400),
+    "check": ("compare the target with the source", 3600),
+}
+_EXIT_CODES = (
+    "Exit codes: 0 done, or the check passed; 1 failed; 2 bad usage or declaration; 3 differences found;"
+    " 4 inconclusive; 5 another operation holds the pipeline."
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        self.flags: list[str] = []
+        super().__init__(allow_abbrev=False, epilog=_EXIT_CODES, **settings)
+
+    def add_argument(self, *names: Any, **settings: Any) -> argparse.Action:
+        self.flags += [name for name in names if name.startswith("--")]
+        return super().add_argument(*names, **{"action": _Once, **settings})
+
+    def error(self, message: str) -> NoReturn:
+        raise DeclarationError(
+            f"{self.prog}: {message.rstrip('.')}{'' if message.endswith('?') else '.'} See `{self.prog} --help`."
+        )
+
+
+class _Once(argparse.Action):
+    """A second `--where` would otherwise silently replace the first."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not self.default:
+            parser.error(f"{option} is given twice")
+        setattr(namespace, self.dest, values)
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Raises `DeclarationError` for bad usage."""
+    parser = _Parser(prog="flinkcdc", description="Deploy, redeploy, backfill and check Flink CDC pipelines.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('airflow-provider-flinkcdc')}")
+    subparsers = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
+    verbs = {name: subparsers.add_parser(name, help=does, description=does) for name, (does, _) in _VERBS.items()}
+    for name, verb in verbs.items():
+        _add_options(name, verb)
+    if arguments and not arguments[0].startswith("-") and arguments[0] not in verbs:
+        hint = did_you_mean(arguments[0], verbs) or f" The verbs are {', '.join(verbs)}."
+        parser.error(f"`{arguments[0]}` is not a verb.{hint}")
+    options, unknown = parser.parse_known_args(arguments)
+    verb = verbs[options.verb]
+    if flags := [word.partition("=")[0] for word in unknown if word.startswith("-")]:
+        if flags[0] in verb.flags:
+            verb.error(f"`{flags[0]}` goes after the verb")
+        verb.error(f"there is no option `{flags[0]}`.{did_you_mean(flags[0], verb.flags)}")
+    if unknown:
+        verb.error(f"`{unknown[0]}` is one word too many. Give one file or folder, and put quotes around SQL")
+    if options.verb == "deploy" and options.expect and options.path.is_dir():
+        verb.error("--expect takes the hash of one pipeline's plan, so it needs a file, not a folder")
+    if options.verb == "check" and sum([options.full, bool(options.sample), bool(options.tolerance)]) > 1:
+        verb.error("--sample, --tolerance and --full each say how many rows to compare. Give one of them")
+    return options
+
+
+def _add_options(name: str, verb: _Parser) -> None:
+    add = verb.add_argument
+    add("path", metavar="FILE_OR_FOLDER", type=_path, help="a YAML declaration, or a folder of them")
+    add("--json", action="store_true", help="print one JSON object (for a folder, a list); all else goes to stderr")
+    add("--timeout", metavar="SECONDS", type=_seconds, default=_VERBS[name][1], help="for each pipeline (%(default)s)")
+    if name == "deploy":
+        add("--expect", metavar="PLAN_HASH", type=_text, help="refuse unless the plan still has this hash")
+        add("--restart", action="store_true", help="redeploy from a savepoint even if nothing changed")
+    if name in ("wait", "backfill", "check"):
+        add(
+            "--table",
+            metavar="T",
+            dest="tables",
+            type=_text,
+            action="append",
+            default=[],
+            help="only this source table; repeatable",
+        )
+    if name in ("backfill", "check"):
+        add("--where", metavar="SQL", type=_text, help="only the rows that this expression selects")
+    if name == "check":
+        add("--sample", metavar="N", type=_integer(1), help="compare this many random rows of each table")
+        add("--tolerance", metavar="SHARE", type=_share, help="sample enough to rule out this share of differing rows")
+        add("--full", action="store_true", help="compare every row")
+        add("--confidence", metavar="SHARE", type=_share, help="of a sampled pass, such as 0.95 or 95%%")
+        add("--seed", metavar="N", type=_integer(0), help="draw the same sample as an earlier check")
+        add("--max-rows-per-second", metavar="N", type=_integer(1), help="read no faster than this")
+        add("--max-lag", metavar="SECONDS", type=_seconds, help="how long to wait for the stream to catch up")
+        add("--repair", action="store_true", help="make the rows that differ equal to the source, and check again")
+        add("--show-values", action="store_true", help="show cell values, which are otherwise masked")
+        add("--report", metavar="DIR", type=_text, dest="report_dir", help="write Data Docs in a new folder under DIR")
+
+
+def _text(text: str) -> str:
+    # An unset shell variable must not turn `--where "$RANGE"` into the whole table, or a path into this folder.
+    if not text.strip():
+        raise argparse.ArgumentTypeError("must not be empty")
+    if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
+        raise argparse.ArgumentTypeError("must be UTF-8 text")
+    return text
+
+
+def _path(text: str) -> Path:
+    return Path(_text(text))
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _seconds(text: str) -> float:
+    if not 0 < _number(text) <= MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"must be a number of seconds, more than 0 and at most {MAX_SECONDS}")
+    return float(text)
+
+
+def _share(text: str) -> float:
+    share = _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
+    if not 0 < share < 1:
+        raise argparse.ArgumentTypeError("must be between 0 and 1, such as 0.95, or a percentage, such as 95%")
+    return share
+
+
+def _integer(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= MAX_INTEGER):
+            raise argparse.ArgumentTypeError(f"must be a whole number from {least} to 2^63 - 1")
+        return int(text)
+
+    return whole_number

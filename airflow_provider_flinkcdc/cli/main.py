@@ -1,0 +1,29 @@
+"""The `flinkcdc` command."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+
+def main() -> int:
+    # A CI runner's cancel is a SIGTERM, and must resume a stopped stream just as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 1
+
+
+def _run(arguments: list[str]) -> int:
+    # Imported here, so that a Ctrl-C during the imports prints no traceback either.
+    from airflow_provider_flinkcdc.cli.arguments import parse
+    from airflow_provider_flinkcdc.cli.run import Run, refuse_usage
+    from airflow_provider_flinkcdc.model.errors import DeclarationError
+
+    try:
+        options = parse(arguments)
+    except DeclarationError as error:
+        return refuse_usage(error, arguments)
+    return Run(options).finish()

@@ -1,0 +1,203 @@
+"""What each verb does for one pipeline."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import signal
+import socket
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from airflow_provider_flinkcdc.cli import views
+from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
+from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model import requests
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, TimedOut
+from airflow_provider_flinkcdc.model.faults import KeyPath
+
+if TYPE_CHECKING:
+    from airflow_provider_flinkcdc.operations.control import Control
+
+_VERDICT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
+
+
+@dataclass
+class Answer:
+    document: dict[str, Any]
+    """The JSON form. An `error` in it is also printed on stderr."""
+    blocks: list[Block] = field(default_factory=list)
+    exit_code: int = 0
+
+
+def failure(pipeline: str | None, error: FlinkCdcError) -> Answer:
+    return Answer({"version": 1, "pipeline": pipeline, "error": str(error)}, exit_code=error.exit_code)
+
+
+def perform(pipeline: MirrorPipeline, options: Namespace, terminal: Terminal) -> Answer:
+    if options.verb == "validate":
+        return _validate(pipeline)
+    if getattr(options, "where", None):
+        one_expression(options.where)
+    if options.verb in ("plan", "check", "backfill"):
+        _vet_expectations(pipeline)
+    # Only now, so that `--help` and `validate` do not wait for SQLAlchemy.
+    from airflow_provider_flinkcdc.operations.control import Control
+
+    with Control(pipeline.name, AirflowConnections(), _caller()) as control:
+        verbs = _Verbs(pipeline, options, terminal, control)
+        answer: Answer = getattr(verbs, options.verb)()
+        return answer
+
+
+@dataclass
+class _Verbs:
+    pipeline: MirrorPipeline
+    options: Namespace
+    terminal: Terminal
+    control: Control
+
+    def plan(self) -> Answer:
+        with _time_limit(self.options.timeout):
+            plan = self.control.plan(self.pipeline)
+        return Answer(plan.model_dump(mode="json"), [*views.plan(plan)], plan.exit_code)
+
+    def status(self) -> Answer:
+        with _time_limit(self.options.timeout):
+            status = self.control.status()
+        return Answer(status.model_dump(mode="json"), [*views.status(status)])
+
+    def history(self) -> Answer:
+        with _time_limit(self.options.timeout):
+            history = self.control.history()
+        return Answer(history.model_dump(mode="json"), [*views.history(history)])
+
+    def deploy(self) -> Answer:
+        return self._run(
+            requests.Deploy(pipeline=self.pipeline, restart=self.options.restart, expect=self.options.expect)
+        )
+
+    def stop(self) -> Answer:
+        return self._run(requests.Stop())
+
+    def savepoint(self) -> Answer:
+        return self._run(requests.Savepoint())
+
+    def resync(self) -> Answer:
+        return self._run(requests.Resync(pipeline=self.pipeline))
+
+    def reconcile(self) -> Answer:
+        return self._run(requests.Reconcile())
+
+    def wait(self) -> Answer:
+        caught_up = self.control.wait(timeout=self.options.timeout, tables=self.options.tables, on_progress=self._tell)
+        return Answer(caught_up.model_dump(mode="json"), [*views.caught_up(caught_up)])
+
+    def check(self) -> Answer:
+        given = {name: getattr(self.options, name, None) for name in requests.Check.model_fields}
+        return self._check(
+            requests.Check.model_validate({name: value for name, value in given.items() if value is not None})
+        )
+
+    def backfill(self) -> Answer:
+        deadline = time.monotonic() + self.options.timeout
+        done = self._run(requests.Backfill(tables=self.options.tables, where=self.options.where))
+        try:
+            checked = self._check_backfill(deadline)
+        except FlinkCdcError as error:
+            message = f"The backfill succeeded, but its check could not run: {error}"
+            return Answer({**done.document, "check": None, "error": message}, done.blocks, error.exit_code)
+        if checked is None:
+            skipped = "Not checked: the stream is stopped on purpose. Run `flinkcdc check` after the next deploy."
+            return Answer(
+                {**done.document, "check": None, "check_skipped": skipped}, [*done.blocks, views.line(skipped)]
+            )
+        blocks = [*done.blocks, views.line(""), *checked.blocks]
+        return Answer({**done.document, "check": checked.document}, blocks, checked.exit_code)
+
+    def _check_backfill(self, deadline: float) -> Answer | None:
+        if self.control.status().wanted == "stopped":
+            return None
+        # Named one by one, which leaves out the query checks: the range is not about their columns.
+        tables = tuple(self.options.tables or (table.name for table in self.pipeline.tables))
+        timeout = max(deadline - time.monotonic(), 1)
+        return self._check(requests.Check(tables=tables, where=self.options.where, timeout=timeout))
+
+    def _check(self, request: requests.Check) -> Answer:
+        with self.terminal.progress_bars() as on_progress:
+            result = self.control.check(self.pipeline, request, on_progress)
+        return Answer(result.model_dump(mode="json"), [*views.check(result)], _VERDICT_CODES[result.verdict])
+
+    def _run(self, request: requests.Request) -> Answer:
+        report = self.control.run(request, timeout=self.options.timeout, on_progress=self._tell)
+        return Answer(report.model_dump(mode="json"), [*views.operation(report)])
+
+    def _tell(self, message: str) -> None:
+        self.terminal.progress(f"{self.pipeline.name}: {message}")
+
+
+def _validate(pipeline: MirrorPipeline) -> Answer:
+    count = len(pipeline.tables)
+    blocks: list[Block] = [views.line(f"{pipeline.name}: valid, {count:,} {'table' if count == 1 else 'tables'}")]
+    if _expectations(pipeline):
+        blocks.append(views.line("  The types and arguments of its expectations are left to `flinkcdc plan`."))
+    tables = [table.name for table in pipeline.tables]
+    return Answer({"version": 1, "pipeline": pipeline.name, "valid": True, "tables": tables}, blocks)
+
+
+def _expectations(pipeline: MirrorPipeline) -> dict[KeyPath, dict[str, Any]]:
+    comparisons = [
+        *((("tables", at, "check"), table.check) for at, table in enumerate(pipeline.tables)),
+        *((("checks", at), check) for at, check in enumerate(pipeline.checks)),
+    ]
+    return {
+        (*path, "expectations", at): expectation
+        for path, comparison in comparisons
+        for at, expectation in enumerate(comparison.expectations)
+    }
+
+
+def _vet_expectations(pipeline: MirrorPipeline) -> None:
+    """Before the long work, and with file and line."""
+    if declared := _expectations(pipeline):
+        from airflow_provider_flinkcdc.compare.expectations import faults_in
+
+        faults = [f"{pipeline.locate(*path)}: {fault}" for path, each in declared.items() for fault in faults_in(each)]
+        if faults:
+            raise DeclarationError("\n".join(faults))
+
+
+def _caller() -> str:
+    user = "someone"
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        user = getpass.getuser()
+    return f"{user} on {socket.gethostname()}, flinkcdc process {os.getpid()}"
+
+
+class _Alarm(BaseException):
+    """Not an `Exception`, which the interrupted code might catch and carry on from."""
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """For the verbs that change nothing, and so may be cut off anywhere."""
+
+    def ring(*_: object) -> NoReturn:
+        raise _Alarm
+
+    signal.signal(signal.SIGALRM, ring)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    except _Alarm:
+        raise TimedOut(
+            f"No answer within {seconds:g} s. Nothing was changed. A longer --timeout may name the slow server."
+        ) from None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,0 +1,143 @@
+"""How each answer looks in a terminal. All text goes through `line`, so none of it is read as markup or escapes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from rich.table import Table
+from rich.text import Text
+
+from airflow_provider_flinkcdc.cli.terminal import Block
+from airflow_provider_flinkcdc.model import describe
+from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
+from airflow_provider_flinkcdc.model.verdicts import CheckResult
+
+_COLOURS = {
+    **dict.fromkeys(("pass", "succeeded", "streaming"), "green"),
+    **dict.fromkeys(("fail", "failed", "dead", "failing", "refuse", "problem", "expectation failed"), "red"),
+    **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning"), "yellow"),
+}
+_ACTIONS = {
+    "start": "a deploy would start the stream",
+    "nothing": "a deploy would change nothing",
+    "redeploy": "a deploy would stop the stream with a savepoint and redeploy it",
+    "resume": "a deploy would resume the stream",
+    "refuse": "a deploy would be refused",
+}
+
+
+def line(text: str, style: str = "") -> Text:
+    return Text(describe.printable(text), style)
+
+
+def plan(plan: Plan) -> Iterator[Block]:
+    yield _headline(f"{plan.pipeline}: {_ACTIONS[plan.action]}", plan.action)
+    rows = [("change", change) for change in plan.changes]
+    for problem in sorted(plan.problems, key=lambda problem: problem.warning):
+        rows += [("warning" if problem.warning else "problem", problem.message), ("  fix", problem.fix)]
+    yield _labelled([*rows, ("plan hash", plan.hash)])
+    if plan.ddl:
+        yield from (line(""), line("Target tables to create:", "bold"))
+        yield from (line(f"  {part}") for statement in plan.ddl for part in f"{statement};".split("\n"))
+
+
+def status(status: Status) -> Iterator[Block]:
+    yield _headline(f"{status.pipeline}: {status.phase}", status.phase)
+    open_now = status.operation
+    yield _labelled(
+        [
+            ("wanted", status.wanted),
+            ("job", status.job_id and f"{status.job_id} ({status.job_state or 'unknown to the cluster'})"),
+            ("revision", status.revision),
+            ("lag", None if status.lag_seconds is None else f"{status.lag_seconds:.1f} s"),
+            ("last checkpoint", _time(status.last_checkpoint_at)),
+            ("last failure", status.last_failure),
+            ("last check", status.last_verdict),
+            ("open operation", open_now and f"{open_now.kind}, for {open_now.caller}: {open_now.message}"),
+            ("Flink UI", status.job_url),
+        ]
+    )
+
+
+def history(history: History) -> Iterator[Block]:
+    empty = not (history.operations or history.revisions or history.restore_points or history.checks)
+    yield line(f"{history.pipeline}: {'nothing has been recorded' if empty else 'history, newest first'}", "bold")
+    yield from _table(
+        ("operation", "started", "kind", "state", "caller", "outcome"),
+        [(op.id, _time(op.started_at), op.kind, op.state, op.caller, op.message) for op in history.operations],
+    )
+    yield from _table(
+        ("revision", "created", "changes"),
+        [(each.number, _time(each.created_at), "; ".join(each.changes)) for each in history.revisions],
+    )
+    yield from _table(
+        ("restore point", "taken", "revision", "path"),
+        [(point.kind, _time(point.taken_at), point.revision, point.path) for point in history.restore_points],
+    )
+    yield from _table(
+        ("check", "checked", "differences"),
+        [(each.verdict, _time(each.checked_at), f"{each.differences:,}") for each in history.checks],
+    )
+
+
+def operation(report: OperationReport) -> Iterator[Block]:
+    yield _headline(f"{report.pipeline}: {report.message.removeprefix(f'{report.pipeline}: ')}", report.state)
+    yield _labelled(
+        [
+            *(("warning", warning) for warning in report.warnings),
+            ("revision", report.revision),
+            ("savepoint", report.savepoint),
+            ("job", report.job_url or report.job_id),
+        ]
+    )
+
+
+def caught_up(answer: CaughtUp) -> Iterator[Block]:
+    state = "caught up" if answer.proved else "probably caught up"
+    yield _headline(
+        f"{answer.pipeline}: {state} after {answer.waited_seconds:.1f} s", "pass" if answer.proved else "unknown"
+    )
+    yield line(f"  {answer.basis}")
+
+
+def check(result: CheckResult) -> Iterator[Block]:
+    yield _headline(describe.headline(result), result.verdict)
+    yield from _table(("table", "verdict", *describe.COUNTS), [describe.count_row(table) for table in result.tables])
+    yield line("")
+    for table in result.tables:
+        yield Text.assemble(line(f"{table.table}: ", "bold"), line(table.summary))
+        if findings := describe.findings(table):
+            yield _labelled(findings)
+    yield line("")
+    yield from map(line, describe.footnotes(result))
+
+
+def _headline(text: str, state: str) -> Text:
+    return line(text, f"bold {_COLOURS.get(state, '')}")
+
+
+def _labelled(rows: Iterable[tuple[str, object]]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in rows:
+        if value is not None:
+            table.add_row(line(f"  {label}", _COLOURS.get(label, "dim")), line(str(value)))
+    return table
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[Block]:
+    if not rows:
+        return
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold", justify="right" if header in describe.COUNTS else "left")
+    for row in rows:
+        cells = zip(headers, map(str, row), strict=True)
+        table.add_row(*(line(cell, "" if header == "table" else _COLOURS.get(cell, "")) for header, cell in cells))
+    yield from (line(""), table)
+
+
+def _time(moment: datetime | None) -> str | None:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else None
