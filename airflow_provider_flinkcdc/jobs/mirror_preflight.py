@@ -1,4 +1,4 @@
-"""All that stands in a mirror's way on its source and its target. Reads facts, changes nothing, and judges elsewhere."""
+"""What stands in a mirror's way on its source and its target. Reads the facts, and changes nothing."""
 
 from __future__ import annotations
 

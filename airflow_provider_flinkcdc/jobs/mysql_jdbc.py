@@ -52,6 +52,7 @@ def driver_properties(address: DatabaseAddress, session: str) -> dict[str, str]:
         # MySQL 8's default login needs it where there is no TLS.
         "allowPublicKeyRetrieval": "false" if address.ssl_ca else "true",
         "characterEncoding": "UTF-8",
+        "characterSetResults": "UTF-8",
         "connectionTimeZone": "UTC",
         "connectTimeout": "30000",
         "socketTimeout": "3600000",

@@ -86,7 +86,7 @@ def from_cdc(column: Column, field: str) -> Carried:
             text = f"REPLACE(REPLACE({field}, 'T', ' '), 'Z', '')"
             return Carried(f"CASE WHEN {text} < '1970-01-01 00:00:01' THEN '0000-00-00 00:00:00' ELSE {text} END")
         case "time":
-            return Carried(_duration(number))
+            return Carried(_duration(f"({number} + {_excess(column, number)})" if column.scale else number))
         case "enum" if any("," in label for label in labels(column)):
             return Carried(f"REPLACE({field}, '\\,', ',')")
         case kind if kind in BINARIES:
@@ -130,6 +130,12 @@ def _moment(epoch_millis: str) -> str:
 def _or_raw(converted: str, field: str) -> str:
     """Flink turns a moment out of range into NULL, as after an ALTER to more digits. Let the target refuse it."""
     return f"COALESCE({converted}, 'unreadable: ' || {field})"
+
+
+def _excess(column: Column, micros: str) -> str:
+    """What Debezium overshoots a negative TIME by in the log, when it negates a fraction of zero."""
+    excess = 1_147_483 if (column.scale or 0) <= 4 else 48_576
+    return f"CASE MOD({micros}, 1000000) WHEN -{excess % 1_000_000} THEN {excess} ELSE 0 END"
 
 
 def _duration(micros: str) -> str:

@@ -13,8 +13,12 @@ from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, Mirrore
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
-CHARSETS = ("utf8mb4", "utf8mb3", "utf8", "ascii", "latin1", "ucs2", "utf16", "utf16le", "utf32")
-"""Those whose bytes in the log Java reads as MySQL does."""
+CHARSETS = (
+    *("utf8mb4", "utf8mb3", "utf8", "ucs2", "utf16", "utf16le", "utf32", "ascii", "latin1", "latin2", "latin5"),
+    *("latin7", "cp850", "cp852", "cp932", "cp1250", "cp1251", "cp1256", "cp1257", "gb2312", "gbk", "koi8r"),
+    *("macce", "macroman"),
+)
+"""Those whose bytes in the log Java reads as MySQL does, but for the few that `preflight_values` looks for."""
 
 # The CDC connector writes these into SQL, and into its state, unescaped.
 _BREAKS_THE_READER = re.compile(r"""[.`'"\\\[\]\x00-\x1f]""")

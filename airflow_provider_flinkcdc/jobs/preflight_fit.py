@@ -40,7 +40,7 @@ def fit_problems(table: MirroredTable, existing: Table, triggers: Sequence[str] 
     yield from _key_problems(table, existing)
     if triggers:
         yield Problem(
-            message=f"The target's {name} has triggers, which may change rows, and fire again when changes are replayed.",
+            message=f"The target's {name} has triggers, which may change rows, and fire again on a replay.",
             fix="Unless they are meant: " + " ".join(f"DROP TRIGGER {quote(trigger)};" for trigger in triggers),
             warning=True,
         )

@@ -133,7 +133,7 @@ def _gaps_in_the_log(facts: ServerFacts) -> Iterator[Problem]:
     if facts.is_replica and not (facts.is_on("log_replica_updates") or facts.is_on("log_slave_updates")):
         yield Problem(
             message=f"{facts.conn_id} is a replica that does not log what it replicates.",
-            fix="Set `log_replica_updates=ON` (`log_slave_updates` before 8.0.26) in its configuration, and restart it.",
+            fix="Set `log_replica_updates=ON` (`log_slave_updates` before 8.0.26) in its configuration, and restart.",
         )
 
 

@@ -27,7 +27,7 @@ class _Hazard:
     """MySQL, with `{0}` for the column."""
     what: str
     remedy: str | None
-    """None if the job would fail on such a value."""
+    """None if there is none: the job would fail on such a value, or on those that the column is likely to get."""
 
 
 def value_problems(table: MirroredTable, source: Database) -> Iterator[Problem]:
@@ -67,9 +67,14 @@ def _hazards(column: Column) -> Iterator[_Hazard]:
         )
     if column.type == "time":
         yield _Hazard(
-            "{0} < '00:00:00' AND {0} > '-01:00:00'",
-            "negative times of under an hour, whose sign the snapshot loses",
-            _BACKFILL,
+            "{0} < '00:00:00' AND ({0} > '-01:00:00' OR SECOND({0}) + MICROSECOND({0}) = 0)",
+            "negative times that Flink CDC misreads: whole minutes in the log, under an hour in the snapshot",
+            None,
+        )
+        yield _Hazard(
+            "{0} < '00:00:00'",
+            "negative times. Flink CDC would misread one that is a whole number of minutes, or under an hour",
+            "Keep durations as numbers, or schedule a check with repair.",
         )
     if column.type == "year":
         yield _Hazard("{0} + 0 = 0", "the year 0000, which the snapshot reads as 2000", _BACKFILL)
@@ -81,6 +86,14 @@ def _hazards(column: Column) -> Iterator[_Hazard]:
             "labels beyond the Basic Multilingual Plane, such as emoji, which MySQL describes as `?`",
             None,
         )
+    if column.type in TEXTS and column.charset in ("ucs2", "utf16", "utf32"):
+        yield _Hazard(
+            "HEX(CONVERT(LEFT({0}, 1) USING utf16)) IN ('FEFF', 'FFFE')",
+            "text that starts with a byte order mark, which Java obeys and drops when it reads the log",
+            "Remove the marks, or convert the column to utf8mb4.",
+        )
+    if column.type in TEXTS and column.charset == "gbk":
+        yield _Hazard("INSTR({0} COLLATE gbk_bin, _gbk X'A892')", "the character ⊕, which Java's gbk lacks", None)
     if column.type in TEXTS and column.charset == "latin1":
         yield _Hazard(
             " OR ".join(f"INSTR(CAST({{0}} AS BINARY), X'{byte}')" for byte in _UNDEFINED_IN_CP1252),
