@@ -87,7 +87,7 @@ def _sides(source: Database, target: Database, table: MirroredTable, names: Sequ
 
 
 def _delete(copy: Side, keys: Collection[Key]) -> int:
-    return sum(copy.database.execute(f"DELETE FROM {copy.relation} WHERE {match}") for match in copy.matching(keys))
+    return sum(copy.database.execute(f"DELETE FROM {copy.alias} WHERE {match}") for match in copy.matching(keys))
 
 
 def _write(copy: Side, key: Key, row: Row, *, exists: bool) -> None:
@@ -99,15 +99,15 @@ def _write(copy: Side, key: Key, row: Row, *, exists: bool) -> None:
         literal = "NULL" if cell is None else copy.dialect.literal(column, cell)
         if literal is None:
             raise Refused(
-                f"`{column.name}` ({column.full_type}) of {copy.relation} in {copy.database.address} cannot hold the"
+                f"`{column.name}` ({column.full_type}) of {copy.alias} in {copy.database.address} cannot hold the"
                 f" source's value for the key {', '.join(key)}. That row is unchanged. Change the value or the type."
             )
         values[copy.dialect.quote(column.name)] = literal
     if not exists:
         copy.database.execute(
-            f"INSERT INTO {copy.relation} ({', '.join(values)})"
+            f"INSERT INTO {copy.alias} ({', '.join(values)})"
             f" {copy.dialect.insert_clause} ({', '.join(values.values())})"
         )
     elif values:
         assignments = ", ".join(f"{name} = {literal}" for name, literal in values.items())
-        copy.database.execute(f"UPDATE {copy.relation} SET {assignments} WHERE {next(copy.matching([key]))}")
+        copy.database.execute(f"UPDATE {copy.alias} SET {assignments} WHERE {next(copy.matching([key]))}")

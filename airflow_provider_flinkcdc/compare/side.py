@@ -26,8 +26,8 @@ Position = tuple[str, ...]
 @dataclass(frozen=True)
 class Side:
     database: Database
-    relation: str
-    """What follows FROM."""
+    alias: str
+    """The table's quoted name, or the name that stands for `query`."""
     columns: tuple[Column, ...]
     """The key's columns first."""
     key_kinds: tuple[Kind, ...]
@@ -35,6 +35,7 @@ class Side:
     index: tuple[Column, ...] = ()
     """The columns of a unique index within the key. Without one the side cannot be read in chunks."""
     where: str | None = None
+    query: str | None = None
     pace: Pace | None = field(default=None, compare=False)
 
     @property
@@ -44,6 +45,11 @@ class Side:
     @property
     def key(self) -> tuple[Column, ...]:
         return self.columns[: len(self.key_kinds)]
+
+    @property
+    def has_integer_key(self) -> bool:
+        kinds = (*self.key_kinds, *map(self.dialect.kind, self.key))
+        return kinds == (Kind.INTEGER,) * 2 and bool(self.index) and self.key[0].type not in ("bit", "bool", "year")
 
     @cached_property
     def key_cells(self) -> str:
@@ -61,7 +67,8 @@ class Side:
 
     def select(self, what: str, *conditions: str | None, tail: str = "") -> Iterator[Row]:
         condition = " AND ".join(filter(None, conditions))
-        sql = f"SELECT {what} FROM {self.relation}{' WHERE ' * bool(condition)}{condition} {tail}"
+        relation = self.alias if self.query is None else f"(\n{self.query}\n) {self.alias}"
+        sql = f"SELECT {what} FROM {relation}{' WHERE ' * bool(condition)}{condition} {tail}"
         if self.pace and (remaining := self.pace.remaining()) < STATEMENT_TIMEOUT:
             self.database.execute(self.dialect.time_limit(remaining + 0.05))
         try:
@@ -108,7 +115,7 @@ class Side:
 
     def order(self, direction: str = "ASC") -> str:
         # Qualified, since PostgreSQL would otherwise sort by the selected text of the same name.
-        names = (f"{self.relation}.{self.dialect.quote(column.name)} {direction}" for column in self.index)
+        names = (f"{self.alias}.{self.dialect.quote(column.name)} {direction}" for column in self.index)
         return f"ORDER BY {', '.join(names)}"
 
     def step(self, after: Position | None, rows: int) -> Position | None:
@@ -132,7 +139,7 @@ class Side:
             for column, text in zip(self.index, position, strict=True)
         ]
         if None in literals:
-            raise Refused(f"{self.relation} in {self.database.address} cannot be read on from the key {position}.")
+            raise Refused(f"{self.alias} in {self.database.address} cannot be read on from the key {position}.")
         names = [self.dialect.quote(column.name) for column in self.index]
         return self.dialect.beyond(names, list(filter(None, literals)), operator)
 
@@ -168,7 +175,7 @@ def table_side(database: Database, table: Table, names: Sequence[str], key_kinds
     database.configure(*database.dialect.exact_session)
     return Side(
         database=database,
-        relation=database.quote(table.name),
+        alias=database.quote(table.name),
         columns=tuple(map(table.column, names)),
         key_kinds=tuple(key_kinds),
         index=tuple(database.dialect.sortable(table.column(name)) for name in next(usable, ())),

@@ -49,7 +49,7 @@ class Field:
         if self.kind is Kind.CHAR:
             return source.rstrip(" ") == target.rstrip(" ")
         if self.kind is Kind.JSON:
-            return _parsed(source) == _parsed(target)
+            return bool(_parsed(source) == _parsed(target))
         if self.is_widened_float:
             with suppress(ValueError, OverflowError):
                 return struct.pack("f", float(source)) == struct.pack("f", float(target))

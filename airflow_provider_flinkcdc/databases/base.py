@@ -58,6 +58,10 @@ class Database(ABC):
         """The columns of a SELECT's result."""
 
     @abstractmethod
+    def estimate_rows(self, table: str) -> int | None:
+        """From the server's statistics, which may be far off."""
+
+    @abstractmethod
     def indexed_times(self, table: str) -> dict[str, bool]:
         """The date-and-time columns that lead an index, and whether the server sets each on every update."""
 

@@ -87,6 +87,9 @@ class Dialect(ABC):
     def time_limit(self, seconds: float) -> str:
         """A statement that limits the session's later queries."""
 
+    def total(self, column: Column) -> str:
+        return f"SUM({self.quote(column.name)})"
+
     def sortable(self, column: Column) -> Column:
         """The column under the type by which its index orders it."""
         return column

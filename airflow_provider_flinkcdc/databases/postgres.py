@@ -97,8 +97,8 @@ class Postgres(Database):
         if not columns:
             return None
         keys = self.rows(
-            "SELECT i.indisprimary, ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k (number, place)"
-            "  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number"
+            "SELECT i.indisprimary, ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k (num, place)"
+            "  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.num"
             "  WHERE k.place <= i.indnkeyatts ORDER BY k.place)"
             " FROM pg_index i WHERE i.indrelid = to_regclass(%s) AND i.indisunique AND i.indisvalid"
             " AND i.indpred IS NULL AND i.indexprs IS NULL ORDER BY i.indexrelid",
@@ -117,8 +117,14 @@ class Postgres(Database):
             # Binary results need the extended protocol, which refuses a second statement.
             cursor.execute(f"SELECT * FROM (\n{sql}\n) q LIMIT 0", binary=True)
             found = [(column.name, column.type_code) for column in cursor.description]
-        types = dict(self.rows("SELECT oid, typname FROM pg_type WHERE oid = ANY(%s)", [[oid for _, oid in found]]))
+        types: dict[int, str] = dict(
+            self.rows("SELECT oid, typname FROM pg_type WHERE oid = ANY(%s)", [[oid for _, oid in found]])
+        )
         return tuple(Column(name=name, type=types[oid], full_type=types[oid]) for name, oid in found)
+
+    def estimate_rows(self, table: str) -> int | None:
+        (((plan,),),) = self.rows(f"EXPLAIN (FORMAT JSON) SELECT 1 FROM {self.quote(table)}")
+        return int(plan["Plan"]["Plan Rows"]) or None
 
     def indexed_times(self, table: str) -> dict[str, bool]:
         rows = self.rows(

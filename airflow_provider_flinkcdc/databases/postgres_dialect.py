@@ -95,6 +95,9 @@ class PostgresDialect(Dialect):
     def time_limit(self, seconds: float) -> str:
         return f"SET statement_timeout = {max(1, round(seconds * 1000))}"
 
+    def total(self, column: Column) -> str:
+        return f"SUM({self.cell(column)}::numeric)" if column.type in ("bool", "bit") else super().total(column)
+
     def beyond(self, names: Sequence[str], literals: Sequence[str], operator: str) -> str:
         # Only this form starts an index scan at the position.
         return f"(({', '.join(names)}) {operator} ({', '.join(literals)}))"

@@ -1,0 +1,90 @@
+"""What a check has learnt of one pair. Its size does not grow with the number of differences."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from airflow_provider_flinkcdc.compare.diagnose import Diagnosis
+from airflow_provider_flinkcdc.compare.pair import Finding, Pair, Sighting
+from airflow_provider_flinkcdc.databases.dialect import Cell
+from airflow_provider_flinkcdc.model.verdicts import Difference, Key
+
+EXAMPLES_OF_A_KIND = 10
+SHOWN_LENGTH = 200
+
+
+class Tally:
+    def __init__(self, pair: Pair, suspects: Sequence[Key], *, keep: int, show_values: bool) -> None:
+        self.pair = pair
+        self.notes = list(pair.notes)
+        self.kinds: Counter[str] = Counter()
+        self.by_column: Counter[str] = Counter()
+        self.tolerated: Counter[str] = Counter()
+        self.examples: list[Difference] = []
+        self.confirmed: list[Key] = []
+        self.diagnosis = Diagnosis(pair)
+        self.uncleared = dict.fromkeys(map(tuple, suspects))
+        """Earlier suspects that have not been seen equal."""
+        self.asked: set[Key] = set()
+        """Keys that were looked up before any scan, which therefore skips them."""
+        self.drawn: set[Key] = set()
+        """The uniform sample, on which alone the bound rests."""
+        self.trials = 0
+        """How many of `drawn` came from the source. The rest can only reveal extra rows."""
+        self.looked_at = 0
+        self.unsettled = 0
+        self.unsettled_asked: set[Key] = set()
+        self.rows: tuple[int, int] | None = None
+        """Each side's count, where all of it was read."""
+        self.covered = False
+        """Every row was compared."""
+        self.finished = False
+        self._keep = keep
+        self._show_values = show_values
+
+    @property
+    def differences(self) -> int:
+        return self.kinds.total()
+
+    @property
+    def suspects(self) -> list[Key]:
+        return [*dict.fromkeys((*self.confirmed, *self.uncleared))][: 2 * self._keep]
+
+    def judge(self, sighting: Sighting) -> Finding | None:
+        """What is still in question. A row seen equal once is cleared."""
+        if not sighting.in_scope:
+            return None
+        finding = self.pair.judge(sighting, lambda name: self.tolerated.update([name]))
+        if finding is None:
+            self.clear(sighting.key)
+        return finding
+
+    def clear(self, key: Key) -> None:
+        self.uncleared.pop(key, None)
+
+    def give_up(self, key: Key) -> None:
+        self.unsettled += 1
+        if key in self.asked:
+            self.unsettled_asked.add(key)
+
+    def confirm(self, key: Key, finding: Finding) -> None:
+        self.kinds[finding.kind] += 1
+        for name in finding.cells:
+            self.by_column[name] += 1
+        self.diagnosis.add(key, finding)
+        if len(self.confirmed) < self._keep:
+            self.confirmed.append(key)
+        if self.kinds[finding.kind] <= EXAMPLES_OF_A_KIND:
+            shown = finding.cells if self._show_values else {}
+            values = {name: (_shown(source), _shown(target)) for name, (source, target) in shown.items()}
+            self.examples.append(
+                Difference(key=key, kind=finding.kind, columns=tuple(finding.cells), values=values or None)
+            )
+
+
+def _shown(cell: Cell) -> str | None:
+    if cell is None:
+        return None
+    text = f"0x{cell[:SHOWN_LENGTH].hex()}" if isinstance(cell, bytes) else cell
+    return text if len(text) <= SHOWN_LENGTH else text[:SHOWN_LENGTH] + "…"
