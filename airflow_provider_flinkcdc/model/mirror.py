@@ -43,6 +43,13 @@ class Mirror(Value):
     """Rises whenever tables are added: only a marker table added with them shows that they have loaded."""
 
     @property
+    def table_names(self) -> tuple[str, ...]:
+        return tuple(table.name for table in self.tables)
+
+    def table(self, name: str) -> MirroredTable:
+        return self.tables[self.table_names.index(name)]
+
+    @property
     def marker_table(self) -> str:
         """In the source. The target's is always `MARKER_TABLE`."""
         return MARKER_TABLE if self.marker_generation == 1 else f"{MARKER_TABLE}_{self.marker_generation}"

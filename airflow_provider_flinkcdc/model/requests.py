@@ -39,6 +39,7 @@ class Backfill(Value):
 
 
 class Repair(Value):
+    pipeline: MirrorPipeline
     keys: dict[str, tuple[tuple[str, ...], ...]]
     """By source table, the keys to rewrite, as a check gave them."""
 

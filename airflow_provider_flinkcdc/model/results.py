@@ -65,7 +65,9 @@ class Status(Result):
     """Flink's word; None if there is no job, or the cluster has forgotten it."""
     job_url: str | None = None
     revision: int | None = None
-    phase: Literal["not deployed", "stopped", "dead", "failing", "snapshot", "behind", "streaming", "unknown"]
+    phase: Literal[
+        "not deployed", "changing", "stopped", "dead", "failing", "snapshot", "behind", "streaming", "unknown"
+    ]
     lag_seconds: float | None = None
     """How long a marker took from the source to the target; None if none arrived."""
     last_checkpoint_at: datetime | None = None

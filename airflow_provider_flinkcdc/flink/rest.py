@@ -1,0 +1,216 @@
+"""The JobManager's REST API."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+from airflow_provider_flinkcdc.flink.http import JsonApi, NotFound, root_cause
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+from airflow_provider_flinkcdc.model.secrets import redact
+
+STATISTICS_CACHE_SECONDS = 3
+"""How stale Flink lets a job's checkpoints and failures be, by default. States and triggers are never stale."""
+
+TriggerKind = Literal["savepoints", "checkpoints"]
+
+
+class JobState(StrEnum):
+    INITIALIZING = "INITIALIZING"
+    CREATED = "CREATED"
+    RUNNING = "RUNNING"
+    FAILING = "FAILING"
+    FAILED = "FAILED"
+    CANCELLING = "CANCELLING"
+    CANCELED = "CANCELED"
+    FINISHED = "FINISHED"
+    RESTARTING = "RESTARTING"
+    SUSPENDED = "SUSPENDED"
+    RECONCILING = "RECONCILING"
+
+    @property
+    def is_terminal(self) -> bool:
+        return self in (JobState.FAILED, JobState.CANCELED, JobState.FINISHED)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    version: str
+    slots_total: int
+    slots_free: int
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    name: str
+    state: JobState
+    steady: bool = False
+    """Every task is running."""
+    changed_at: float = 0
+    """When a task last changed state, so it differs after any restart. Times are the cluster's, in seconds."""
+    seen_at: float = 0
+
+    @property
+    def is_alive(self) -> bool:
+        return not self.state.is_terminal
+
+    @property
+    def has_started(self) -> bool:
+        return self.state not in (JobState.INITIALIZING, JobState.CREATED)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    id: int
+    path: str
+    is_savepoint: bool
+    taken_at: float
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    latest: Checkpoint | None = None
+    """The newest complete checkpoint or savepoint."""
+    restored_from: str | None = None
+    restores: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    at: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A savepoint or checkpoint that was asked for."""
+
+    done: bool
+    path: str | None = None
+    failure: str | None = None
+
+
+class RestClient:
+    def __init__(self, address: ClusterAddress) -> None:
+        self.address = address
+        self._api = JsonApi(address, address.rest_url)
+
+    def keep_secret(self, *secrets: str) -> None:
+        """Masks these, too, in whatever the cluster reports."""
+        self._api.secrets.update(secrets)
+
+    def overview(self) -> Cluster:
+        answer = self._api.get("/overview")
+        return Cluster(answer["flink-version"], answer["slots-total"], answer["slots-available"])
+
+    def config(self) -> dict[str, str]:
+        return {entry["key"]: entry["value"] for entry in self._api.get("/jobmanager/config")}
+
+    def jobs(self) -> list[Job]:
+        return [_job(entry) for entry in self._api.get("/jobs/overview")["jobs"]]
+
+    def job(self, job_id: str) -> Job | None:
+        """None if the cluster does not know the job, or no longer does."""
+        for job in self.jobs():
+            if job.id == job_id:
+                return job
+        # The list leaves out a job that is slow to answer, so only a direct question shows that it is gone.
+        try:
+            self._api.get(f"/jobs/{job_id}/status")
+        except NotFound:
+            return None
+        for job in self.jobs():
+            if job.id == job_id:
+                return job
+        raise Unreachable(f"{self._api.name} knows job {job_id}, but does not report on it.")
+
+    def cancel(self, job_id: str) -> None:
+        try:
+            self._api.send("PATCH", f"/jobs/{job_id}", params={"mode": "cancel"})
+        except Rejected:
+            job = self.job(job_id)
+            if job and job.is_alive:
+                raise
+
+    def checkpoints(self, job_id: str) -> Checkpoints:
+        try:
+            answer = self._api.get(f"/jobs/{job_id}/checkpoints")
+        except NotFound:
+            return Checkpoints()
+        latest = answer["latest"]
+        complete = [_checkpoint(latest[kind]) for kind in ("completed", "savepoint") if latest[kind]]
+        return Checkpoints(
+            latest=max(complete, key=lambda checkpoint: checkpoint.id, default=None),
+            restored_from=latest["restored"] and latest["restored"]["external_path"],
+            restores=answer["counts"]["restored"],
+        )
+
+    def failures(self, job_id: str) -> list[Failure]:
+        """The latest ones, newest first."""
+        try:
+            entries = self._api.get(f"/jobs/{job_id}/exceptions")["exceptionHistory"]["entries"]
+        except NotFound:
+            return []
+        return [Failure(entry["timestamp"] / 1000, self._cause(entry["stacktrace"])) for entry in entries]
+
+    def stop(self, job_id: str, trigger_id: str, directory: str) -> None:
+        """Asks for a savepoint and then the job's end. Repeating a trigger id does nothing more."""
+        body = {"triggerId": trigger_id, "targetDirectory": directory, "drain": False}
+        self._api.send("POST", f"/jobs/{job_id}/stop", body)
+
+    def take_savepoint(self, job_id: str, trigger_id: str, directory: str) -> None:
+        self._api.send("POST", f"/jobs/{job_id}/savepoints", {"triggerId": trigger_id, "target-directory": directory})
+
+    def take_checkpoint(self, job_id: str, trigger_id: str) -> None:
+        self._api.send("POST", f"/jobs/{job_id}/checkpoints", {"triggerId": trigger_id})
+
+    def trigger(self, job_id: str, kind: TriggerKind, trigger_id: str) -> Trigger | None:
+        """None if the request never arrived, or its result has expired."""
+        try:
+            answer = self._api.get(f"/jobs/{job_id}/{kind}/{trigger_id}")
+        except NotFound:
+            return None
+        if answer["status"]["id"] != "COMPLETED":
+            return Trigger(done=False)
+        result = answer["operation"]
+        if failure := result.get("failure-cause") or result.get("failureCause"):
+            return Trigger(done=True, failure=self._cause(failure["stack-trace"]))
+        return Trigger(done=True, path=result.get("location"))
+
+    def source_metric(self, job_id: str, name: str) -> list[float]:
+        """The metric's value at each source reader. Flink refreshes these every ten seconds, and only when asked."""
+        values: list[float] = []
+        with suppress(NotFound):
+            for vertex in self._api.get(f"/jobs/{job_id}")["vertices"]:
+                path = f"/jobs/{job_id}/vertices/{vertex['id']}/metrics"
+                known = [metric["id"] for metric in self._api.get(path)]
+                for metric_id in known:
+                    if ".Source_" in metric_id and metric_id.endswith(f".{name}"):
+                        values += [float(metric["value"]) for metric in self._api.get(path, get=metric_id)]
+        return values
+
+    def close(self) -> None:
+        self._api.close()
+
+    def _cause(self, trace: str) -> str:
+        return root_cause(redact(trace, self._api.secrets))
+
+
+def _job(entry: dict[str, Any]) -> Job:
+    state, tasks = JobState(entry["state"]), entry["tasks"]
+    return Job(
+        id=entry["jid"],
+        name=entry["name"],
+        state=state,
+        steady=state is JobState.RUNNING and 0 < tasks["running"] == tasks["total"],
+        changed_at=entry["last-modification"] / 1000,
+        seen_at=(entry["start-time"] + entry["duration"]) / 1000,
+    )
+
+
+def _checkpoint(entry: dict[str, Any]) -> Checkpoint:
+    return Checkpoint(entry["id"], entry["external_path"], entry["is_savepoint"], entry["trigger_timestamp"] / 1000)

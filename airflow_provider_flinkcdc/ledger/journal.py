@@ -1,0 +1,80 @@
+"""What has happened to one pipeline: its checks, and the newest entries of every kind."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Column, Row, delete, insert, select, update
+
+from airflow_provider_flinkcdc.ledger.ledger import operation_record
+from airflow_provider_flinkcdc.ledger.records import OperationRecord, Revision
+from airflow_provider_flinkcdc.ledger.store import Store
+from airflow_provider_flinkcdc.ledger.tables import checks, operations, pipelines, restore_points, revisions, suspects
+from airflow_provider_flinkcdc.model.results import CheckSummary, RestorePoint, RevisionSummary
+from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key
+
+_NEWEST = 50
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class Journal:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self._name = name
+
+    def record_check(self, result: CheckResult, suspect_keys: Mapping[str, Sequence[Key]]) -> None:
+        """Stores a result that holds no cell values, and replaces the suspects of the tables that it covers."""
+        row = {"verdict": result.verdict, "differences": result.differences, "body": result.model_dump_json()}
+        checked = [table.table for table in result.tables]
+        with self._store.transaction() as connection:
+            # Locks the pipeline's row, so that two checks that end together take turns.
+            connection.execute(update(pipelines).where(pipelines.c.name == self._name).values(name=self._name))
+            connection.execute(insert(checks).values(pipeline=self._name, checked_at=self._store.now, **row))
+            connection.execute(
+                delete(suspects).where(suspects.c.pipeline == self._name, suspects.c.table_name.in_(checked))
+            )
+            for table in checked:
+                if keys := suspect_keys.get(table):
+                    body = json.dumps(list(keys))
+                    connection.execute(insert(suspects).values(pipeline=self._name, table_name=table, body=body))
+
+    def suspects(self) -> dict[str, list[Key]]:
+        """By table, the keys that earlier checks found wrong and none has cleared."""
+        with self._store.transaction() as connection:
+            rows = connection.execute(select(suspects).where(suspects.c.pipeline == self._name)).all()
+        return {row.table_name: [tuple(key) for key in json.loads(row.body)] for row in rows}
+
+    def checks(self, limit: int = _NEWEST) -> tuple[CheckSummary, ...]:
+        rows = self._newest(checks.c.id, [checks.c.checked_at, checks.c.verdict, checks.c.differences], limit)
+        return tuple(
+            CheckSummary(checked_at=moment(row.checked_at), verdict=row.verdict, differences=row.differences)
+            for row in rows
+        )
+
+    def operations(self) -> list[OperationRecord]:
+        return [operation_record(row) for row in self._newest(operations.c.id, list(operations.c))]
+
+    def revisions(self) -> tuple[RevisionSummary, ...]:
+        return tuple(
+            RevisionSummary(
+                number=row.number,
+                created_at=moment(row.created_at),
+                changes=Revision.model_validate_json(row.body).changes,
+            )
+            for row in self._newest(revisions.c.number, list(revisions.c))
+        )
+
+    def restore_points(self) -> tuple[RestorePoint, ...]:
+        rows = self._newest(restore_points.c.id, [restore_points.c.body])
+        return tuple(RestorePoint.model_validate_json(row.body) for row in rows)
+
+    def _newest(self, order: Column[Any], columns: list[Any], limit: int = _NEWEST) -> Sequence[Row[Any]]:
+        query = select(*columns).where(order.table.c.pipeline == self._name).order_by(order.desc()).limit(limit)
+        with self._store.transaction() as connection:
+            return connection.execute(query).all()

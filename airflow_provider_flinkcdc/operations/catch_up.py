@@ -1,0 +1,137 @@
+"""Waits until the target holds everything that was committed before the wait began."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from airflow_provider_flinkcdc.flink.rest import Job
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import PipelineRecord
+from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.results import CaughtUp
+from airflow_provider_flinkcdc.operations.observe import observe_job
+from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
+from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.steps import sentence
+
+
+def require_tables(mirror: Mirror, tables: Sequence[str]) -> None:
+    for table in tables:
+        if table not in mirror.table_names:
+            raise DeclarationError(
+                f"{mirror.name}: the deployed pipeline has no table `{table}`.{did_you_mean(table, mirror.table_names)}"
+            )
+
+
+class CatchUp:
+    """Follows the pipeline through restarts and redeploys, starting its proof again after each."""
+
+    def __init__(self, servers: Servers, ledger: Ledger, tables: Sequence[str] = (), *, swept: bool = True) -> None:
+        """With `swept`, it also waits for the removal of rows that were deleted while nothing followed them."""
+        self._servers = servers
+        self._ledger = ledger
+        self._tables = tuple(tables)
+        self._swept = swept
+        self._started = time.monotonic()
+        self._proof: Proof | None = None
+        self.job: Job | None = None
+        """The run of the job that the latest evidence is about."""
+        self.waiting_for = "Waiting for the stream."
+
+    @property
+    def lag(self) -> float | None:
+        return self._proof.lag if self._proof else None
+
+    def poll(self) -> CaughtUp | None:
+        try:
+            return self._poll()
+        except Unreachable as outage:
+            self.waiting_for = f"Waiting: {outage}"
+            return None
+
+    def wait(self, timeout: float, on_progress: Callable[[str], None] = lambda _: None) -> CaughtUp:
+        deadline = time.monotonic() + timeout
+        reported = None
+        while not (caught_up := self.poll()):
+            if self.waiting_for != reported:
+                on_progress(reported := self.waiting_for)
+            if time.monotonic() > deadline:
+                name = self._ledger.name
+                raise NotCaughtUp(f"{name}: the stream has not caught up after {timeout:.0f} s. {self.waiting_for}")
+            time.sleep(min(0.05 + (time.monotonic() - self._started) / 50, 1))
+        return caught_up
+
+    def close(self) -> None:
+        proof, self._proof = self._proof, None
+        if proof:
+            proof.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _poll(self) -> CaughtUp | None:
+        record = self._ledger.read()
+        state, current = record.state, record.open_operation
+        if current and current.operation.phase not in ("savepoint", "sweep"):
+            return self._pause(f"Waiting for the {current.operation.kind} by {current.operation.caller} to end.")
+        if state.revision is None:
+            raise NotCaughtUp(f"{record.name} has never been deployed. Run `flinkcdc deploy`.")
+        mirror = self._ledger.revision(state.revision).mirror
+        require_tables(mirror, self._tables)
+        if state.wanted == "stopped":
+            raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
+        if self._swept and (unswept := [table for table in state.unswept if table in (self._tables or state.unswept)]):
+            stale = f"{', '.join(unswept)} may hold rows that the source no longer has"
+            if current:
+                return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
+            raise NotCaughtUp(f"{record.name}: {stale}. Run `flinkcdc reconcile`.")
+        job = self._servers.cluster_of(mirror).job(state.job_id or "")
+        if job is None or not job.steady:
+            return self._explain_unsteady(record, mirror, job)
+        return self._prove(record, mirror, job)
+
+    def _prove(self, record: PipelineRecord, mirror: Mirror, job: Job) -> CaughtUp | None:
+        if not (self._proof and self._proof.is_about(job)):
+            self.close()
+            self._proof = start_proof(self._servers, mirror, job, loaded=record.loaded)
+        self.job = job
+        cluster = self._servers.cluster_of(mirror)
+        try:
+            complete = self._proof.poll()
+        except Rejected:
+            if self._proof.is_about(cluster.job(job.id)):
+                raise
+            return None
+        if not record.loaded and (complete or self._proof.lag is not None):
+            self._ledger.mark_loaded(record.state.load)
+        if not complete:
+            self.waiting_for = f"Waiting for {self._proof.waiting_for}."
+            return None
+        return CaughtUp(
+            pipeline=record.name,
+            proved=self._proof.proves,
+            basis=self._proof.basis,
+            waited_seconds=round(time.monotonic() - self._started, 2),
+            job_id=job.id,
+            job_url=cluster.address.job_url(job.id),
+        )
+
+    def _explain_unsteady(self, record: PipelineRecord, mirror: Mirror, job: Job | None) -> None:
+        observed = observe_job(self._servers.cluster_of(mirror), job and job.id)
+        if observed and observed.job.is_alive:
+            return self._pause(f"Waiting for the job to recover: {sentence(observed.cause)}")
+        if self._ledger.read().version != record.version:
+            # An operation has begun since the ledger was read, and may be what ended the job.
+            return None
+        cause = observed.cause if observed else "the cluster does not know its job"
+        raise NotCaughtUp(f"{record.name}: the stream is dead: {sentence(cause)} Run `flinkcdc reconcile`.")
+
+    def _pause(self, reason: str) -> None:
+        self.close()
+        self.waiting_for = reason

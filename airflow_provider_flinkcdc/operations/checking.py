@@ -1,0 +1,109 @@
+"""Runs a check against the pipeline's stream, keeps its result, and repairs what it confirms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
+from airflow_provider_flinkcdc.flink.rest import Job
+from airflow_provider_flinkcdc.ledger.journal import Journal
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused, Unreachable
+from airflow_provider_flinkcdc.model.requests import Check, Repair
+from airflow_provider_flinkcdc.model.verdicts import CheckResult
+from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations.servers import Servers
+
+
+class LiveStream:
+    """The pipeline's job, as a check needs to see it."""
+
+    def __init__(self, servers: Servers, ledger: Ledger, pipeline: MirrorPipeline, request: Check) -> None:
+        self._servers = servers
+        self._ledger = ledger
+        self._tables = [table.name for table in pipeline.tables if table.name in (request.tables or [table.name])]
+        self._passed: Job | None = None
+        self.basis = "The stream was not shown to have caught up."
+
+    def catch_up(self, timeout: float) -> None:
+        deployed = self._ledger.revision(self._ledger.read().state.revision or 0).mirror.table_names
+        if waiting := [table for table in self._tables if table not in deployed]:
+            raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} yet. Run `flinkcdc deploy`.")
+        with CatchUp(self._servers, self._ledger, self._tables) as catch_up:
+            self.basis = catch_up.wait(timeout).basis
+            self._passed = catch_up.job
+
+    def disturbed(self) -> bool:
+        passed, state = self._passed, self._ledger.read().state
+        if passed is None or state.job_id != passed.id:
+            return True
+        try:
+            job = self._servers.cluster_of(self._ledger.revision(state.revision or 0).mirror).job(passed.id)
+        except Unreachable:
+            return True
+        return job is None or not job.steady or job.changed_at != passed.changed_at
+
+
+@dataclass(frozen=True)
+class Checker:
+    servers: Servers
+    ledger: Ledger
+    journal: Journal
+    run_repair: Callable[[Repair], object]
+    on_progress: Callable[[str, int, int | None], None]
+
+    def check(self, pipeline: MirrorPipeline, request: Check) -> CheckResult:
+        self.ledger.enrol()
+        first = self._once(pipeline, request)
+        tables = {table.name for table in pipeline.tables}
+        keys = {name: tuple(found) for name, found in first.confirmed.items() if found and name in tables}
+        if not (request.repair and keys):
+            return first.result
+        _refuse_large_repair(pipeline, first.result, set(keys))
+        self.run_repair(Repair(pipeline=pipeline, keys=keys))
+        # The repaired keys are suspects now, so the second check looks at each of them as well.
+        return self._once(pipeline, request, repaired={name: len(found) for name, found in keys.items()}).result
+
+    def _once(self, pipeline: MirrorPipeline, request: Check, repaired: dict[str, int] | None = None) -> CheckOutcome:
+        record = self.ledger.read()
+        if record.state.revision is None and record.open_operation and record.open_operation.operation.revision:
+            raise Refused(f"{pipeline.name} is being deployed for the first time. Check it once that has ended.")
+        stream = LiveStream(self.servers, self.ledger, pipeline, request) if record.state.revision else None
+        outcome = run_check(
+            pipeline,
+            request,
+            self.servers.connections,
+            stream=stream,
+            suspects=self.journal.suspects(),
+            on_progress=self.on_progress,
+        )
+        if repaired:
+            tables = tuple(table.but(repaired=repaired.get(table.table, 0)) for table in outcome.result.tables)
+            outcome = replace(outcome, result=outcome.result.but(tables=tables))
+        self.journal.record_check(_without_values(outcome.result), outcome.suspects)
+        return outcome
+
+
+def _refuse_large_repair(pipeline: MirrorPipeline, result: CheckResult, tables: set[str]) -> None:
+    rows = sum(table.missing + table.extra + table.different for table in result.tables if table.table in tables)
+    limit = pipeline.check_options.max_repair_rows
+    if rows > limit:
+        options = " ".join(f"--table {name}" for name in sorted(tables))
+        raise Refused(
+            f"{pipeline.name}: {rows:,} rows differ, and a repair takes at most {limit:,} (`max_repair_rows`)."
+            f" Nothing was changed. Run `flinkcdc backfill {options}`."
+        )
+
+
+def _without_values(result: CheckResult) -> CheckResult:
+    """Values that were shown to the caller, also by an expectation's message, are not kept."""
+    tables = tuple(
+        table.but(
+            examples=tuple(example.but(values=None) for example in table.examples),
+            expectations=tuple(outcome.but(message="") for outcome in table.expectations),
+        )
+        for table in result.tables
+    )
+    return result.but(tables=tables)

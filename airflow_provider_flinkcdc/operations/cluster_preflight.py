@@ -1,0 +1,56 @@
+"""Whether a cluster can run a job. Pure judgements on what its REST API reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from airflow_provider_flinkcdc.flink.rest import Cluster
+from airflow_provider_flinkcdc.model.results import Problem
+
+_DIRECTORY_KEYS = {
+    "checkpoint_dir": ("execution.checkpointing.dir", "state.checkpoints.dir"),
+    "savepoint_dir": ("execution.checkpointing.savepoint-dir", "state.savepoints.dir"),
+}
+
+
+def configured_directory(config: Mapping[str, str], setting: str) -> str:
+    return next((config[key] for key in _DIRECTORY_KEYS[setting] if config.get(key)), "")
+
+
+def directory_problems(conn_id: str, **directories: str) -> list[Problem]:
+    return [
+        Problem(
+            message=f"{conn_id} has no {setting.removesuffix('_dir')} directory.",
+            fix=f"Set `{_DIRECTORY_KEYS[setting][0]}` in the cluster's config.yaml, or `{setting}` in the declaration.",
+        )
+        for setting, directory in directories.items()
+        if not directory
+    ]
+
+
+def slot_problems(conn_id: str, cluster: Cluster, config: Mapping[str, str], needed: int, freed: int) -> list[Problem]:
+    """`freed` counts the slots of the job that is about to be replaced."""
+    # Native Kubernetes and YARN sessions start TaskManagers on demand.
+    elastic = any(key in config for key in ("kubernetes.cluster-id", "yarn.application.id")) or any(
+        word in config.get("execution.target", "") for word in ("kubernetes", "yarn")
+    )
+    available = cluster.slots_free + freed
+    if elastic or needed <= available:
+        return []
+    return [
+        Problem(
+            message=f"The job needs {needed} slots, and {conn_id} has {available} of {cluster.slots_total} free for it.",
+            fix="Lower `parallelism`, add a TaskManager, or raise `taskmanager.numberOfTaskSlots`.",
+        )
+    ]
+
+
+def stranger_problems(name: str, conn_id: str, job_ids: tuple[str, ...]) -> list[Problem]:
+    return [
+        Problem(
+            message=f"Job {job_id} on {conn_id} is named {name}, and this ledger does not know it.",
+            fix="If another ledger manages it, point flinkcdc_ledger at that one. Otherwise cancel the job, or rename"
+            " the pipeline.",
+        )
+        for job_id in job_ids
+    ]

@@ -1,0 +1,153 @@
+"""Evidence that one unbroken run of a job has passed the present moment."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+
+from airflow_provider_flinkcdc.flink.rest import Job
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
+from airflow_provider_flinkcdc.operations.observe import new_id
+from airflow_provider_flinkcdc.operations.servers import Servers
+
+_REWRITE_SECONDS = 1
+_MARKER_LIFETIME_SECONDS = 7 * 24 * 3600
+_METRICS_SECONDS = 11
+"""Flink's metrics are up to ten seconds old."""
+
+
+class Proof(ABC):
+    """Void once the job restarts: it then replays the log from an earlier point."""
+
+    basis: str
+    proves: bool
+
+    def __init__(self, servers: Servers, mirror: Mirror, job: Job) -> None:
+        self._cluster = servers.cluster_of(mirror)
+        self._job = job
+        self._stages = self._gather()
+        self.waiting_for = ""
+        self.lag: float | None = None
+        """Seconds until the stream passed the starting moment, once it has."""
+
+    def is_about(self, job: Job | None) -> bool:
+        return job is not None and job.steady and (job.id, job.changed_at) == (self._job.id, self._job.changed_at)
+
+    def poll(self) -> bool:
+        """Whether the evidence is complete."""
+        try:
+            self.waiting_for = next(self._stages)
+        except StopIteration:
+            self._stages = self._gather()
+            return self.is_about(self._cluster.job(self._job.id))
+        except BaseException:
+            # A generator that raised would look finished.
+            self._stages = self._gather()
+            raise
+        return False
+
+    def close(self) -> None:  # noqa: B027 - only some proofs leave anything behind
+        pass
+
+    @abstractmethod
+    def _gather(self) -> Iterator[str]:
+        """Yields what it is waiting for, until the evidence is complete."""
+
+    def _checkpoint(self) -> Iterator[str]:
+        """Sinks flush at a checkpoint, so one that begins now covers all that the reader has emitted."""
+        trigger_id = new_id()
+        while True:
+            trigger = self._cluster.trigger(self._job.id, "checkpoints", trigger_id)
+            if trigger and trigger.done and not trigger.failure:
+                return
+            if trigger is None or trigger.failure:
+                trigger_id = new_id()
+                self._cluster.take_checkpoint(self._job.id, trigger_id)
+            yield "a checkpoint to complete"
+
+
+class MarkerProof(Proof):
+    basis = "A marker row travelled from the source to the target, and a later checkpoint completed."
+    proves = True
+
+    def __init__(self, servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> None:
+        super().__init__(servers, mirror, job)
+        self._source, self._target = servers.source(mirror.source_conn_id), servers.target(mirror.target_conn_id)
+        self._table = self._source.quote(mirror.marker_table).replace("%", "%%")
+        self._pipeline = mirror.name
+        self._loaded = loaded
+        self._token = ""
+
+    def _gather(self) -> Iterator[str]:
+        self.close()
+        self._token = new_id()
+        self._source.execute(
+            f"INSERT INTO {self._table} (token, pipeline, written_at) VALUES (%s, %s, UNIX_TIMESTAMP())",
+            [self._token, self._pipeline],
+        )
+        started = rewritten = time.monotonic()
+        while not self._target.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token = %s", [self._token]):
+            if not self._loaded and time.monotonic() - rewritten > _REWRITE_SECONDS:
+                # The job drops a marker that its snapshot reads. Only a later change of the row comes through the log.
+                self._source.execute(
+                    f"UPDATE {self._table} SET written_at = written_at + 1 WHERE token = %s", [self._token]
+                )
+                rewritten = time.monotonic()
+            yield "the stream to reach a marker" if self._loaded else "the snapshot to end"
+        self.lag = time.monotonic() - started
+        yield from self._checkpoint()
+
+    def close(self) -> None:
+        """Also clears away the markers of waiters that were killed."""
+        if not self._token:
+            return
+        with suppress(FlinkCdcError):
+            old = self._source.rows(
+                f"SELECT token FROM {self._table} WHERE written_at < UNIX_TIMESTAMP() - %s LIMIT 100",
+                [_MARKER_LIFETIME_SECONDS],
+            )
+            tokens = [self._token, *(token for (token,) in old)]
+            self._source.execute(f"DELETE FROM {self._table} WHERE token IN %s", [tokens])
+
+
+class ElapsedTimeEstimate(Proof):
+    basis = (
+        "With `heartbeat: false` this rests on elapsed time, not on proof: by Flink's metrics the reader was idle, or"
+        " less far behind than the time waited, and a later checkpoint completed."
+    )
+    proves = False
+
+    def _gather(self) -> Iterator[str]:
+        started = time.monotonic()
+        # A blocked sink also makes the reader look idle, but completes no checkpoint.
+        yield from self._checkpoint()
+        before = yield from self._fresh_metric("numRecordsOut")
+        while True:
+            until = time.monotonic() + _METRICS_SECONDS
+            while time.monotonic() < until:
+                yield "Flink's metrics to show that the reader has caught up"
+            waited = time.monotonic() - started
+            emitted = yield from self._fresh_metric("numRecordsOut")
+            # The gauge is -1 until a change has come through the log.
+            behind = max(self._cluster.source_metric(self._job.id, "currentEmitEventTimeLag"), default=-1) / 1000
+            if (emitted and emitted == before) or (0 <= behind < waited - _METRICS_SECONDS):
+                break
+            before = emitted
+        yield from self._checkpoint()
+
+    def _fresh_metric(self, name: str) -> Generator[str, None, list[float]]:
+        # The first request only makes Flink go and fetch.
+        self._cluster.source_metric(self._job.id, name)
+        until = time.monotonic() + 1
+        while time.monotonic() < until:
+            yield "Flink's metrics"
+        return sorted(self._cluster.source_metric(self._job.id, name))
+
+
+def start_proof(servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> Proof:
+    if mirror.heartbeat:
+        return MarkerProof(servers, mirror, job, loaded=loaded)
+    return ElapsedTimeEstimate(servers, mirror, job)

@@ -1,0 +1,101 @@
+"""How a pipeline is doing."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+
+from airflow_provider_flinkcdc.ledger.journal import Journal, moment
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
+from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.results import OperationReport, Status
+from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations.observe import observe_job
+from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.steps import Observed
+
+_MARKER_PATIENCE_SECONDS = 3
+
+
+def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> OperationReport:
+    operation = record.operation
+    job_url = None
+    if operation.revision and operation.job_id:
+        # An old revision's connection may be gone.
+        with suppress(DeclarationError):
+            cluster = servers.cluster(ledger.revision(operation.revision).mirror.flink_conn_id)
+            job_url = cluster.address.job_url(operation.job_id)
+    return OperationReport(
+        pipeline=ledger.name,
+        id=record.id,
+        kind=operation.kind,
+        state="open" if record.is_open else "failed" if operation.failure else "succeeded",
+        message=operation.message,
+        changed=bool(record.id),
+        caller=operation.caller,
+        revision=operation.revision,
+        job_id=operation.job_id,
+        job_url=job_url,
+        savepoint=operation.savepoint,
+        warnings=operation.warnings,
+        started_at=moment(record.started_at),
+        finished_at=None if record.finished_at is None else moment(record.finished_at),
+    )
+
+
+def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
+    record = ledger.read()
+    state, current = record.state, record.open_operation
+    known = Status(
+        pipeline=record.name,
+        wanted=state.wanted,
+        job_id=state.job_id,
+        job_state=None,
+        revision=state.revision,
+        phase="not deployed",
+        last_verdict=next((check.verdict for check in journal.checks(limit=1)), None),
+        operation=current and report(servers, ledger, current),
+    )
+    number = state.revision or (current and current.operation.revision)
+    if not number:
+        return known
+    mirror = ledger.revision(number).mirror
+    cluster = servers.cluster_of(mirror)
+    stream = observe_job(cluster, state.job_id)
+    if stream:
+        latest = stream.checkpoints.latest
+        known = known.but(
+            job_state=stream.job.state.value,
+            job_url=cluster.address.job_url(stream.job.id),
+            last_checkpoint_at=latest and moment(latest.taken_at),
+            last_failure=stream.cause if stream.failures else None,
+        )
+    if phase := _evident_phase(record, stream):
+        return known.but(phase=phase)
+    return _measured(servers, ledger, record, mirror, known)
+
+
+def _evident_phase(record: PipelineRecord, stream: Observed | None) -> str | None:
+    if record.open_operation and record.open_operation.operation.phase not in ("savepoint", "sweep"):
+        return "changing"
+    if record.state.wanted == "stopped":
+        return "stopped"
+    if stream is None or not stream.job.is_alive:
+        return "dead"
+    return "failing" if stream.is_failing else None
+
+
+def _measured(servers: Servers, ledger: Ledger, record: PipelineRecord, mirror: Mirror, known: Status) -> Status:
+    """Flink's lag gauge is frozen when idle and absent in a snapshot, so a marker is timed instead."""
+    if not mirror.heartbeat:
+        return known.but(phase="streaming" if record.loaded else "unknown")
+    deadline = time.monotonic() + _MARKER_PATIENCE_SECONDS
+    with suppress(NotCaughtUp), CatchUp(servers, ledger, swept=False) as catch_up:
+        while time.monotonic() < deadline:
+            catch_up.poll()
+            if catch_up.lag is not None:
+                return known.but(phase="streaming", lag_seconds=round(catch_up.lag, 2))
+            time.sleep(0.05)
+    return known.but(phase="behind" if record.loaded else "snapshot")

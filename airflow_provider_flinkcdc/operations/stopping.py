@@ -1,0 +1,129 @@
+"""Decisions while taking a savepoint, and while bringing the stream to an end."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS
+from airflow_provider_flinkcdc.ledger.journal import moment
+from airflow_provider_flinkcdc.model.results import RestorePoint
+from airflow_provider_flinkcdc.operations.steps import Cancel, Observed, Seen, Step, TakeSavepoint, joined, sentence
+
+PATIENCE_SECONDS = 15
+"""How long a restarting job is given to settle, and a stopped one to end."""
+
+
+def savepoint(step: Step, seen: Seen) -> Step:
+    stream, trigger = seen.stream, seen.trigger
+    if trigger and trigger.path:
+        return _record(step, trigger.path, "savepoint", seen.now).finish(f"It is at {trigger.path}.")
+    if failure := _savepoint_failure(step, seen):
+        return step.blame(f"The savepoint failed: {sentence(failure)}").finish("The job was not stopped.")
+    if seen.abort_reason:
+        return step.blame(seen.abort_reason).finish("The job was not stopped.")
+    if stream is None or not stream.job.is_alive:
+        return step.blame("The job has ended, so there is no savepoint.").finish("Run `flinkcdc reconcile`.")
+    if stream.job.steady or step.operation.trigger_id:
+        return _ask(step, seen, then_stop=False)
+    if _out_of_patience(step, seen):
+        return step.blame(f"A failing job cannot take a savepoint: {sentence(stream.cause)}").finish("")
+    return step.wait("Waiting for the job to settle.")
+
+
+def stop(step: Step, seen: Seen) -> Step:
+    operation, stream, trigger = step.operation, seen.stream, seen.trigger
+    if step.state.job_ended:
+        return step.enter("work")
+    if trigger and trigger.path and not operation.savepoint:
+        return _record(step, trigger.path, "savepoint", seen.now).note(since=seen.now)
+    if stream and stream.job.is_alive:
+        return _stop_live(step, seen, stream)
+    if operation.savepoint:
+        return _ended(step)
+    return _account_for_ended(step, seen, stream) if stream else _account_for_forgotten(step)
+
+
+def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
+    if step.operation.was_failing is None:
+        step = step.note(was_failing=stream.is_failing)
+    operation = step.operation
+    if operation.savepoint:
+        if _out_of_patience(step, seen):
+            return step.do(Cancel(stream.job.id), "Cancelling the job, which outlived its savepoint.")
+        return step.wait("Waiting for the job to end.")
+    if operation.load and operation.load.from_empty_state:
+        return step.do(Cancel(stream.job.id), "Cancelling the job.")
+    if failure := _savepoint_failure(step, seen):
+        if operation.was_failing:
+            return _cancel_failing(step, stream)
+        return step.blame(f"The savepoint failed: {sentence(failure)}").finish(f"Job {stream.job.id} goes on running.")
+    # A stop that was asked for may still happen, so from then on it must be seen through.
+    if operation.trigger_id:
+        return _ask(step, seen, then_stop=True)
+    if seen.abort_reason and not operation.cancelling:
+        return step.blame(seen.abort_reason).finish("The stream was not touched.")
+    if operation.cancelling or (not stream.job.steady and _out_of_patience(step, seen)):
+        return _cancel_failing(step, stream)
+    return _ask(step, seen, then_stop=True) if stream.job.steady else step.wait("Waiting for the job to settle.")
+
+
+def _cancel_failing(step: Step, stream: Observed) -> Step:
+    """A crash-looping job cannot take a savepoint, yet its fix has to be deployed."""
+    if step.operation.resume and not (stream.checkpoints.latest or step.state.restore_point):
+        return step.blame(f"The job is failing and has no checkpoint: {sentence(stream.cause)}").finish(
+            "It was not touched. Run `flinkcdc resync` to start again from the source."
+        )
+    return step.note(cancelling=True).do(Cancel(stream.job.id), "Cancelling the failing job.")
+
+
+def _ask(step: Step, seen: Seen, *, then_stop: bool) -> Step:
+    message = "Stopping the job with a savepoint." if then_stop else "Taking a savepoint."
+    if seen.trigger:
+        return step.wait(message)
+    return step.note(trigger_id=step.operation.trigger_id or seen.new_id).do(TakeSavepoint(then_stop), message)
+
+
+def _savepoint_failure(step: Step, seen: Seen) -> str | None:
+    if step.operation.rejections:
+        return step.operation.rejections[-1]
+    return seen.trigger.failure if seen.trigger else None
+
+
+def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
+    """The job ended, and no savepoint of ours is known: go on from its last checkpoint."""
+    if step.operation.ended_at is None:
+        step = step.note(ended_at=seen.now)
+    # A cached answer could name a checkpoint that a later one has replaced.
+    if seen.now - (step.operation.ended_at or 0) <= STATISTICS_CACHE_SECONDS + 0.5:
+        return step.wait("Reading the job's last state.")
+    if latest := stream.checkpoints.latest:
+        step = _record(step, latest.path, "savepoint" if latest.is_savepoint else "checkpoint", latest.taken_at)
+    return _ended(step)
+
+
+def _account_for_forgotten(step: Step) -> Step:
+    """The cluster lost the job, so the state to go on from is older than what the target holds.
+
+    Replaying the log from there is harmless. A table that the state had not finished is copied again, though, and
+    that misses the rows deleted in between.
+    """
+    state = step.state
+    tables = tuple(table for table in step.operation.tables if table not in state.inherited)
+    step = step.abandon(state.job_id or "").set_state(load=state.load + 1, unswept=joined(state.unswept, tables))
+    return _ended(step)
+
+
+def _ended(step: Step) -> Step:
+    return step.set_state(job_ended=True).enter("work")
+
+
+def _record(step: Step, path: str, kind: Literal["savepoint", "checkpoint"], taken_at: float) -> Step:
+    state = step.state
+    point = RestorePoint(
+        path=path, kind=kind, job_id=state.job_id or "", revision=state.revision or 0, taken_at=moment(taken_at)
+    )
+    return step.set_state(restore_point=point).note(savepoint=path if kind == "savepoint" else None)
+
+
+def _out_of_patience(step: Step, seen: Seen) -> bool:
+    return seen.now - (step.operation.since or 0) > PATIENCE_SECONDS
