@@ -1,0 +1,21 @@
+"""Operators that change or check a pipeline."""
+
+from airflow_provider_flinkcdc.operators.check import FlinkCdcCheckOperator
+from airflow_provider_flinkcdc.operators.lifecycle import (
+    FlinkCdcBackfillOperator,
+    FlinkCdcDeployOperator,
+    FlinkCdcReconcileOperator,
+    FlinkCdcResyncOperator,
+    FlinkCdcSavepointOperator,
+    FlinkCdcStopOperator,
+)
+
+__all__ = [
+    "FlinkCdcBackfillOperator",
+    "FlinkCdcCheckOperator",
+    "FlinkCdcDeployOperator",
+    "FlinkCdcReconcileOperator",
+    "FlinkCdcResyncOperator",
+    "FlinkCdcSavepointOperator",
+    "FlinkCdcStopOperator",
+]

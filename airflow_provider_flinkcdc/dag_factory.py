@@ -1,0 +1,176 @@
+"""The DAGs that run a pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import DAG, Param
+from airflow.sdk.exceptions import AirflowFailException
+
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
+from airflow_provider_flinkcdc.operators import (
+    FlinkCdcBackfillOperator,
+    FlinkCdcCheckOperator,
+    FlinkCdcDeployOperator,
+    FlinkCdcReconcileOperator,
+)
+from airflow_provider_flinkcdc.operators.check import OnInconclusive
+from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+    from airflow.sdk.definitions.dag import ScheduleArg
+
+
+def pipeline_dags(
+    pipeline: MirrorPipeline,
+    *,
+    check_schedule: ScheduleArg = "@hourly",
+    watch_schedule: ScheduleArg = "*/5 * * * *",
+    on_inconclusive: OnInconclusive = "retry",
+    deferrable: bool = True,
+    default_args: dict[str, Any] | None = None,
+    tags: Sequence[str] = (),
+) -> dict[str, DAG]:
+    """Defines `flinkcdc_NAME_deploy`, `_backfill`, `_check` and `_watch`, and returns them by that last word.
+
+    Airflow finds them without their being assigned, in any file that has the words "airflow" and "dag" in it.
+
+    :param pipeline: For YAML files, call this on each of `load_pipelines(path)`.
+    :param check_schedule: None checks only on request.
+    :param watch_schedule: How often interrupted operations are finished and a dead job is brought back.
+    :param on_inconclusive: What a check without an answer does: `retry`, `fail`, `skip` or `pass`.
+    :param deferrable: False keeps long waits in the worker, for an Airflow without a triggerer.
+    :param default_args: For every task, such as `retries`, `pool` or `on_failure_callback`.
+    :param tags: Besides `flinkcdc` and the pipeline's name.
+    """
+    if not isinstance(pipeline, MirrorPipeline):
+        raise DeclarationError(
+            f"`pipeline_dags` takes one MirrorPipeline, not a {type(pipeline).__name__}. For YAML files, write"
+            " `for pipeline in load_pipelines(path): pipeline_dags(pipeline)`."
+        )
+    name = pipeline.name
+    tables = [table.name for table in pipeline.tables]
+    guard = _form_guard((default_args or {}).get("pre_execute"))
+    task: dict[str, Any] = {"pipeline": pipeline, "deferrable": deferrable, "pre_execute": guard}
+
+    def new_dag(verb: str, description: str, schedule: ScheduleArg = None, **form: Param) -> DAG:
+        return DAG(
+            f"flinkcdc_{name}_{verb}",
+            description=description,
+            schedule=schedule,
+            params=form,
+            catchup=False,
+            # A paused watch DAG would leave an interrupted operation, and so a stopped stream, as it is.
+            is_paused_upon_creation=False,
+            # A run that waits out a long snapshot must not hold back the deploy that is meant to mend it.
+            max_active_runs=16 if verb == "deploy" else 1,
+            default_args=default_args or {},
+            tags={"flinkcdc", name, *tags},
+        )
+
+    restart = _switch("Restart", "Redeploy from a savepoint even if nothing has changed.")
+    with new_dag("deploy", f"Start {name}, or bring its job in line with its declaration.", restart=restart) as deploy:
+        deployed = FlinkCdcDeployOperator(task_id="deploy", restart=_field("restart"), **task)
+        deployed >> FlinkCdcCaughtUpSensor(task_id="caught_up", **task)
+
+    where = Param(
+        None,
+        type=["null", "string"],
+        title="Range",
+        description="One SQL expression, such as id BETWEEN 100 AND 200. Leave it empty for every row.",
+    )
+    about = f"Pause {name}, overwrite its target from the source, resume, and check."
+    with new_dag("backfill", about, tables=_table_picker(tables), where=where) as backfill:
+        chosen = {"tables": _field("tables"), "where": _field("where")}
+        (
+            FlinkCdcBackfillOperator(task_id="backfill", **chosen, **task)
+            >> FlinkCdcCaughtUpSensor(task_id="caught_up", tables=chosen["tables"], skip_if_stopped=True, **task)
+            >> FlinkCdcCheckOperator(
+                task_id="check",
+                # With no table picked, the check would take in the query checks, which the range may not fit.
+                tables=_field("tables", if_empty=tables),
+                where=chosen["where"],
+                on_inconclusive=on_inconclusive,
+                **task,
+            )
+        )
+
+    form = {
+        "tables": _table_picker([*tables, *(query.name for query in pipeline.checks)]),
+        "full": _switch("Full comparison", "Compare every row instead of a sample."),
+        "sample": Param(
+            None,
+            type=["null", "integer"],
+            minimum=1,
+            title="Sample size",
+            description="Rows from each table. Leave it empty for the declared tolerance.",
+        ),
+        "repair": _switch("Repair", "Rewrite the rows that differ, with the stream paused, then check again."),
+    }
+    with new_dag("check", f"Compare the target of {name} with its source.", check_schedule, **form) as check:
+        FlinkCdcCheckOperator(
+            task_id="check",
+            # Airflow makes the first scheduled run as soon as it sees the DAG, before anyone can have deployed.
+            only_if_deployed=_is_scheduled,  # type: ignore[arg-type]
+            on_inconclusive=on_inconclusive,
+            **{field: _field(field) for field in form},
+            **task,
+        )
+
+    with new_dag("watch", f"Finish interrupted operations on {name}, and revive its job.", watch_schedule) as watch:
+        FlinkCdcReconcileOperator(task_id="reconcile", timeout=timedelta(minutes=30), **task)
+
+    return {"deploy": deploy, "backfill": backfill, "check": check, "watch": watch}
+
+
+def _switch(title: str, description: str) -> Param:
+    return Param(False, type="boolean", title=title, description=description)
+
+
+def _table_picker(names: list[str]) -> Param:
+    return Param(
+        [],
+        type=["null", "array"],
+        items={"type": "string", "enum": names},
+        examples=names,
+        title="Tables",
+        description="Leave it empty for all of them.",
+    )
+
+
+def _field(name: str, if_empty: object = None) -> Any:
+    """A form's value as it was typed. Through Jinja, a list would become text and an empty field "None"."""
+
+    def form_value(context: Context, **_: object) -> object:
+        value = context["params"][name]
+        return if_empty if value in (None, "", []) else value
+
+    return form_value
+
+
+def _is_scheduled(context: Context, **_: object) -> bool:
+    return bool(context["dag_run"].run_type == "scheduled")
+
+
+def _form_guard(then: Callable[[Context], None] | None) -> Callable[[Context], None]:
+    """Airflow accepts any key in a run's conf, so a misspelled `where` would backfill every row."""
+
+    def reject_unknown_params(context: Context) -> None:
+        known = list(context["dag"].params)
+        for key, value in (context["dag_run"].conf or {}).items():
+            if key not in known:
+                hint = did_you_mean(key, known) or f" It takes {', '.join(known) or 'none'}."
+                raise AirflowFailException(f"This DAG has no param `{key}`, and changed nothing.{hint}")
+            if context["params"][key] != value:
+                raise AirflowFailException(
+                    f"Airflow ignored the value given for `{key}`, so this DAG changed nothing."
+                    " Set [core] dag_run_conf_overrides_params = True."
+                )
+        if then:
+            then(context)
+
+    return reject_unknown_params

@@ -1,0 +1,152 @@
+"""The operator that compares a target with its source."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from airflow_provider_flinkcdc.model.describe import describe_check
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, PipelineBusy, did_you_mean
+from airflow_provider_flinkcdc.model.requests import Check
+from airflow_provider_flinkcdc.model.verdicts import CheckResult
+from airflow_provider_flinkcdc.operations.control import Control
+from airflow_provider_flinkcdc.operators.base import PipelineOperator, Summary
+from airflow_provider_flinkcdc.triggers.base import Event
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+OnInconclusive = Literal["fail", "retry", "skip", "pass"]
+
+_OPTIONS = ("full", "sample", "tolerance", "confidence", "seed", "max_rows_per_second", "repair", "report_dir")
+_COUNTS = {"table", "verdict", "compared", "missing", "extra", "different", "unsettled", "repaired", "bound"}
+_PROGRESS_SECONDS = 15
+
+
+class FlinkCdcCheckOperator(PipelineOperator):
+    """Compares the target with the source, in the worker. Differences fail the task without retries.
+
+    Options left out fall back on the declaration's `check_options`. All but the last four are templated.
+
+    :param tables: Source names or names of query checks, or one name. All of them if left out.
+    :param where: One SQL expression that narrows every chosen table.
+    :param full: Compare every row instead of a sample.
+    :param sample: Rows to sample from each table.
+    :param tolerance: Without `sample`: the share of differing rows that a pass must rule out.
+    :param confidence: Of the stated bound.
+    :param seed: Repeats an earlier sample.
+    :param max_rows_per_second: Limits how fast a full comparison reads.
+    :param repair: Rewrite the rows that differ, then check again.
+    :param report_dir: Where to write Great Expectations' Data Docs.
+    :param only_if_deployed: Skip if the pipeline was never deployed, where a check would compare what is there.
+    :param show_values: Show differing values in the log and the report. They never go to XCom.
+    :param max_lag: Seconds to wait for the stream before the check is inconclusive.
+    :param on_inconclusive: `retry` fails the try, so that the task's `retries` apply; `fail` fails without retries;
+        `skip` skips; `pass` succeeds.
+    :param timeout: For the whole task. Seconds, or a timedelta.
+    """
+
+    template_fields: Sequence[str] = ("pipeline", "tables", "where", *_OPTIONS, "only_if_deployed")
+    template_fields_renderers = {"where": "sql"}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        tables: Sequence[str] | str = (),
+        where: str | None = None,
+        full: bool | str = False,
+        sample: int | str | None = None,
+        tolerance: float | str | None = None,
+        confidence: float | str | None = None,
+        seed: int | str | None = None,
+        max_rows_per_second: int | str | None = None,
+        repair: bool | str = False,
+        report_dir: str | None = None,
+        only_if_deployed: bool | str = False,
+        show_values: bool = False,
+        max_lag: float = 120,
+        on_inconclusive: OnInconclusive = "retry",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        choices = get_args(OnInconclusive)
+        if on_inconclusive not in choices:
+            hint = did_you_mean(str(on_inconclusive), choices)
+            raise ValueError(f"`on_inconclusive` must be one of {', '.join(choices)}.{hint}")
+        self.tables = tables
+        self.where = where
+        self.full = full
+        self.sample = sample
+        self.tolerance = tolerance
+        self.confidence = confidence
+        self.seed = seed
+        self.max_rows_per_second = max_rows_per_second
+        self.repair = repair
+        self.report_dir = report_dir
+        self.only_if_deployed = only_if_deployed
+        self.show_values = show_values
+        self.max_lag = max_lag
+        self.on_inconclusive = on_inconclusive
+        self._progress_logged_at = 0.0
+        self._note_narrowing()
+
+    def _request(self, deadline: float) -> Check:
+        # Jinja renders an optional param that was left empty as "None".
+        options = {name: getattr(self, name) for name in _OPTIONS if getattr(self, name) not in (None, "", "None")}
+        return Check(
+            tables=self._chosen_tables(),
+            where=self._narrowing("where"),
+            show_values=self.show_values,
+            max_lag=self.max_lag,
+            timeout=max(deadline - time.time(), 1),
+            **options,
+        )
+
+    def _start(self, context: Context, control: Control, deadline: float) -> Event:
+        request = self._request(deadline)
+        history = control.history()
+        self._link_newest_job(context, history)
+        for operation in history.operations:
+            # Its stream may be stopped for the moment, which would only make the check inconclusive.
+            if operation.state == "open":
+                raise PipelineBusy(f"A {operation.kind} by {operation.caller} holds the pipeline.", operation.id)
+        if self.only_if_deployed in (True, "True", "true") and not history.revisions:
+            raise AirflowSkipException(f"{history.pipeline} has not been deployed yet, so there is nothing to check.")
+        result = control.check(self._declaration, request, self._log_progress)
+        self.log.info("The check of %s:\n%s", result.pipeline, describe_check(result))
+        return {"outcome": result.verdict, "summary": _summary(result), "message": _headline(result)}
+
+    def _log_progress(self, label: str, done: int, total: int | None) -> None:
+        if time.monotonic() - self._progress_logged_at >= _PROGRESS_SECONDS:
+            self._progress_logged_at = time.monotonic()
+            self.log.info("%s: %s%s", label, done, f" of {total}" if total else "")
+
+    def _conclude(self, context: Context, event: Event) -> Summary | None:
+        outcome = event["outcome"]
+        if outcome not in ("pass", "fail", "inconclusive", "busy"):
+            return super()._conclude(context, event)
+        summary: Summary | None = event.get("summary")
+        message = event["message"] if summary else f"The check is inconclusive, as it got no turn: {event['message']}"
+        action = outcome if outcome in ("pass", "fail") else self.on_inconclusive
+        if action == "pass":
+            if outcome != "pass":
+                self.log.warning("%s", message)
+            return summary
+        if summary and self.do_xcom_push:
+            # Airflow pushes only what is returned, and an alert wants the counts of a failure most of all.
+            context["ti"].xcom_push("return_value", summary)
+        raise {"fail": AirflowFailException, "retry": NotCaughtUp, "skip": AirflowSkipException}[action](message)
+
+
+def _summary(result: CheckResult) -> Summary:
+    """Counts only: keys, causes and examples all come from cells."""
+    head = result.model_dump(mode="json", include={"version", "pipeline", "verdict", "mode", "seed", "report"})
+    return head | {"tables": [table.model_dump(mode="json", include=_COUNTS) for table in result.tables]}
+
+
+def _headline(result: CheckResult) -> str:
+    reasons = (f"\n{table.table}: {table.summary}" for table in result.tables if table.verdict == result.verdict)
+    return f"The verdict on {result.pipeline} is `{result.verdict}`.{''.join(reasons)}"

@@ -1,0 +1,114 @@
+"""What operators and sensors share: the pipeline, the caller, the deadline, the link and rendered fields."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+from pydantic import ValidationError
+
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.links import FlinkJobLink
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
+from airflow_provider_flinkcdc.model.loading import load_pipelines
+from airflow_provider_flinkcdc.model.results import History
+from airflow_provider_flinkcdc.operations.control import Control
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+PipelineArgument = MirrorPipeline | str | PathLike[str]
+
+JOB_LINK = FlinkJobLink()
+
+# Left out, each of these means "everything" or "unchecked", which a template must not come to mean by accident.
+_NARROWING_FIELDS = ("tables", "where", "expect")
+
+
+@contextmanager
+def no_retry_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except (DeclarationError, Refused) as error:
+        raise AirflowFailException(str(error)) from None
+    except ValidationError as error:
+        faults = (f"`{fault['loc'][0]}`: {fault['msg']}." for fault in error.errors())
+        raise AirflowFailException(f"{' '.join(faults)} Nothing was changed.") from None
+
+
+class PipelineTask(BaseOperator):
+    """A task about one pipeline.
+
+    :param pipeline: A `MirrorPipeline`, or the path of its YAML file, relative to the DAG file. Templated.
+    :param deferrable: Whether long waits go to the triggerer, which frees the worker.
+    """
+
+    template_fields: Sequence[str] = ("pipeline",)
+    operator_extra_links = (JOB_LINK,)
+    ui_color = "#fde3ea"
+
+    def __init__(self, *, pipeline: PipelineArgument, deferrable: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pipeline = pipeline
+        self.deferrable = deferrable
+        self._narrowed: frozenset[str] = frozenset()
+
+    def _note_narrowing(self) -> None:
+        """Ends a constructor: after rendering, a field that was left out and one that came out empty look alike."""
+        given = {name: getattr(self, name, None) for name in _NARROWING_FIELDS}
+        # What a function returns is deliberate, None included.
+        self._narrowed = frozenset(name for name, value in given.items() if value and not callable(value))
+
+    def _narrowing(self, name: str) -> Any:
+        value = getattr(self, name)
+        blank_text = isinstance(value, str) and value.strip() in ("", "None")
+        if blank_text or (not value and name in self._narrowed):
+            raise DeclarationError(
+                f"`{name}` came out as {value!r}. Nothing was changed. Give it a value, or leave `{name}` out."
+            )
+        return value
+
+    def _chosen_tables(self) -> tuple[str, ...]:
+        tables = self._narrowing("tables")
+        return (tables,) if isinstance(tables, str) else tuple(tables or ())
+
+    @cached_property
+    def _declaration(self) -> MirrorPipeline:
+        if isinstance(self.pipeline, MirrorPipeline):
+            return self.pipeline
+        dag = self.get_dag()
+        path = Path(dag.folder if dag else "", self.pipeline)
+        if path.is_dir():
+            raise DeclarationError(f"{path} is a folder, and a task needs one pipeline. Name its file.")
+        return load_pipelines(path)[0]
+
+    @staticmethod
+    def _caller(context: Context) -> str:
+        """Without the try number, so that a retry joins the operation that an earlier try began."""
+        ti = context["ti"]
+        index = f"[{ti.map_index}]" if ti.map_index is not None and ti.map_index >= 0 else ""
+        return f"DAG {ti.dag_id}, run {ti.run_id}, task {ti.task_id}{index}"
+
+    def _control(self, context: Context) -> Control:
+        return Control(self._declaration.name, AirflowConnections(), self._caller(context))
+
+    def _deadline(self, timeout: float) -> float:
+        # Airflow does not apply `execution_timeout` to a deferred task.
+        limit = self.execution_timeout.total_seconds() if self.execution_timeout else timeout
+        return time.time() + min(timeout, limit)
+
+    def _trigger_arguments(self, context: Context, deadline: float, interval: float) -> dict[str, Any]:
+        caller = self._caller(context)
+        return {"pipeline": self._declaration.name, "caller": caller, "deadline": deadline, "interval": interval}
+
+    @staticmethod
+    def _link_newest_job(context: Context, history: History) -> None:
+        JOB_LINK.point_at(context, next((past.job_url for past in history.operations if past.job_url), None))
