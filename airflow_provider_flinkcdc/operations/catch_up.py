@@ -122,8 +122,8 @@ class CatchUp:
             job_url=cluster.address.job_url(job.id),
         )
 
-    def _explain_unsteady(self, record: PipelineRecord, mirror: Mirror, job: Job | None) -> None:
-        observed = observe_job(self._servers.cluster_of(mirror), job and job.id)
+    def _explain_unsteady(self, record: PipelineRecord, mirror: Mirror, job: Job | None) -> CaughtUp | None:
+        observed = observe_job(self._servers.cluster_of(mirror), job.id if job else None)
         if observed and observed.job.is_alive:
             return self._pause(f"Waiting for the job to recover: {sentence(observed.cause)}")
         if self._ledger.read().version != record.version:
@@ -132,6 +132,7 @@ class CatchUp:
         cause = observed.cause if observed else "the cluster does not know its job"
         raise NotCaughtUp(f"{record.name}: the stream is dead: {sentence(cause)} Run `flinkcdc reconcile`.")
 
-    def _pause(self, reason: str) -> None:
+    def _pause(self, reason: str) -> CaughtUp | None:
         self.close()
         self.waiting_for = reason
+        return None

@@ -39,7 +39,7 @@ def slot_problems(conn_id: str, cluster: Cluster, config: Mapping[str, str], nee
         return []
     return [
         Problem(
-            message=f"The job needs {needed} slots, and {conn_id} has {available} of {cluster.slots_total} free for it.",
+            message=f"The job needs {needed} slots, and {conn_id} has {available} of {cluster.slots_total} free.",
             fix="Lower `parallelism`, add a TaskManager, or raise `taskmanager.numberOfTaskSlots`.",
         )
     ]

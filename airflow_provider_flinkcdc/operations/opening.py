@@ -200,7 +200,7 @@ class Opener:
             except Rejected as rejection:
                 error = Refused if where is None else DeclarationError
                 raise error(
-                    f"{mirror.name}: cannot select the rows of `{name}`: {sentence(str(rejection))} Nothing was changed."
+                    f"{mirror.name}: cannot select from `{name}`: {sentence(str(rejection))} Nothing was changed."
                 ) from None
 
     def _repair(self, request: Repair) -> Opening:
