@@ -1,0 +1,1 @@
+"""Real MySQL, PostgreSQL, Flink and Airflow on loopback, for the demo and the tests."""

@@ -1,0 +1,84 @@
+"""MySQL 8.0 with a binary log."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+import pymysql
+
+from sandbox import conda
+from sandbox.addresses import DatabaseAddress
+from sandbox.ports import HOST, free_port
+from sandbox.process import Command, run
+from sandbox.server import Server
+
+_SETTINGS = {
+    "bind-address": HOST,
+    "mysqlx": "OFF",
+    # Relative to the data folder, because a socket's path may not pass 107 bytes.
+    "socket": "mysql.sock",
+    "skip-name-resolve": "ON",
+    "secure-file-priv": "NULL",
+    "server-id": "1",
+    "log-bin": "binlog",
+    "binlog-format": "ROW",
+    "binlog-row-image": "FULL",
+    # Neither UTC nor Flink's zone, so that code which assumes either goes wrong here first.
+    "default-time-zone": "+08:00",
+    "max-connections": "500",
+    "innodb-buffer-pool-size": "1G",
+    "innodb-redo-log-capacity": "256M",
+    # No fsync. Commits still reach the operating system, so they survive a kill of the server.
+    "sync-binlog": "0",
+    "innodb-flush-log-at-trx-commit": "2",
+    "innodb-flush-method": "nosync",
+    "innodb-doublewrite": "OFF",
+}
+
+
+class MySQL(Server):
+    """A MySQL server with its data and log in `directory`. `settings` are mysqld options, without the dashes."""
+
+    def __init__(self, directory: Path, *, port: int | None = None, settings: Mapping[str, str] | None = None) -> None:
+        self._directory = directory.absolute()
+        self._settings = {**_SETTINGS, **(settings or {})}
+        self.address = DatabaseAddress(
+            "mysql", HOST, port or free_port(), "sandbox", secrets.token_hex(12), self._directory
+        )
+        super().__init__("MySQL", self._directory / "mysql.log", self.address.port)
+
+    def prepare(self) -> Command:
+        # 8.4 dropped SHOW MASTER STATUS, which Flink CDC 3.5 calls.
+        prefix = conda.environment("mysql-8.0", "mysql-server=8.0")
+        data = self._directory / "data"
+        settings = {"basedir": prefix, "datadir": data, "port": self.address.port, **self._settings}
+        if os.geteuid() == 0:
+            settings["user"] = "root"
+        mysqld = [str(prefix / "bin/mysqld"), "--no-defaults", *(f"--{key}={value}" for key, value in settings.items())]
+        if not data.exists():
+            run(Command([*mysqld, "--initialize-insecure"]), self.log)
+        return Command([*mysqld, f"--init-file={self._write_account_script()}"])
+
+    def is_ready(self) -> bool:
+        address = self.address
+        try:
+            pymysql.connect(
+                host=address.host, port=address.port, user=address.user, password=address.password, read_timeout=5
+            ).close()
+        except pymysql.MySQLError:
+            return False
+        return True
+
+    def _write_account_script(self) -> Path:
+        account = f"'{self.address.user}'@'%'"
+        script = self._directory / "account.sql"
+        script.touch(mode=0o600)
+        script.write_text(
+            "SET sql_log_bin = 0;\n"
+            "ALTER USER root@localhost ACCOUNT LOCK;\n"
+            f"CREATE USER IF NOT EXISTS {account};\n"
+            f"ALTER USER {account} IDENTIFIED BY '{self.address.password}';\n"
+            f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
+        )
+        return script
