@@ -65,10 +65,11 @@ def validate(
     tables, records = [], []
     for table in result.tables:
         declared, sample = expectations.get(table.table, ()), samples.get(table.table)
+        ran: list[ExpectationValidationResult] = []
         if not declared:
-            judged, ran = table, []
+            judged = table
         elif sample is None or (not sample.rows and table.verdict != "pass"):
-            judged, ran = _not_run(table), []
+            judged = _not_run(table)
         else:
             ran = _run(sample, declared, show_values)
             judged = _judged(table, ran)
@@ -172,7 +173,7 @@ def _try(batch: Any, name: str, arguments: dict[str, Any], show_values: bool) ->
         masked = "often the column's type does not suit it. The error is masked, since it may quote values"
         return False, _crash(crashes[0][:_MAX_TEXT_SHOWN] if show_values else masked)
     found = outcome.result or {}
-    facts = {count: _plain(found[count]) for count in _COUNTS if found.get(count) is not None}
+    facts: dict[str, Any] = {count: _plain(found[count]) for count in _COUNTS if found.get(count) is not None}
     if found.get("observed_value") is not None:
         shown = show_values or _OBSERVES_NO_CELL.match(name)
         facts["observed_value"] = _plain(found["observed_value"]) if shown else "(masked)"
@@ -201,7 +202,7 @@ def _sentence(name: str, arguments: Mapping[str, Any]) -> str:
     with suppress(Exception):  # Some are drawn as tables or charts, and a custom one may have no wording.
         _, render = get_renderer_impl(name, "renderer.prescriptive")  # type: ignore[misc]
         configuration = ExpectationConfiguration(type=name, kwargs=dict(arguments))
-        blocks = render(configuration=configuration, runtime_configuration={"include_column_name": True})
+        blocks: Any = render(configuration=configuration, runtime_configuration={"include_column_name": True})
         (template,) = [block.string_template for block in blocks]
         if not {"kwargs", "formatted_json"} & set(template["params"]):
             return Template(template["template"]).substitute(template["params"])[:_MAX_TEXT_SHOWN]

@@ -14,8 +14,8 @@ from typing import Any
 
 from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
-from great_expectations.render.renderer import ValidationResultsPageRenderer
-from great_expectations.render.view import DefaultJinjaPageView
+from great_expectations.render.renderer.page_renderer import ValidationResultsPageRenderer
+from great_expectations.render.view.view import DefaultJinjaPageView
 
 from airflow_provider_flinkcdc.model import describe
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
@@ -30,14 +30,14 @@ def write_report(
     """Writes a new folder under `report_dir`, and returns its index page. `records` has a list for each table."""
     now = datetime.now(UTC)
     run = f"{result.pipeline}-{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
-    view = DefaultJinjaPageView(custom_views_directory=_TEMPLATES)  # type: ignore[no-untyped-call]
+    view = DefaultJinjaPageView(custom_views_directory=_TEMPLATES)
     common = {"headline": _shield(describe.headline(result)), "checked_at": f"{now:%Y-%m-%d %H:%M:%S} UTC"}
     files, rows = {}, []
     for number, (table, results) in enumerate(zip(result.tables, records, strict=True), start=1):
         stem = f"validations/{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', table.table)[:60]}"
         meta = {"run_id": {"run_name": run, "run_time": now.isoformat()}}
         suite = _suite(f"{result.pipeline}.{table.table}", results, meta)
-        files[f"{stem}.json"] = json.dumps(suite.to_json_dict(), indent=2)
+        files[f"{stem}.json"] = json.dumps(suite.to_json_dict(), indent=2)  # type: ignore[no-untyped-call]
         document = ValidationResultsPageRenderer().render(_suite("table", [*map(_shielded, results)], meta))
         files[f"{stem}.html"] = view.render(  # type: ignore[no-untyped-call]
             document,

@@ -22,6 +22,11 @@ MAX_VALUES = 50_000
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
+_SLIPS = {
+    rb"^[ -]*\t": "is indented with a tab. YAML takes only spaces.",
+    rb"(^[ -]*|:)\xc2\xa0": "has a non-breaking space, as text pasted from a web page may. Type a plain one.",
+    rb"^```": "has a Markdown code fence. Remove it.",
+}
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or has an alias that holds itself."
 _TOO_MANY = f"has more than {MAX_VALUES:,} values, counting each use of an alias. Split the pipeline."
 
@@ -80,8 +85,11 @@ class YamlDocument:
 
     def _syntax_error(self, error: yaml.MarkedYAMLError, content: bytes) -> DeclarationError:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if re.match(rb"[ -]*\t", b"".join(content.splitlines()[line - 1 : line])):
-            return self._refusal(line, "is indented with a tab. YAML takes only spaces.")
+        # The parser often notices these a line late, and then blames something else.
+        for number, text in enumerate(content.splitlines()[max(line - 2, 0) : line], start=max(line - 1, 1)):
+            for pattern, fault in _SLIPS.items():
+                if re.search(pattern, text):
+                    return self._refusal(number, fault)
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         return self._refusal(line, f"is not valid YAML: {error.problem}{context}.")
 

@@ -104,6 +104,8 @@ BAD_FILES = {
     "a list": ("- name: shop", "1: the file must hold one pipeline"),
     "two documents": (f"{SHOP}---\n{SHOP}", "11: the file has a second document"),
     "a tab": (f"{HEAD}tables:\n\t- a", "6: the file is indented with a tab"),
+    "a pasted space": (SHOP.replace(" shop", "\xa0shop"), "1: the file has a non-breaking space"),
+    "a pasted fence": (f"```yaml\n{SHOP}```", "1: the file has a Markdown code fence"),
     "an open bracket": (f"{HEAD}tables: [a\nheartbeat: true", "6: the file is not valid YAML"),
     "an unknown alias": (f"{HEAD}tables: *a", "5: the file is not valid YAML"),
     "latin-1": (SHOP.encode("latin-1"), "7: the file is not plain UTF-8"),
