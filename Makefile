@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python
+
+.PHONY: test lint demo
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/.sandbox
+	$(BIN)/python -m sandbox.demo $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed, and $(PYTHON) is %d.%d. Name another one: make $(MAKECMDGOALS) PYTHON=python3.11" % sys.version_info[:2])'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[postgres]' --group dev
+	@touch $@
+
+.venv/.sandbox: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable . --group sandbox
+	@touch $@
