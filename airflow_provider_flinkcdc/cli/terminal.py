@@ -51,7 +51,7 @@ class Terminal:
 
     @contextmanager
     def progress_bars(self) -> Iterator[Callable[[str, int, int | None], None]]:
-        """A bar for each label. In a log, a line for each tenth of the way."""
+        """One bar, for the step at hand. In a log, a line for each tenth of the way."""
         if not self._messages.is_terminal:
             yield self._progress_lines()
             return
@@ -61,8 +61,10 @@ class Terminal:
 
             def update(label: str, done: int, total: int | None) -> None:
                 if label not in tasks:
+                    for earlier in list(tasks):
+                        bars.remove_task(tasks.pop(earlier))
                     tasks[label] = bars.add_task(printable(label), total=total)
-                bars.update(tasks[label], completed=done, total=total, visible=not total or done < total)
+                bars.update(tasks[label], completed=done, total=total)
 
             yield update
 
@@ -73,7 +75,7 @@ class Terminal:
             tenth = 10 * done // total if total else 0
             if tenths.get(label) != tenth:
                 tenths[label] = tenth
-                self.progress(f"{label}: {done:,} of {total:,}" if total else label)
+                self.progress(f"{label}: {done:,} of {total:,}" if total else f"{label.rstrip('.')}...")
 
         return update
 

@@ -38,7 +38,8 @@ class Command:
             stdout, stderr = process.communicate(timeout=300)
         finally:
             process.kill()
-        assert process.returncode == code, f"{stdout}\n{stderr}"
+        print("$ flinkcdc", *process.args[1:], f"\n{stderr}{stdout}")
+        assert process.returncode == code
         assert "Traceback" not in stderr
         return subprocess.CompletedProcess(process.args, code, stdout, stderr)
 

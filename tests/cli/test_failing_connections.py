@@ -58,7 +58,10 @@ def test_a_silent_server_is_given_up_on_at_the_timeout(flinkcdc, silent_server):
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_ends_with_a_message_and_valid_json(flinkcdc, silent_server, interrupt):
     flinkcdc.connect(flinkcdc_ledger=mysql_at(silent_server.getsockname()[1]))
-    process = flinkcdc.start("history", "shop.yaml", "--json")
+    # A test run that a shell put in the background would pass on "ignore SIGINT".
+    process = flinkcdc.start(
+        "history", "shop.yaml", "--json", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
 
     with silent_server.accept()[0]:
         process.send_signal(interrupt)

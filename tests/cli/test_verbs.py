@@ -1,10 +1,13 @@
 import os
 import pty
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 import requests
+
+from tests.support.waiting import wait_until
 
 ORDERS = "SELECT * FROM orders ORDER BY id"
 COUNTS = ("table", "verdict", "compared", "missing", "extra", "different", "unsettled")
@@ -52,6 +55,16 @@ def test_a_terminal_gets_a_progress_bar_on_stderr(shop):
     assert "━" in drawn.decode()
 
 
+def test_a_check_that_runs_out_of_time_is_inconclusive_and_one_that_is_interrupted_ends(shop):
+    slow = ("check", "shop.yaml", "--full", "--max-rows-per-second", "1")
+    assert shop.json(*slow, "--timeout", "1", code=4)["verdict"] == "inconclusive"
+
+    process = shop.start(*slow)
+    assert "orders" in process.stderr.readline()
+    process.terminate()
+    assert "Interrupted" in shop.finish(process, code=1).stderr
+
+
 @pytest.fixture
 def live_jobs(shop, flink_cluster):
     def live_jobs():
@@ -74,6 +87,11 @@ def test_a_misspelled_table_gets_its_line_and_the_nearest_table(shop, live_jobs)
     assert live_jobs() == []
 
 
+def aborted(shop):
+    with closing(sqlite3.connect(shop.folder / "ledger.db")) as ledger:
+        return ledger.execute("SELECT id FROM flinkcdc_operations WHERE abort_reason IS NOT NULL").fetchall()
+
+
 def test_a_pipelines_whole_life(shop, source, target, live_jobs):
     target.run("DROP TABLE orders")
     assert "CREATE TABLE" in shop("plan", "shop.yaml").stdout
@@ -90,11 +108,20 @@ def test_a_pipelines_whole_life(shop, source, target, live_jobs):
     assert not shop.json("reconcile", "shop.yaml")["changed"]
     assert shop.json("savepoint", "shop.yaml")["savepoint"]
 
+    with closing(target.connect()) as holder:
+        # The lock keeps this backfill at work for as long as the test needs it.
+        holder.cursor().execute("BEGIN; SELECT id FROM orders WHERE id = 2 FOR UPDATE")
+        held = shop.start("backfill", "shop.yaml")
+        wait_until(lambda: live_jobs() not in ([], [deployed["job_id"]]), what="the batch job")
+        assert "held by the backfill" in shop.json("stop", "shop.yaml", code=5)["error"]
+        held.terminate()
+        wait_until(lambda: aborted(shop), what="the abort")
+    assert "Interrupted" in shop.finish(held, code=1).stderr
+    status = shop.json("status", "shop.yaml")
+    assert (status["job_state"], status["operation"], live_jobs()) == ("RUNNING", None, [status["job_id"]])
+
     target.run("UPDATE orders SET price = 0 WHERE id IN (2, 15)")
-    backfill = shop.start("backfill", "shop.yaml", "--table", "orders", "--where", "id <= 10")
-    backfill.stderr.readline()
-    shop("stop", "shop.yaml", "--timeout", "1", code=5)
-    assert f"{shop.name}: pass" in shop.finish(backfill, code=0).stdout
+    assert f"{shop.name}: pass" in shop("backfill", "shop.yaml", "--table", "orders", "--where", "id <= 10").stdout
     assert target.rows("SELECT id FROM orders WHERE price = 0") == [(15,)]
     assert shop.json("check", "shop.yaml", "--repair")["tables"][0]["repaired"] == 1
     assert target.rows(ORDERS) == source.rows(ORDERS)
