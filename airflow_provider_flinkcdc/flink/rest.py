@@ -181,16 +181,17 @@ class RestClient:
             return Trigger(done=True, failure=self._cause(failure["stack-trace"]))
         return Trigger(done=True, path=result.get("location"))
 
-    def source_metric(self, job_id: str, name: str) -> list[float]:
+    def source_metric(self, job_id: str, name: str) -> dict[str, float]:
         """The metric's value at each source reader. Flink refreshes these every ten seconds, and only when asked."""
-        values: list[float] = []
+        values = {}
         with suppress(NotFound):
             for vertex in self._api.get(f"/jobs/{job_id}")["vertices"]:
                 path = f"/jobs/{job_id}/vertices/{vertex['id']}/metrics"
                 known = [metric["id"] for metric in self._api.get(path)]
                 for metric_id in known:
                     if ".Source_" in metric_id and metric_id.endswith(f".{name}"):
-                        values += [float(metric["value"]) for metric in self._api.get(path, get=metric_id)]
+                        for metric in self._api.get(path, get=metric_id):
+                            values[vertex["id"] + metric_id.removesuffix(name)] = float(metric["value"])
         return values
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 
 # No MySQL column's name can end in a space.
-_TABLE, _KIND, _TIME, _KEY = "table ", "kind ", "time ", "key "
+_TABLE, _KIND, _KEY = "table ", "kind ", "key "
 
 _STATE_SHAPE = {
     "pipeline.max-parallelism": str(MAX_PARALLELISM),
@@ -67,8 +67,9 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
     """The reader takes the server ids from `first_server_id`, one for each unit of parallelism."""
     routes = [(table, "") for table in sorted(mirror.tables, key=lambda table: (table.name, table.target))]
     if mirror.heartbeat:
-        # A marker that the snapshot read has its time at the epoch, and proves nothing.
-        from_the_log = f"{identifier(_TIME)} > TO_TIMESTAMP_LTZ(0, 3)"
+        # A marker that the snapshot read proves nothing, and only the log has updates. `op_ts` cannot tell the two
+        # apart: with `backfill.skip`, the snapshot stamps its rows with the present time.
+        from_the_log = f"{identifier(_KIND)} <> '+I'"
         routes.append((marker_route(mirror), f" AND `pipeline` = {literal(mirror.name)} AND {from_the_log}"))
     setup = [
         _source_table([table for table, _ in routes], source, first_server_id, mirror.parallelism),
@@ -120,7 +121,6 @@ def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_se
         _KEY: "STRING",
         _TABLE: "STRING METADATA FROM 'table_name' VIRTUAL",
         _KIND: "STRING METADATA FROM 'row_kind' VIRTUAL",
-        _TIME: "TIMESTAMP_LTZ(3) METADATA FROM 'op_ts' VIRTUAL",
     }
     properties = mysql_jdbc.driver_properties(source, _READING_SESSION)
     options = {

@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
 from airflow_provider_flinkcdc.operations.observe import new_id
 from airflow_provider_flinkcdc.operations.servers import Servers
 
-_REWRITE_SECONDS = 1
+_REWRITE_SECONDS = 0.5
 _MARKER_LIFETIME_SECONDS = 7 * 24 * 3600
 _METRICS_SECONDS = 11
 """Flink's metrics are up to ten seconds old."""
@@ -88,10 +88,11 @@ class MarkerProof(Proof):
             f"INSERT INTO {self._table} (token, pipeline, written_at) VALUES (%s, %s, UNIX_TIMESTAMP())",
             [self._token, self._pipeline],
         )
-        started = rewritten = time.monotonic()
+        started = time.monotonic()
+        rewritten = None
         while not self._target.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token = %s", [self._token]):
-            if not self._loaded and time.monotonic() - rewritten > _REWRITE_SECONDS:
-                # The job drops a marker that its snapshot reads. Only a later change of the row comes through the log.
+            # The job passes on only updates, which no snapshot has. One that precedes the snapshot is never seen.
+            if rewritten is None or (not self._loaded and time.monotonic() - rewritten > _REWRITE_SECONDS):
                 self._source.execute(
                     f"UPDATE {self._table} SET written_at = written_at + 1 WHERE token = %s", [self._token]
                 )
@@ -131,20 +132,21 @@ class ElapsedTimeEstimate(Proof):
                 yield "Flink's metrics to show that the reader has caught up"
             waited = time.monotonic() - started
             emitted = yield from self._fresh_metric("numRecordsOut")
-            # The gauge is -1 until a change has come through the log.
-            behind = max(self._cluster.source_metric(self._job.id, "currentEmitEventTimeLag"), default=-1) / 1000
-            if (emitted and emitted == before) or (0 <= behind < waited - _METRICS_SECONDS):
+            ages = self._cluster.source_metric(self._job.id, "currentFetchEventTimeLag")
+            # A snapshot stamps its rows as it fetches them. The log's times are whole seconds, so they look older.
+            current = {reader for reader, age in ages.items() if 0.02 < age / 1000 < waited - _METRICS_SECONDS}
+            if emitted and all(count == before.get(reader) or reader in current for reader, count in emitted.items()):
                 break
             before = emitted
         yield from self._checkpoint()
 
-    def _fresh_metric(self, name: str) -> Generator[str, None, list[float]]:
+    def _fresh_metric(self, name: str) -> Generator[str, None, dict[str, float]]:
         # The first request only makes Flink go and fetch.
         self._cluster.source_metric(self._job.id, name)
         until = time.monotonic() + 1
         while time.monotonic() < until:
             yield "Flink's metrics"
-        return sorted(self._cluster.source_metric(self._job.id, name))
+        return self._cluster.source_metric(self._job.id, name)
 
 
 def start_proof(servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> Proof:

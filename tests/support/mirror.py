@@ -112,7 +112,7 @@ class MirrorUnderTest:
     def assert_equal(self, *tables):
         for table in tables or ("items",):
             query = f"SELECT * FROM `{table}` ORDER BY 1"
-            assert self.target.rows(query) == self.source.rows(query)
+            assert self.target.rows(query) == self.source.rows(query), table
 
     def assert_converged(self, *tables):
         self.wait()
