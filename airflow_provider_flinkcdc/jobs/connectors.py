@@ -1,11 +1,15 @@
-"""Finds out which jars a mirror needs and the SQL Gateway lacks."""
+"""What a mirror needs of Flink itself, found out through the SQL Gateway: its jars, and its time zone."""
 
 from __future__ import annotations
+
+import re
 
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient, Session
 from airflow_provider_flinkcdc.flink.sql import create_table, literal
 from airflow_provider_flinkcdc.jobs.mysql_jdbc import DRIVER
+from airflow_provider_flinkcdc.jobs.preflight_columns import place
 from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 
 _CONNECTORS = {
@@ -13,6 +17,7 @@ _CONNECTORS = {
     "jdbc": ("the JDBC connector", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20"),
 }
 _DRIVER_JAR = ("MySQL's JDBC driver", "com.mysql:mysql-connector-j:8.4.0")
+_NOON_IN_JANUARY_AND_JULY = (1_705_320_000, 1_721_044_800)
 
 
 def missing_connectors(gateway: GatewayClient) -> list[Problem]:
@@ -27,6 +32,29 @@ def missing_connectors(gateway: GatewayClient) -> list[Problem]:
             fix=f"Put {coordinates} in `lib/` of the gateway, the JobManager and every TaskManager, and restart them.",
         )
         for what, coordinates in missing
+    ]
+
+
+def zone_warnings(gateway: GatewayClient, mirror: Mirror) -> list[Problem]:
+    """The snapshot reads a DATETIME through the JVM's own zone. The gateway's stands in for the TaskManagers'."""
+    exposed = [place(t, column.name) for t in mirror.tables for column in t.columns if column.type == "datetime"]
+    if not exposed:
+        return []
+    hours = " || '/' || ".join(
+        f"SUBSTRING(CAST(TO_TIMESTAMP_LTZ({noon}, 0) AS STRING), 12, 5)" for noon in _NOON_IN_JANUARY_AND_JULY
+    )
+    with gateway.session() as session:
+        # The planner works constants out, so no job is needed.
+        ((plan,),) = session.execute(f"EXPLAIN SELECT {hours}")
+    if re.search(r"(\d\d:\d\d)/\1", plan):
+        return []
+    return [
+        Problem(
+            message="Flink runs in a time zone with daylight saving, so the snapshot adds an hour to a DATETIME "
+            f"in the hour that this zone skips each spring: {', '.join(exposed)}.",
+            fix="Add `-Duser.timezone=UTC` to Flink's `env.java.opts.all`, or backfill once after the snapshot.",
+            warning=True,
+        )
     ]
 
 

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs import preflight_columns, preflight_server
 from airflow_provider_flinkcdc.jobs.mirror_stream import marker_route
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, marker_schema, quote
 from airflow_provider_flinkcdc.jobs.preflight_fit import fit_problems
 from airflow_provider_flinkcdc.jobs.preflight_privileges import source_privileges, target_privileges
 from airflow_provider_flinkcdc.jobs.preflight_values import value_problems
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.model.schema import Table
 
 _CASCADE = re.compile(
     r"(?m)^\s*CONSTRAINT (.+?) FOREIGN KEY .*?((?: ON \w+ RESTRICT)? ON \w+ (?:CASCADE|SET NULL).*?),?$"
@@ -42,6 +43,8 @@ def preflight(mirror: Mirror, source: Database, target: Database) -> list[Proble
         problems += preflight_server.loop_problems(mirror)
     for table in mirror.tables:
         problems += _source_table_problems(table, source, source_tables)
+    if mirror.heartbeat:
+        problems += _marker_problems(mirror.marker_table, source)
     for table in written:
         if existing := target.describe(table.target):
             problems += fit_problems(table, existing, _triggers(target, table.target))
@@ -96,6 +99,17 @@ def _source_table_problems(table: MirroredTable, source: Database, base_tables: 
                 fix="Change child rows with statements of their own, or schedule a check with repair.",
                 warning=True,
             )
+
+
+def _marker_problems(name: str, source: Database) -> Iterator[Problem]:
+    def shape(table: Table) -> set[tuple[str, str]]:
+        return {(column.name, column.type) for column in table.columns}
+
+    if (existing := source.describe(name)) and shape(existing) != shape(marker_schema(name)):
+        yield Problem(
+            message=f"`{name}` in {source.address.conn_id} does not have the columns of a marker table.",
+            fix=f"Run: DROP TABLE {quote(name)}; {' '.join(marker_ddl(name).split())};",
+        )
 
 
 def _triggers(target: Database, table: str) -> list[str]:

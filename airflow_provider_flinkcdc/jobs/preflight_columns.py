@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.jobs.mirror_target import quote
 from airflow_provider_flinkcdc.jobs.mysql_types import KNOWN, TEXTS, cdc_type, labels
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
@@ -44,11 +44,6 @@ def name_problems(mirror: Mirror, source_database: str) -> Iterator[Problem]:
             yield Problem(
                 message=f"Flink cannot write to a table with {found[0]!r} in its name ({quote(table.target)}).",
                 fix="Give it another name with `target:`.",
-            )
-        if any(re.fullmatch(rf"{MARKER_TABLE}(_\d+)?", name.lower()) for name in (table.name, table.target)):
-            yield Problem(
-                message=f"`{table.name}` cannot be mirrored: the name `{MARKER_TABLE}` is kept for markers.",
-                fix="Leave it out.",
             )
 
 
@@ -92,7 +87,7 @@ def precision_warnings(tables: Sequence[MirroredTable]) -> Iterator[Problem]:
         )
     if documents := named("json"):
         yield Problem(
-            message=f"JSON travels as text, so a fraction becomes a DOUBLE, of which 15 digits are sure: {documents}.",
+            message=f"JSON travels as text, so a number with a fraction may change in its 16th digit: {documents}.",
             fix="Keep numbers that need more digits in strings.",
             warning=True,
         )

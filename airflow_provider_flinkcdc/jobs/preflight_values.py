@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs.mirror_target import quote
@@ -17,6 +18,7 @@ from airflow_provider_flinkcdc.model.schema import Column
 ROWS_LOOKED_AT = 20_000
 """Of each table. This runs before every deploy, so it must not scan a large one."""
 
+_DATES = ("date", "datetime")
 _BACKFILL = "A backfill copies them exactly: run one after the snapshot."
 _UNDEFINED_IN_CP1252 = ("81", "8D", "8F", "90", "9D")
 
@@ -33,32 +35,58 @@ class _Hazard:
 def value_problems(table: MirroredTable, source: Database) -> Iterator[Problem]:
     """A warning for each hazard found; a refusal if it is in the key, or would stop the job."""
     hazards = [(column.name, hazard) for column in table.columns for hazard in _hazards(column)]
+    leading = table.source.column((table.source.primary_key or table.key)[0])
+    hazards += [(leading.name, hazard) for hazard in _hazards_to_chunking(leading)]
     if not hazards:
         return
     tests = ", ".join(f"MAX({hazard.condition.format(quote(name))})" for name, hazard in hazards)
-    columns = ", ".join(dict.fromkeys(quote(name) for name, _ in hazards))
+    # As text, since MySQL would zero an impossible date on its way out of the subquery.
+    columns = ", ".join(
+        f"CAST({quote(name)} AS CHAR) AS {quote(name)}" if table.source.column(name).type in _DATES else quote(name)
+        for name in dict(hazards)
+    )
     try:
         (found,) = source.rows(
             f"SELECT {tests} FROM (SELECT {columns} FROM {quote(table.name)} LIMIT {ROWS_LOOKED_AT}) t"
         )
     except Rejected as error:
-        yield Problem(message=f"The values of `{table.name}` could not be looked at: {error}", fix="", warning=True)
+        message = f"The values of `{table.name}` could not be looked at: {error}."
+        yield Problem(message=message, fix="Plan again once the table can be read.", warning=True)
         return
-    for (name, hazard), present in zip(hazards, found, strict=True):
-        if present and hazard.remedy and name not in table.key:
+    first_found: dict[str, _Hazard] = {}
+    for name, hazard in sorted(compress(hazards, found), key=lambda each: each[1].remedy is not None):
+        first_found.setdefault(name, hazard)
+    for name, hazard in first_found.items():
+        if hazard.remedy and name not in table.key:
             yield Problem(message=f"{place(table, name)} holds {hazard.what}.", fix=hazard.remedy, warning=True)
-        elif present:
+        else:
             yield refusal(table, name, f"it holds {hazard.what}", "change those values")
 
 
-def _hazards(column: Column) -> Iterator[_Hazard]:
-    if column.type in ("date", "datetime"):
+def _hazards_to_chunking(column: Column) -> Iterator[_Hazard]:
+    """The snapshot splits a table by its key's first column, and reads the bounds into Java's old types."""
+    if column.type == "time":
         yield _Hazard(
-            "YEAR({0}) = 0 OR MONTH({0}) = 0 OR DAY({0}) = 0",
+            "{0} < '00:00:00' OR {0} >= '24:00:00'", "times outside a day, by which no table can be split", None
+        )
+    if column.type == "date":
+        yield _Hazard(
+            "{0} BETWEEN '1582-10-05' AND '1582-10-14'", "days of October 1582 that Java's calendar lacks", None
+        )
+
+
+def _hazards(column: Column) -> Iterator[_Hazard]:
+    if column.type in _DATES:
+        yield _Hazard(
+            "{0} LIKE '0000-%' OR {0} LIKE '%-00%'",
             "dates with a zero year, month or day, which the stream turns into NULL, the default or 1970-01-01",
             "Replace them with NULL or real dates. A backfill copies them exactly, until the row next changes.",
         )
-        yield _Hazard("DAY({0}) > DAY(LAST_DAY({0}))", "dates that no calendar has, such as 30 February", None)
+        yield _Hazard(
+            "SUBSTRING({0}, 9, 2) > DAY(LAST_DAY(CONCAT(LEFT({0}, 8), '01')))",
+            "dates that no calendar has, such as 30 February",
+            None,
+        )
     if column.type == "datetime":
         yield _Hazard(
             "{0} >= '1582-10-05' AND {0} < '1582-10-15'",

@@ -111,6 +111,7 @@ class Jobs:
             assert self.state(job) not in TERMINAL, self.failure(job)
             tokens.append(uuid.uuid4().hex)
             source.run(f"INSERT INTO {mirror.marker_table} VALUES (%s, %s, 0)", [tokens[-1], mirror.name])
+            source.run(f"UPDATE {mirror.marker_table} SET written_at = 1 WHERE token = %s", [tokens[-1]])
             return target.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token IN %s", [tokens])
 
         tokens = []

@@ -1,0 +1,110 @@
+"""The gateway client against a real gateway, and what it finds out about the cluster."""
+
+import uuid
+from contextlib import closing
+
+import pytest
+import requests
+
+from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
+from airflow_provider_flinkcdc.jobs.connectors import missing_connectors, zone_warnings
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.model.errors import DeclarationError, Rejected, Unreachable
+from sandbox.flink import Gateway
+from sandbox.ports import HOST, free_port
+from tests.support.flink_jobs import gateway_of, mirror_of, mirrored
+
+ONE_ROW = Script(
+    config={"pipeline.name": "gateway_test"},
+    setup=(create_table("nowhere", {"n": "INT"}, {"connector": "blackhole"}),),
+    inserts=("INSERT INTO nowhere VALUES (1)",),
+)
+
+
+@pytest.fixture
+def gateway(flink_cluster):
+    with closing(gateway_of(flink_cluster)) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def bare_gateway(tmp_path_factory):
+    """Without the connectors or a cluster, and in UTC."""
+    config = {
+        "jobmanager.rpc.address": HOST,
+        "rest.address": HOST,
+        "rest.port": free_port(),
+        "rest.retry.max-attempts": 1,
+        "rest.retry.delay": 10,
+        "table.local-time-zone": "UTC",
+    }
+    jars = ("flink-sql-connector-mysql-cdc", "flink-connector-jdbc", "mysql-connector-j")
+    with (
+        Gateway(tmp_path_factory.mktemp("gateway"), config, jars) as server,
+        closing(gateway_of(server.address)) as client,
+    ):
+        yield client
+
+
+def test_quoted_names_and_text_come_back_unchanged(gateway):
+    text = "it's `a`; -- \\ /* é😀"
+    with gateway.session() as session:
+        session.execute(create_table(text, {text: f"INT COMMENT {literal(text)}"}, {"connector": "datagen"}))
+        ((name, *_, comment),) = session.execute(f"DESCRIBE {identifier(text)}")
+    assert (name, comment) == (text, text)
+    assert gateway.version().startswith("1.20")
+
+
+def test_a_prepared_session_submits_each_job_id_once(gateway, flink_cluster):
+    first, second = uuid.uuid4().hex, uuid.uuid4().hex
+    with gateway.session(ONE_ROW) as session:
+        assert "nowhere" in session.explain()
+        session.submit(first, None)
+        with pytest.raises(Rejected, match="already been submitted|DuplicateJob"):
+            session.submit(first, None)
+        session.submit(second, None)
+    for job in (first, second):
+        assert requests.get(f"{flink_cluster.rest_url}/jobs/{job}", timeout=30).json()["name"] == "gateway_test"
+
+
+def test_a_refusal_gives_its_cause_without_secrets_or_frames(gateway):
+    script = Script(config={}, setup=("DROP TABLE `it's secret`",), inserts=(), secrets=("it's secret",))
+    with pytest.raises(Rejected, match=r"\*\*\*.* does not exist") as refusal:
+        gateway.session(script)
+    assert "secret" not in str(refusal.value)
+    assert ".java:" not in str(refusal.value)
+
+
+def test_a_submission_that_the_cluster_does_not_answer_has_an_unknown_outcome(bare_gateway):
+    with bare_gateway.session(ONE_ROW) as session, pytest.raises(Unreachable, match="no answer from its cluster"):
+        session.submit(uuid.uuid4().hex, None)
+
+
+def test_a_statement_that_outlasts_its_time_has_an_unknown_outcome(flink_cluster):
+    with closing(gateway_of(flink_cluster, statement_timeout=0)) as hasty, pytest.raises(Unreachable, match="in 0 s"):
+        hasty.session(ONE_ROW)
+
+
+def test_a_connection_without_a_gateway_says_what_to_add():
+    with pytest.raises(DeclarationError, match=r"flink_prod.*gateway_url"):
+        GatewayClient(ClusterAddress(conn_id="flink_prod", rest_url="http://flink.invalid"))
+
+
+def test_every_missing_jar_is_named_at_once(gateway, bare_gateway):
+    assert missing_connectors(gateway) == []
+    assert [problem.fix.split()[1] for problem in missing_connectors(bare_gateway)] == [
+        "org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0",
+        "org.apache.flink:flink-connector-jdbc:3.3.0-1.20",
+        "com.mysql:mysql-connector-j:8.4.0",
+    ]
+
+
+def test_datetimes_are_warned_of_only_in_a_zone_with_daylight_saving(gateway, bare_gateway, source):
+    source.run("CREATE TABLE t (id INT PRIMARY KEY, seen DATETIME, at TIMESTAMP)")
+    mirror = mirror_of([mirrored(source, "t")])
+    (warning,) = zone_warnings(gateway, mirror)
+    assert warning.warning
+    assert warning.message.endswith(": `t`.`seen`.")
+    assert zone_warnings(bare_gateway, mirror) == []

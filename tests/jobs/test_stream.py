@@ -1,0 +1,134 @@
+"""The streaming job's state, markers and connection."""
+
+import random
+import threading
+import uuid
+from contextlib import closing, contextmanager
+
+import pytest
+
+from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
+from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+from tests.support.flink_jobs import address_of, differences, mirror_of, mirrored
+from tests.support.waiting import wait_until
+
+
+def equal(mirror, source, target):
+    return not any(differences(table, source, target) for table in mirror.tables)
+
+
+def test_state_restores_after_tables_columns_parallelism_and_markers_change(source, target, jobs, tmp_path):
+    for name in "abc":
+        source.run(f"CREATE TABLE {name} (id INT PRIMARY KEY, v INT, w INT); INSERT INTO {name} VALUES (1, 1, 1)")
+    first = mirror_of([mirrored(source, "b")], tmp_path, heartbeat=False)
+    job = jobs.stream(first, source, target)
+    wait_until(lambda: equal(first, source, target), what="the snapshot")
+    source.run("INSERT INTO b VALUES (2, 2, 2)")
+    wait_until(lambda: equal(first, source, target), what="the log")
+    savepoint = jobs.stop(job, first)
+
+    # Only a second snapshot of `b` would undo this.
+    target.run("UPDATE b SET v = -1 WHERE id = 1; ALTER TABLE b ADD active BOOLEAN")
+    source.run("DELETE FROM b WHERE id = 2; ALTER TABLE b ADD active BOOLEAN; INSERT INTO b VALUES (3, 3, 3, TRUE)")
+    tables = [mirrored(source, "c"), mirrored(source, "b", excluded=("w",)), mirrored(source, "a")]
+    second = mirror_of(tables, tmp_path, name=first.name, parallelism=2, marker_generation=2)
+    job = jobs.stream(second, source, target, restore_from=savepoint)
+    jobs.catch_up(job, second, source, target)
+    assert target.rows("SELECT * FROM b ORDER BY id") == [(1, -1, 1, None), (3, 3, None, 1)]
+    assert target.rows("SELECT * FROM a UNION ALL SELECT * FROM c") == [(1, 1, 1)] * 2
+    assert [vertex["parallelism"] for vertex in jobs.details(job)["vertices"]] == [2]
+    savepoint = jobs.stop(job, second)
+
+    target.run("UPDATE c SET v = -1")
+    source.run("INSERT INTO c VALUES (2, 2, 2); DELETE FROM a")
+    third = mirror_of([mirrored(source, "c")], tmp_path, name=first.name, marker_generation=3)
+    job = jobs.stream(third, source, target, restore_from=savepoint)
+    jobs.catch_up(job, third, source, target)
+    assert target.rows("SELECT * FROM c ORDER BY id") == [(1, -1, 1), (2, 2, 2)]
+    assert target.rows("SELECT * FROM a") == [(1, 1, 1)]
+
+
+@contextmanager
+def changing_words(source):
+    """Updates, deletes and recases random rows until the block ends."""
+
+    def write():
+        chance = random.Random(1)
+        with closing(source.connect()) as connection, connection.cursor() as cursor:
+            while not done.wait(0.005):
+                change = chance.choice(
+                    ["UPDATE words SET n = n + 1", "DELETE FROM words", "UPDATE words SET k = UPPER(k)"]
+                )
+                cursor.execute(f"{change} WHERE k >= %s ORDER BY k LIMIT 2", [f"{chance.getrandbits(20):05x}"])
+
+    done = threading.Event()
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        writer.join()
+
+
+def test_no_change_is_lost_while_chunks_of_case_insensitive_keys_are_copied(source, target, jobs, tmp_path):
+    source.run("""
+        CREATE TABLE words (k VARCHAR(32) COLLATE utf8mb4_0900_ai_ci PRIMARY KEY, n INT);
+        SET cte_max_recursion_depth = 200000;
+        INSERT INTO words WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 90000)
+            SELECT IF(i % 2, MD5(i), UPPER(MD5(i))), 0 FROM r ORDER BY 1;
+    """)
+    mirror = mirror_of([mirrored(source, "words")], tmp_path, parallelism=2)
+    job = jobs.stream(mirror, source, target)
+    with changing_words(source):
+        jobs.catch_up(job, mirror, source, target)
+    jobs.catch_up(job, mirror, source, target)
+    assert source.rows("SELECT MAX(n) > 0, COUNT(*) < 90000 FROM words") == [(1, 1)]
+    assert differences(mirror.tables[0], source, target) == {}
+
+
+@pytest.fixture
+def own_login(source):
+    """Tells this test's connections from all others."""
+    user = f"u{uuid.uuid4().hex[:12]}"
+    source.run(f"CREATE USER {user} IDENTIFIED BY 'secret'; GRANT ALL ON `test\\_%`.* TO {user}")
+    source.run(f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {user}")
+    yield {"user": user, "password": "secret"}
+    source.run(f"DROP USER {user}")
+
+
+def test_own_markers_flow_from_the_log_over_one_connection_that_is_reopened(source, target, jobs, own_login, tmp_path):
+    def markers():
+        return {token for (token,) in target.rows(f"SELECT token FROM {MARKER_TABLE} WHERE LENGTH(token) < 32")}
+
+    source.run("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a")
+    mirror = mirror_of([mirrored(source, "a"), mirrored(source, "b")], tmp_path)
+    source.run(f"{marker_ddl(MARKER_TABLE)}; INSERT INTO {MARKER_TABLE} VALUES ('early', '{mirror.name}', 1)")
+    job = jobs.stream(mirror, source, target, login=own_login)
+    jobs.catch_up(job, mirror, source, target)
+    source.run(f"INSERT INTO {MARKER_TABLE} VALUES ('theirs', 'other', 0), ('ours', '{mirror.name}', 0)")
+    source.run(f"UPDATE {MARKER_TABLE} SET written_at = 1 WHERE token IN ('theirs', 'ours')")
+    assert wait_until(markers, what="our marker") == {"ours"}
+
+    dumps = "SELECT id FROM information_schema.processlist WHERE user = %s AND command LIKE 'Binlog Dump%%'"
+    ((dump,),) = source.rows(dumps, [own_login["user"]])
+    source.run(f"KILL {dump}; INSERT INTO a VALUES (1); DELETE FROM {MARKER_TABLE}")
+    wait_until(lambda: not markers() and equal(mirror, source, target), what="the changes made after the kill")
+
+
+def test_the_script_ignores_the_order_of_tables_and_goes_by_flinks_address(source, target):
+    source.run("CREATE TABLE a (id INT PRIMARY KEY, x INT); CREATE TABLE b (y INT PRIMARY KEY)")
+    tables = [mirrored(source, "a"), mirrored(source, "b")]
+    address = address_of(source, flink_host="db.invalid", flink_port=3307, ssl_ca="ca.pem", password="hunter2")
+    script, reordered = (
+        stream_script(mirror_of(order, name="shop", parallelism=3), address, address, 5400)
+        for order in (tables, tables[::-1])
+    )
+    assert script == reordered
+    text = "\n".join(script.setup)
+    assert "'server-id' = '5400-5402'" in text
+    assert "'hostname' = 'db.invalid', 'port' = '3307'" in text
+    assert f"jdbc:mysql://db.invalid:3307/{source.name}?sslMode=VERIFY_IDENTITY" in text
+    assert text.count("hunter2") == text.count("'password' = 'hunter2'")
+    assert "hunter2" not in repr(script)
