@@ -27,7 +27,7 @@ RESTLESS_ROUNDS = 4
 """In all, to give a row up as unsettled."""
 READS_AFTER_A_MARKER = 3
 CLOSELY_WATCHED = 1000
-"""Rows of a table that get every read. Once these prove it damaged, one still round is enough to count the rest."""
+"""Rows of a table that get every read. Once so many are confirmed, one still round is enough to count the rest."""
 MAX_WATCHED = 10_000
 MAX_BACKLOG = 100_000
 MAX_DISTURBANCES = 5
@@ -82,8 +82,8 @@ class Settler:
     def sift(self, tally: Tally, candidates: Iterable[Candidate]) -> None:
         """Compares the rows that a scan has flagged."""
         fresh = (candidate for candidate in candidates if candidate[0] not in tally.asked)
-        while batch := list(islice(fresh, MAX_BACKLOG if tally.differences else MAX_WATCHED)):
-            keys = self._count(tally, batch) if tally.differences else [key for key, _, _ in batch]
+        while batch := list(islice(fresh, MAX_BACKLOG if _is_riddled(tally) else MAX_WATCHED)):
+            keys = self._count(tally, batch) if _is_riddled(tally) else [key for key, _, _ in batch]
             for start in range(0, len(keys), MAX_WATCHED):
                 self._admit(tally, keys[start : start + MAX_WATCHED])
 
@@ -111,7 +111,7 @@ class Settler:
         return found
 
     def _count(self, tally: Tally, candidates: Sequence[Candidate]) -> list[Key]:
-        """For a table that has failed already: the scan, a marker and one read. Returns the rows that moved."""
+        """For a riddled table: the scan, a marker and one read. Returns the rows that moved."""
         self.catch_up()
         moved: list[Key] = []
         size = self._pace.portion(MAX_WATCHED)
@@ -150,14 +150,14 @@ class Settler:
                 watch.restless_rounds += watch.moved and not disturbed
                 if watch.moved or disturbed:
                     watch.still_rounds = 0
-                elif key in close[tally] or tally.differences or watch.still_rounds == 0:
+                elif key in close[tally] or _is_riddled(tally) or watch.still_rounds == 0:
                     watch.still_rounds += 1
                 watch.moved = False
                 if watch.restless_rounds == RESTLESS_ROUNDS:
                     tally.give_up(key)
                     del watches[key]
             self._confirm(tally, [key for key, watch in watches.items() if watch.still_rounds >= _needed(watch)])
-            if tally.differences and len(close[tally]) == CLOSELY_WATCHED:
+            if _is_riddled(tally):
                 self._confirm(tally, [key for key, watch in watches.items() if watch.still_rounds and not watch.busy])
         return not disturbed
 
@@ -206,6 +206,10 @@ class Settler:
 
     def _disturbed(self) -> bool:
         return self._stream is not None and self._stream.disturbed()
+
+
+def _is_riddled(tally: Tally) -> bool:
+    return tally.differences >= CLOSELY_WATCHED
 
 
 def _needed(watch: _Watch) -> int:

@@ -141,7 +141,7 @@ class MySql(Database):
 
 
 def _result_column(field: Any) -> Column:
-    type_ = _RESULT_TYPES[field.type_code]
+    type_ = _RESULT_TYPES.get(field.type_code, "text")
     if field.charsetnr == _BINARY_CHARSET:
         type_ = {"char": "binary", "varchar": "varbinary", "text": "blob"}.get(type_, type_)
     return Column(name=field.name, type=type_, full_type=f"{type_} zerofill" if field.flags & FLAG.ZEROFILL else type_)

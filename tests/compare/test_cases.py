@@ -71,7 +71,11 @@ DIFFERENT = {
     "default": ((M, "INT", "NULL", "NULL"), (P, "int", "0", "0"), "a default in place of NULL"),
     "truncation": ((M, "TEXT", "REPEAT('ab', 900)"), (P, "text", "REPEAT('ab', 800)"), "truncation"),
     "end of a long text": ((M, "TEXT", "CONCAT(REPEAT('a', 5000), 'b')"), (P, "text", "REPEAT('a', 5001)"), None),
-    "mojibake": ((M, "TEXT", "'café €'", "'中文'"), (P, "text", "'cafÃ© â‚¬'", "'??'"), "garbled encoding, in 2"),
+    "mojibake": (
+        (M, "TEXT", "'café €'", "'中文'"),
+        (P, "text", "'café €'".encode().decode("cp1252"), "'??'"),
+        "garbled encoding, in 2",
+    ),
     "the same bytes": ((M, "TEXT", "'é'"), (M, "TEXT CHARSET latin1", "'Ã©'"), "garbled encoding"),
     "zero date": ((M, "DATE", "'0000-00-00'", "'2020-00-00'"), (M, "DATE", "NULL", "'1970-01-01'"), "a zero date"),
     "calendar": ((M, "DATE", "'1582-10-10'"), (M, "DATE", "'1582-10-20'"), "October 1582"),

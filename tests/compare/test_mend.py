@@ -1,0 +1,90 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from airflow_provider_flinkcdc.compare.mend import rewrite, sweep_step
+from airflow_provider_flinkcdc.model.errors import Refused
+from tests.support.waiting import wait_until
+
+
+def sweep(sides, where=None):
+    """How many rows each step deleted."""
+    with sides.opened() as opened:
+        steps = [sweep_step(*opened, where, None)]
+        while steps[-1].after is not None:
+            steps.append(sweep_step(*opened, where, steps[-1].after))
+    return [step.deleted for step in steps]
+
+
+def test_a_sweep_deletes_only_rows_in_range_that_the_source_lacks(every_pairing, monkeypatch):
+    monkeypatch.setattr("airflow_provider_flinkcdc.compare.mend.SWEEP_ROWS", 30)
+    sides = every_pairing
+    sides.fill(100, "a VARCHAR(9), b INT, v INT, PRIMARY KEY (a, b)", "CONCAT('k-', n % 3), n, n")
+    sides.source.run("DELETE FROM t WHERE b % 10 = 0; UPDATE t SET v = 999 WHERE b = 1")
+    deleted = sweep(sides, "v <= 50 AND a LIKE 'k%'")
+    assert (len(deleted), sum(deleted)) == (4, 5)
+    assert {b for (b,) in sides.target.rows("SELECT b FROM t")} == set(range(1, 101)) - {10, 20, 30, 40, 50}
+
+
+@pytest.mark.parametrize(("collation", "left"), [("utf8mb4_bin", []), ("utf8mb4_0900_ai_ci", [("k5",)])])
+def test_a_key_in_another_case_vouches_only_where_the_target_ignores_case(sides, collation, left):
+    sides.source.run("CREATE TABLE t (id VARCHAR(9) PRIMARY KEY); INSERT INTO t VALUES ('K5')")
+    sides.target.run(f"CREATE TABLE t (id VARCHAR(9) COLLATE {collation} PRIMARY KEY); INSERT INTO t VALUES ('k5')")
+    sweep(sides)
+    assert sides.target.rows("SELECT id FROM t") == left
+    with sides.opened() as opened:
+        rewrite(*opened, [("K5",)])
+    assert sides.target.rows("SELECT id FROM t") == [("K5",)]
+
+
+def test_a_row_that_returns_while_the_sweep_waits_for_its_lock_is_kept(make_sides):
+    sides = make_sides("mysql", "postgres")
+    sides.fill(2)
+    sides.source.run("DELETE FROM t")
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    with ThreadPoolExecutor() as pool, closing(sides.target.connect()) as stream:
+        stream.execute("BEGIN; UPDATE t SET v = 9 WHERE id = 1")
+        sweeping = pool.submit(sweep, sides)
+        wait_until(lambda: sides.target.rows(waiting))
+        sides.source.run("INSERT INTO t VALUES (1, 9)")
+        stream.execute("COMMIT")
+    assert sweeping.result() == [1]
+    assert sides.target.rows("SELECT * FROM t") == [(1, 9)]
+
+
+def test_mending_neither_cascades_nor_clears_the_targets_own_columns(sides):
+    sides.fill(2)
+    sides.source.run("DELETE FROM t WHERE id = 2; UPDATE t SET v = 5")
+    sides.target.run(
+        "ALTER TABLE t ADD mine INT; UPDATE t SET mine = 7;"
+        "CREATE TABLE child (id BIGINT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);"
+        "INSERT INTO child SELECT id FROM t"
+    )
+    with sides.opened() as opened:
+        assert rewrite(*opened, [("1",), ("2",), ("3",)]) == 2
+    assert sides.target.rows("SELECT * FROM t") == [(1, 5, 7)]
+    assert sides.target.rows("SELECT COUNT(*) FROM child") == [(2,)]
+
+
+def test_a_rewrite_copies_mysqls_oddities_bit_for_bit(sides):
+    sides.run(
+        "CREATE TABLE t (id INT AUTO_INCREMENT, k VARBINARY(4), f FLOAT, d DATETIME, z TIMESTAMP NULL, y YEAR,"
+        " c TIME(6), g GEOMETRY, b BIT(9), twice INT AS (b * 2) STORED, PRIMARY KEY (id, k))"
+    )
+    sides.source.run(
+        "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO'; INSERT INTO t VALUES (0, 0xff00, 1.2345678, '2020-00-00', 0, 0,"
+        " '-838:59:58.5', ST_GeomFromText('LINESTRING(1 2, 3 4)', 4326), 257, DEFAULT)"
+    )
+    with sides.opened() as opened:
+        rewrite(*opened, sides.outcome().confirmed["t"])
+    everything = "SELECT *, f * 1e0 FROM t"
+    assert sides.target.rows(everything) == sides.source.rows(everything) != []
+
+
+def test_a_value_that_the_target_cannot_hold_is_refused_by_column(make_sides):
+    sides = make_sides("mysql", "postgres")
+    sides.fill(1, "id INT PRIMARY KEY, d DATE", "n, NULL")
+    sides.source.run("SET sql_mode = ''; UPDATE t SET d = '0000-00-00'")
+    with sides.opened() as opened, pytest.raises(Refused, match=r"`d` \(date\).*cannot hold"):
+        rewrite(*opened, [("1",)])
