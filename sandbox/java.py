@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from sandbox import conda
-from sandbox.cache import cached
+from sandbox.cache import cache_dir, cached
 from sandbox.process import Command, run
+from sandbox.truststore import write_truststore
 
 JAVA_VERSION = "17"
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
@@ -30,8 +31,15 @@ def jar(coordinates: str) -> Path:
     _, artifact, version = coordinates.split(":")
 
     def fetch(folder: Path) -> None:
-        args = [_maven(), "--batch-mode", _COPY_GOAL, f"-Dartifact={coordinates}", f"-DoutputDirectory={folder}"]
-        run(Command(args, env={**os.environ, "JAVA_HOME": str(java_home())}), folder / "install.log")
+        # Maven's default is under the account's home, whatever $HOME says, and that may not be writable.
+        repository = f"-Dmaven.repo.local={cache_dir() / 'maven-repository'}"
+        goal = [_COPY_GOAL, f"-Dartifact={coordinates}", f"-DoutputDirectory={folder}"]
+        env = {**os.environ, "JAVA_HOME": str(java_home())}
+        # A downloaded JDK knows nothing of a private authority that the machine trusts, such as a mirror's.
+        if java_home().is_relative_to(cache_dir()) and write_truststore(folder / "trusted.p12"):
+            # Relative to where Maven runs, because it splits this variable at spaces.
+            env["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.p12 {env.get('MAVEN_OPTS', '')}"
+        run(Command([_maven(), "--batch-mode", repository, *goal], env), folder / "install.log")
 
     return cached(f"{artifact}-{version}", fetch) / f"{artifact}-{version}.jar"
 
