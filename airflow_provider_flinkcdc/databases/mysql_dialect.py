@@ -60,8 +60,8 @@ class MySqlDialect(Dialect):
     def _value(self, column: Column) -> str:
         name, kind = self.quote(column.name), self.kind(column)
         if kind in (Kind.FLOAT, Kind.DOUBLE):
-            # As text, a FLOAT keeps only six digits.
-            return f"({name} * 1e0)"
+            # As text, a FLOAT keeps six digits and a computed DOUBLE 22 characters. JSON keeps them all.
+            return f"TRIM(TRAILING '.0' FROM CAST({name} * 1e0 AS JSON))"
         if column.type in ("bit", "year"):
             return f"CAST({name} AS UNSIGNED)"
         if kind in NUMBERS and "zerofill" in column.full_type:

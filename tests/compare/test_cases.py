@@ -22,7 +22,7 @@ def load(make_sides, source, target):
 
 EQUAL = {
     "double": ((M, "DOUBLE", "0.36640625", "1e23", "1e-7"), (P, "float8", "0.36640625", "1e23", "1e-7")),
-    "float": ((M, "FLOAT", "1.2345678"), (P, "real", "1.2345678")),
+    "float": ((M, "FLOAT", "1.2345678", "-1.2345678e-30", "10"), (P, "real", "1.2345678", "-1.2345678e-30", "10")),
     "float in a double": ((M, "FLOAT", "1.1", "1.1"), (P, "float8", "1.1", "1.100000023841858")),
     "decimal scale": ((M, "DECIMAL(4,2)", ".71", "10"), (M, "DECIMAL(6,3)", "0.710", "10")),
     "decimal engines": ((M, "DECIMAL(4,2)", ".71", "10", "0"), (P, "numeric", "0.710", "10", "0.0")),
@@ -59,6 +59,11 @@ DIFFERENT = {
     "rounded decimal": ((M, "DECIMAL(9,4)", "1.2351"), (P, "numeric(9,2)", "1.24"), "lost precision"),
     "float's seventh digit": ((M, "FLOAT", "1.2345678"), (M, "FLOAT", "1.23457"), "lost precision"),
     "double's last digit": ((M, "DOUBLE", "0.30000000000000004"), (P, "float8", "0.3"), "lost precision"),
+    "long double's last digit": (
+        (M, "DOUBLE", "-1.2345678901234567e-100"),
+        (M, "DOUBLE", "-1.234567890123457e-100"),
+        "lost precision",
+    ),
     "decimal's last digit": ((M, "DECIMAL(65,30)", f"{'9' * 35}.{'0' * 29}1"), (P, "numeric", "9" * 35), "precision"),
     "tinyint(1)": ((M, "TINYINT(1)", "5"), (M, "TINYINT(1)", "1"), None),
     "tinyint(1) as boolean": ((M, "TINYINT(1)", "5"), (P, "boolean", "true"), None),
