@@ -15,6 +15,8 @@ from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 
+CHUNK_ROWS = 50_000
+
 # No MySQL column's name can end in a space.
 _TABLE, _KIND, _KEY = "table ", "kind ", "key "
 
@@ -43,7 +45,7 @@ _READING = {
     # Replays the whole log since the snapshot began, which upserts absorb. Otherwise the connector picks the events
     # for each chunk by Java's order of keys, which is not MySQL's, and opens a binlog connection for each chunk.
     "scan.incremental.snapshot.backfill.skip": "true",
-    "scan.incremental.snapshot.chunk.size": "50000",
+    "scan.incremental.snapshot.chunk.size": str(CHUNK_ROWS),
     # Moves an idle pipeline's offset along, ahead of the log's purging.
     "heartbeat.interval": "1s",
     "debezium.poll.interval.ms": "10",

@@ -48,8 +48,14 @@ def name_problems(mirror: Mirror, source_database: str) -> Iterator[Problem]:
 
 
 def column_problems(table: MirroredTable, invisible: Sequence[str] = ()) -> Iterator[Problem]:
+    unreadable = [name for name in table.source.column_names if "`" in name]
+    for name in unreadable:
+        yield Problem(
+            message=f"{place(table, name)} has a backtick in its name, so Flink CDC cannot read its table.",
+            fix="Rename it: `exclude_columns` is not enough.",
+        )
     for column in table.columns:
-        if column.name not in invisible and (fault := _fault(column, is_key=column.name in table.key)):
+        if column.name not in (*invisible, *unreadable) and (fault := _fault(column, is_key=column.name in table.key)):
             reason, cure = fault
             yield refusal(table, column.name, reason, cure)
     for name in invisible:
@@ -118,6 +124,8 @@ def _fault(column: Column, *, is_key: bool) -> tuple[str, str] | None:
         for label in labels(column):
             if "\\" in label or "''''" in label:
                 return f"Flink CDC misreads its label '{label}' in the log", "make it a VARCHAR"
+    if is_key and column.type == "bit" and column.precision != 1:
+        return "the snapshot cannot be trusted with a BIT in a key, whose bytes it reverses", "make it an integer"
     if is_key and column.type == "float":
         return (
             "the snapshot reads six digits of a FLOAT, too few for a key",

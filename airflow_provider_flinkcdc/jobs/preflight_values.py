@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import compress
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.mirror_stream import CHUNK_ROWS
 from airflow_provider_flinkcdc.jobs.mirror_target import quote
-from airflow_provider_flinkcdc.jobs.mysql_types import TEXTS, labels
+from airflow_provider_flinkcdc.jobs.mysql_types import TEXTS, is_unsigned, labels
 from airflow_provider_flinkcdc.jobs.preflight_columns import place, refusal
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -36,7 +37,7 @@ def value_problems(table: MirroredTable, source: Database) -> Iterator[Problem]:
     """A warning for each hazard found; a refusal if it is in the key, or would stop the job."""
     hazards = [(column.name, hazard) for column in table.columns for hazard in _hazards(column)]
     leading = table.source.column((table.source.primary_key or table.key)[0])
-    hazards += [(leading.name, hazard) for hazard in _hazards_to_chunking(leading)]
+    hazards += [(leading.name, hazard) for hazard in _hazards_to_chunking(table.name, leading)]
     if not hazards:
         return
     tests = ", ".join(f"MAX({hazard.condition.format(quote(name))})" for name, hazard in hazards)
@@ -63,8 +64,15 @@ def value_problems(table: MirroredTable, source: Database) -> Iterator[Problem]:
             yield refusal(table, name, f"it holds {hazard.what}", "change those values")
 
 
-def _hazards_to_chunking(column: Column) -> Iterator[_Hazard]:
+def _hazards_to_chunking(table: str, column: Column) -> Iterator[_Hazard]:
     """The snapshot splits a table by its key's first column, and reads the bounds into Java's old types."""
+    if column.type == "bigint" and is_unsigned(column):
+        rows = quote(table).replace("{", "{{").replace("}", "}}")
+        yield _Hazard(
+            f"(SELECT MAX({{0}}) FROM {rows}) >= {2**63} AND (SELECT 1 FROM {rows} LIMIT {CHUNK_ROWS - 1}, 1)",
+            "numbers from 2^63 up, at which the snapshot would split this large table for ever",
+            None,
+        )
     if column.type == "time":
         yield _Hazard(
             "{0} < '00:00:00' OR {0} >= '24:00:00'", "times outside a day, by which no table can be split", None

@@ -62,7 +62,7 @@ def test_a_prepared_session_submits_each_job_id_once(gateway, flink_cluster):
     with gateway.session(ONE_ROW) as session:
         assert "nowhere" in session.explain()
         session.submit(first, None)
-        with pytest.raises(Rejected, match="already been submitted|DuplicateJob"):
+        with pytest.raises(Rejected, match=r"already been submitted|DuplicateJob"):
             session.submit(first, None)
         session.submit(second, None)
     for job in (first, second):

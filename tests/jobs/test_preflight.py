@@ -118,7 +118,7 @@ def test_roles_and_wildcard_grants_count_and_no_tables_are_needed(source, target
     [
         ("`unit price` INT", None, "refusal: `t`.`unit price`.*exclude_columns"),
         ("`a:b` INT", None, "refusal: `t`.`a:b`.*exclude_columns"),
-        ("`a``b` INT", None, "refusal: `t`.`a``b`.*exclude_columns"),
+        ("`a``b` INT", None, "refusal: `t`.`a``b`.*Rename it"),
         ("c TEXT CHARSET euckr", None, "refusal: `t`.`c`.*euckr.*exclude_columns"),
         ("c SET('a\\\\b')", None, "refusal: `t`.`c`.*label.*exclude_columns"),
         ("c INT INVISIBLE", None, "refusal: `t`.`c`.*SET VISIBLE"),
@@ -148,12 +148,23 @@ def test_what_cannot_be_copied_exactly_is_named(source, target, column, value, e
 
 
 @pytest.mark.parametrize(
-    ("key", "value"), [("FLOAT", "1"), ("YEAR", "0"), ("DATE", "'1582-10-10'"), ("TIME", "'25:00:00'")]
+    ("key", "value"), [("FLOAT", "1"), ("BIT(9)", "1"), ("YEAR", "0"), ("DATE", "'1582-10-10'"), ("TIME", "'25:00:00'")]
 )
 def test_an_inexact_key_is_refused(source, target, key, value):
     source.run(f"CREATE TABLE t (k {key} PRIMARY KEY); INSERT INTO t VALUES ({value})")
     problem = problems_of(mirror_of([mirrored(source, "t")]), source, target)[0]
     assert re.match("refusal: `t`.`k`.*part of the key", only([problem]))
+
+
+def test_keys_from_two_to_the_63_are_refused_once_the_table_needs_splitting(source, target):
+    source.run(f"CREATE TABLE t (k BIGINT UNSIGNED PRIMARY KEY); INSERT INTO t VALUES ({2**63})")
+    mirror = mirror_of([mirrored(source, "t")])
+    assert problems_of(mirror, source, target) == []
+    source.run("""
+        SET cte_max_recursion_depth = 50000;
+        INSERT INTO t WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 50000) SELECT i FROM r
+    """)
+    assert re.match(r"refusal: `t`.`k`.*2\^63", only(problems_of(mirror, source, target)))
 
 
 def test_names_and_namesakes_that_one_reader_cannot_serve_are_refused(source, target):
