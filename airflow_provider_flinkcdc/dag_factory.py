@@ -114,7 +114,7 @@ def pipeline_dags(
     with new_dag("check", f"Compare the target of {name} with its source.", check_schedule, **form) as check:
         FlinkCdcCheckOperator(
             task_id="check",
-            # Airflow makes the first scheduled run as soon as it sees the DAG, before anyone can have deployed.
+            # The schedule starts when Airflow first sees the DAG, which is before anyone can have deployed.
             only_if_deployed=_is_scheduled,  # type: ignore[arg-type]
             on_inconclusive=on_inconclusive,
             **{field: _field(field) for field in form},

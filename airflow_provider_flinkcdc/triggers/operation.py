@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
 GRACE_SECONDS = 300
 """How long an aborted operation is driven on, so that the stream runs again before the task fails."""
 
-KILLED = "its Airflow task was killed"
+KILLED = "Its Airflow task was killed"
 
 # The event loop holds its tasks only weakly.
 _winding_down: set[asyncio.Task[None]] = set()
@@ -32,7 +32,7 @@ class OperationTrigger(PipelineTrigger):
 
     def _look(self) -> Event | None:
         if not self._aborted and time.time() >= self.deadline:
-            self._control.abort(self.operation_id, "its Airflow task ran out of time")
+            self._control.abort(self.operation_id, "Its Airflow task ran out of time")
             self._aborted = True
         report = self._control.advance(self.operation_id)
         if report.state != "open":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import uuid
@@ -112,7 +113,12 @@ def run_dag():
         outcome = Run()
         for task in dag.tasks:
             task.on_failure_callback = [lambda c: outcome.errors.update({c["ti"].task_id: str(c["exception"])})]
-        dag_run = dag.test(run_conf=conf)
+        # Each task takes SIGTERM over, and never gives it back.
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        try:
+            dag_run = dag.test(run_conf=conf)
+        finally:
+            signal.signal(signal.SIGTERM, on_sigterm)
         outcome.state = dag_run.state
         for instance in dag_run.get_task_instances():
             outcome.tasks[instance.task_id] = instance.state

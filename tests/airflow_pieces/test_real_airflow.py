@@ -1,0 +1,205 @@
+"""The example DAGs under a real scheduler and triggerer, and Airflow's UI in a real browser. Airflow starts once."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from rich.console import Console
+
+from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from sandbox import shop
+from sandbox.airflow import Airflow
+from sandbox.airflow_client import DagRun
+from sandbox.demo import DAGS, add_connections
+from sandbox.demo_story import Story
+from tests.support.blocked_batch import batch_blocked
+from tests.support.stack import scratch_database
+from tests.support.waiting import wait_until
+
+PASSWORD = "kiwi7'; --mango9"
+NAME = f"shop_{uuid.uuid4().hex[:8]}"
+
+
+def live_jobs(flink_cluster):
+    with closing(RestClient(ClusterAddress(conn_id="flink", rest_url=flink_cluster.rest_url))) as client:
+        return [job.id for job in client.jobs() if job.name.startswith(NAME) and job.is_alive]
+
+
+def cancel_jobs(flink_cluster):
+    with closing(RestClient(ClusterAddress(conn_id="flink", rest_url=flink_cluster.rest_url))) as client:
+        for job_id in live_jobs(flink_cluster):
+            client.cancel(job_id)
+
+
+@pytest.fixture(scope="module")
+def stage(mysql_server, flink_cluster, tmp_path_factory):
+    """The demo's stage, with a pipeline name of its own and an awkward password."""
+    home = tmp_path_factory.mktemp("airflow")
+    dags = shutil.copytree(DAGS, home / "dags")
+    declaration = dags / "pipelines" / "shop.yaml"
+    declaration.write_text(declaration.read_text().replace("name: shop", f"name: {NAME}"))
+    # Airflow makes up a run that was due in the last five minutes, so this schedule gives one at once.
+    factory = dags / "flinkcdc_pipelines.py"
+    factory.write_text(factory.read_text().replace("(pipeline)", "(pipeline, check_schedule='*/5 * * * *')"))
+    with ExitStack() as stack:
+        source, target, ledger = (stack.enter_context(scratch_database(mysql_server)) for _ in range(3))
+        source.run(f"CREATE USER {NAME} IDENTIFIED BY %s", [PASSWORD])
+        stack.callback(source.run, f"DROP USER {NAME}")
+        source.run(f"GRANT ALL ON *.* TO {NAME}")
+        login = replace(mysql_server, user=NAME, password=PASSWORD)
+        shop.seed(mysql_server, source.name)
+        shoppers = stack.enter_context(shop.Shoppers(mysql_server, source.name))
+        stack.callback(cancel_jobs, flink_cluster)
+        env = {"AIRFLOW_CONN_FLINKCDC_LEDGER": login.airflow_json_for(ledger.name)}
+        airflow = stack.enter_context(Airflow(home, dags, env=env))
+        add_connections(
+            airflow,
+            flink_realtime=flink_cluster.airflow_json,
+            mysql_shop=login.airflow_json_for(source.name),
+            mysql_warehouse=login.airflow_json_for(target.name),
+        )
+        airflow.client.wait_for_dag(f"flinkcdc_{NAME}_deploy")
+        console = Console(markup=False, soft_wrap=True)
+        yield Story(airflow, mysql_server, shoppers, console, NAME, source.name, target.name)
+
+
+@pytest.fixture(scope="module")
+def story(stage):
+    stage.tell()
+    return stage
+
+
+@pytest.fixture
+def page(stage):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "These tests need Chromium on the PATH: apt-get install chromium"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, chromium_sandbox=os.geteuid() != 0)
+        page = browser.new_page(base_url=stage.airflow.url, locale="en-US", viewport={"width": 1400, "height": 1400})
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        yield page
+        browser.close()
+
+
+def link_of(client, run, task_id):
+    return client.request("GET", f"{run.path}/taskInstances/{task_id}/links")["extra_links"]["Flink job"]
+
+
+def test_the_demos_story_ends_with_one_job_and_its_long_tasks_deferred(story, flink_cluster):
+    deploy, redeploy, _, failed_check, backfill, _ = story.runs
+    client = story.airflow.client
+
+    assert live_jobs(flink_cluster) == [backfill.results["backfill"]["job_id"]]
+    for run, task_id in ((deploy, "deploy"), (redeploy, "deploy"), (backfill, "backfill")):
+        assert "Trigger fired event" in client.task_log(run.dag_run, task_id)
+    assert re.search(r"orders +fail +[\d,]+ +40 +5 +25", client.task_log(failed_check.dag_run, "check"))
+    assert redeploy.results["deploy"]["job_id"] in link_of(client, failed_check.dag_run, "check")
+
+
+def test_the_scheduled_dags_run_by_themselves(story):
+    client = story.airflow.client
+
+    def first_scheduled_state(verb):
+        runs = client.request("GET", f"/dags/flinkcdc_{NAME}_{verb}/dagRuns", run_type="scheduled", order_by="id")
+        return client.wait_for_run(DagRun(f"flinkcdc_{NAME}_{verb}", runs["dag_runs"][0]["dag_run_id"]))
+
+    assert [first_scheduled_state("watch"), first_scheduled_state("check")] == ["success", "success"]
+
+
+def test_the_dag_composed_by_hand_reads_the_days_takings(story):
+    client = story.airflow.client
+    takings = f"SELECT SUM(total) FROM {story.source}.orders WHERE DATE(placed_at) = '2025-03-02'"
+    ((days_ago,),) = shop.query(story.mysql, "SELECT DATEDIFF(UTC_DATE(), '2025-03-02')")
+
+    run = client.trigger("shop_close_of_day", {"days_ago": days_ago})
+
+    assert client.wait_for_run(run) == "success"
+    assert [(Decimal(str(client.xcom(run, "takings"))),)] == shop.query(story.mysql, takings)
+
+
+def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when_killed(story, page, flink_cluster):
+    client, dag_id = story.airflow.client, f"flinkcdc_{NAME}_backfill"
+    (stream,) = live_jobs(flink_cluster)
+    page.goto(f"/dags/{dag_id}")
+    page.get_by_role("button", name="Trigger").first.click()
+    form = page.get_by_role("dialog")
+    form.locator("#element_tables, [id^=element_tables]").first.click()
+    page.get_by_role("option", name="orders").click()
+    form.locator("#element_where").fill("id <= 10")
+    form.locator("#element_where").blur()
+
+    with batch_blocked(shop.connect(story.mysql, story.target), flink_cluster, NAME):
+        with page.expect_response(lambda reply: reply.request.method == "POST" and "dagRuns" in reply.url) as reply:
+            form.get_by_role("button", name="Trigger").click()
+        created = reply.value.json()
+        assert created["conf"] == {"tables": ["orders"], "where": "id <= 10"}
+        run = DagRun(dag_id, created["dag_run_id"])
+        wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)], timeout=120)
+        page.goto(f"/dags/{dag_id}/runs/{run.run_id}/tasks/backfill/details")
+        link = page.get_by_role("link", name="Flink job")
+        expect(link).to_have_attribute("href", f"{flink_cluster.rest_url}/#/job/running/{stream}/overview")
+        wait_until(lambda: stream not in live_jobs(flink_cluster), timeout=120)
+        client.request("PATCH", f"{run.path}/taskInstances/backfill", {"new_state": "failed"})
+        shop.query(story.mysql, f"UPDATE {story.source}.orders SET total = 0.01 WHERE id = 11")
+
+        resumed = f"SELECT 1 FROM {story.target}.orders WHERE id = 11 AND total = 0.01"
+        wait_until(lambda: shop.query(story.mysql, resumed), timeout=120, what="the stream to resume")
+
+    assert client.wait_for_run(run) == "failed"
+    assert len(live_jobs(flink_cluster)) == 1
+    assert "Trigger cancelled by user action" in client.task_log(run, "backfill")
+
+
+def test_the_password_is_in_no_log_and_no_xcom(story):
+    client = story.airflow.client
+    logs = {file: file.read_text(errors="replace") for file in story.airflow.log_dir.rglob("*.log")}
+    entries = client.request("GET", "/dags/~/dagRuns/~/taskInstances/~/xcomEntries", limit=100)["xcom_entries"]
+    xcoms = [client.xcom(DagRun(each["dag_id"], each["run_id"]), each["task_id"], each["key"]) for each in entries]
+
+    assert any(".trigger." in file.name for file in logs)
+    assert len(xcoms) > len(story.runs)
+    for place, text in {**logs, "XCom": json.dumps(xcoms)}.items():
+        # Each half by itself, so that no way of escaping the middle can hide it.
+        assert not re.search("kiwi7|mango9", text), place
+
+
+def test_the_connection_form_stores_a_cluster_whose_test_button_tries_the_gateway_too(stage, page, flink_cluster):
+    rest = urlsplit(flink_cluster.rest_url)
+
+    def press_test():
+        page.get_by_role("row").filter(has_text="from_form").get_by_role("button", name="Test Connection").click()
+
+    page.goto("/connections")
+    page.get_by_role("button", name="Add Connection").click()
+    form = page.get_by_role("dialog")
+    form.locator("input[name=connection_id]").fill("from_form")
+    form.get_by_role("combobox").first.fill("Flink")
+    page.get_by_role("option", name="Flink CDC").click()
+    form.get_by_label("JobManager host").fill(rest.hostname)
+    form.get_by_label("REST port").fill(str(rest.port))
+    form.get_by_role("button", name="Extra Fields", exact=True).click()
+    for label in ("Web UI URL", "Authentication", "Verify TLS", "Client certificate"):
+        expect(form.get_by_text(label, exact=True)).to_be_visible()
+    form.locator("#element_gateway_url").fill(flink_cluster.gateway_url)
+    form.locator("#element_gateway_url").blur()
+    form.get_by_role("button", name="Save").click()
+    press_test()
+    expect(page.get_by_text(re.compile(r"Flink 1\.20\S* answers.*SQL Gateway 1\.20\S* answers"))).to_be_visible()
+
+    stored = stage.airflow.client.request("GET", "/connections/from_form")
+    stage.airflow.client.request(
+        "PATCH", "/connections/from_form", stored | {"extra": json.dumps({"gateway_url": flink_cluster.rest_url})}
+    )
+    page.reload()
+    press_test()
+    expect(page.get_by_text("The SQL Gateway fails")).to_be_visible()
