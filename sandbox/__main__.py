@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sandbox.addresses import StackAddresses
 from sandbox.errors import SandboxError
-from sandbox.flink import Flink
+from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.lifetime import run_directory, until_interrupted
 from sandbox.mysql import MySQL
 from sandbox.postgres import Postgres
@@ -20,7 +20,7 @@ def up(state: Path, *, with_postgres: bool) -> None:
         with step("Starting MySQL"):
             mysql = running.enter_context(MySQL(directory / "mysql")).address
         with step("Starting Flink"):
-            flink = running.enter_context(Flink(directory / "flink")).address
+            flink = running.enter_context(Flink(directory / "flink", time_zone=AWKWARD_ZONE)).address
         postgres = None
         if with_postgres:
             with step("Starting PostgreSQL"):

@@ -19,9 +19,11 @@ from sandbox.server import Server, Service, probe, start_together
 
 Config = Mapping[str, str | int]
 
+AWKWARD_ZONE = "America/New_York"
+"""For tests. It is not MySQL's and has daylight saving, so that code which ignores zones goes wrong there first."""
+
+_EXTRA_JVM_OPTIONS = "env.java.default-opts.all"
 _JVM_OPTIONS = (
-    # Neither UTC nor MySQL's zone, and with daylight saving, so that code which ignores zones goes wrong here first.
-    "-Duser.timezone=America/New_York",
     "-Dfile.encoding=UTF-8",
     "-Djava.net.preferIPv4Stack=true",
     # With few cores, a concurrent collector competes with the work.
@@ -89,6 +91,7 @@ class _FlinkServer(Server):
             str(java_home() / "bin/java"),
             *module_access.split(),
             *_JVM_OPTIONS,
+            *str(self._config.get(_EXTRA_JVM_OPTIONS, "")).split(),
             *self.jvm_options,
             f"-Djava.io.tmpdir={tmp}",
             f"-Dlog.file={self.log}",
@@ -175,6 +178,7 @@ class Flink(Service):
         port: int | None = None,
         slots: int = 16,
         state_dirs: bool = True,
+        time_zone: str = "UTC",
         without_jars: Collection[str] = (),
         config: Config | None = None,
     ) -> None:
@@ -194,6 +198,7 @@ class Flink(Service):
             "taskmanager.bind-host": HOST,
             "taskmanager.numberOfTaskSlots": slots,
             "parallelism.default": 1,
+            _EXTRA_JVM_OPTIONS: f"-Duser.timezone={time_zone}",
             # A TaskManager that is up before its JobManager would otherwise wait 10 s to try again.
             "cluster.registration.error-delay": "500 ms",
             **_TASK_MANAGER_RESOURCES,

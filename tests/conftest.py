@@ -16,7 +16,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress, Engine, StackAddresses
-from sandbox.flink import Flink
+from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.lifetime import run_directory
 from sandbox.mysql import MySQL
 from sandbox.postgres import Postgres
@@ -81,7 +81,7 @@ def flink_cluster(
         yield attached_stack.flink
     else:
         # pytest keeps its last few folders, so Flink's logs can be read after a failure.
-        with Flink(tmp_path_factory.mktemp("flink")) as cluster:
+        with Flink(tmp_path_factory.mktemp("flink"), time_zone=AWKWARD_ZONE) as cluster:
             yield cluster.address
 
 

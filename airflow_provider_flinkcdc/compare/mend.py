@@ -20,13 +20,15 @@ from airflow_provider_flinkcdc.model.verdicts import Key
 SWEEP_ROWS = 20_000
 _ROWS_A_SWEEP_LOCKS = 1000
 _ROWS_A_REWRITE_LOCKS = 100
+_INEXACT_IN_A_SNAPSHOT = ("float", "datetime", "year")
 
 
 @dataclass(frozen=True)
 class Swept:
     after: Key | None
     """Where the next step starts; None once the table is finished."""
-    deleted: int
+    deleted: int = 0
+    rewritten: int = 0
 
 
 def sweep_step(source: Database, target: Database, table: MirroredTable, where: str | None, after: Key | None) -> Swept:
@@ -48,6 +50,17 @@ def sweep_step(source: Database, target: Database, table: MirroredTable, where: 
             # The target decides which of its rows a source key stands for: `K5` is `k5` only if it ignores case.
             deleted += _delete(copy, locked - copy.present(origin.present(locked)))
     return Swept(after=through, deleted=deleted)
+
+
+def touch_up_step(source: Database, target: Database, table: MirroredTable, after: Key | None) -> Swept:
+    """One bounded step of a walk that rewrites the rows whose values the connector's snapshot has changed."""
+    doubtful = [c.name for c in table.columns if c.type in _INEXACT_IN_A_SNAPSHOT and c.name not in table.key]
+    origin, copy = _sides(source, target, table, [*table.key, *doubtful])
+    through = origin.step(after, SWEEP_ROWS)
+    rows = {origin.key_of(row): row for row in origin.select(origin.cells, origin.between(after, through))}
+    # A row that merely lags is rewritten too, which does no harm.
+    wrong = [key for row in copy.lookup(copy.cells, rows) if rows.get(key := copy.key_of(row), row) != row]
+    return Swept(after=through, rewritten=rewrite(source, target, table, wrong) if wrong else 0)
 
 
 def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequence[Key]) -> int:

@@ -7,7 +7,7 @@ import re
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient, Session
 from airflow_provider_flinkcdc.flink.sql import create_table, literal
 from airflow_provider_flinkcdc.jobs.mysql_jdbc import DRIVER
-from airflow_provider_flinkcdc.jobs.preflight_columns import place
+from airflow_provider_flinkcdc.jobs.preflight_columns import TOUCHED_UP, place, tables_with
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
@@ -52,8 +52,9 @@ def zone_warnings(gateway: GatewayClient, mirror: Mirror) -> list[Problem]:
         Problem(
             message="Flink runs in a time zone with daylight saving, so the snapshot adds an hour to a DATETIME "
             f"in the hour that this zone skips each spring: {', '.join(exposed)}.",
-            fix="Add `-Duser.timezone=UTC` to Flink's `env.java.opts.all`, or backfill once after the snapshot.",
+            fix=f"{TOUCHED_UP} To spare it that, add `-Duser.timezone=UTC` to Flink's `env.java.opts.all`.",
             warning=True,
+            inexact=tables_with(mirror.tables, "datetime"),
         )
     ]
 

@@ -19,6 +19,7 @@ CHARSETS = (
     *("macce", "macroman"),
 )
 """Those whose bytes in the log Java reads as MySQL does, but for the few that `preflight_values` looks for."""
+TOUCHED_UP = "The deploy that copies the table waits for the snapshot to end, and then rewrites those values exactly."
 
 # The CDC connector writes these into SQL, and into its state, unescaped.
 _BREAKS_THE_READER = re.compile(r"""[.`'"\\\[\]\x00-\x1f]""")
@@ -88,8 +89,9 @@ def precision_warnings(tables: Sequence[MirroredTable]) -> Iterator[Problem]:
     if floats := named("float"):
         yield Problem(
             message=f"The snapshot reads only the six digits that MySQL prints of a FLOAT: {floats}.",
-            fix="The log and a backfill carry all digits: backfill once after the snapshot, or make them DOUBLE.",
+            fix=TOUCHED_UP,
             warning=True,
+            inexact=tables_with(tables, "float"),
         )
     if documents := named("json"):
         yield Problem(
@@ -97,6 +99,10 @@ def precision_warnings(tables: Sequence[MirroredTable]) -> Iterator[Problem]:
             fix="Keep numbers that need more digits in strings.",
             warning=True,
         )
+
+
+def tables_with(tables: Sequence[MirroredTable], type_: str) -> tuple[str, ...]:
+    return tuple(table.name for table in tables if any(column.type == type_ for column in table.columns))
 
 
 def place(table: MirroredTable, column: str) -> str:

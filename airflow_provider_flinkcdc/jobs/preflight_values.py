@@ -10,7 +10,7 @@ from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs.mirror_stream import CHUNK_ROWS
 from airflow_provider_flinkcdc.jobs.mirror_target import quote
 from airflow_provider_flinkcdc.jobs.mysql_types import TEXTS, is_unsigned, labels
-from airflow_provider_flinkcdc.jobs.preflight_columns import place, refusal
+from airflow_provider_flinkcdc.jobs.preflight_columns import TOUCHED_UP, place, refusal
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -20,7 +20,6 @@ ROWS_LOOKED_AT = 20_000
 """Of each table. This runs before every deploy, so it must not scan a large one."""
 
 _DATES = ("date", "datetime")
-_BACKFILL = "A backfill copies them exactly: run one after the snapshot."
 _UNDEFINED_IN_CP1252 = ("81", "8D", "8F", "90", "9D")
 
 
@@ -59,7 +58,9 @@ def value_problems(table: MirroredTable, source: Database) -> Iterator[Problem]:
         first_found.setdefault(name, hazard)
     for name, hazard in first_found.items():
         if hazard.remedy and name not in table.key:
-            yield Problem(message=f"{place(table, name)} holds {hazard.what}.", fix=hazard.remedy, warning=True)
+            message = f"{place(table, name)} holds {hazard.what}."
+            inexact = (table.name,) if hazard.remedy == TOUCHED_UP else ()
+            yield Problem(message=message, fix=hazard.remedy, warning=True, inexact=inexact)
         else:
             yield refusal(table, name, f"it holds {hazard.what}", "change those values")
 
@@ -99,7 +100,7 @@ def _hazards(column: Column) -> Iterator[_Hazard]:
         yield _Hazard(
             "{0} >= '1582-10-05' AND {0} < '1582-10-15'",
             "moments from 5 to 14 October 1582, which the snapshot moves by ten days",
-            _BACKFILL,
+            TOUCHED_UP,
         )
     if column.type == "time":
         yield _Hazard(
@@ -113,7 +114,7 @@ def _hazards(column: Column) -> Iterator[_Hazard]:
             "Keep durations as numbers, or schedule a check with repair.",
         )
     if column.type == "year":
-        yield _Hazard("{0} + 0 = 0", "the year 0000, which the snapshot reads as 2000", _BACKFILL)
+        yield _Hazard("{0} + 0 = 0", "the year 0000, which the snapshot reads as 2000", TOUCHED_UP)
     if column.type == "enum" and "" not in labels(column):
         yield _Hazard("{0} = ''", "the empty value that MySQL stores for a wrong label, which the target refuses", None)
     if column.type in ("enum", "set") and "?" in column.full_type:

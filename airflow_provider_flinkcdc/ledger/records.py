@@ -36,10 +36,17 @@ class PipelineState(Value):
     """Rises whenever the stream begins to copy tables from scratch."""
     unswept: tuple[str, ...] = ()
     """Tables whose target may hold rows that were deleted while nothing followed them."""
+    inexact: tuple[str, ...] = ()
+    """Tables whose target may hold values that the snapshot has changed."""
     inherited: tuple[str, ...] = ()
     """Tables whose target held rows before the pipeline took it over. Only a backfill or a resync removes those."""
     known_targets: tuple[str, ...] = ()
     """Every target table that the pipeline has written to."""
+
+    @property
+    def unfinished(self) -> tuple[str, ...]:
+        """Tables that are not right until they have been gone over, however far the stream is."""
+        return tuple(dict.fromkeys([*self.unswept, *self.inexact]))
 
 
 class Load(Value):
@@ -47,6 +54,7 @@ class Load(Value):
 
     tables: tuple[str, ...]
     unswept: tuple[str, ...] = ()
+    inexact: tuple[str, ...] = ()
     inherited: tuple[str, ...] = ()
     from_empty_state: bool = False
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from airflow_provider_flinkcdc.model.value import Value
 
 
@@ -20,6 +22,8 @@ class Problem(Value):
     """A warning does not hold a deploy back."""
     in_declaration: bool = False
     """The declaration names something that does not exist."""
+    inexact: tuple[str, ...] = Field(default=(), exclude=True)
+    """Tables with values that the snapshot gets wrong, and that a deploy rewrites after it."""
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"

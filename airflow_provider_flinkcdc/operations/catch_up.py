@@ -30,7 +30,7 @@ class CatchUp:
     """Follows the pipeline through restarts and redeploys, starting its proof again after each."""
 
     def __init__(self, servers: Servers, ledger: Ledger, tables: Sequence[str] = (), *, swept: bool = True) -> None:
-        """With `swept`, it also waits for the removal of rows that were deleted while nothing followed them."""
+        """With `swept`, it also waits until the rows that a snapshot left stale or inexact are mended."""
         self._servers = servers
         self._ledger = ledger
         self._tables = tuple(tables)
@@ -86,8 +86,9 @@ class CatchUp:
         require_tables(mirror, self._tables)
         if state.wanted == "stopped":
             raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
-        if self._swept and (unswept := [table for table in state.unswept if table in (self._tables or state.unswept)]):
-            stale = f"{', '.join(unswept)} may hold rows that the source no longer has"
+        unfinished = [table for table in state.unfinished if not self._tables or table in self._tables]
+        if unfinished and self._swept:
+            stale = f"{', '.join(unfinished)} may hold stale or inexact rows"
             if current:
                 return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
             raise NotCaughtUp(f"{record.name}: {stale}. Run `flinkcdc reconcile`.")

@@ -23,15 +23,23 @@ class LiveStream:
     def __init__(self, servers: Servers, ledger: Ledger, pipeline: MirrorPipeline, request: Check) -> None:
         self._servers = servers
         self._ledger = ledger
-        self._tables = [table.name for table in pipeline.tables if table.name in (request.tables or [table.name])]
+        self._pipeline = pipeline
+        self._tables = [table for table in pipeline.tables if table.name in (request.tables or [table.name])]
         self._passed: Job | None = None
         self.basis = "The stream was not shown to have caught up."
 
     def catch_up(self, timeout: float) -> None:
-        deployed = self._ledger.revision(self._ledger.read().state.revision or 0).mirror.table_names
-        if waiting := [table for table in self._tables if table not in deployed]:
+        mirror, pipeline = self._ledger.revision(self._ledger.read().state.revision or 0).mirror, self._pipeline
+        same_databases = (mirror.source_identity, mirror.target_identity) == (
+            self._servers.source(pipeline.source_conn_id).identity(),
+            self._servers.target(pipeline.target_conn_id).identity(),
+        )
+        if not same_databases:
+            raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
+        followed = {(table.name, table.target) for table in mirror.tables}
+        if waiting := [table.name for table in self._tables if (table.name, table.target_name) not in followed]:
             raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} yet. Run `flinkcdc deploy`.")
-        with CatchUp(self._servers, self._ledger, self._tables) as catch_up:
+        with CatchUp(self._servers, self._ledger, [table.name for table in self._tables]) as catch_up:
             self.basis = catch_up.wait(timeout).basis
             self._passed = catch_up.job
 

@@ -105,7 +105,7 @@ class Control:
         try:
             current = self._drive(current, deadline, on_progress)
         except KeyboardInterrupt:
-            self._give_up(current, "It was interrupted.", on_progress)
+            on_progress(self._give_up(current, "It was interrupted.", on_progress).message)
             raise
         if current.state == "open":
             current = self._give_up(current, f"It ran out of its {timeout:g} seconds.", on_progress)

@@ -174,7 +174,7 @@ class Opener:
         jobs = cluster.jobs()
         self._refuse_for(stranger_problems(mirror.name, mirror.flink_conn_id, strangers(jobs, mirror.name, state)))
         running = state.wanted == "running"
-        if strays(jobs, state) or (running and state.unswept):
+        if strays(jobs, state) or (running and state.unfinished):
             operation = self._operation(request, "Tidied up.", phase="sweep" if running else "work", **fields)
             return Opening(state, operation)
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import assert_never
 
-from airflow_provider_flinkcdc.compare.mend import rewrite, sweep_step
+from airflow_provider_flinkcdc.compare.mend import rewrite, sweep_step, touch_up_step
 from airflow_provider_flinkcdc.flink.gateway import Session
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.jobs.mirror_batch import batch_script
@@ -26,6 +26,7 @@ from airflow_provider_flinkcdc.operations.steps import (
     SweepRows,
     TakeCheckpoint,
     TakeSavepoint,
+    TouchUpRows,
 )
 
 
@@ -73,6 +74,8 @@ class Performer:
                 self._submit(mirror, self.batch_script(mirror, operation.work), operation.batch_id or "", None)
             case SweepRows():
                 return self._sweep(action, step, mirror)
+            case TouchUpRows(table):
+                return self._touch_up(step, mirror, table)
             case AwaitLoad():
                 self._await_load(mirror, record)
             case _:
@@ -109,6 +112,13 @@ class Performer:
         if action.where is None:
             step = step.set_state(inherited=tuple(table for table in state.inherited if table != action.table))
         return step.note(work=operation.work.but(sweep_tables=operation.work.sweep_tables[1:]))
+
+    def _touch_up(self, step: Step, mirror: Mirror, table: str) -> Step:
+        operation = step.operation
+        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
+        swept = touch_up_step(source, target, mirror.table(table), operation.sweep_cursor)
+        step = step.note(sweep_cursor=swept.after, rows_rewritten=operation.rows_rewritten + swept.rewritten)
+        return step if swept.after else step.set_state(inexact=step.state.inexact[1:])
 
     def _rewrite(self, step: Step) -> Step:
         operation = step.operation

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
-from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
+from airflow_provider_flinkcdc.jobs.connectors import missing_connectors, zone_warnings
 from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
 from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
 from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, target_ddl
@@ -67,6 +67,12 @@ class Planner:
         problems += preflight(mirror, source, target)
         problems += self._cluster_problems(mirror, config, stream)
         load = self._load(mirror, edit, existing, resync=resync)
+        if load:
+            problems += zone_warnings(self._servers.gateway(mirror.flink_conn_id), mirror)
+            inexact = {table for problem in problems for table in problem.inexact}
+            load = load.but(inexact=tuple(table for table in load.tables if table in inexact))
+        # What the snapshot gets wrong matters only to a deploy that takes one.
+        problems = [p for p in problems if not p.inexact or (load and set(p.inexact) & set(load.inexact))]
         problems += [_inherited_rows(mirror.table(name)) for name in (load.inherited if load else ())]
         if edit and whole:
             problems += self._restore_problems(mirror, edit, existing)

@@ -112,16 +112,20 @@ def _commit(step: Step) -> Step:
     state, operation = step.state, step.operation
     step = step.set_state(wanted="running", revision=operation.revision)
     load = operation.load
-    unswept, inherited = state.unswept, state.inherited
+    unswept, inexact, inherited = state.unswept, state.inexact, state.inherited
     if load:
         step = step.set_state(load=state.load + 1)
-        unswept = joined(unswept, load.unswept)
+        unswept, inexact = joined(unswept, load.unswept), joined(inexact, load.inexact)
         inherited = joined(tuple(table for table in inherited if table not in load.tables), load.inherited)
     if _from_empty_state(step):
         step = step.set_state(restore_point=None)
     if operation.going_back:
         return step.finish(f"Revision {operation.revision} runs again, as job {state.job_id}.")
-    step = step.set_state(unswept=tuple(table for table in unswept if table in operation.tables), inherited=inherited)
+    step = step.set_state(
+        unswept=tuple(table for table in unswept if table in operation.tables),
+        inexact=tuple(table for table in inexact if table in operation.tables),
+        inherited=inherited,
+    )
     if operation.failure or operation.kind in ("backfill", "repair"):
         return step.finish(f"The stream has resumed, as job {state.job_id}.")
     return step.enter("sweep")

@@ -83,6 +83,11 @@ class SweepRows:
 
 
 @dataclass(frozen=True)
+class TouchUpRows:
+    table: str
+
+
+@dataclass(frozen=True)
 class RewriteRows:
     pass
 
@@ -92,7 +97,17 @@ class AwaitLoad:
     pass
 
 
-Action = TakeSavepoint | TakeCheckpoint | Cancel | SubmitStream | SubmitBatch | SweepRows | RewriteRows | AwaitLoad
+Action = (
+    TakeSavepoint
+    | TakeCheckpoint
+    | Cancel
+    | SubmitStream
+    | SubmitBatch
+    | SweepRows
+    | TouchUpRows
+    | RewriteRows
+    | AwaitLoad
+)
 
 
 @dataclass(frozen=True)

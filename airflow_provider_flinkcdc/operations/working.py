@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.operations.steps import (
     Step,
     SubmitBatch,
     SweepRows,
+    TouchUpRows,
     sentence,
 )
 
@@ -42,13 +43,10 @@ def work(step: Step, seen: Seen) -> Step:
 def sweep(step: Step, seen: Seen) -> Step:
     state = step.state
     running = f"Job {state.job_id} is running."
-    if not state.unswept:
+    if not state.unfinished:
         return step.finish(running)
     stream = seen.stream
-    unfinished = (
-        f"{', '.join(state.unswept)} may still hold rows that the source no longer has."
-        " `flinkcdc reconcile` removes them."
-    )
+    unfinished = f"{', '.join(state.unfinished)} may still hold stale or inexact rows. Run `flinkcdc reconcile`."
     if stream is None or not stream.job.is_alive:
         return step.blame("The job has ended.").finish(unfinished)
     if reason := _reason_to_give_up(step, seen, 1):
@@ -56,7 +54,11 @@ def sweep(step: Step, seen: Seen) -> Step:
     if stream.is_failing and len(stream.failures) >= SUBMIT_ATTEMPTS:
         return step.blame(f"The job keeps failing: {sentence(stream.cause)}").finish(unfinished)
     if not seen.loaded:
-        return step.do(AwaitLoad(), "Waiting for the copy to end, to remove the rows that the source no longer has.")
+        return step.do(AwaitLoad(), f"Waiting for the snapshot to end, to go over {', '.join(state.unfinished)}.")
+    if not state.unswept:
+        return step.do(
+            TouchUpRows(state.inexact[0]), f"Rewriting values of {state.inexact[0]} that the snapshot changed."
+        )
     return step.do(SweepRows(state.unswept[0]), f"Removing rows of {state.unswept[0]} that the source no longer has.")
 
 

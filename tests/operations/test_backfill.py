@@ -1,0 +1,108 @@
+"""Backfill on the real cluster."""
+
+import pytest
+
+from airflow_provider_flinkcdc.model.errors import DeclarationError, OperationFailed, PipelineBusy, Refused
+from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Stop
+from tests.support.mirror import create_items, writing
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def running(mirror, source):
+    create_items(source, rows=1000)
+    mirror.deploy()
+    mirror.wait()
+    return mirror
+
+
+def damage(target):
+    target.run(
+        "UPDATE items SET label = 'wrong' WHERE id IN (450, 950); DELETE FROM items WHERE id IN (451, 951);"
+        "INSERT INTO items VALUES (-1, 'stale', 0), (5000, 'stale', 0)"
+    )
+
+
+def test_a_range_and_then_the_whole_table_are_mended_under_writes(running, source, target):
+    damage(target)
+    # The target's copy is in the range and the source's has left it, which is no reason to delete it.
+    target.run("UPDATE items SET label = 'in range' WHERE id = 960")
+
+    with writing(source):
+        report = running.run(Backfill(tables=["items"], where="id < 500 OR label LIKE 'in r%'"))
+        assert target.rows("SELECT id, label FROM items WHERE id IN (-1, 450, 451, 950, 951, 960, 5000)") == [
+            (450, "item 450"),
+            (451, "item 451"),
+            (950, "wrong"),
+            (960, "in range"),
+            (5000, "stale"),
+        ]
+        assert running.cluster.checkpoints(report.job_id).restored_from == report.savepoint
+        running.run(Backfill())
+
+    running.assert_converged()
+
+
+def test_the_stream_resumes_when_the_batch_fails(running, source, target):
+    target.run(
+        "DELETE FROM items WHERE id = 900; CREATE TRIGGER refuse BEFORE INSERT ON items FOR EACH ROW"
+        " IF NEW.id = 900 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'row 900 is not welcome'; END IF"
+    )
+
+    with writing(source), pytest.raises(OperationFailed, match=r"batch job failed.*not welcome.*stream has resumed"):
+        running.run(Backfill())
+
+    source.run("DELETE FROM items WHERE id = 900")
+    running.assert_converged()
+
+
+def test_a_bad_request_is_refused_before_the_stream_stops(running, source):
+    jobs = running.live_jobs()
+    for request, message in [
+        (Backfill(tables=["itmes"]), "Did you mean `items`"),
+        (Backfill(where="1); DROP TABLE items; --"), "one SQL expression"),
+        (Backfill(where="1) UNION (SELECT 1"), "one SQL expression"),
+        (Backfill(where=" "), "is empty"),
+        (Backfill(where="colour = 1"), "Unknown column 'colour'"),
+    ]:
+        with pytest.raises(DeclarationError, match=message):
+            running.run(request)
+
+    assert running.live_jobs() == jobs
+    assert len(running.history().operations) == 1
+
+
+def test_a_stream_stopped_on_purpose_stays_stopped(running, target):
+    running.run(Stop())
+    damage(target)
+
+    assert "stays stopped" in running.run(Backfill()).message
+
+    running.assert_equal()
+    assert running.live_jobs() == []
+
+
+def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped(running, source, target):
+    damage(target)
+    with writing(source):
+        with running.control("the first caller") as control:
+            operation = control.begin(Backfill()).id
+            wait_until(lambda: "batch job" in control.advance(operation).message, what="the batch job")
+            with running.control("another") as other, pytest.raises(PipelineBusy, match="the first caller"):
+                other.begin(Stop())
+        running.run(Reconcile())
+
+    running.assert_converged()
+    assert [(entry.kind, entry.state) for entry in running.history().operations][0] == ("backfill", "succeeded")
+
+
+def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
+    with writing(source), pytest.raises(OperationFailed, match=r"ran out of its 8 seconds.*stream has resumed"):
+        running.run(Backfill(where="id > 990 AND SLEEP(3) = 0"), timeout=8)
+
+    running.assert_converged()
+
+
+def test_a_pipeline_that_was_never_deployed_has_nothing_to_backfill(mirror):
+    with pytest.raises(Refused, match="never been deployed"):
+        mirror.run(Backfill())

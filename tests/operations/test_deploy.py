@@ -1,0 +1,164 @@
+"""Deploy, stop and savepoint on the real cluster."""
+
+import pytest
+
+from airflow_provider_flinkcdc import MirrorTable
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed, Refused
+from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile, Resync, Savepoint, Stop
+from tests.support.mirror import create_items, writing
+
+
+def test_a_pipeline_converges_through_start_redeploy_stop_and_resume_under_writes(mirror, source, target):
+    create_items(source)
+    create_items(source, "group")
+    tables = ["items", "group"]
+    assert mirror.plan(tables).action == "start"
+    assert target.rows("SHOW TABLES") == []
+
+    with writing(source, tables):
+        first = mirror.deploy(tables)
+        again = mirror.deploy(reversed(tables))
+        assert (again.changed, again.job_id, mirror.live_jobs()) == (False, first.job_id, [first.job_id])
+        mirror.wait()
+        # A row that only a fresh snapshot would mend shows that later jobs go on from the state.
+        source.run("INSERT INTO items VALUES (9000, 'witness', 0)")
+        mirror.wait()
+        target.run("UPDATE items SET label = 'untouched' WHERE id = 9000")
+
+        plan = mirror.plan(tables, parallelism=2)
+        assert (plan.action, plan.changes) == ("redeploy", ("Change parallelism from 1 to 2.",))
+        second = mirror.run(Deploy(pipeline=mirror.declare(tables, parallelism=2), expect=plan.hash))
+        assert mirror.cluster.checkpoints(second.job_id).restored_from == second.savepoint
+
+        assert mirror.run(Savepoint()).savepoint != second.savepoint
+        assert mirror.live_jobs() == [second.job_id]
+
+        mirror.run(Stop())
+        assert not mirror.run(Reconcile()).changed
+        status = mirror.status()
+        assert (status.wanted, status.job_state, status.phase, mirror.live_jobs()) == (
+            "stopped",
+            "FINISHED",
+            "stopped",
+            [],
+        )
+        with pytest.raises(NotCaughtUp, match="stopped"):
+            mirror.wait()
+        assert mirror.plan(tables, parallelism=2).action == "resume"
+        mirror.deploy(tables, parallelism=2)
+
+    assert target.rows("SELECT label FROM items WHERE id = 9000") == [("untouched",)]
+    source.run("DELETE FROM items WHERE id = 9000")
+    mirror.assert_converged(*tables)
+    status, history = mirror.status(), mirror.history()
+    assert (status.wanted, status.job_state, status.phase, status.revision) == ("running", "RUNNING", "streaming", 2)
+    assert [entry.kind for entry in history.operations] == ["deploy", "stop", "savepoint", "deploy", "deploy"]
+    assert [revision.number for revision in history.revisions] == [2, 1]
+    assert len(history.restore_points) == 3
+
+
+def test_tables_can_be_swapped_and_a_table_that_returns_loses_the_rows_deleted_meanwhile(mirror, source):
+    for table in ("items", "b", "c"):
+        create_items(source, table)
+    mirror.deploy(["items", "b"])
+    with writing(source, ["items", "b", "c"]):
+        mirror.deploy(["items", "c"])
+    mirror.assert_converged("items", "c")
+
+    source.run("DELETE FROM b WHERE id % 2 = 0")
+    with writing(source, ["items", "b", "c"]):
+        report = mirror.deploy(["items", "b", "c"])
+
+    assert "Stale rows removed" in report.message
+    mirror.assert_converged("items", "b", "c")
+
+
+def test_an_edit_that_cannot_restore_is_refused_and_resync_carries_it_out(mirror, source, target):
+    create_items(source)
+    job = mirror.deploy([MirrorTable("items", exclude_columns=["label"])]).job_id
+    mirror.wait()
+    target.run("ALTER TABLE items ADD label VARCHAR(40) AFTER id")
+
+    with pytest.raises(Refused, match=r"`items`.`label` has not been copied.*resync"):
+        mirror.deploy()
+    with pytest.raises(Refused, match="the plan is now"):
+        mirror.run(Deploy(pipeline=mirror.declare([MirrorTable("items", exclude_columns=["label"])]), expect="0" * 12))
+    assert mirror.live_jobs() == [job]
+
+    # The stream sees no deletes for this.
+    source.run("TRUNCATE items; INSERT INTO items VALUES (1, 'only', 1)")
+    mirror.run(Resync(pipeline=mirror.declare()))
+    mirror.assert_converged()
+
+
+def test_a_failed_savepoint_fails_the_deploy_and_leaves_the_one_job_running(mirror, source, tmp_path):
+    create_items(source)
+    (tmp_path / "file").touch()
+    job = mirror.deploy(savepoint_dir=(tmp_path / "file" / "savepoints").as_uri()).job_id
+
+    with pytest.raises(OperationFailed, match=r"savepoint failed.*goes on running"):
+        mirror.deploy(savepoint_dir=(tmp_path / "file" / "savepoints").as_uri(), parallelism=2)
+
+    assert mirror.live_jobs() == [job]
+    assert mirror.status().revision == 1
+    # Mending the directory is itself a deploy, so its savepoint must go to the new one.
+    with writing(source):
+        mirror.deploy()
+    mirror.assert_converged()
+
+
+def test_a_revision_that_does_not_start_gives_way_to_the_one_before(mirror, source, tmp_path):
+    create_items(source)
+    mirror.deploy()
+    (tmp_path / "file").touch()
+
+    with (
+        writing(source),
+        pytest.raises(OperationFailed, match=r"Revision 2 did not start.*Revision 1 runs again") as error,
+    ):
+        mirror.deploy(checkpoint_dir=(tmp_path / "file" / "checkpoints").as_uri())
+
+    assert "\tat " not in str(error.value)
+    assert mirror.status().revision == 1
+    mirror.assert_converged()
+
+
+def test_reconcile_brings_back_a_cancelled_job_from_its_retained_checkpoint(mirror, source):
+    create_items(source)
+    mirror.deploy()
+    mirror.wait()
+    with writing(source):
+        mirror.cancel_jobs()
+        assert mirror.status().phase == "dead"
+        with pytest.raises(NotCaughtUp, match=r"dead.*reconcile"):
+            mirror.wait()
+        report = mirror.run(Reconcile())
+
+    assert "/chk-" in mirror.cluster.checkpoints(report.job_id).restored_from
+    mirror.assert_converged()
+
+
+def test_a_job_of_the_same_name_from_another_ledger_is_never_doubled(mirror, source, monkeypatch, tmp_path):
+    create_items(source)
+    job = mirror.deploy().job_id
+    monkeypatch.setenv("AIRFLOW_CONN_FLINKCDC_LEDGER", f'{{"conn_type": "sqlite", "host": "{tmp_path}/other.db"}}')
+
+    with pytest.raises(Refused, match=f"Job {job}.*does not know it"):
+        mirror.deploy()
+
+    assert mirror.live_jobs() == [job]
+
+
+def test_values_that_the_snapshot_changes_are_exact_once_deploy_returns(mirror, source, target):
+    source.run(
+        "CREATE TABLE items (id VARCHAR(5) PRIMARY KEY, f FLOAT, y YEAR, d DATETIME(3));"
+        "INSERT INTO items VALUES ('a', 1.2345678, 2001, NULL), ('b', 1.5, 0, NULL), ('c', NULL, NULL, '1582-10-10'),"
+        " ('d', 2, 1999, '2024-03-10 02:30:00'), ('e', 2, 1999, '2024-01-01')"
+    )
+
+    report = mirror.deploy()
+
+    query = "SELECT id, f + 0E0, y + 0, d FROM items ORDER BY id"
+    assert target.rows(query) == source.rows(query)
+    assert any("FLOAT" in warning for warning in report.warnings)
+    assert mirror.deploy().warnings == ()

@@ -1,0 +1,90 @@
+"""What `plan` says of the cluster, the declared tables and edits."""
+
+import pytest
+
+from airflow_provider_flinkcdc import MirrorTable
+from airflow_provider_flinkcdc.flink.rest import Cluster
+from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.operations.cluster_preflight import configured_directory, slot_problems
+from airflow_provider_flinkcdc.operations.edits import edit_between
+from sandbox.flink import Flink
+from tests.support.mirror import create_items
+
+
+def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target, monkeypatch, tmp_path):
+    create_items(source)
+    source.run(
+        "CREATE TABLE keyless (code INT NOT NULL UNIQUE, other INT NOT NULL, UNIQUE (other)); CREATE TABLE heap (a INT)"
+    )
+    tables = ["itmes", "keyless", "heap", MirrorTable("items", exclude_columns=["lable"])]
+    with Flink(tmp_path / "bare", slots=1, state_dirs=False) as bare:
+        monkeypatch.setenv("AIRFLOW_CONN_FLINK", bare.address.airflow_json)
+        plan = mirror.plan(tables, parallelism=2)
+        with pytest.raises(DeclarationError, match="nothing was changed"):
+            mirror.deploy(tables, parallelism=2)
+
+    text = "\n".join(map(str, plan.problems))
+    for expected in [
+        "Did you mean `items`?",
+        "Declare `key: [code]`",
+        "`heap` has no primary key",
+        "Did you mean `label`?",
+        "no checkpoint directory",
+        "no savepoint directory",
+        "needs 2 slots, and flink has 1 of 1 free",
+    ]:
+        assert expected in text
+    assert (plan.action, plan.exit_code) == ("refuse", 2)
+    assert target.rows("SHOW TABLES") == []
+
+
+def test_rows_that_a_target_held_before_are_warned_of_and_kept(mirror, source, target):
+    create_items(source, rows=5)
+    create_items(target, rows=8)
+
+    (warning,) = mirror.deploy().warnings
+    mirror.wait()
+
+    assert "holds rows already" in warning
+    assert target.rows("SELECT COUNT(*) FROM items") == [(8,)]
+
+
+def test_slots_count_those_of_the_job_being_replaced_and_not_at_all_on_demand():
+    full = Cluster("1.20.3", slots_total=4, slots_free=0)
+
+    assert slot_problems("flink", full, {}, needed=2, freed=2) == []
+    assert len(slot_problems("flink", full, {}, needed=3, freed=2)) == 1
+    assert slot_problems("flink", full, {"execution.target": "kubernetes-session"}, needed=3, freed=0) == []
+
+
+def test_directories_are_found_under_their_older_names():
+    assert configured_directory({"state.savepoints.dir": "s3://b/s"}, "savepoint_dir") == "s3://b/s"
+
+
+def table(*, value="int", **fields):
+    columns = [Column(name=name, type=kind, full_type=kind) for name, kind in [("id", "int"), ("v", value)]]
+    return MirroredTable(**{"source": Table(name="t", columns=columns), "target": "t", "key": ["id"]} | fields)
+
+
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [
+        ({"parallelism": 3}, None),
+        ({"source_conn_id": "renamed"}, None),
+        ({"tables": (table(excluded=["v"]),)}, None),
+        ({"tables": (table(value="bigint"),)}, "changed from int to bigint"),
+        ({"tables": (table(target="u"),)}, "would go to `u`"),
+        ({"tables": (table(key=["v"]),)}, "key of `t`"),
+        ({"source_identity": "another server"}, "whose log"),
+        ({"target_identity": "another database"}, "been filling"),
+    ],
+)
+def test_an_edit_is_refused_if_restored_state_would_leave_the_target_wrong(change, refusal):
+    connections = {"flink_conn_id": "f", "source_conn_id": "s", "target_conn_id": "t"}
+    old = Mirror(name="shop", tables=[table()], checkpoint_dir="c", savepoint_dir="s", **connections)
+
+    unsafe = edit_between(old, old.but(**change)).unsafe
+
+    assert [refusal in problem.message and "resync" in problem.fix for problem in unsafe] == [True] * bool(refusal)
