@@ -156,7 +156,7 @@ def main() -> None:
             cells = ["", "", ""]
             if options.peer_limit:
                 peer = reladiff(server, options.peer_limit)
-                if peer.output and json.loads(re.findall(r"^\{.*", peer.output, re.MULTILINE)[0])["total"] != expected:
+                if peer.output and not re.search(rf'"total":\s+{expected}\b', peer.output):
                     sys.exit(f"reladiff did not find {expected:,} differences: {peer.output}")
                 over, under = ("", "") if peer.output else ("over ", "under ")
                 ratio = run.seconds / peer.seconds
