@@ -47,7 +47,8 @@ def test_processes_that_start_together_migrate_once_to_the_declared_tables(addre
     program = (
         "from airflow_provider_flinkcdc.ledger.ledger import Ledger, Store;"
         "from airflow_provider_flinkcdc.model.connections import DatabaseAddress;"
-        f"import alembic.command; print(flush=True); input(); Ledger(Store(DatabaseAddress(**{asdict(address)})), 'shop').enrol()"
+        "import alembic.command; print(flush=True); input();"
+        f"Ledger(Store(DatabaseAddress(**{asdict(address)})), 'shop').enrol()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     processes = [subprocess.Popen([sys.executable, "-c", program], **pipes) for _ in range(3)]

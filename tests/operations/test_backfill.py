@@ -93,7 +93,8 @@ def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped
         running.run(Reconcile())
 
     running.assert_converged()
-    assert [(entry.kind, entry.state) for entry in running.history().operations][0] == ("backfill", "succeeded")
+    latest = running.history().operations[0]
+    assert (latest.kind, latest.state) == ("backfill", "succeeded")
 
 
 def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
