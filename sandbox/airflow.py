@@ -96,7 +96,13 @@ class Airflow(Service):
             self.log_dir.mkdir(parents=True, exist_ok=True)
             run(_airflow(["db", "migrate"], self.env), self.log_dir / "migrate.log", timeout=300)
             self._migrated = True
-        start_together(*self._components)
+        start_together(self.api_server, self.triggerer, self.dag_processor)
+        try:
+            # Last, since a scheduled task fails if it starts before the API server answers.
+            self.scheduler.start()
+        except BaseException:
+            self.kill()
+            raise
 
     def stop(self) -> None:
         # The API server goes last, since running tasks report to it.

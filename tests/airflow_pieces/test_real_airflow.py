@@ -106,12 +106,13 @@ def test_the_demos_story_ends_with_one_job_and_its_long_tasks_deferred(story, fl
     assert redeploy.results["deploy"]["job_id"] in link_of(client, failed_check.dag_run, "check")
 
 
-def test_the_scheduled_dags_run_by_themselves(story):
-    client = story.airflow.client
+def test_the_scheduled_dags_run_by_themselves(stage):
+    client = stage.airflow.client
 
     def first_scheduled_state(verb):
-        runs = client.request("GET", f"/dags/flinkcdc_{NAME}_{verb}/dagRuns", run_type="scheduled", order_by="id")
-        return client.wait_for_run(DagRun(f"flinkcdc_{NAME}_{verb}", runs["dag_runs"][0]["dag_run_id"]))
+        dag_id, query = f"flinkcdc_{NAME}_{verb}", {"run_type": "scheduled", "order_by": "id"}
+        runs = wait_until(lambda: client.request("GET", f"/dags/{dag_id}/dagRuns", **query)["dag_runs"])
+        return client.wait_for_run(DagRun(dag_id, runs[0]["dag_run_id"]))
 
     assert [first_scheduled_state("watch"), first_scheduled_state("check")] == ["success", "success"]
 
