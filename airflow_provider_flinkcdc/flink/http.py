@@ -81,9 +81,10 @@ class JsonApi:
         errors = answer.get("errors", [answer]) if isinstance(answer, dict) else [answer]
         trace = redact("\n".join(map(str, errors)), self.secrets)
         message = f"{self.name} answered HTTP {reply.status_code}: {root_cause(trace)}"
-        if reply.status_code >= 500:
-            raise ServerError(message, trace)
-        raise NotFound(message) if reply.status_code == 404 else Rejected(message)
+        # Some routes report an unknown job with a 500.
+        if reply.status_code == 404 or "FlinkJobNotFoundException" in trace:
+            raise NotFound(message)
+        raise ServerError(message, trace) if reply.status_code >= 500 else Rejected(message)
 
     def close(self) -> None:
         self._session.close()

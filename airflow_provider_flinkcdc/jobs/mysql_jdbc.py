@@ -12,8 +12,10 @@ DRIVER = "com.mysql.cj.jdbc.Driver"
 
 UTC_SESSION = "time_zone='+00:00'"
 # Strict, so that nothing is cut to fit; without NO_ZERO_DATE, so that whatever the source holds may be written.
+# A wait for a lock cannot be cancelled, and Flink kills a TaskManager whose task takes three minutes to cancel.
 _WRITING_SESSION = (
-    f"{UTC_SESSION},foreign_key_checks=0,sql_mode='STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'"
+    f"{UTC_SESSION},foreign_key_checks=0,sql_mode='STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES',"
+    "innodb_lock_wait_timeout=20,lock_wait_timeout=20"
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 

@@ -1,5 +1,9 @@
 """Deploy, stop and savepoint on the real cluster."""
 
+import sqlite3
+import uuid
+from contextlib import closing
+
 import pytest
 
 from airflow_provider_flinkcdc import MirrorTable
@@ -135,6 +139,31 @@ def test_reconcile_brings_back_a_cancelled_job_from_its_retained_checkpoint(mirr
         report = mirror.run(Reconcile())
 
     assert "/chk-" in mirror.cluster.checkpoints(report.job_id).restored_from
+    mirror.assert_converged()
+
+
+def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_names_resync(mirror, source, tmp_path):
+    def forget_the_job():
+        mirror.cancel_jobs()
+        with closing(sqlite3.connect(tmp_path / "ledger.db")) as ledger, ledger:
+            ledger.execute("UPDATE flinkcdc_pipelines SET state = json_set(state, '$.job_id', ?)", [uuid.uuid4().hex])
+
+    create_items(source)
+    mirror.deploy()
+    forget_the_job()
+    with pytest.raises(OperationFailed, match=r"No savepoint or checkpoint.*resync"):
+        mirror.run(Reconcile())
+    assert mirror.live_jobs() == []
+
+    mirror.run(Resync(pipeline=mirror.declare()))
+    restarted = mirror.deploy(restart=True)
+    assert restarted.revision == 2
+    with writing(source):
+        forget_the_job()
+        assert (mirror.status().phase, mirror.status().job_state) == ("dead", None)
+        report = mirror.run(Reconcile())
+
+    assert mirror.cluster.checkpoints(report.job_id).restored_from == restarted.savepoint
     mirror.assert_converged()
 
 
