@@ -27,6 +27,8 @@ class PipelineState(Value):
     """The last one that was seen healthy."""
     job_id: str | None = None
     """The stream's newest job. It is recorded before it is submitted."""
+    cluster_url: str | None = None
+    """Where that job was sent."""
     job_ended: bool = True
     """The job was seen to end, and `restore_point` is the state to go on from."""
     restore_point: RestorePoint | None = None
@@ -38,6 +40,10 @@ class PipelineState(Value):
     """Tables whose target may hold rows that were deleted while nothing followed them."""
     inexact: tuple[str, ...] = ()
     """Tables whose target may hold values that the snapshot has changed."""
+    mended_through: Key | None = None
+    """How far the first unfinished table has been gone over."""
+    inexact_in_a_snapshot: tuple[str, ...] = ()
+    """Tables that become inexact whenever they are copied again."""
     inherited: tuple[str, ...] = ()
     """Tables whose target held rows before the pipeline took it over. Only a backfill or a resync removes those."""
     known_targets: tuple[str, ...] = ()
@@ -54,7 +60,6 @@ class Load(Value):
 
     tables: tuple[str, ...]
     unswept: tuple[str, ...] = ()
-    inexact: tuple[str, ...] = ()
     inherited: tuple[str, ...] = ()
     from_empty_state: bool = False
 
@@ -91,6 +96,7 @@ class Operation(Value):
     """The one to run afterwards."""
     tables: tuple[str, ...] = ()
     """Of that revision."""
+    previous_tables: tuple[str, ...] = ()
     resume: bool = False
     load: Load | None = None
     work: Work = Work()
@@ -99,6 +105,7 @@ class Operation(Value):
     """Once set, the operation only puts the stream back, and then ends as failed."""
     going_back: bool = False
     """The new revision was unhealthy, and `revision` is now the one before it."""
+    state_is_useless: bool = False
     was_failing: bool | None = None
     cancelling: bool = False
     savepoint: str | None = None

@@ -50,6 +50,8 @@ class OperationReport(Result):
     state: Literal["open", "succeeded", "failed"]
     message: str
     """While open, what it is doing; afterwards, what came of it."""
+    outage: str | None = None
+    """The server that an open operation is waiting for."""
     changed: bool = True
     """False where there was nothing to do."""
     caller: str
@@ -105,6 +107,8 @@ class History(Result):
     """The newest entries, newest first."""
 
     operations: tuple[OperationReport, ...]
+    revision: int | None
+    """The deployed one. `revisions` also has those that never ran."""
     revisions: tuple[RevisionSummary, ...]
     restore_points: tuple[RestorePoint, ...]
     checks: tuple[CheckSummary, ...]

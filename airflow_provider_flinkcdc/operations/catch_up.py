@@ -109,11 +109,11 @@ class CatchUp:
             if self._proof.is_about(cluster.job(job.id)):
                 raise
             return None
-        if not record.loaded and (complete or self._proof.lag is not None):
-            self._ledger.mark_loaded(record.state.load)
         if not complete:
             self.waiting_for = f"Waiting for {self._proof.waiting_for}."
             return None
+        if not record.loaded:
+            self._ledger.mark_loaded(record.state.load)
         return CaughtUp(
             pipeline=record.name,
             proved=self._proof.proves,

@@ -9,8 +9,9 @@ from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused, Unreachable
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Check, Repair
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
@@ -36,9 +37,8 @@ class LiveStream:
         )
         if not same_databases:
             raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
-        followed = {(table.name, table.target) for table in mirror.tables}
-        if waiting := [table.name for table in self._tables if (table.name, table.target_name) not in followed]:
-            raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} yet. Run `flinkcdc deploy`.")
+        if waiting := [table.name for table in self._tables if not _follows(mirror, table)]:
+            raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} as declared. Run `flinkcdc plan`.")
         with CatchUp(self._servers, self._ledger, [table.name for table in self._tables]) as catch_up:
             self.basis = catch_up.wait(timeout).basis
             self._passed = catch_up.job
@@ -92,6 +92,13 @@ class Checker:
             outcome = replace(outcome, result=outcome.result.but(tables=tables))
         self.journal.record_check(_without_values(outcome.result), outcome.suspects)
         return outcome
+
+
+def _follows(mirror: Mirror, declared: MirrorTable) -> bool:
+    if declared.name not in mirror.table_names:
+        return False
+    table = mirror.table(declared.name)
+    return (table.target, table.key) == (declared.target_name, declared.key or table.source.primary_key)
 
 
 def _refuse_large_repair(pipeline: MirrorPipeline, result: CheckResult, tables: set[str]) -> None:

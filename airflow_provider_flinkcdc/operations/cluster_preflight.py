@@ -1,11 +1,13 @@
-"""Whether a cluster can run a job. Pure judgements on what its REST API reports."""
+"""Whether a cluster can run a job."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from airflow_provider_flinkcdc.flink.rest import Cluster
+from airflow_provider_flinkcdc.flink.rest import Cluster, RestClient
+from airflow_provider_flinkcdc.ledger.records import PipelineState
 from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.operations.observe import strangers
 
 _DIRECTORY_KEYS = {
     "checkpoint_dir": ("execution.checkpointing.dir", "state.checkpoints.dir"),
@@ -45,12 +47,24 @@ def slot_problems(conn_id: str, cluster: Cluster, config: Mapping[str, str], nee
     ]
 
 
-def stranger_problems(name: str, conn_id: str, job_ids: tuple[str, ...]) -> list[Problem]:
-    return [
+def other_job_problems(cluster: RestClient, name: str, state: PipelineState) -> list[Problem]:
+    """Jobs that a new one could end up running beside."""
+    conn_id, url = cluster.address.conn_id, cluster.address.rest_url
+    problems = [
         Problem(
             message=f"Job {job_id} on {conn_id} is named {name}, and this ledger does not know it.",
             fix="If another ledger manages it, point flinkcdc_ledger at that one. Otherwise cancel the job, or rename"
             " the pipeline.",
         )
-        for job_id in job_ids
+        for job_id in strangers(cluster.jobs(), name, state)
     ]
+    if not state.job_ended and state.cluster_url != url and cluster.job(state.job_id or "") is None:
+        message = (
+            f"Job {state.job_id} was sent to {state.cluster_url}. {conn_id} leads to {url}, which does not know it."
+        )
+        fix = (
+            "It may still be running, so run `flinkcdc stop` while its connection leads there. If that cluster is gone"
+            " for good, point its connection at the new one, run `flinkcdc stop`, and deploy."
+        )
+        problems.append(Problem(message=message, fix=fix))
+    return problems

@@ -60,6 +60,7 @@ class Control:
         return History(
             pipeline=self._name,
             operations=tuple(map(self._report, self._journal.operations())),
+            revision=self._ledger.read().state.revision,
             revisions=self._journal.revisions(),
             restore_points=self._journal.restore_points(),
             checks=self._journal.checks(),
@@ -93,7 +94,7 @@ class Control:
         except Unreachable as outage:
             if self._last_report is None or self._last_report.id != operation_id:
                 raise
-            return self._last_report.but(message=f"Waiting: {outage}")
+            return self._last_report.but(message=f"Waiting: {outage}", outage=str(outage))
 
     def abort(self, operation_id: int, reason: str) -> None:
         """Later steps give up the work and resume the stream. A start that is under way is seen to its end."""
@@ -104,7 +105,10 @@ class Control:
         current = self._begin_in_turn(request, deadline, on_progress)
         try:
             current = self._drive(current, deadline, on_progress)
-        except KeyboardInterrupt:
+        except BaseException as interruption:
+            # Ctrl-C and Airflow's task timeout, unlike errors, leave this process able to resume the stream.
+            if isinstance(interruption, Exception):
+                raise
             on_progress(self._give_up(current, "It was interrupted.", on_progress).message)
             raise
         if current.state == "open":

@@ -7,7 +7,7 @@ from contextlib import suppress
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.model.errors import LeaseLost, Refused, Rejected, Unreachable
-from airflow_provider_flinkcdc.operations.decide import decide
+from airflow_provider_flinkcdc.operations.decide import decide, decide_blind
 from airflow_provider_flinkcdc.operations.observe import observe
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -31,11 +31,9 @@ def _step(lease: Lease, ledger: Ledger, servers: Servers, performer: Performer) 
     operation = current.operation
     cluster = servers.cluster_of(ledger.revision(operation.revision).mirror) if operation.revision else None
     try:
-        seen = observe(cluster, record, current)
+        step = decide(record.state, operation, observe(cluster, record, current))
     except Unreachable as outage:
-        lease.save(record.state, operation.but(message=f"Waiting: {outage}"))
-        return False
-    step = decide(record.state, operation, seen)
+        step = decide_blind(record.state, operation, str(outage), current.abort_reason)
     if step != Step(record.state, operation):
         point = step.state.restore_point
         lease.save(step.state, step.operation, point if point != record.state.restore_point else None)
@@ -50,7 +48,7 @@ def _act(step: Step, record: PipelineRecord, performer: Performer) -> Step:
         return step
     operation = step.operation
     try:
-        return performer.perform(step.action, step, record).note(unreachable_since=None)
+        return performer.perform(step.action, step, record).note(unreachable_since=None, outage=None)
     except (Rejected, Refused) as rejection:
         return step.note(rejections=(*operation.rejections[-9:], str(rejection)))
     except Unreachable as outage:

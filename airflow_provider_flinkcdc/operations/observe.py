@@ -50,6 +50,7 @@ def observe(cluster: RestClient | None, record: PipelineRecord, current: Operati
     return Seen(
         now=record.now,
         new_id=new_id(),
+        cluster_url=cluster.address.rest_url,
         stream=observe_stream(cluster, state),
         batch=observe_job(cluster, operation.batch_id) if operation.work.copy_tables else None,
         trigger=trigger,

@@ -34,8 +34,8 @@ from airflow_provider_flinkcdc.model.requests import (
 )
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.catch_up import require_tables
-from airflow_provider_flinkcdc.operations.cluster_preflight import stranger_problems
-from airflow_provider_flinkcdc.operations.observe import observe_stream, strangers, strays
+from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
+from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded, target_id
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -124,7 +124,11 @@ class Opener:
         )
         inherited = planned.load.inherited if planned.load else ()
         targets = tuple(target_id(mirror, table) for table in mirror.tables if table.name not in inherited)
-        return Opening(self._state.but(known_targets=joined(self._state.known_targets, targets)), operation, revision)
+        state = self._state.but(
+            known_targets=joined(self._state.known_targets, targets),
+            inexact_in_a_snapshot=joined(self._state.inexact_in_a_snapshot, planned.inexact),
+        )
+        return Opening(state, operation, revision)
 
     def _create_tables(self, planned: Planned) -> None:
         for statement in planned.plan.ddl:
@@ -137,19 +141,22 @@ class Opener:
             return self._nothing(
                 request, "The stream is stopped already." if self._mirror else "It was never deployed."
             )
-        if self._mirror and self._mirror.heartbeat:
+        mirror = self._deployed()
+        self._servers.cluster(mirror.flink_conn_id).overview()
+        if mirror.heartbeat:
             # The last chance to learn whether the savepoint will allow the list of tables to change.
             with suppress(FlinkCdcError):
                 has_loaded(self._servers, self._ledger, self._record, patience=3)
         return Opening(self._state, self._operation(request, "Stopped the stream.", phase="stop"))
 
     def _savepoint(self, request: Savepoint) -> Opening:
-        self._deployed()
+        mirror = self._deployed()
         point = self._state.restore_point
         if self._state.wanted == "stopped":
             if point is None:
                 raise Refused(f"{self._record.name}: the stream is stopped, and has no state. Run `flinkcdc resync`.")
             return self._nothing(request, f"The stream is stopped. Its state is at {point.path}.", savepoint=point.path)
+        self._servers.cluster(mirror.flink_conn_id).overview()
         return Opening(self._state, self._operation(request, "Took a savepoint.", phase="savepoint"))
 
     def _reconcile(self, request: Reconcile) -> Opening:
@@ -171,10 +178,9 @@ class Opener:
     def _tidy(self, request: Request, mirror: Mirror, **fields: Any) -> Opening:
         """The job is as it should be. What is left is whatever an earlier operation did not see to its end."""
         state, cluster = self._state, self._servers.cluster(mirror.flink_conn_id)
-        jobs = cluster.jobs()
-        self._refuse_for(stranger_problems(mirror.name, mirror.flink_conn_id, strangers(jobs, mirror.name, state)))
+        self._refuse_for(other_job_problems(cluster, mirror.name, state))
         running = state.wanted == "running"
-        if strays(jobs, state) or (running and state.unfinished):
+        if strays(cluster.jobs(), state) or (running and state.unfinished):
             operation = self._operation(request, "Tidied up.", phase="sweep" if running else "work", **fields)
             return Opening(state, operation)
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."
@@ -192,7 +198,7 @@ class Opener:
 
     def _try_selection(self, mirror: Mirror, table: MirroredTable, where: str | None) -> None:
         condition = "TRUE" if where is None else one_expression(where)
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
+        source, target = self._servers.databases_of(mirror)
         for database, name in ((source, table.name), (target, table.target)):
             columns = ", ".join(database.quote(column.name) for column in table.columns)
             try:
@@ -219,6 +225,7 @@ class Opener:
 
     def _table_to_repair(self, pipeline: MirrorPipeline, name: str) -> MirroredTable:
         if self._mirror:
+            self._servers.databases_of(self._mirror)
             require_tables(self._mirror, [name])
             return self._mirror.table(name)
         index = [table.name for table in pipeline.tables].index(name)
@@ -234,10 +241,7 @@ class Opener:
         return Opening(self._state, self._operation(request, goal, phase="stop", work=work, resume=resume))
 
     def _prepare_resume(self, mirror: Mirror) -> None:
-        jobs = self._servers.cluster(mirror.flink_conn_id).jobs()
-        self._refuse_for(
-            stranger_problems(mirror.name, mirror.flink_conn_id, strangers(jobs, mirror.name, self._state))
-        )
+        self._refuse_for(other_job_problems(self._servers.cluster(mirror.flink_conn_id), mirror.name, self._state))
         self._performer.prepare(mirror, self._performer.stream_script(mirror, self._record.first_server_id))
 
     def _deployed(self) -> Mirror:
@@ -254,9 +258,11 @@ class Opener:
         return Opening(self._state, self._operation(request, message, phase="done", message=message, **fields))
 
     def _operation(self, request: Request, goal: str, **fields: Any) -> Operation:
+        tables = self._mirror.table_names if self._mirror else ()
         deployed = {
             "revision": self._state.revision,
-            "tables": self._mirror.table_names if self._mirror else (),
+            "tables": tables,
+            "previous_tables": tables,
             "job_id": self._state.job_id,
         }
         kind = _KINDS[type(request)]

@@ -40,11 +40,11 @@ class Performer:
         self._proof: Proof | None = None
 
     def stream_script(self, mirror: Mirror, first_server_id: int) -> Script:
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
+        source, target = self._servers.databases_of(mirror)
         return stream_script(mirror, source.address, target.address, first_server_id)
 
     def batch_script(self, mirror: Mirror, work: Work) -> Script:
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
+        source, target = self._servers.databases_of(mirror)
         return batch_script(mirror, source.address, target.address, work.copy_tables, work.where)
 
     def prepare(self, mirror: Mirror, script: Script) -> None:
@@ -102,31 +102,34 @@ class Performer:
 
     def _sweep(self, action: SweepRows, step: Step, mirror: Mirror) -> Step:
         operation, state = step.operation, step.state
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
-        swept = sweep_step(source, target, mirror.table(action.table), action.where, operation.sweep_cursor)
-        step = step.note(sweep_cursor=swept.after, rows_removed=operation.rows_removed + swept.deleted)
+        is_work = operation.phase == "work"
+        after = operation.sweep_cursor if is_work else state.mended_through
+        swept = sweep_step(*self._servers.databases_of(mirror), mirror.table(action.table), action.where, after)
+        step = step.note(rows_removed=operation.rows_removed + swept.deleted)
+        if not is_work:
+            return step.set_state(
+                mended_through=swept.after, unswept=state.unswept if swept.after else state.unswept[1:]
+            )
+        step = step.note(sweep_cursor=swept.after)
         if swept.after is not None:
             return step
-        if operation.phase == "sweep":
-            return step.set_state(unswept=state.unswept[1:])
         if action.where is None:
             step = step.set_state(inherited=tuple(table for table in state.inherited if table != action.table))
         return step.note(work=operation.work.but(sweep_tables=operation.work.sweep_tables[1:]))
 
     def _touch_up(self, step: Step, mirror: Mirror, table: str) -> Step:
-        operation = step.operation
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
-        swept = touch_up_step(source, target, mirror.table(table), operation.sweep_cursor)
-        step = step.note(sweep_cursor=swept.after, rows_rewritten=operation.rows_rewritten + swept.rewritten)
-        return step if swept.after else step.set_state(inexact=step.state.inexact[1:])
+        state = step.state
+        swept = touch_up_step(*self._servers.databases_of(mirror), mirror.table(table), state.mended_through)
+        step = step.note(rows_rewritten=step.operation.rows_rewritten + swept.rewritten)
+        return step.set_state(mended_through=swept.after, inexact=state.inexact if swept.after else state.inexact[1:])
 
     def _rewrite(self, step: Step) -> Step:
         operation = step.operation
         rows, *later = operation.work.rewrites
         source, target = self._servers.source(rows.source_conn_id), self._servers.target(rows.target_conn_id)
-        rewrite(source, target, rows.table, rows.keys)
+        count = rewrite(source, target, rows.table, rows.keys)
         work = operation.work.but(rewrites=tuple(later))
-        return step.note(work=work, rows_rewritten=operation.rows_rewritten + len(rows.keys))
+        return step.note(work=work, rows_rewritten=operation.rows_rewritten + count)
 
     def _await_load(self, mirror: Mirror, record: PipelineRecord) -> None:
         job = self._servers.cluster_of(mirror).job(record.state.job_id or "")

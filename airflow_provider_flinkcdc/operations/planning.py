@@ -22,10 +22,10 @@ from airflow_provider_flinkcdc.model.results import Plan, Problem
 from airflow_provider_flinkcdc.operations import cluster_preflight
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.edits import RESYNC, Edit, edit_between
-from airflow_provider_flinkcdc.operations.observe import observe_stream, strangers
+from airflow_provider_flinkcdc.operations.observe import observe_stream
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import Observed
+from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
 
 _Action = Literal["start", "nothing", "redeploy", "resume"]
 
@@ -37,6 +37,7 @@ class Planned:
     fingerprint: str
     is_new_revision: bool
     load: Load | None
+    inexact: tuple[str, ...]
     source_ddl: tuple[str, ...]
 
 
@@ -62,17 +63,16 @@ class Planner:
             bump = bool(edit.added) or (mirror.heartbeat and not current.mirror.heartbeat)
             mirror = mirror.but(marker_generation=mirror.marker_generation + bump)
         source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
-        stream = self._observe_stream()
+        stream = self._observe_stream(mirror)
         existing = set(target.table_names())
         problems += preflight(mirror, source, target)
         problems += self._cluster_problems(mirror, config, stream)
         load = self._load(mirror, edit, existing, resync=resync)
         if load:
             problems += zone_warnings(self._servers.gateway(mirror.flink_conn_id), mirror)
-            inexact = {table for problem in problems for table in problem.inexact}
-            load = load.but(inexact=tuple(table for table in load.tables if table in inexact))
+        inexact = joined(*(problem.inexact for problem in problems))
         # What the snapshot gets wrong matters only to a deploy that takes one.
-        problems = [p for p in problems if not p.inexact or (load and set(p.inexact) & set(load.inexact))]
+        problems = [p for p in problems if not p.inexact or (load and among(p.inexact, load.tables))]
         problems += [_inherited_rows(mirror.table(name)) for name in (load.inherited if load else ())]
         if edit and whole:
             problems += self._restore_problems(mirror, edit, existing)
@@ -86,6 +86,7 @@ class Planner:
         if mirror.heartbeat and MARKER_TABLE not in existing:
             ddl.append(marker_ddl(MARKER_TABLE))
         needs_marker = mirror.heartbeat and mirror.marker_table not in source.table_names()
+        source_ddl = (marker_ddl(mirror.marker_table),) if needs_marker else ()
         plan = Plan(
             pipeline=pipeline.name,
             action=action if _only_warnings(problems) else "refuse",
@@ -94,7 +95,7 @@ class Planner:
             ddl=tuple(ddl),
             hash=_digest([action, fingerprint, self._record.state.revision, ddl, load and load.model_dump()])[:12],
         )
-        return Planned(plan, mirror, fingerprint, is_new, load, (marker_ddl(mirror.marker_table),) * needs_marker)
+        return Planned(plan, mirror, fingerprint, is_new, load, inexact, source_ddl)
 
     def revision_of(self, planned: Planned) -> Revision:
         number = self._ledger.next_revision_number()
@@ -129,29 +130,23 @@ class Planner:
         )
         return mirror, [problem for outcome in resolved if isinstance(outcome, list) for problem in outcome]
 
-    def _observe_stream(self) -> Observed | None:
-        """The live job, if there is one."""
-        if self._current is None:
-            return None
-        stream = observe_stream(self._servers.cluster_of(self._current.mirror), self._record.state)
+    def _observe_stream(self, mirror: Mirror) -> Observed | None:
+        """The live job, if there is one on the declared cluster."""
+        stream = observe_stream(self._servers.cluster_of(mirror), self._record.state)
         return stream if stream and stream.job.is_alive else None
 
     def _cluster_problems(self, mirror: Mirror, config: dict[str, str], stream: Observed | None) -> list[Problem]:
         conn_id, state = mirror.flink_conn_id, self._record.state
         cluster = self._servers.cluster(conn_id)
         freed = self._current.mirror.parallelism if stream and self._current else 0
-        problems = [
+        return [
             *cluster_preflight.directory_problems(
                 conn_id, checkpoint_dir=mirror.checkpoint_dir, savepoint_dir=mirror.savepoint_dir
             ),
             *cluster_preflight.slot_problems(conn_id, cluster.overview(), config, mirror.parallelism, freed),
-            *cluster_preflight.stranger_problems(mirror.name, conn_id, strangers(cluster.jobs(), mirror.name, state)),
+            *cluster_preflight.other_job_problems(cluster, mirror.name, state),
             *missing_connectors(self._servers.gateway(conn_id)),
         ]
-        if self._current and self._current.mirror.flink_conn_id != conn_id and state.wanted == "running":
-            message = f"The stream belongs to {self._current.mirror.flink_conn_id}, not to {conn_id}."
-            problems.append(Problem(message=message, fix="Run `flinkcdc stop` first."))
-        return problems
 
     def _load(self, mirror: Mirror, edit: Edit | None, existing: set[str], *, resync: bool) -> Load | None:
         """The tables that the new job copies from scratch. Its snapshot overwrites rows, but deletes none."""

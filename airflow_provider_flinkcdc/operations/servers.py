@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.model.connections import Connections
+from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 
 
@@ -35,9 +36,23 @@ class Servers:
     def cluster_of(self, mirror: Mirror) -> RestClient:
         """A client that keeps the mirror's passwords out of the failures that it reports."""
         cluster = self.cluster(mirror.flink_conn_id)
-        source, target = self.source(mirror.source_conn_id), self.target(mirror.target_conn_id)
-        cluster.keep_secret(source.address.password, target.address.password)
+        # An old revision's job must be stoppable after its connections have been renamed.
+        with suppress(DeclarationError):
+            cluster.keep_secret(self.source(mirror.source_conn_id).address.password)
+        with suppress(DeclarationError):
+            cluster.keep_secret(self.target(mirror.target_conn_id).address.password)
         return cluster
+
+    def databases_of(self, mirror: Mirror) -> tuple[Database, Database]:
+        """The source and the target, once it is certain that the connections still lead to them."""
+        source, target = self.source(mirror.source_conn_id), self.target(mirror.target_conn_id)
+        for database, identity in ((source, mirror.source_identity), (target, mirror.target_identity)):
+            if database.identity() != identity:
+                raise Refused(
+                    f"{mirror.name}: {database.address} leads to another server or database than the pipeline was"
+                    " deployed on, so it was not used. Point it back, or run `flinkcdc resync` to start again there."
+                )
+        return source, target
 
     def gateway(self, conn_id: str) -> GatewayClient:
         if conn_id not in self._gateways:

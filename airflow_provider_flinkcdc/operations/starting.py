@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from airflow_provider_flinkcdc.operations.steps import (
     Cancel,
     Observed,
@@ -9,16 +11,22 @@ from airflow_provider_flinkcdc.operations.steps import (
     Step,
     SubmitStream,
     TakeCheckpoint,
+    among,
     joined,
     sentence,
 )
-from airflow_provider_flinkcdc.operations.working import SUBMIT_ATTEMPTS
+from airflow_provider_flinkcdc.operations.working import SUBMIT_ATTEMPTS, unfinished_tables
 
 STEADY_SECONDS = 2
 """A reader connects to the source only after its task is running, and most faults show then."""
 TOLERATED_FAILURES = 2
 """Readers of one server that start together can trip over a shared pool; a restart clears that."""
 HEALTH_SECONDS = 300
+_CHECKPOINT_ATTEMPTS = 10
+_STATISTICS_SECONDS = 10
+_LOG_PURGED = re.compile(
+    "no longer available on the server|Could not find first log file|has purged (required )?binary logs"
+)
 
 
 def start(step: Step, seen: Seen) -> Step:
@@ -35,7 +43,10 @@ def start(step: Step, seen: Seen) -> Step:
             "Nothing is running. Run `flinkcdc resync` to rebuild the target from the source."
         )
     if state.job_ended:
-        step = step.set_state(job_id=seen.new_id, job_ended=False).note(job_id=seen.new_id)
+        step = step.set_state(job_id=seen.new_id, job_ended=False, cluster_url=seen.cluster_url)
+        step = step.note(job_id=seen.new_id)
+    else:
+        step = _may_have_run(step, seen)
     if not _is_new_revision(step):
         step = step.set_state(wanted="running")
     origin = f"from {restore_from}" if restore_from else "with a fresh snapshot"
@@ -43,51 +54,80 @@ def start(step: Step, seen: Seen) -> Step:
 
 
 def verify(step: Step, seen: Seen) -> Step:
+    """No limit counts from the phase's start: its driver may have been away for any time since."""
     operation, stream = step.operation, seen.stream
     if stream is None:
-        return _start_again(step)
+        return _may_have_run(step, seen).abandon(step.state.job_id or "").set_state(job_ended=True).enter("start")
     job = stream.job
+    unchanged_for = job.seen_at - job.changed_at
     if not job.is_alive:
         # The cause can reach Flink's cached answer a little after the state does.
         if not stream.failures and seen.now - (operation.ended_at or seen.now) < 5:
             return step.note(ended_at=operation.ended_at or seen.now)
         return _give_up(step, stream.cause)
-    if len(stream.failures) > TOLERATED_FAILURES:
+    if stream.failures and _LOG_PURGED.search(stream.cause):
+        return (
+            step.blame(
+                "The stream's state needs a part of the binary log that the source has purged. The target is as it was."
+                " Run `flinkcdc resync` to rebuild it from the source."
+            )
+            .note(state_is_useless=True)
+            .enter("undo")
+        )
+    if stream.is_failing and len(stream.failures) > TOLERATED_FAILURES:
         return _give_up(step, stream.cause)
-    if seen.now - (operation.since or 0) > HEALTH_SECONDS:
-        return _give_up(step, stream.cause if stream.failures else f"no checkpoint completed in {HEALTH_SECONDS} s")
     if not job.steady:
+        if unchanged_for > HEALTH_SECONDS:
+            return _give_up(step, f"its tasks have not all run after {HEALTH_SECONDS} s")
         return step.wait(f"Waiting for job {job.id} to run.")
-    if operation.steady_as_of != job.changed_at or (seen.trigger and seen.trigger.failure):
-        step = step.note(steady_as_of=job.changed_at, trigger_id=seen.new_id)
-        return step.do(TakeCheckpoint(), f"Waiting for job {job.id} to complete a checkpoint.")
-    if seen.trigger is None:
-        return step.do(TakeCheckpoint(), operation.message)
-    if not seen.trigger.done or job.seen_at - job.changed_at < STEADY_SECONDS:
+    if operation.steady_as_of != job.changed_at or not (
+        seen.trigger and seen.trigger.done and not seen.trigger.failure
+    ):
+        return _await_checkpoint(step, seen, stream)
+    if unchanged_for < STEADY_SECONDS:
         return step
-    if not _restored_as_expected(step, stream):
-        if job.seen_at - job.changed_at < 10:
-            return step
-        return step.blame(f"Job {job.id} did not restore {_restore_path(step)}.").enter("undo")
-    return _commit(step)
+    if _restored_as_expected(step, stream):
+        return _commit(step)
+    if unchanged_for < _STATISTICS_SECONDS:
+        return step
+    return step.blame(f"Job {job.id} did not restore {_restore_path(step)}.").enter("undo")
 
 
 def undo(step: Step, seen: Seen) -> Step:
     """Ends the unhealthy job, and goes back to the revision before it.
 
     That starts from the savepoint, never from the failed job's checkpoints: the log is replayed from there, which
-    rewrites whatever the failed job wrote or left out.
+    rewrites whatever the failed job took from the log or left out.
     """
-    state = step.state
+    state, operation = step.state, step.operation
     if seen.stream and seen.stream.job.is_alive:
         return step.do(Cancel(seen.stream.job.id), "Cancelling the unhealthy job.")
     if not state.job_ended:
         step = step.abandon(state.job_id or "").set_state(job_ended=True)
+        if operation.load and (copied := among(operation.load.tables, operation.previous_tables)):
+            step = step.copied_again(copied, unswept=())
     if state.wanted == "stopped":
         return step.finish("The stream stays stopped." if state.revision else "Nothing is running.")
+    if operation.state_is_useless:
+        return step.finish("Nothing is running.")
     if not _is_new_revision(step):
-        return step.finish("Nothing is running. Mend the cause and run `flinkcdc reconcile`, or run `flinkcdc resync`.")
-    return step.note(revision=state.revision, load=None, going_back=True).enter("start")
+        return step.finish("Nothing is running. Once the cause is mended, run `flinkcdc reconcile`.")
+    going_back = step.note(revision=state.revision, tables=operation.previous_tables, load=None, going_back=True)
+    return going_back.enter("start")
+
+
+def _await_checkpoint(step: Step, seen: Seen, stream: Observed) -> Step:
+    operation, trigger = step.operation, seen.trigger
+    if trigger and trigger.failure:
+        step = step.note(rejections=(*operation.rejections, trigger.failure))
+    if len(step.operation.rejections) >= _CHECKPOINT_ATTEMPTS:
+        return _give_up(step, step.operation.rejections[-1])
+    if operation.steady_as_of != stream.job.changed_at or trigger is None or trigger.failure:
+        step = step.note(steady_as_of=stream.job.changed_at, trigger_id=seen.new_id, since=seen.now)
+        return step.do(TakeCheckpoint(), f"Waiting for job {stream.job.id} to complete a checkpoint.")
+    if seen.now - (operation.since or 0) > HEALTH_SECONDS:
+        return _give_up(step, f"a checkpoint has not completed in {HEALTH_SECONDS} s")
+    return step
 
 
 def _give_up(step: Step, cause: str) -> Step:
@@ -99,36 +139,33 @@ def _give_up(step: Step, cause: str) -> Step:
     return step.finish(f"Job {step.state.job_id} is left as it is. If its state is at fault, run `flinkcdc resync`.")
 
 
-def _start_again(step: Step) -> Step:
-    """The cluster lost the job. What it had copied is copied again, which misses the rows deleted in between."""
-    load = step.operation.load
-    if load:
+def _may_have_run(step: Step, seen: Seen) -> Step:
+    """The cluster does not know the job, which may have run and been lost. Whatever it copied is copied again."""
+    operation = step.operation
+    if load := operation.load:
         own = tuple(table for table in load.tables if table not in load.inherited)
         step = step.note(load=load.but(unswept=joined(load.unswept, own)))
-    return step.abandon(step.state.job_id or "").set_state(job_ended=True).enter("start")
+    return step if seen.loaded else step.copied_again(operation.previous_tables)
 
 
 def _commit(step: Step) -> Step:
-    state, operation = step.state, step.operation
-    step = step.set_state(wanted="running", revision=operation.revision)
-    load = operation.load
-    unswept, inexact, inherited = state.unswept, state.inexact, state.inherited
-    if load:
-        step = step.set_state(load=state.load + 1)
-        unswept, inexact = joined(unswept, load.unswept), joined(inexact, load.inexact)
-        inherited = joined(tuple(table for table in inherited if table not in load.tables), load.inherited)
+    operation = step.operation
+    if load := operation.load:
+        kept = tuple(table for table in step.state.inherited if table not in load.tables)
+        step = step.set_state(inherited=joined(kept, load.inherited)).copied_again(load.tables, unswept=load.unswept)
     if _from_empty_state(step):
         step = step.set_state(restore_point=None)
-    if operation.going_back:
-        return step.finish(f"Revision {operation.revision} runs again, as job {state.job_id}.")
+    state = step.state
     step = step.set_state(
-        unswept=tuple(table for table in unswept if table in operation.tables),
-        inexact=tuple(table for table in inexact if table in operation.tables),
-        inherited=inherited,
+        wanted="running",
+        revision=operation.revision,
+        unswept=among(state.unswept, operation.tables),
+        inexact=among(state.inexact, operation.tables),
     )
-    if operation.failure or operation.kind in ("backfill", "repair"):
-        return step.finish(f"The stream has resumed, as job {state.job_id}.")
-    return step.enter("sweep")
+    if not operation.failure:
+        return step.enter("sweep")
+    outcome = f"Revision {operation.revision} runs again" if operation.going_back else "The stream has resumed"
+    return step.finish(f"{outcome}, as job {state.job_id}. {unfinished_tables(step.state)}".strip())
 
 
 def _restored_as_expected(step: Step, stream: Observed) -> bool:

@@ -33,6 +33,7 @@ def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> Operati
         kind=operation.kind,
         state="open" if record.is_open else "failed" if operation.failure else "succeeded",
         message=operation.message,
+        outage=operation.outage,
         changed=bool(record.id),
         caller=operation.caller,
         revision=operation.revision,
@@ -94,8 +95,10 @@ def _measured(servers: Servers, ledger: Ledger, record: PipelineRecord, mirror: 
     deadline = time.monotonic() + _MARKER_PATIENCE_SECONDS
     with suppress(NotCaughtUp), CatchUp(servers, ledger, swept=False) as catch_up:
         while time.monotonic() < deadline:
-            catch_up.poll()
-            if catch_up.lag is not None:
-                return known.but(phase="streaming", lag_seconds=round(catch_up.lag, 2))
+            # The first marker is seen through to its checkpoint, which records that the snapshot has ended.
+            if catch_up.poll() or (record.loaded and catch_up.lag is not None):
+                break
             time.sleep(0.05)
+        if catch_up.lag is not None:
+            return known.but(phase="streaming", lag_seconds=round(catch_up.lag, 2))
     return known.but(phase="behind" if record.loaded else "snapshot")

@@ -40,6 +40,7 @@ class Seen:
     now: float
     new_id: str
     """Unused, for a job or a trigger."""
+    cluster_url: str | None = None
     stream: Observed | None = None
     batch: Observed | None = None
     trigger: Trigger | None = None
@@ -140,10 +141,26 @@ class Step:
             steady_as_of=None,
             rejections=(),
             unreachable_since=None,
+            outage=None,
         )
 
     def abandon(self, job_id: str) -> Step:
         return self.set_state(abandoned=(*self.state.abandoned, job_id)[-_ABANDONED_KEPT:])
+
+    def copied_again(self, tables: tuple[str, ...], *, unswept: tuple[str, ...] | None = None) -> Step:
+        """A snapshot may go over these tables. It deletes nothing, and changes some values.
+
+        Unless `unswept` says otherwise, all are to be swept but those that hold rows of the user's own.
+        """
+        state = self.state
+        if unswept is None:
+            unswept = tuple(table for table in tables if table not in state.inherited)
+        return self.set_state(
+            load=state.load + 1,
+            unswept=joined(state.unswept, unswept),
+            inexact=joined(state.inexact, among(tables, state.inexact_in_a_snapshot)),
+            mended_through=None,
+        )
 
     def blame(self, failure: str) -> Step:
         """Adds to the reasons why the operation will end as failed."""
@@ -160,6 +177,10 @@ class Step:
 
 def sentence(cause: str) -> str:
     return cause.rstrip(". ") + "."
+
+
+def among(names: tuple[str, ...], allowed: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if name in allowed)
 
 
 def joined(*groups: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Literal
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.model.results import RestorePoint
-from airflow_provider_flinkcdc.operations.steps import Cancel, Observed, Seen, Step, TakeSavepoint, joined, sentence
+from airflow_provider_flinkcdc.operations.steps import Cancel, Observed, Seen, Step, TakeSavepoint, sentence
 
 PATIENCE_SECONDS = 15
 """How long a restarting job is given to settle, and a stopped one to end."""
@@ -52,7 +52,7 @@ def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
             return step.do(Cancel(stream.job.id), "Cancelling the job, which outlived its savepoint.")
         return step.wait("Waiting for the job to end.")
     if operation.load and operation.load.from_empty_state:
-        return step.do(Cancel(stream.job.id), "Cancelling the job.")
+        return step.note(cancelling=True).do(Cancel(stream.job.id), "Cancelling the job.")
     if failure := _savepoint_failure(step, seen):
         if operation.was_failing:
             return _cancel_failing(step, stream)
@@ -98,19 +98,16 @@ def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
         return step.wait("Reading the job's last state.")
     if latest := stream.checkpoints.latest:
         step = _record(step, latest.path, "savepoint" if latest.is_savepoint else "checkpoint", latest.taken_at)
-    return _ended(step)
+    # The chunks that a snapshot wrote after that checkpoint are read again.
+    return _ended(step if seen.loaded else step.copied_again(step.operation.previous_tables))
 
 
 def _account_for_forgotten(step: Step) -> Step:
     """The cluster lost the job, so the state to go on from is older than what the target holds.
 
-    Replaying the log from there is harmless. A table that the state had not finished is copied again, though, and
-    that misses the rows deleted in between.
+    Replaying the log from there is harmless, but a table that the state had not finished is copied again.
     """
-    state = step.state
-    tables = tuple(table for table in step.operation.tables if table not in state.inherited)
-    step = step.abandon(state.job_id or "").set_state(load=state.load + 1, unswept=joined(state.unswept, tables))
-    return _ended(step)
+    return _ended(step.abandon(step.state.job_id or "").copied_again(step.operation.previous_tables))
 
 
 def _ended(step: Step) -> Step:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.flink.rest import JobState
-from airflow_provider_flinkcdc.ledger.records import Work
+from airflow_provider_flinkcdc.ledger.records import PipelineState, Work
 from airflow_provider_flinkcdc.operations.steps import (
     AwaitLoad,
     Cancel,
@@ -46,7 +46,7 @@ def sweep(step: Step, seen: Seen) -> Step:
     if not state.unfinished:
         return step.finish(running)
     stream = seen.stream
-    unfinished = f"{', '.join(state.unfinished)} may still hold stale or inexact rows. Run `flinkcdc reconcile`."
+    unfinished = unfinished_tables(state)
     if stream is None or not stream.job.is_alive:
         return step.blame("The job has ended.").finish(unfinished)
     if reason := _reason_to_give_up(step, seen, 1):
@@ -60,6 +60,12 @@ def sweep(step: Step, seen: Seen) -> Step:
             TouchUpRows(state.inexact[0]), f"Rewriting values of {state.inexact[0]} that the snapshot changed."
         )
     return step.do(SweepRows(state.unswept[0]), f"Removing rows of {state.unswept[0]} that the source no longer has.")
+
+
+def unfinished_tables(state: PipelineState) -> str:
+    if not state.unfinished:
+        return ""
+    return f"{', '.join(state.unfinished)} may still hold stale or inexact rows. Run `flinkcdc reconcile`."
 
 
 def _reason_to_give_up(step: Step, seen: Seen, attempts: int) -> str | None:

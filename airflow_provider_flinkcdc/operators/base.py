@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
+import time
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
 
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, PipelineBusy, TimedOut
@@ -14,7 +15,7 @@ from airflow_provider_flinkcdc.model.results import OperationReport
 from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
 from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
-from airflow_provider_flinkcdc.triggers.operation import KILLED, TurnTrigger
+from airflow_provider_flinkcdc.triggers.operation import KILLED, OperationTrigger, TurnTrigger
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -73,7 +74,15 @@ class PipelineOperator(PipelineTask):
             raise OperationFailed(f"{trigger.pipeline}: {KILLED}.")
         if self.deferrable:
             self.defer(trigger=trigger, method_name="execute_complete")
-        return trigger.wait()
+        try:
+            return trigger.wait()
+        except AirflowTaskTimeout:
+            # Airflow's alarm comes before our own deadline, and would leave the stream stopped.
+            if isinstance(trigger, OperationTrigger):
+                successor = OperationTrigger(**trigger.serialize()[1])
+                successor.deadline = time.time()
+                successor.wait()
+            raise
 
     def _conclude(self, context: Context, event: Event) -> Summary | None:
         match event["outcome"]:

@@ -113,7 +113,7 @@ class FlinkCdcCheckOperator(PipelineOperator):
             # Its stream may be stopped for the moment, which would only make the check inconclusive.
             if operation.state == "open":
                 raise PipelineBusy(f"A {operation.kind} by {operation.caller} holds the pipeline.", operation.id)
-        if self.only_if_deployed in (True, "True", "true") and not history.revisions:
+        if self.only_if_deployed in (True, "True", "true") and history.revision is None:
             raise AirflowSkipException(f"{history.pipeline} has not been deployed yet, so there is nothing to check.")
         result = control.check(self._declaration, request, self._log_progress)
         self.log.info("The check of %s:\n%s", result.pipeline, describe_check(result))

@@ -83,13 +83,14 @@ class FlinkCdcReconcileOperator(_OperationOperator):
     """Finishes any interrupted operation, and brings back a job that should be running.
 
     Succeeds, changing nothing, for a pipeline that was never deployed, is stopped on purpose, or stays busy.
+    Fails if what holds the pipeline is stuck on a server that is down.
     """
 
     def _request(self) -> Request:
         return Reconcile()
 
     def _conclude(self, context: Context, event: Event) -> Summary | None:
-        if event["outcome"] == "busy":
+        if event["outcome"] == "busy" and not event["outage"]:
             self.log.info("Left for the next run: %s", event["message"])
             return None
         return super()._conclude(context, event)

@@ -76,6 +76,7 @@ class TurnTrigger(PipelineTrigger):
     def __init__(self, *, operation_id: int | None, **shared: Any) -> None:
         super().__init__(**shared)
         self.operation_id = operation_id
+        self._outage = True
 
     def _arguments(self) -> dict[str, Any]:
         return {"operation_id": self.operation_id}
@@ -83,10 +84,13 @@ class TurnTrigger(PipelineTrigger):
     def _look(self) -> Event | None:
         if self.operation_id is not None:
             report = self._control.advance(self.operation_id)
+            self._outage = report.outage is not None
+            if report.state == "failed":
+                self.log.warning("The %s by %s has failed: %s", report.kind, report.caller, report.message)
             if report.state == "open":
                 self._note(f"a {report.kind} by {report.caller} holds the pipeline: {report.message}")
                 return None
         return {"outcome": "free", "deadline": self.deadline} if time.time() < self.deadline else None
 
     def _overdue(self) -> Event | None:
-        return {"outcome": "busy", "message": self._progress}
+        return {"outcome": "busy", "message": self._progress, "outage": self._outage}

@@ -6,6 +6,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from pkgutil import resolve_name
 
 import pytest
@@ -46,6 +47,15 @@ async def interrupt_once_stopped(store, trigger, *, by_user):
         with suppress(TimeoutError):
             await asyncio.wait_for(trigger.on_kill(), timeout=1)
     await trigger.cleanup()
+
+
+def test_airflows_own_timeout_in_the_worker_sees_the_stream_resume(store, blocked, run_task):
+    limit = {"execution_timeout": timedelta(seconds=8), "deferrable": False}
+    with blocked():
+        run = run_task(FlinkCdcBackfillOperator, pipeline=store.pipeline, tables="orders", retries=0, **limit)
+
+    assert (run.state, store.operations()[0].state) == ("failed", "failed")
+    assert_streaming(store)
 
 
 def test_at_its_deadline_a_task_sees_the_stream_resume_and_then_fails(store, blocked, run_task):

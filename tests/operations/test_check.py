@@ -70,7 +70,7 @@ def test_a_lagging_or_stopped_stream_or_an_undeployed_table_is_inconclusive(runn
     create_items(target, "new", rows=5)
     undeployed = running.check(running.declare(["items", "new"]), tables=["new"])
     assert undeployed.verdict == "inconclusive"
-    assert "does not follow new yet" in undeployed.tables[0].summary
+    assert "does not follow new as declared" in undeployed.tables[0].summary
 
     with closing(target.connect()) as holder:
         holder.cursor().execute("BEGIN")

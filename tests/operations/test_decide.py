@@ -10,7 +10,7 @@ from airflow_provider_flinkcdc.flink.rest import Checkpoint, Checkpoints, Failur
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState, Work
 from airflow_provider_flinkcdc.model.results import RestorePoint
-from airflow_provider_flinkcdc.operations.decide import decide
+from airflow_provider_flinkcdc.operations.decide import decide, decide_blind
 from airflow_provider_flinkcdc.operations.steps import (
     AwaitLoad,
     Cancel,
@@ -27,7 +27,15 @@ POINT = RestorePoint(path="sp-first", kind="savepoint", job_id="first", revision
 RUNNING = PipelineState(wanted="running", revision=1, job_id="old", job_ended=False, restore_point=POINT, load=1)
 STOPPED = RUNNING.but(job_ended=True)
 BASE = Operation(
-    kind="deploy", caller="", request="", goal="Done.", phase="stop", revision=1, tables=("t",), resume=True
+    kind="deploy",
+    caller="",
+    request="",
+    goal="Done.",
+    phase="stop",
+    revision=1,
+    tables=("t",),
+    previous_tables=("t",),
+    resume=True,
 )
 OPERATIONS = {
     "redeploy": BASE.but(revision=2),
@@ -90,9 +98,41 @@ def test_a_job_that_ignored_its_savepoint_is_not_healthy():
 
 
 def test_going_on_from_older_state_sweeps_every_table_but_those_with_rows_of_the_users_own():
-    step = decided(RUNNING.but(inherited=("theirs",)), BASE.but(tables=("t", "theirs")))
+    state = RUNNING.but(inherited=("theirs",), inexact_in_a_snapshot=("theirs",))
 
-    assert (step.state.unswept, step.state.abandoned, step.state.load) == (("t",), ("old",), 2)
+    after = decided(state, BASE.but(previous_tables=("t", "theirs"))).state
+
+    assert (after.unswept, after.inexact, after.abandoned, after.load) == (("t",), ("theirs",), ("old",), 2)
+
+
+def test_a_job_that_may_have_run_before_it_was_lost_is_followed_by_a_sweep():
+    first = BASE.but(phase="start", previous_tables=(), load=Load(tables=("t",), from_empty_state=True))
+
+    sent = decided(PipelineState(), first)
+    sent_again = decided(sent.state, sent.operation)
+
+    assert (sent.operation.load.unswept, sent_again.operation.load.unswept) == ((), ("t",))
+
+
+def test_undoing_a_resync_remembers_the_values_that_its_snapshot_changed():
+    step = decided(RUNNING.but(inexact_in_a_snapshot=("t",)), OPERATIONS["resync"].but(phase="undo"))
+
+    assert (step.operation.revision, step.state.inexact, step.state.unswept) == (1, ("t",), ())
+
+
+def test_a_healthy_job_is_not_blamed_for_the_time_that_nobody_watched_it():
+    long_ago = tuple(Failure(-5000, "a passing fault") for _ in range(5))
+    verifying = BASE.but(phase="verify", revision=2, steady_as_of=0, trigger_id="expired")
+
+    step = decided(RUNNING, verifying, stream=job("RUNNING", failures=long_ago), now=10_000)
+
+    assert (step.operation.failure, step.action) == (None, TakeCheckpoint())
+
+
+def test_with_the_cluster_down_only_an_operation_that_has_asked_nothing_can_be_given_up():
+    assert decide_blind(RUNNING, BASE, "down", "Killed.").operation.phase == "done"
+    assert decide_blind(RUNNING, BASE, "down", None).operation.outage == "down"
+    assert decide_blind(RUNNING, BASE.but(trigger_id="sent"), "down", "Killed.").operation.phase == "stop"
 
 
 class World:

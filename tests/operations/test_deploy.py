@@ -142,7 +142,9 @@ def test_reconcile_brings_back_a_cancelled_job_from_its_retained_checkpoint(mirr
     mirror.assert_converged()
 
 
-def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_names_resync(mirror, source, tmp_path):
+def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_names_resync(
+    mirror, source, tmp_path, flink_cluster, monkeypatch
+):
     def forget_the_job():
         mirror.cancel_jobs()
         with closing(sqlite3.connect(tmp_path / "ledger.db")) as ledger, ledger:
@@ -161,6 +163,9 @@ def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_name
     with writing(source):
         forget_the_job()
         assert (mirror.status().phase, mirror.status().job_state) == ("dead", None)
+        with monkeypatch.context() as patch, pytest.raises(Refused, match="may still be running"):  # noqa: PT012
+            patch.setenv("AIRFLOW_CONN_FLINK", flink_cluster.airflow_json.replace("127.0.0.1", "localhost"))
+            mirror.run(Reconcile())
         report = mirror.run(Reconcile())
 
     assert mirror.cluster.checkpoints(report.job_id).restored_from == restarted.savepoint
