@@ -21,12 +21,13 @@ from airflow_provider_flinkcdc.compare.stream import Stream
 from airflow_provider_flinkcdc.compare.tally import Tally
 from airflow_provider_flinkcdc.compare.totals import Totalling
 from airflow_provider_flinkcdc.compare.values import python_value
-from airflow_provider_flinkcdc.compare.verdict import table_verdict
+from airflow_provider_flinkcdc.compare.verdict import table_verdict, too_restless
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.ledger.journal import Suspects
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, TimedOut
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp, TimedOut
 from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key, TableVerdict, worst
 
@@ -42,7 +43,7 @@ class CheckOutcome:
     result: CheckResult
     confirmed: dict[str, list[Key]]
     """By mirrored table, the first keys that differ. Query checks have nothing to repair, and are left out."""
-    suspects: dict[str, list[Key]]
+    suspects: dict[str, Suspects]
     """What the next check must look at again, for the tables that this one left out too."""
 
 
@@ -52,7 +53,7 @@ def run_check(
     connections: Connections,
     *,
     stream: Stream | None,
-    suspects: Mapping[str, Sequence[Key]],
+    suspects: Mapping[str, Suspects],
     on_progress: Progress,
 ) -> CheckOutcome:
     """Never writes to either database. `on_progress` and `stream` are called on this thread only."""
@@ -69,7 +70,7 @@ def run_check(
         replica = session(replica_id) if replica_id and request.full else None
         keep = max(KEYS_KEPT, pipeline.check_options.max_repair_rows)
         entries = [
-            Tally(pair, suspects.get(pair.name, ()), keep=keep, show_values=request.show_values)
+            Tally(pair, suspects.get(pair.name), keep=keep, show_values=request.show_values)
             if isinstance(pair, Pair)
             else pair
             for pair in pairs(pipeline, request, source, target, run.pace)
@@ -79,13 +80,18 @@ def run_check(
             run.compare(tallies, source, replica)
         except (NotCaughtUp, TimedOut) as error:
             run.interruption = str(error)
+        except FlinkCdcError as error:
+            if not any(tally.differences for tally in tallies):
+                raise
+            run.interruption = str(error)
+    result = run.result(entries)
     declared = {table.name for table in pipeline.tables} | {check.name for check in pipeline.checks}
-    remembered = {name: list(map(tuple, keys)) for name, keys in suspects.items() if name in declared}
-    remembered |= {tally.pair.name: tally.suspects for tally in tallies}
+    remembered = {name: earlier for name, earlier in suspects.items() if name in declared}
+    remembered |= {tally.pair.name: tally.suspects(saw_every_row=run.saw_every_row(tally)) for tally in tallies}
     return CheckOutcome(
-        result=run.result(entries),
+        result=result,
         confirmed={t.pair.name: t.confirmed for t in tallies if t.confirmed and not t.pair.is_query},
-        suspects={name: keys for name, keys in remembered.items() if keys},
+        suspects={name: left for name, left in remembered.items() if left.keys or left.incomplete},
     )
 
 
@@ -133,6 +139,7 @@ class _Run:
                 self._scan_all(tally, replica, trusted=trusted)
             elif tally in totals:
                 self._follow_totals(tally, totals.pop(tally))
+            self._settler.account_for_vanished(tally)
             tally.finished = True
         self._settler.settle()
         for tally in tallies:
@@ -195,6 +202,10 @@ class _Run:
         finally:
             tally.looked_at = max(tally.looked_at, scan.rows[0])
         return scan.rows[0], scan.rows[1]
+
+    def saw_every_row(self, tally: Tally) -> bool:
+        doubts = self._settler.pending(tally) or tally.unfindable or too_restless(tally)
+        return tally.covered and tally.finished and not doubts and self._request.where is None
 
     def result(self, entries: Sequence[Tally | TableVerdict]) -> CheckResult:
         verdicts = tuple(self._verdict(entry) if isinstance(entry, Tally) else entry for entry in entries)

@@ -12,7 +12,7 @@ from decimal import Decimal
 from airflow_provider_flinkcdc.compare.pair import Finding, Pair
 from airflow_provider_flinkcdc.compare.values import EXACT, Field, quantity
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Cell, Kind
-from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 _CELLS_EXAMINED = 1000
@@ -66,7 +66,7 @@ class Diagnosis:
 
         holes: defaultdict[Key | None, list[Key]] = defaultdict(list)
         for key in self._missing[:: 1 + len(self._missing) // _GAP_PROBES]:
-            with suppress(Refused):  # The target's type cannot hold this key.
+            with suppress(Refused, Rejected):  # The target's type cannot hold this key.
                 holes[neighbour(key, ">", "ASC")].append(key)
         after, keys = max(holes.items(), key=lambda hole: len(hole[1]), default=(None, []))
         if len(keys) >= 3:

@@ -10,12 +10,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.compare.side import Side, counterpart, table_side
+from airflow_provider_flinkcdc.compare.side import Side, counterpart, facing_sides
 from airflow_provider_flinkcdc.databases.base import Database, Row
 from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
-from airflow_provider_flinkcdc.model.verdicts import Key
+from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 
 SWEEP_ROWS = 20_000
 _ROWS_A_SWEEP_LOCKS = 1000
@@ -63,6 +65,27 @@ def touch_up_step(source: Database, target: Database, table: MirroredTable, afte
     return Swept(after=through, rewritten=rewrite(source, target, table, wrong) if wrong else 0)
 
 
+def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
+    """Refuses a repair whose writes could reach other rows than those found wrong."""
+    names = [declared.name for declared in pipeline.tables]
+    table = resolve_table(pipeline, names.index(found.table), source)
+    if isinstance(table, list):
+        raise Refused(" ".join(map(str, table)))
+    _, copy = _sides(source, target, table, [*table.key, *found.by_column])
+    updated = [column.name for column in copy.columns[len(table.key) :]]
+    if target.table_identity(table.target) in map(source.table_identity, names):
+        fault, fix = "it is also a source table of this pipeline", "Correct its rows yourself."
+    elif not copy.index:
+        fault = f"it has no unique key over NOT NULL columns ({', '.join(table.key)}), so a write could hit other rows"
+        fix = "Add that key."
+    elif children := target.cascades(table.target, deleting=bool(found.extra), updating=updated):
+        fault = f"a foreign key would pass the change on to rows of {', '.join(children)}"
+        fix = "Correct those rows yourself, or make the foreign key NO ACTION."
+    else:
+        return
+    raise Refused(f"`{table.target}` in {target.address} cannot be repaired: {fault}. Nothing was changed. {fix}")
+
+
 def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
     """Makes those target rows equal to the source's current ones. Returns how many it wrote or deleted."""
     names = [*table.key, *(column.name for column in table.columns if column.name not in table.key)]
@@ -94,9 +117,8 @@ def _sides(source: Database, target: Database, table: MirroredTable, names: Sequ
             f"`{table.target}` in {target.address} has no column `{names[theirs.index(None)]}`. Nothing was changed."
             " Add the column, or name it in `exclude_columns`."
         )
-    kinds = [source.dialect.kind(table.source.column(name)) for name in table.key]
     target.configure(*target.dialect.mending_session)
-    return table_side(source, table.source, names, kinds), table_side(target, described, [*filter(None, theirs)], kinds)
+    return facing_sides((source, table.source, names), (target, described, [*filter(None, theirs)]), len(table.key))
 
 
 def _delete(copy: Side, keys: Collection[Key]) -> int:

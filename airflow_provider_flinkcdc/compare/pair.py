@@ -117,11 +117,16 @@ class Pair:
             width = len(self.fields)
             for key in batch:
                 ours, theirs = source.get(key, []), target.get(key, [])
+                in_scope = True
+                if self.source.where and (ours or theirs):
+                    in_scope = any(row[width] for row in (*ours, *theirs))
+                    # The key need only be unique within `where`.
+                    ours, theirs = ([r for r in rows if r[width] or len(rows) == 1] for rows in (ours, theirs))
                 yield Sighting(
                     key,
                     [row[:width] for row in ours],
                     [row[:width] for row in theirs],
-                    not (self.source.where and (ours or theirs)) or any(row[width] for row in (*ours, *theirs)),
+                    in_scope,
                     (ours[0][-1] if ours else None, theirs[0][-1] if theirs else None) if digests else None,
                 )
             if self._has_large_cells:

@@ -10,7 +10,7 @@ from functools import partial
 
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.pair import Pair
-from airflow_provider_flinkcdc.compare.side import counterpart, table_side
+from airflow_provider_flinkcdc.compare.side import counterpart, facing_sides
 from airflow_provider_flinkcdc.compare.values import Field
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Kind
@@ -63,6 +63,11 @@ def _table(pipeline: MirrorPipeline, index: int, source: Database, target: Datab
     if copy is None:
         summary = f"{target.address.conn_id} has no table `{table.target}` that its user may read."
         return TableVerdict(table=table.name, verdict="fail", summary=summary)
+    if source.table_identity(table.name) == target.table_identity(table.target):
+        raise DeclarationError(
+            f"{pipeline.locate('tables', index)}: `{table.name}` would be compared with itself, since both connections"
+            " lead to one database. Correct `target_conn_id`, or give the table a `target`."
+        )
     locate = partial(pipeline.locate, "tables", index, "check")
     return _Subject(table.name, table.source, copy, table.key, table.excluded, pipeline.tables[index].check, locate)
 
@@ -71,6 +76,11 @@ def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Datab
     check = pipeline.checks[index]
     locate = partial(pipeline.locate, "checks", index)
     queries = (check.source_query.rstrip("; \t\r\n"), check.target_query.rstrip("; \t\r\n"))
+    if queries[0] == queries[1] and source.identity() == target.identity():
+        raise DeclarationError(
+            f"{locate()}: `{check.name}` would be compared with itself, since both connections lead to one database."
+            " Correct `target_conn_id` or `target_query`."
+        )
     results = []
     for option, database, sql in zip(("source_query", "target_query"), (source, target), queries, strict=True):
         try:
@@ -92,25 +102,22 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
     if absent := [name for name in names if theirs[name] is None]:
         summary = f"The target has no column {_listed(absent)}. Add it, or name it in `exclude_columns`."
         return TableVerdict(table=subject.name, verdict="fail", summary=summary)
-    source_columns = {column.name: column for column in subject.source.columns}
     target_columns = {name: subject.target.column(other) for name, other in theirs.items() if other}
     target_only = [column for column in subject.target.columns if column.name not in theirs.values()]
+    predicate = _predicate(subject, where)
+    their_names = [target_columns[name].name for name in names]
+    ends = (source, subject.source, names), (target, subject.target, their_names)
+    sides = [*facing_sides(*ends, len(subject.key), where=predicate, pace=pace)]
     fields = tuple(
         Field(
             name,
-            source.dialect.kind(source_columns[name]),
-            target.dialect.kind(target_columns[name]),
+            source.dialect.kind(column),
+            target.dialect.kind(peer),
             Decimal(repr(options.tolerance[name])) if name in options.tolerance else None,
         )
-        for name in names
+        for name, column, peer in zip(names, sides[0].columns, sides[1].columns, strict=True)
     )
     _vet_types(subject, fields)
-    predicate = _predicate(subject, where)
-    kinds = [field.source for field in fields[: len(subject.key)]]
-    sides = [
-        table_side(source, subject.source, names, kinds, where=predicate, pace=pace),
-        table_side(target, subject.target, [target_columns[n].name for n in names], kinds, where=predicate, pace=pace),
-    ]
     if subject.queries:
         sides = [replace(side, alias="q", query=sql) for side, sql in zip(sides, subject.queries, strict=True)]
     for side in sides if predicate else ():

@@ -12,10 +12,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
+from airflow_provider_flinkcdc.compare.diagnose import rows
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.pair import Finding, Sighting
+from airflow_provider_flinkcdc.compare.side import Side
 from airflow_provider_flinkcdc.compare.stream import Stream
 from airflow_provider_flinkcdc.compare.tally import Tally
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
@@ -31,6 +34,8 @@ CLOSELY_WATCHED = 1000
 MAX_WATCHED = 10_000
 MAX_BACKLOG = 100_000
 MAX_DISTURBANCES = 5
+SEARCHES = 3
+"""For a row that lookups miss: it may have been deleted and inserted again each time."""
 
 Candidate = tuple[Key, int | None, int | None]
 """A key, and the digest of its row on each side when a scan passed it."""
@@ -86,12 +91,27 @@ class Settler:
             keys = self._count(tally, batch) if _is_riddled(tally) else [key for key, _, _ in batch]
             for start in range(0, len(keys), MAX_WATCHED):
                 self._admit(tally, keys[start : start + MAX_WATCHED])
+            if len(tally.vanished) >= MAX_WATCHED:
+                self.account_for_vanished(tally)
+
+    def account_for_vanished(self, tally: Tally) -> None:
+        """A key that neither side answers to is equal only if its rows are really gone."""
+        for _ in range(SEARCHES):
+            keys, tally.vanished = tally.vanished, set()
+            if not keys:
+                return
+            source, target = tally.pair.both(partial(Side.holding, keys=keys))
+            for key in keys - source - target:
+                tally.clear(key)
+            self._admit(tally, sorted(source | target))
+        tally.unfindable += len(tally.vanished)
+        tally.vanished = set()
 
     def settle(self) -> None:
         """Returns once every watched row is cleared, confirmed or given up."""
         disturbances = 0
         while watched := sum(map(len, self._watches.values())):
-            self._on_progress(f"telling lag from damage in {watched:,} rows", 0, None)
+            self._on_progress(f"telling lag from damage in {rows(watched)}", 0, None)
             if not self._round():
                 disturbances += 1
             if disturbances == MAX_DISTURBANCES:
@@ -103,7 +123,7 @@ class Settler:
         found = 0
         for sighting in tally.pair.look(keys):
             found += sighting.in_scope and bool(sighting.source or sighting.target)
-            if finding := tally.judge(sighting):
+            if finding := tally.judge(sighting, first=True):
                 source, target = _states(sighting)
                 watches[sighting.key] = _Watch(_marks(sighting, finding), hash((source, target)), {source})
         if sum(map(len, self._watches.values())) >= MAX_WATCHED:
@@ -121,7 +141,7 @@ class Settler:
                 return moved + [key for key, _, _ in candidates[start:]]
             sightings = tally.pair.look([key for key, _, _ in batch], digests=True)
             for candidate, sighting in zip(batch, sightings, strict=True):
-                if finding := tally.judge(sighting):
+                if finding := tally.judge(sighting, first=True):
                     if sighting.digests == candidate[1:]:
                         tally.confirm(sighting.key, finding)
                     else:

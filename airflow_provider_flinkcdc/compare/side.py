@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.values import NULL_KEY, key_cell, key_text
 from airflow_provider_flinkcdc.databases.base import STATEMENT_TIMEOUT, Database, Row
-from airflow_provider_flinkcdc.databases.dialect import Cell, Dialect, Kind
+from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, STRINGS, Cell, Dialect, Kind
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 MAX_IN_LIST = 1000  # Oracle's limit.
 MAX_OR_LIST = 250
+_MAX_PADDING = 255
+_SCAN_ROWS = 250_000
+_TEXTS = (Kind.TEXT, Kind.CHAR)
+_VERBATIM = (*_TEXTS, Kind.UUID, Kind.INTEGER)
+"""A key of these kinds is spelled as its cell is."""
 
 Position = tuple[str, ...]
 """A place in one side's own index. Engines and collations order keys differently, so it means nothing elsewhere."""
@@ -31,7 +37,7 @@ class Side:
     columns: tuple[Column, ...]
     """The key's columns first."""
     key_kinds: tuple[Kind, ...]
-    """The source's, so that both sides spell a key alike."""
+    """The same on both sides, so that they spell a key alike."""
     index: tuple[Column, ...] = ()
     """The columns of a unique index within the key. Without one the side cannot be read in chunks."""
     where: str | None = None
@@ -88,30 +94,69 @@ class Side:
 
     def matching(self, keys: Iterable[Key]) -> Iterator[str]:
         """Conditions that together find the keys. None uses a tuple IN, which SQL Server lacks."""
-        names = [self.dialect.quote(column.name) for column in self.key]
-        singles: list[str] = []
+        lists: dict[str, list[str]] = {}
         clauses: list[str] = []
         for key in keys:
-            if len(key) != len(names):
-                continue  # Remembered from before the key was redeclared.
-            if len(key) == 1 and key[0] != NULL_KEY:
-                if literal := self._comparand(0, key[0]):
-                    singles.append(literal)
-            elif None not in (parts := [self._equals(place, names[place], text) for place, text in enumerate(key)]):
+            if len(key) == 1 and key[0] != NULL_KEY and not self._may_be_padded[0]:
+                expression, literal = self._term(0, key[0])
+                if literal:
+                    lists.setdefault(expression, []).append(literal)
+            elif None not in (parts := [self._equals(place, text) for place, text in enumerate(key)]):
                 clauses.append(" AND ".join(filter(None, parts)))
-        for start in range(0, len(singles), MAX_IN_LIST):
-            yield f"{names[0]} IN ({', '.join(singles[start : start + MAX_IN_LIST])})"
+        for expression, literals in lists.items():
+            for start in range(0, len(literals), MAX_IN_LIST):
+                yield f"{expression} IN ({', '.join(literals[start : start + MAX_IN_LIST])})"
         for start in range(0, len(clauses), MAX_OR_LIST):
             yield f"({' OR '.join(clauses[start : start + MAX_OR_LIST])})"
 
-    def _comparand(self, place: int, text: str) -> str | None:
-        return self.dialect.comparand(self.columns[place], key_cell(self.key_kinds[place], text))
+    @cached_property
+    def _names(self) -> list[str]:
+        return [self.dialect.quote(column.name) for column in self.key]
 
-    def _equals(self, place: int, name: str, text: str) -> str | None:
-        literal = self._comparand(place, text)
+    @cached_property
+    def _may_be_padded(self) -> list[bool]:
+        return [
+            kind is Kind.CHAR and (column.type == "varchar" or column.type.endswith("text"))
+            for kind, column in zip(self.key_kinds, self.key, strict=True)
+        ]
+
+    def _term(self, place: int, text: str) -> tuple[str, str | None]:
+        """An expression, and what it equals in the key's rows: None if there can be no such row."""
+        column, kind, dialect = self.columns[place], self.key_kinds[place], self.dialect
+        value = key_cell(kind, text)
+        if kind is Kind.UUID and dialect.kind(column) in _TEXTS and not (column.collation or "").endswith("_ci"):
+            return dialect.spelled(f"LOWER({dialect.cell(column)})"), dialect.binary(text.lower().encode())
+        if dialect.can_name(column, text):
+            return self._names[place], dialect.comparand(column, value)
+        cell = f"RTRIM({dialect.cell(column)})" if kind is Kind.CHAR else dialect.cell(column)
+        return dialect.spelled(cell), dialect.binary(value if isinstance(value, bytes) else value.encode())
+
+    def _equals(self, place: int, text: str) -> str | None:
+        name = self._names[place]
+        expression, literal = self._term(place, text)
+        condition = literal and f"{expression} = {literal}"
+        if literal and expression == name and self._may_be_padded[place]:
+            # The range lets the index serve.
+            padded = self.dialect.comparand(self.columns[place], text + " " * _MAX_PADDING)
+            condition = f"{name} BETWEEN {literal} AND {padded} AND RTRIM({name}) = {literal}"
         if text == NULL_KEY:
-            return f"({name} IS NULL OR {name} = {literal})" if literal else f"{name} IS NULL"
-        return literal and f"{name} = {literal}"
+            return f"({name} IS NULL OR {condition})" if condition else f"{name} IS NULL"
+        return condition
+
+    def holding(self, keys: Collection[Key]) -> set[Key]:
+        """Which of the keys a scan finds. It does not rest on `matching`, and so shows where that fails."""
+        narrowed = None
+        first, texts = self.key[0], {key[0] for key in keys}
+        is_verbatim = self.key_kinds[0] is self.dialect.kind(first) and self.key_kinds[0] in _VERBATIM
+        if is_verbatim and all(text != NULL_KEY and self.dialect.can_name(first, text) for text in texts):
+            cell = self.dialect.spelled(self.dialect.cell(first))
+            literals = [self.dialect.binary(text.encode()) for text in texts]
+            lists = (literals[start : start + MAX_IN_LIST] for start in range(0, len(literals), MAX_IN_LIST))
+            narrowed = "(" + " OR ".join(f"{cell} IN ({', '.join(some)})" for some in lists) + ")"
+        rows = (
+            row for span, _ in self.chunks(repeat(_SCAN_ROWS)) for row in self.select(self.key_cells, span, narrowed)
+        )
+        return {key for key in map(self.key_of, rows) if key in keys}
 
     def order(self, direction: str = "ASC") -> str:
         # Qualified, since PostgreSQL would otherwise sort by the selected text of the same name.
@@ -162,6 +207,34 @@ class Side:
         name = self.dialect.quote(self.key[0].name)
         ((low, high),) = self.select(f"MIN({name}), MAX({name})")
         return None if low is None else (int(low), int(high))
+
+
+def facing_sides(
+    source: tuple[Database, Table, Sequence[str]], target: tuple[Database, Table, Sequence[str]], key: int, **rest: Any
+) -> tuple[Side, Side]:
+    """Each side's names are in the same order, and the first `key` of them are the key's."""
+    ours, theirs = (
+        [database.dialect.kind(table.column(name)) for name in names] for database, table, names in (source, target)
+    )
+    key_kinds = []
+    for name, kind, other in zip(source[2][:key], ours, theirs, strict=False):
+        if kind in NUMBERS | DATES and other in STRINGS and not (kind is Kind.INTEGER and other in _TEXTS):
+            raise Refused(
+                f"The key `{name}` of `{source[1].name}` is {kind.name.lower()} in the source and {other.name.lower()}"
+                " in the target, where one value has many spellings, so rows cannot be matched. Give both one type, or"
+                " compare two queries that cast it."
+            )
+        key_kinds.append(Kind.UUID if kind in _TEXTS and other is Kind.UUID else kind)
+
+    def side(database: Database, table: Table, names: Sequence[str], peers: Sequence[Kind]) -> Side:
+        plain = table_side(database, table, names, key_kinds, **rest)
+        values = (
+            database.dialect.as_bytes(column) if peer is Kind.BYTES else column
+            for column, peer in zip(plain.columns[key:], peers[key:], strict=True)
+        )
+        return replace(plain, columns=(*plain.key, *values))
+
+    return side(*source, theirs), side(*target, ours)
 
 
 def table_side(database: Database, table: Table, names: Sequence[str], key_kinds: Sequence[Kind], **rest: Any) -> Side:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
 from airflow_provider_flinkcdc.compare.diagnose import Diagnosis
 from airflow_provider_flinkcdc.compare.pair import Finding, Pair, Sighting
 from airflow_provider_flinkcdc.databases.dialect import Cell
+from airflow_provider_flinkcdc.ledger.journal import Suspects
 from airflow_provider_flinkcdc.model.verdicts import Difference, Key
 
 EXAMPLES_OF_A_KIND = 10
@@ -15,7 +15,7 @@ SHOWN_LENGTH = 200
 
 
 class Tally:
-    def __init__(self, pair: Pair, suspects: Sequence[Key], *, keep: int, show_values: bool) -> None:
+    def __init__(self, pair: Pair, earlier: Suspects | None, *, keep: int, show_values: bool) -> None:
         self.pair = pair
         self.notes = list(pair.notes)
         self.kinds: Counter[str] = Counter()
@@ -24,8 +24,16 @@ class Tally:
         self.examples: list[Difference] = []
         self.confirmed: list[Key] = []
         self.diagnosis = Diagnosis(pair)
-        self.uncleared = dict.fromkeys(map(tuple, suspects))
+        self._key_columns = tuple(column.name for column in pair.source.key)
+        if earlier and earlier.key_columns != self._key_columns:
+            earlier = Suspects(key_columns=self._key_columns, incomplete=True)
+        self.uncleared = dict.fromkeys(earlier.keys if earlier else ())
         """Earlier suspects that have not been seen equal."""
+        self.has_unnamed_suspects = bool(earlier and earlier.incomplete)
+        self.vanished: set[Key] = set()
+        """Keys that were found on neither side, and are not yet shown to be gone."""
+        self.unfindable = 0
+        """Rows that a scan sees, and a lookup of their key does not."""
         self.asked: set[Key] = set()
         """Keys that were looked up before any scan, which therefore skips them."""
         self.drawn: set[Key] = set()
@@ -47,13 +55,18 @@ class Tally:
     def differences(self) -> int:
         return self.kinds.total()
 
-    @property
-    def suspects(self) -> list[Key]:
-        return [*dict.fromkeys((*self.confirmed, *self.uncleared))][: 2 * self._keep]
+    def suspects(self, *, saw_every_row: bool) -> Suspects:
+        keys = tuple(dict.fromkeys((*self.confirmed, *self.uncleared)))
+        overflowed = self.differences > len(self.confirmed) or len(keys) > 2 * self._keep
+        incomplete = overflowed or (self.has_unnamed_suspects and not saw_every_row)
+        return Suspects(key_columns=self._key_columns, keys=keys[: 2 * self._keep], incomplete=incomplete)
 
-    def judge(self, sighting: Sighting) -> Finding | None:
-        """What is still in question. A row seen equal once is cleared."""
+    def judge(self, sighting: Sighting, *, first: bool = False) -> Finding | None:
+        """What is still in question. A row seen equal once is cleared. `first` if no lookup has found it yet."""
         if not sighting.in_scope:
+            return None
+        if first and not (sighting.source or sighting.target or self.pair.has_integer_key):
+            self.vanished.add(sighting.key)
             return None
         finding = self.pair.judge(sighting, lambda name: self.tolerated.update([name]))
         if finding is None:

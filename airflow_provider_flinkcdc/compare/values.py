@@ -18,6 +18,8 @@ EXACT = Context(prec=2000, traps=[])
 
 _TIME = re.compile(r"(?:(-?[0-9]+) days? ?)?(?:([-+]?)([0-9]+):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?))?")
 _TEXTS = (Kind.TEXT, Kind.CHAR)
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Field:
             return _as_bytes(source) == _as_bytes(target)
         if self.kind is Kind.CHAR:
             return source.rstrip(" ") == target.rstrip(" ")
+        if self.kind is Kind.UUID:
+            return key_text(Kind.UUID, source) == key_text(Kind.UUID, target)
         if self.kind is Kind.JSON:
             return bool(_parsed(source) == _parsed(target))
         if self.is_widened_float:
@@ -64,8 +68,10 @@ class Field:
     def gap(self, source: Cell, target: Cell) -> Decimal | None:
         """The target less the source, in seconds for times. None unless both are quantities."""
         kind = self.kind
-        first = quantity(self.source if self.source in NUMBERS else kind, source)
-        second = quantity(self.target if kind in NUMBERS and self.target in NUMBERS else kind, target)
+        if kind not in NUMBERS or (self.source in (Kind.FLOAT, Kind.DOUBLE) and self.target not in NUMBERS):
+            first, second = quantity(kind, source), quantity(kind, target)
+        else:
+            first, second = _number(self.source, source), _number(self.target, target)
         return None if first is None or second is None else EXACT.subtract(second, first)
 
 
@@ -89,8 +95,15 @@ def quantity(kind: Kind, cell: Cell) -> Decimal | None:
     return None
 
 
+def _number(kind: Kind, cell: Cell) -> Decimal | None:
+    """Text counts with all its digits, and only if a number can say all that it says: `00501` is not 501."""
+    if kind in NUMBERS:
+        return quantity(kind, cell)
+    return Decimal(cell) if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell) else None
+
+
 def key_text(kind: Kind, cell: Cell) -> str:
-    """One spelling for each value, whichever side it was read from. `kind` is the source's."""
+    """One spelling for each value, whichever side it was read from."""
     if cell is None:
         return NULL_KEY
     if kind is Kind.BYTES:
@@ -99,6 +112,8 @@ def key_text(kind: Kind, cell: Cell) -> str:
         cell = cell.decode(errors="backslashreplace")
     if kind is Kind.CHAR:
         return cell.rstrip(" ")
+    if kind is Kind.UUID and _UUID.fullmatch(cell):
+        return cell.lower()
     if kind in DATES:
         return cell.removesuffix(" 00:00:00") if kind is Kind.DATE else cell + " 00:00:00" * (len(cell) == 10)
     if kind in NUMBERS and kind is not Kind.INTEGER and (number := quantity(kind, cell)) is not None:

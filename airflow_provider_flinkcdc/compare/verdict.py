@@ -15,11 +15,8 @@ UNSETTLED_ROWS = 20
 def table_verdict(tally: Tally, *, confidence: float, pending: int, interruption: str | None) -> TableVerdict:
     """`pending` rows were still in question when `interruption` ended the check."""
     notes = [*tally.notes, *_tolerances(tally)]
-    compared = tally.rows[0] + tally.kinds["extra"] if tally.rows and tally.covered else tally.looked_at
-    compared = max(compared, tally.differences + tally.unsettled + pending)
-    # Recent rows are chosen for being busy, so in a sample only the drawn ones speak for the table.
-    doubtful = tally.unsettled if tally.covered else len(tally.unsettled_asked & tally.drawn)
-    population = compared if tally.covered else tally.trials
+    compared = _compared(tally, pending)
+    doubtful, population = _restless(tally)
     cut_short = interruption if pending or not tally.finished else None
     bound = None
     verdict: Verdict
@@ -27,9 +24,19 @@ def table_verdict(tally: Tally, *, confidence: float, pending: int, interruption
         verdict, summary = "fail", _failure(tally, compared)
         if cut_short:
             notes.append(f"There may be more, since the check ended early. {cut_short}")
+        if tally.unfindable:
+            notes.append(_unfindable(tally))
     elif cut_short:
         verdict, summary = "inconclusive", cut_short
-    elif doubtful > max(UNSETTLED_ROWS, UNSETTLED_SHARE * population) or 0 < population <= 2 * doubtful:
+    elif tally.unfindable:
+        verdict, summary = "inconclusive", _unfindable(tally)
+    elif tally.has_unnamed_suspects and not tally.covered:
+        verdict = "inconclusive"
+        summary = (
+            "The sample shows no difference, but cannot clear an earlier failure: that had more rows than are"
+            " remembered, or another key. Run a full check."
+        )
+    elif too_restless(tally):
         verdict = "inconclusive"
         summary = (
             f"{doubtful:,} of {rows(population)} never stood still long enough to be compared. Check again at a quieter"
@@ -47,7 +54,7 @@ def table_verdict(tally: Tally, *, confidence: float, pending: int, interruption
         verdict, summary = "pass", f"Both sides {scope}."
     else:
         rest = f", apart from {doubtful:,} that never stood still" if doubtful else ""
-        verdict, summary = "pass", f"No difference found in the whole table of {rows(compared)}{rest}."
+        verdict, summary = "pass", f"No difference found in {_whole(tally, compared)}{rest}."
     if tally.unsettled and verdict != "inconclusive":
         counted = f"; the bound counts the {doubtful:,} in the sample as different" if bound and doubtful else ""
         notes.append(f"{rows(tally.unsettled)} kept changing, and could not be compared{counted}.")
@@ -73,10 +80,39 @@ def table_verdict(tally: Tally, *, confidence: float, pending: int, interruption
     )
 
 
+def too_restless(tally: Tally) -> bool:
+    doubtful, population = _restless(tally)
+    return doubtful > max(UNSETTLED_ROWS, UNSETTLED_SHARE * population) or 0 < population <= 2 * doubtful
+
+
+def _restless(tally: Tally) -> tuple[int, int]:
+    """How many rows were given up, and out of how many."""
+    if tally.covered:
+        return tally.unsettled, _compared(tally, 0)
+    # Recent rows are chosen for being busy, so in a sample only the drawn ones speak for the table.
+    return len(tally.unsettled_asked & tally.drawn), tally.trials
+
+
+def _compared(tally: Tally, pending: int) -> int:
+    compared = tally.rows[0] + tally.kinds["extra"] if tally.rows and tally.covered else tally.looked_at
+    return max(compared, tally.differences + tally.unsettled + pending)
+
+
 def _failure(tally: Tally, compared: int) -> str:
     counts = [f"{tally.kinds[kind]:,} {kind}" for kind in ("missing", "extra", "different") if tally.kinds[kind]]
-    scope = "the whole table of" if tally.covered else "a sample of" if tally.drawn else "the first"
-    return f"{', '.join(counts)} in {scope} {rows(compared)}."
+    part = f"{'a sample of' if tally.drawn else 'the first'} {rows(compared)}"
+    return f"{', '.join(counts)} in {_whole(tally, compared) if tally.covered else part}."
+
+
+def _whole(tally: Tally, compared: int) -> str:
+    return f"the {rows(compared)} within `where`" if tally.pair.source.where else f"the whole table of {rows(compared)}"
+
+
+def _unfindable(tally: Tally) -> str:
+    return (
+        f"{rows(tally.unfindable)} could not be compared, since the database does not find a row by its key as it"
+        " prints it. Use another key, or a query that casts this one."
+    )
 
 
 def _tolerances(tally: Tally) -> list[str]:

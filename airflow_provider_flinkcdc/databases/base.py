@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
@@ -45,6 +45,14 @@ class Database(ABC):
     @abstractmethod
     def identity(self) -> str:
         """Tells this database from any other, by whichever address it is reached."""
+
+    @abstractmethod
+    def table_identity(self, name: str) -> Row:
+        """Tells a table from any other, by whichever address and spelling it is reached."""
+
+    @abstractmethod
+    def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
+        """The tables whose foreign keys would pass on such writes of a mending session."""
 
     @abstractmethod
     def table_names(self) -> list[str]: ...

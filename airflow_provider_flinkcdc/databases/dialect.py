@@ -27,13 +27,14 @@ class Kind(Enum):
     TIME = auto()
     CHAR = auto()
     TEXT = auto()
+    UUID = auto()
     JSON = auto()
     BYTES = auto()
 
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.DOUBLE})
 DATES = frozenset({Kind.DATE, Kind.DATETIME})
-STRINGS = frozenset({Kind.CHAR, Kind.TEXT, Kind.JSON, Kind.BYTES})
+STRINGS = frozenset({Kind.CHAR, Kind.TEXT, Kind.UUID, Kind.JSON, Kind.BYTES})
 
 
 class Dialect(ABC):
@@ -66,6 +67,21 @@ class Dialect(ABC):
     def comparand(self, column: Column, value: str | bytes) -> str | None:
         """The value, to be compared with the column. None if the column cannot hold it."""
         return self.literal(column, value)
+
+    @abstractmethod
+    def can_name(self, column: Column, text: str) -> bool:
+        """Whether comparing the column with a `comparand` finds every row whose cell reads as the text."""
+
+    @abstractmethod
+    def spelled(self, cell: str) -> str:
+        """A text cell as UTF-8 bytes. It finds the rows that `can_name` cannot, though without an index."""
+
+    @abstractmethod
+    def binary(self, value: bytes) -> str: ...
+
+    def as_bytes(self, column: Column) -> Column:
+        """The column as it is read when the other side holds bytes."""
+        return column
 
     @abstractmethod
     def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pymysql
@@ -19,6 +20,10 @@ from airflow_provider_flinkcdc.model.secrets import redact
 
 # Shutting down, too many connections, and the client's own "cannot connect" and "connection lost".
 _CONNECTION_ERRORS = {0, 1040, 1053, 2003, 2006, 2013, 2055, 4031}
+# Duplicate, invalid, unconvertible and out-of-range values, whose messages quote the value.
+_DATA_ERRORS = {1062, 1292, 1300, 1366, 1367, 1411, 1525, 1569, 1586, 1690, 1761, 1762, 1859, 1977, 3141, 3854}
+# A value may hold quotes itself, so all is masked but a closing name.
+_QUOTED_DATA = re.compile(r"""['"].*?( for (?:key|column) '[^']*'(?: at row [0-9]+)?)?\Z""", re.DOTALL)
 _BINARY_CHARSET = 63
 _RESULT_TYPES = {
     getattr(FIELD_TYPE, code): name
@@ -66,13 +71,23 @@ class MySql(Database):
     def _translate(self, error: Exception) -> FlinkCdcError | None:
         if not isinstance(error, pymysql.MySQLError | OSError):
             return None
-        message = redact(f"{self.address}: {error.args[-1] or 'the connection was lost'}", [self.address.password])
+        reason = str(error.args[-1] or "the connection was lost")
+        if error.args[0] in _DATA_ERRORS:
+            reason = _QUOTED_DATA.sub(r"'***'\1", reason)
+        message = redact(f"{self.address}: {reason}", [self.address.password])
         lost = isinstance(error, OSError) or error.args[0] in _CONNECTION_ERRORS
         return Unreachable(message) if lost else Rejected(message)
 
     def identity(self) -> str:
         ((server, database),) = self.rows("SELECT @@server_uuid, DATABASE()")
         return f"{server}/{database}"
+
+    def table_identity(self, name: str) -> Row:
+        ((folds_case,),) = self.rows("SELECT @@lower_case_table_names")
+        return (self.identity(), name.lower() if folds_case else name)
+
+    def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
+        return []  # A mending session turns foreign keys off.
 
     def table_names(self) -> list[str]:
         return [name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]

@@ -27,6 +27,8 @@ _KINDS = {
     for name in names.split()
 }
 _UTF8 = ("utf8mb4", "utf8mb3", "utf8", "ascii")
+# These have several codes for one character, so text that is converted back may name another row.
+_AMBIGUOUS_CHARSETS = ("cp932", "eucjpms", "sjis", "ujis", "big5")
 _PLAIN = re.compile(r"[ -&(-\[\]-~]*")  # Printable ASCII without a quote or a backslash.
 
 
@@ -74,7 +76,7 @@ class MySqlDialect(Dialect):
     def literal(self, column: Column, value: str | bytes) -> str | None:
         kind = self.kind(column)
         if kind is Kind.BYTES:
-            return f"X'{(value if isinstance(value, bytes) else value.encode()).hex()}'"
+            return self.binary(value if isinstance(value, bytes) else value.encode())
         if isinstance(value, bytes):
             return f"CONVERT(X'{value.hex()}' USING utf8mb4)" if kind in STRINGS else None
         if kind in NUMBERS:
@@ -91,6 +93,21 @@ class MySqlDialect(Dialect):
             return literal
         # Comparing a column with a character outside its set is an error, not a mismatch.
         return f"CONVERT({literal} USING {column.charset}) COLLATE {column.collation}"
+
+    def can_name(self, column: Column, text: str) -> bool:
+        # A query's decimal, which has no declared precision, is compared with more digits than it shows.
+        if column.type == "json" or (column.type == "decimal" and column.precision is None):
+            return False
+        return text.isascii() or column.charset not in _AMBIGUOUS_CHARSETS
+
+    def spelled(self, cell: str) -> str:
+        return f"CAST(CONVERT({cell} USING utf8mb4) AS BINARY)"
+
+    def binary(self, value: bytes) -> str:
+        return f"X'{value.hex()}'"
+
+    def as_bytes(self, column: Column) -> Column:
+        return column.model_copy(update={"type": "binary"}) if column.type == "bit" else column
 
     def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:
         kind, value = self.kind(column), self._value(column)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import psycopg
@@ -22,6 +23,8 @@ _SESSION = (
 _CONNECTION_STATES = ("08", "53300", "57P")
 # A refused login reaches the client without an SQLSTATE.
 _REFUSALS = ("authentication failed", "does not exist", "pg_hba.conf", "no password supplied", "permission denied")
+# A value may hold quotes itself, so all from the first to the last is masked.
+_QUOTED_DATA = re.compile(r'".*"|0x[0-9a-f]{2}( 0x[0-9a-f]{2})*', re.DOTALL)
 
 
 def connect(address: DatabaseAddress, **options: Any) -> Any:
@@ -57,6 +60,8 @@ class Postgres(Database):
             return None
         # The rest of the message quotes the statement and the row.
         reason = error.diag.message_primary or str(error).partition("\n")[0]
+        if error.sqlstate and error.sqlstate.startswith("22"):
+            reason = _QUOTED_DATA.sub('"***"', reason)
         if error.sqlstate:
             lost = error.sqlstate.startswith(_CONNECTION_STATES)
         else:
@@ -71,6 +76,24 @@ class Postgres(Database):
             ]
         )
 
+    def table_identity(self, name: str) -> Row:
+        # A server that was cloned from another keeps its identifier, but started at another time.
+        return self.rows(
+            "SELECT system_identifier, pg_postmaster_start_time(), current_database(), to_regclass(%s)::oid"
+            " FROM pg_control_system()",
+            [self.quote(name)],
+        )[0]
+
+    def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
+        rows = self.rows(
+            "SELECT DISTINCT c.conrelid::regclass::text FROM pg_constraint c"
+            " JOIN pg_attribute a ON a.attrelid = c.confrelid AND a.attnum = ANY(c.confkey)"
+            " WHERE c.contype = 'f' AND c.confrelid = to_regclass(%s) AND (%s AND c.confdeltype IN ('c', 'n', 'd')"
+            "  OR a.attname::text = ANY(%s::text[]) AND c.confupdtype IN ('c', 'n', 'd')) ORDER BY 1",
+            [self.quote(table), deleting, list(updating)],
+        )
+        return [name for (name,) in rows]
+
     def table_names(self) -> list[str]:
         rows = self.rows(
             "SELECT relname FROM pg_class WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)"
@@ -80,13 +103,16 @@ class Postgres(Database):
 
     def describe(self, name: str) -> Table | None:
         columns = self.rows(
-            "SELECT a.attname, t.typname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,"
+            "SELECT a.attname, CASE t.typtype WHEN 'e' THEN 'enum' ELSE t.typname END,"
+            " COALESCE((SELECT 'enum(' || string_agg(chr(39) || replace(enumlabel, chr(39), repeat(chr(39), 2))"
+            "  || chr(39), ',' ORDER BY enumsortorder) || ')' FROM pg_enum WHERE enumtypid = t.oid),"
+            "  format_type(a.atttypid, a.atttypmod)), NOT a.attnotnull,"
             " information_schema._pg_char_max_length(t.oid, m.typmod),"
             " COALESCE(information_schema._pg_numeric_precision(t.oid, m.typmod),"
             "  information_schema._pg_char_max_length(t.oid, m.typmod)),"
             " COALESCE(information_schema._pg_numeric_scale(t.oid, m.typmod),"
             "  information_schema._pg_datetime_precision(t.oid, m.typmod)),"
-            " c.collname, a.attgenerated <> '', a.atthasdef OR a.attidentity <> ''"
+            " current_setting('server_encoding'), c.collname, a.attgenerated <> '', a.atthasdef OR a.attidentity <> ''"
             " FROM pg_attribute a JOIN pg_type d ON d.oid = a.atttypid"
             " JOIN pg_type t ON t.oid = COALESCE(NULLIF(d.typbasetype, 0), d.oid)"
             " CROSS JOIN LATERAL (SELECT GREATEST(a.atttypmod, d.typtypmod)) m (typmod)"
@@ -101,10 +127,13 @@ class Postgres(Database):
             "  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.num"
             "  WHERE k.place <= i.indnkeyatts ORDER BY k.place)"
             " FROM pg_index i WHERE i.indrelid = to_regclass(%s) AND i.indisunique AND i.indisvalid"
-            " AND i.indpred IS NULL AND i.indexprs IS NULL ORDER BY i.indexrelid",
+            " AND i.indpred IS NULL AND i.indexprs IS NULL"
+            # An index does not reach the rows of tables that inherit, as it does those of partitions.
+            " AND NOT EXISTS (SELECT FROM pg_inherits h JOIN pg_class r ON r.oid = h.inhparent"
+            "  WHERE h.inhparent = i.indrelid AND r.relkind = 'r') ORDER BY i.indexrelid",
             [self.quote(name)],
         )
-        fields = "name type full_type nullable length precision scale collation generated has_default"
+        fields = "name type full_type nullable length precision scale charset collation generated has_default"
         return Table(
             name=name,
             columns=tuple(Column(**dict(zip(fields.split(), row, strict=True))) for row in columns),
@@ -120,7 +149,8 @@ class Postgres(Database):
         types: dict[int, str] = dict(
             self.rows("SELECT oid, typname FROM pg_type WHERE oid = ANY(%s)", [[oid for _, oid in found]])
         )
-        return tuple(Column(name=name, type=types[oid], full_type=types[oid]) for name, oid in found)
+        ((charset,),) = self.rows("SHOW server_encoding")
+        return tuple(Column(name=name, type=types[oid], full_type=types[oid], charset=charset) for name, oid in found)
 
     def estimate_rows(self, table: str) -> int | None:
         (((plan,),),) = self.rows(f"EXPLAIN (FORMAT JSON) SELECT 1 FROM {self.quote(table)}")

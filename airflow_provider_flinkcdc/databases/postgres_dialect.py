@@ -21,10 +21,13 @@ _KINDS = {
     "time": Kind.TIME,
     "interval": Kind.TIME,
     "bpchar": Kind.CHAR,
+    "uuid": Kind.UUID,
     "json": Kind.JSON,
     "jsonb": Kind.JSON,
     "bytea": Kind.BYTES,
 }
+_PLAIN_TEXTS = ("text", "varchar", "citext", "name", "enum")
+_LABEL = re.compile(r"'((?:[^']|'')*)'")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 _TIME_OF_DAY = re.compile(r"([01][0-9]|2[0-3]):.*|24:00:00")
 
@@ -62,7 +65,7 @@ class PostgresDialect(Dialect):
     def literal(self, column: Column, value: str | bytes) -> str | None:
         kind = self.kind(column)
         if kind is Kind.BYTES:
-            return f"decode('{(value if isinstance(value, bytes) else value.encode()).hex()}', 'hex')"
+            return self.binary(value if isinstance(value, bytes) else value.encode())
         if isinstance(value, bytes):
             return f"convert_from(decode('{value.hex()}', 'hex'), 'UTF8')" if kind in STRINGS else None
         if not _can_hold(column, kind, value):
@@ -70,6 +73,19 @@ class PostgresDialect(Dialect):
         if column.type == "bit" and kind is Kind.INTEGER:
             return f"B'{int(value):0{column.length}b}'"
         return "E'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
+
+    def can_name(self, column: Column, text: str) -> bool:
+        # Text that an unknown type or the database's encoding cannot hold would fail the whole statement.
+        kind = self.kind(column)
+        if kind is Kind.JSON or (kind is Kind.TEXT and column.type not in _PLAIN_TEXTS):
+            return False
+        return text.isascii() or kind is Kind.BYTES or column.charset in ("UTF8", "SQL_ASCII")
+
+    def spelled(self, cell: str) -> str:
+        return f"convert_to({cell}, 'UTF8')"
+
+    def binary(self, value: bytes) -> str:
+        return f"decode('{value.hex()}', 'hex')"
 
     def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:
         kind, value = self.kind(column), self.cell(column)
@@ -96,6 +112,8 @@ class PostgresDialect(Dialect):
         return f"SET statement_timeout = {max(1, round(seconds * 1000))}"
 
     def total(self, column: Column) -> str:
+        if column.type == "float4":
+            return f"SUM({self.quote(column.name)}::float8)"
         return f"SUM({self.cell(column)}::numeric)" if column.type in ("bool", "bit") else super().total(column)
 
     def beyond(self, names: Sequence[str], literals: Sequence[str], operator: str) -> str:
@@ -117,6 +135,8 @@ def _can_hold(column: Column, kind: Kind, value: str) -> bool:
             datetime.fromisoformat(value)
         except ValueError:
             return False
+    if column.type == "enum":
+        return value.replace("'", "''") in _LABEL.findall(column.full_type)
     if column.type == "time":
         return bool(_TIME_OF_DAY.fullmatch(value))
     return bool(_UUID.fullmatch(value)) if column.type == "uuid" else "\0" not in value

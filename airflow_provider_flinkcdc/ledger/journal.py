@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -14,9 +13,19 @@ from airflow_provider_flinkcdc.ledger.records import OperationRecord, Revision
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, operations, pipelines, restore_points, revisions, suspects
 from airflow_provider_flinkcdc.model.results import CheckSummary, RestorePoint, RevisionSummary
+from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key
 
 _NEWEST = 50
+
+
+class Suspects(Value):
+    """What earlier checks found wrong in a table, and none has cleared."""
+
+    key_columns: tuple[str, ...]
+    keys: tuple[Key, ...] = ()
+    incomplete: bool = False
+    """Other rows failed too, whose keys are not known. Only comparing every row clears those."""
 
 
 def moment(seconds: float) -> datetime:
@@ -28,7 +37,7 @@ class Journal:
         self._store = store
         self._name = name
 
-    def record_check(self, result: CheckResult, suspect_keys: Mapping[str, Sequence[Key]]) -> None:
+    def record_check(self, result: CheckResult, by_table: Mapping[str, Suspects]) -> None:
         """Stores a result that holds no cell values, and replaces the suspects of the tables that it covers."""
         row = {"verdict": result.verdict, "differences": result.differences, "body": result.model_dump_json()}
         checked = [table.table for table in result.tables]
@@ -40,15 +49,14 @@ class Journal:
                 delete(suspects).where(suspects.c.pipeline == self._name, suspects.c.table_name.in_(checked))
             )
             for table in checked:
-                if keys := suspect_keys.get(table):
-                    body = json.dumps(list(keys))
+                if table in by_table:
+                    body = by_table[table].model_dump_json()
                     connection.execute(insert(suspects).values(pipeline=self._name, table_name=table, body=body))
 
-    def suspects(self) -> dict[str, list[Key]]:
-        """By table, the keys that earlier checks found wrong and none has cleared."""
+    def suspects(self) -> dict[str, Suspects]:
         with self._store.transaction() as connection:
             rows = connection.execute(select(suspects).where(suspects.c.pipeline == self._name)).all()
-        return {row.table_name: [tuple(key) for key in json.loads(row.body)] for row in rows}
+        return {row.table_name: Suspects.model_validate_json(row.body) for row in rows}
 
     def checks(self, limit: int = _NEWEST) -> tuple[CheckSummary, ...]:
         rows = self._newest(checks.c.id, [checks.c.checked_at, checks.c.verdict, checks.c.differences], limit)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
+from airflow_provider_flinkcdc.compare.mend import vet_repair
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
@@ -70,6 +71,10 @@ class Checker:
         if not (request.repair and keys):
             return first.result
         _refuse_large_repair(pipeline, first.result, set(keys))
+        source, target = self.servers.source(pipeline.source_conn_id), self.servers.target(pipeline.target_conn_id)
+        for found in first.result.tables:
+            if found.table in keys:
+                vet_repair(source, target, pipeline, found)
         self.run_repair(Repair(pipeline=pipeline, keys=keys))
         # The repaired keys are suspects now, so the second check looks at each of them as well.
         return self._once(pipeline, request, repaired={name: len(found) for name, found in keys.items()}).result

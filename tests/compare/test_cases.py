@@ -36,6 +36,8 @@ EQUAL = {
     "zones": ((M, "TIMESTAMP(3)", "'2024-01-01 00:00:00.5'"), (P, "timestamptz", "'2024-01-01 08:00:00.5+08'")),
     "interval": ((M, "TIME(1)", "'-26:00:00.5'"), (P, "interval", "'-1 day -2 hours -0.5 seconds'")),
     "zero dates kept": ((M, "DATETIME", "'0000-00-00'"), (M, "DATETIME(3)", "'0000-00-00'")),
+    "bits as bytes": ((M, "BIT(8)", "5", "NULL"), (P, "bytea", "'\\x05'", "NULL")),
+    "a number as text": ((M, "VARCHAR(9)", "'0.10'", "'501'"), (P, "float8", "0.1", "501")),
     "not a number": ((P, "float8", "'NaN'", "'Infinity'"), (P, "numeric", "'NaN'", "'Infinity'")),
 }
 
@@ -87,6 +89,13 @@ DIFFERENT = {
     "era": ((P, "date", "'2020-01-01'"), (P, "date", "'2020-01-01 BC'"), None),
     "json true": ((M, "JSON", "'[true]'", "'null'"), (P, "jsonb", "'[1]'", "NULL"), "NULL in place"),
     "bits reversed": ((M, "BIT(16)", "0x0102"), (M, "BIT(16)", "0x0201"), None),
+    "bits as digits": ((M, "BIT(8)", "5"), (P, "bytea", "'5'"), None),
+    "leading zeros": ((M, "VARCHAR(9)", "'00501'"), (P, "int", "501"), None),
+    "digits of a text": (
+        (M, "VARCHAR(30)", "'12345678901234567891'"),
+        (P, "float8", "12345678901234567891"),
+        "precision",
+    ),
     "srid": ((M, "POINT", "ST_SRID(POINT(1, 2), 4326)"), (M, "POINT", "POINT(1, 2)"), None),
 }
 

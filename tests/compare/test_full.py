@@ -44,7 +44,8 @@ def test_every_row_may_differ(sides, key, monkeypatch):
     sides.target.run("UPDATE t SET v = -v")
     outcome = sides.outcome(full=True)
     assert outcome.result.tables[0].by_column == {"v": 3000}
-    assert len(outcome.confirmed["t"]) == len(outcome.suspects["t"]) == 1000
+    assert len(outcome.confirmed["t"]) == len(outcome.suspects["t"].keys) == 1000
+    assert outcome.suspects["t"].incomplete
 
 
 @pytest.mark.usefixtures("small_chunks")

@@ -4,7 +4,7 @@ import random
 from itertools import count
 
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
-from tests.support.comparing import LaggingStream, ScriptedStream, counts
+from tests.support.comparing import LaggingStream, ScriptedStream, counts, suspecting
 from tests.support.waiting import wait_until
 
 ROWS = 4000
@@ -85,10 +85,10 @@ def test_too_many_unsettled_rows_are_inconclusive(sides, full):
 def test_unsettled_rows_widen_the_bound_and_stay_suspect(sides):
     sides.fill(5000)
     clean = sides.check(sample=1000)
-    outcome = sides.outcome(sample=1000, stream=restless(sides, "id % 100 = 1"), suspects={"t": [("1",), ("2",)]})
+    outcome = sides.outcome(sample=1000, stream=restless(sides, "id % 100 = 1"), suspects=suspecting(1, 2))
     assert outcome.result.verdict == "pass"
     assert outcome.result.tables[0].bound > 2 * clean.bound
-    assert outcome.suspects == {"t": [("1",)]}
+    assert outcome.suspects == suspecting(1)
 
 
 def test_rounds_in_which_the_job_restarted_prove_nothing(sides):
@@ -109,8 +109,8 @@ def test_a_stream_that_dies_midway_confirms_nothing_and_clears_no_suspect(sides)
 
     sides.fill(5)
     sides.target.run("DELETE FROM t WHERE id = 2")
-    outcome = sides.outcome(stream=ScriptedStream(die), suspects={"t": [("2",)]})
-    assert (outcome.result.verdict, outcome.confirmed, outcome.suspects) == ("inconclusive", {}, {"t": [("2",)]})
+    outcome = sides.outcome(stream=ScriptedStream(die), suspects=suspecting(2))
+    assert (outcome.result.verdict, outcome.confirmed, outcome.suspects) == ("inconclusive", {}, suspecting(2))
 
 
 def test_tables_share_their_markers(sides):

@@ -107,7 +107,7 @@ def test_an_aggregate_is_checked_against_its_table(every_pairing, full):
     source = "-- by k\nSELECT k, SUM(v) AS total FROM t WHERE k LIKE '%' GROUP BY k;"
     outcome = queries(sides, source, "SELECT total, k FROM s -- all", full=full)
     assert counts(outcome.result.tables[0]) == (0, 1, 1)
-    assert (outcome.confirmed, sorted(outcome.suspects["q"])) == ({}, [("b",), ("c",)])
+    assert (outcome.confirmed, sorted(outcome.suspects["q"].keys)) == ({}, [("b",), ("c",)])
 
 
 def test_repeated_and_null_keys_fail_even_if_both_results_have_them(across_engines, full):

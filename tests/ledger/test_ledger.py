@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 import pytest
 from sqlalchemy import inspect, text
 
-from airflow_provider_flinkcdc.ledger.journal import Journal
+from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
 from airflow_provider_flinkcdc.ledger.records import Operation, PipelineState
 from airflow_provider_flinkcdc.ledger.store import Store
@@ -115,8 +115,8 @@ def test_a_check_replaces_only_the_suspects_of_its_tables(new_store):
         return CheckResult(pipeline="shop", verdict="fail", mode="full", basis="", tables=verdicts)
 
     journal = Journal(new_store(), "shop")
-    many = [(str(number), "é" * 50) for number in range(2000)]
-    journal.record_check(result("a", "b"), {"a": [("1",)], "b": many})
+    many = Suspects(key_columns=("a", "b"), keys=[(str(number), "é" * 50) for number in range(2000)], incomplete=True)
+    journal.record_check(result("a", "b"), {"a": Suspects(key_columns=("id",), keys=[("1",)]), "b": many})
     journal.record_check(result("a"), {})
 
     assert journal.suspects() == {"b": many}

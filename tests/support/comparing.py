@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from airflow_provider_flinkcdc.compare.check import run_check
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.ledger.journal import Suspects
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.requests import Check
@@ -70,6 +71,10 @@ class Sides:
         """The first three arguments of `sweep_step` and `rewrite`."""
         with open_database(self.database("source")) as source, open_database(self.database("target")) as target:
             yield source, target, resolve_table(pipeline or self.pipeline(), 0, source)
+
+
+def suspecting(*ids):
+    return {"t": Suspects(key_columns=("id",), keys=[(str(id_),) for id_ in ids])}
 
 
 def counts(table):
