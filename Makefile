@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 
+# Without bytecode, each of the many Python processes compiles Airflow afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test lint demo
 
 test: .venv/.dev

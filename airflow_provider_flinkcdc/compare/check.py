@@ -143,9 +143,20 @@ class _Run:
             tally.finished = True
         self._settler.settle()
         for tally in tallies:
+            if tally.has_unnamed_suspects and not (tally.covered or tally.differences or self._request.full):
+                self._clear_alarm(tally)
             tally.diagnosis.find_gap()
             if self._wants_rows(tally):
                 self._samples[tally.pair.name] = _settled_rows(tally)
+
+    def _clear_alarm(self, tally: Tally) -> None:
+        """No sample can speak for failed rows whose keys are not remembered."""
+        tally.notes.append("Every row was compared, since an earlier check failed on rows that are not remembered.")
+        tally.finished = False
+        self._scan_all(tally, None, trusted=True)
+        self._settler.account_for_vanished(tally)
+        self._settler.settle()
+        tally.finished = True
 
     def _catch_up(self) -> None:
         if self._stream:

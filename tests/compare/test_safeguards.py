@@ -31,21 +31,22 @@ def test_a_redeclared_key_does_not_clear_an_alarm(sides):
     sides.target.run("UPDATE t SET v = 0 WHERE id = 77")
     rekeyed = sides.pipeline(tables=[{"name": "t", "key": ["code"]}])
     sampled = sides.outcome(rekeyed, sample=1, suspects=sides.outcome(full=True).suspects)
-    assert sampled.result.verdict == "inconclusive"
-    assert sides.outcome(rekeyed, full=True, suspects=sampled.suspects).suspects["t"].keys == (("1077",),)
+    assert sampled.result.verdict == "fail"
+    assert sampled.suspects["t"].keys == (("1077",),)
 
 
-def test_only_a_full_check_clears_more_failures_than_are_remembered(sides):
+def test_after_more_failures_than_are_remembered_a_sample_grows_to_every_row(sides):
     sides.fill(1500)
     sides.target.run("UPDATE t SET v = 0 WHERE id <= 1001")
     suspects = sides.outcome(full=True).suspects
     sides.target.run(f"UPDATE t SET v = id WHERE id IN ({', '.join(key for (key,) in suspects['t'].keys)})")
     sampled = sides.outcome(sample=1, suspects=suspects)
-    assert sampled.result.verdict == "inconclusive"
-    assert "Run a full check" in sampled.result.tables[0].summary
+    assert counts(sampled.result.tables[0]) == (0, 0, 1)
     sides.target.run("UPDATE t SET v = id")
-    assert sides.outcome(full=True, where="id > 1400", suspects=sampled.suspects).suspects == sampled.suspects
-    assert sides.outcome(full=True, suspects=sampled.suspects).suspects == {}
+    in_range = sides.outcome(sample=1, where="id > 1400", suspects=suspects)
+    assert (in_range.result.verdict, in_range.suspects["t"].incomplete) == ("pass", True)
+    cleared = sides.outcome(sample=1, suspects=suspects)
+    assert (cleared.result.verdict, cleared.result.tables[0].compared, cleared.suspects) == ("pass", 1500, {})
 
 
 def test_totals_of_single_precision_keep_a_small_difference(make_sides):

@@ -104,7 +104,11 @@ def test_constructors_type_check_with_lists_and_plain_names(tmp_path):
         "MirrorTable('b', targt='c')\n"
     )
     root = Path(airflow_provider_flinkcdc.__file__).parent.parent
-    command = [sys.executable, "-m", "mypy", "--config-file=", "--follow-imports=silent", str(tmp_path / "user.py")]
+    # Following these would take half a minute.
+    config = tmp_path / "mypy.ini"
+    config.write_text("[mypy]\n[mypy-airflow_provider_flinkcdc.dag_factory,great_expectations.*]\nfollow_imports=skip")
+    options = [f"--config-file={config}", "--follow-imports=silent"]
+    command = [sys.executable, "-m", "mypy", *options, str(tmp_path / "user.py")]
     output = subprocess.run([*command, f"--cache-dir={tmp_path}"], cwd=root, capture_output=True, text=True).stdout
 
     (error,) = [line for line in output.splitlines() if ": error:" in line]

@@ -99,7 +99,7 @@ def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped
 
 def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
     with writing(source), pytest.raises(OperationFailed, match=r"ran out of its 8 seconds.*stream has resumed"):
-        running.run(Backfill(where="id > 990 AND SLEEP(3) = 0"), timeout=8)
+        running.run(Backfill(where="id > 996 AND SLEEP(3) = 0"), timeout=8)
 
     running.assert_converged()
 
