@@ -8,6 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: test lint demo
 
 test: .venv/.dev
+	$(BIN)/python -m sandbox.browser
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.dev

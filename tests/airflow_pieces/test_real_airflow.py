@@ -1,7 +1,6 @@
 """The example DAGs under a real scheduler and triggerer, and Airflow's UI in a real browser. Airflow starts once."""
 
 import json
-import os
 import re
 import shutil
 import uuid
@@ -19,6 +18,7 @@ from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from sandbox import shop
 from sandbox.airflow import Airflow
 from sandbox.airflow_client import DagRun
+from sandbox.browser import installed_chromium
 from sandbox.demo import DAGS, add_connections
 from sandbox.demo_story import Story
 from tests.support.blocked_batch import batch_blocked
@@ -80,10 +80,8 @@ def story(stage):
 
 @pytest.fixture
 def page(stage):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "These tests need Chromium on the PATH: apt-get install chromium"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, chromium_sandbox=os.geteuid() != 0)
+        browser = playwright.chromium.launch(executable_path=installed_chromium())
         page = browser.new_page(base_url=stage.airflow.url, locale="en-US", viewport={"width": 1400, "height": 1400})
         page.set_default_timeout(60_000)
         expect.set_options(timeout=60_000)

@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from airflow_provider_flinkcdc import FlinkCdcError
 from airflow_provider_flinkcdc.compare.expectations import validate
 from airflow_provider_flinkcdc.compare.settled_rows import SettledRows
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Difference, TableVerdict
+from sandbox.browser import installed_chromium
 
 MARKUP = "<img src=x><b id=made>\"'&amp; $column $$ ${x} {{ 7*7 }} {% raw %} [a](b) *c* \\1 é\ue00060\ue001"
 
@@ -45,8 +45,7 @@ def report(folder, name="orders", text="secret-cell", column="note", *, show_val
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        # Without a Chromium on PATH, Playwright's own: `playwright install chromium`.
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
+        yield playwright.chromium.launch(executable_path=installed_chromium())
 
 
 @pytest.fixture
