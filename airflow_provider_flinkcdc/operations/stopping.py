@@ -95,7 +95,8 @@ def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
         step = step.note(ended_at=seen.now)
     # A cached answer could name a checkpoint that a later one has replaced.
     if seen.now - (step.operation.ended_at or 0) <= STATISTICS_CACHE_SECONDS + 0.5:
-        return step.wait("Reading the job's last state.")
+        # The job can end a moment before its savepoint's result is there.
+        return step if step.operation.trigger_id else step.wait("Reading the job's last state.")
     if latest := stream.checkpoints.latest:
         step = _record(step, latest.path, "savepoint" if latest.is_savepoint else "checkpoint", latest.taken_at)
     # The chunks that a snapshot wrote after that checkpoint are read again.
