@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,6 +17,10 @@ STATISTICS_CACHE_SECONDS = 3
 """How stale Flink lets a job's checkpoints and failures be, by default. States and triggers are never stale."""
 
 TriggerKind = Literal["savepoints", "checkpoints"]
+
+_DISPOSAL_SECONDS = 20
+# A folder without `_metadata` is not this: its files are still there.
+_ALREADY_GONE = "Cannot find checkpoint or savepoint file/directory"
 
 
 class JobState(StrEnum):
@@ -53,6 +58,7 @@ class Job:
     changed_at: float = 0
     """When a task last changed state, so it differs after any restart. Times are the cluster's, in seconds."""
     seen_at: float = 0
+    started_at: float = 0
 
     @property
     def is_alive(self) -> bool:
@@ -181,6 +187,18 @@ class RestClient:
             return Trigger(done=True, failure=self._cause(failure["stack-trace"]))
         return Trigger(done=True, path=result.get("location"))
 
+    def dispose_savepoint(self, path: str) -> None:
+        """Returns once the savepoint's files are gone, which they may have been before."""
+        request = self._api.send("POST", "/savepoint-disposal", {"savepoint-path": path})["request-id"]
+        deadline = time.monotonic() + _DISPOSAL_SECONDS
+        while (answer := self._api.get(f"/savepoint-disposal/{request}"))["status"]["id"] != "COMPLETED":
+            if time.monotonic() > deadline:
+                raise Unreachable(f"{self._api.name} did not dispose of {path} in {_DISPOSAL_SECONDS} s.")
+            time.sleep(0.05)
+        failure = (answer["operation"] or {}).get("failure-cause")
+        if failure and _ALREADY_GONE not in failure["stack-trace"]:
+            raise Rejected(f"{self._api.name} could not dispose of {path}: {self._cause(failure['stack-trace'])}")
+
     def source_metric(self, job_id: str, name: str) -> dict[str, float]:
         """The metric's value at each source reader. Flink refreshes these every ten seconds, and only when asked."""
         values = {}
@@ -210,6 +228,7 @@ def _job(entry: dict[str, Any]) -> Job:
         steady=state is JobState.RUNNING and 0 < tasks["running"] == tasks["total"],
         changed_at=entry["last-modification"] / 1000,
         seen_at=(entry["start-time"] + entry["duration"]) / 1000,
+        started_at=entry["start-time"] / 1000,
     )
 
 

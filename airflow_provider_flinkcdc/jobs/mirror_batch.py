@@ -2,59 +2,102 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier
 from airflow_provider_flinkcdc.jobs import mysql_jdbc
 from airflow_provider_flinkcdc.jobs.mirror_target import quote
 from airflow_provider_flinkcdc.jobs.mysql_types import for_select
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
-from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.mirror import Mirror
 
 # The driver's sign to stream a result, not to hold it.
 _ROW_BY_ROW = str(-(2**31))
+# A key range must mean here what it meant in the session that found its bounds.
+_READING_SESSION = ",".join([mysql_jdbc.UTC_SESSION, *(sql.removeprefix("SET ") for sql in MySqlDialect.exact_session)])
+# Waking up takes a tenth of a millisecond or more, which would swamp a shorter sleep.
+_SHORTEST_SLEEP = 0.004
+
+_CONFIG = {
+    **mysql_jdbc.EXACT_SQL,
+    # In batch mode each piece would want a slot of its own. The job ends all the same, since its sources do.
+    "execution.runtime-mode": "streaming",
+    "parallelism.default": "1",
+    "table.exec.resource.default-parallelism": "1",
+    "restart-strategy.type": "none",
+    # Otherwise Flink kills the TaskManager, with all its jobs, when a reader is slow to end: see `end_batch_reads`.
+    "task.cancellation.timeout": "0",
+}
+
+
+@dataclass(frozen=True)
+class Piece:
+    table: str
+    """Its name in the source."""
+    condition: str | None
+    """Trusted SQL, which MySQL evaluates in UTC. None for every row."""
 
 
 def batch_script(
-    mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, tables: Sequence[str], where: str | None
+    mirror: Mirror,
+    source: DatabaseAddress,
+    target: DatabaseAddress,
+    pieces: Sequence[Piece],
+    rows_per_second: float | None = None,
 ) -> Script:
-    """`tables` are source names, all of them when empty. MySQL evaluates `where`, in UTC."""
-    known = [table.name for table in mirror.tables]
-    for name in tables:
-        if name not in known:
-            raise DeclarationError(f"{mirror.name} does not mirror a table `{name}`.{did_you_mean(name, known)}")
-    condition = "TRUE" if where is None else one_expression(where)
-    setup: list[str] = []
-    inserts = []
-    for table in mirror.tables:
-        if not tables or table.name in tables:
-            *ddl, insert = _copy(table, source, target, condition)
-            setup += ddl
-            inserts.append(insert)
-    config = {
-        **mysql_jdbc.EXACT_SQL,
-        "pipeline.name": f"{mirror.name}-backfill",
-        "execution.runtime-mode": "batch",
-        "parallelism.default": "1",
-        "table.exec.resource.default-parallelism": "1",
-        "restart-strategy.type": "none",
-    }
-    return Script(config=config, setup=tuple(setup), inserts=tuple(inserts), secrets=(source.password, target.password))
+    """Copies all the pieces at once, in one slot. Each has two connections, and an equal share of the rate."""
+    seconds_per_row = len(pieces) / rows_per_second if rows_per_second else 0
+    copies = [_copy(mirror, source, target, number, piece, seconds_per_row) for number, piece in enumerate(pieces)]
+    return Script(
+        config={**_CONFIG, "pipeline.name": f"{mirror.name}-backfill"},
+        setup=tuple(statement for *ddl, _ in copies for statement in ddl),
+        inserts=tuple(insert for *_, insert in copies),
+        secrets=(source.password, target.password),
+    )
 
 
-def _copy(table: MirroredTable, source: DatabaseAddress, target: DatabaseAddress, condition: str) -> list[str]:
+def end_batch_reads(mirror: Mirror, source: Database) -> None:
+    """Lets a batch job that is cancelling or failing end now. Would fail one that is running.
+
+    The driver closes a result by reading the rest of it, and a throttled one comes no faster for that.
+    """
+    sql = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()"
+    for (connection,) in source.rows(f"{sql} AND LOCATE(%s, info)", [_tag(mirror)]):
+        # It may have ended meanwhile.
+        with suppress(Rejected):
+            source.execute(f"KILL CONNECTION {int(connection)}")
+
+
+def _tag(mirror: Mirror) -> str:
+    """Tells this mirror's queries from all others in the source's process list."""
+    return f"flinkcdc backfill {zlib.crc32(f'{mirror.name} {mirror.target_identity}'.encode()):08x}"
+
+
+def _copy(
+    mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, number: int, piece: Piece, seconds_per_row: float
+) -> list[str]:
     """The reader's DDL, the writer's, and the INSERT."""
-    reader, writer = f"for {table.target}", f"to {table.target}"
-    fields = {
-        f"flinkcdc {number}": for_select(column, quote(column.name)) for number, column in enumerate(table.columns)
-    }
+    table = mirror.table(piece.table)
+    reader, writer = f"{number} for {table.target}", f"{number} to {table.target}"
+    fields = {}
+    for place, column in enumerate(table.columns):
+        field = for_select(column, quote(column.name))
+        if seconds_per_row and column.name == table.key[0]:
+            # Flink would drop a column that only slept.
+            field = replace(field, sql=f"IF({_sleep(seconds_per_row)}, {field.sql}, {field.sql})")
+        fields[f"flinkcdc {place}"] = field
     selected = ", ".join(f"{field.sql} AS {quote(name)}" for name, field in fields.items())
-    # Without escape processing, the driver leaves the braces in `where` alone.
-    options = mysql_jdbc.jdbc_options(source, mysql_jdbc.UTC_SESSION, processEscapeCodesForPrepStmts="false") | {
-        "table-name": _as_table_name(table.name, f"SELECT {selected} FROM {quote(table.name)} WHERE {condition}"),
+    query = f"SELECT {selected} FROM {quote(table.name)} WHERE {piece.condition or 'TRUE'}"
+    # Without escape processing, the driver leaves the braces in a condition alone.
+    options = mysql_jdbc.jdbc_options(source, _READING_SESSION, processEscapeCodesForPrepStmts="false") | {
+        "table-name": _as_table_name(table.name, query, _tag(mirror)),
         "scan.fetch-size": _ROW_BY_ROW,
     }
     # A DOUBLE is written as text, which keeps the sign of zero.
@@ -68,10 +111,17 @@ def _copy(table: MirroredTable, source: DatabaseAddress, target: DatabaseAddress
     ]
 
 
-def _as_table_name(table: str, query: str) -> str:
+def _sleep(seconds: float) -> str:
+    """Takes this long on average. Rows are drawn, not counted: a counter makes MySQL gather the whole result first."""
+    if seconds >= _SHORTEST_SLEEP:
+        return f"SLEEP({seconds})"
+    return f"RAND() < {seconds / _SHORTEST_SLEEP} AND SLEEP({_SHORTEST_SLEEP})"
+
+
+def _as_table_name(table: str, query: str, tag: str) -> str:
     """The connector takes no query, only a name to put between backticks: so this starts and ends with a name.
 
     MySQL drops the two joins when it plans, and streams the query's rows.
     """
-    clause = f"{quote(table)} AS `unread` RIGHT JOIN ({query}) AS `chosen` ON FALSE CROSS JOIN (SELECT 1) AS `once`"
+    clause = f"{quote(table)} AS `{tag}` RIGHT JOIN ({query}) AS `chosen` ON FALSE CROSS JOIN (SELECT 1) AS `once`"
     return clause[1:-1]

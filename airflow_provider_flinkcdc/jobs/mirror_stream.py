@@ -39,6 +39,12 @@ _RESTART_FOR_EVER = {
     "restart-strategy.exponential-delay.reset-backoff-threshold": "5 min",
     "restart-strategy.exponential-delay.attempts-before-reset-backoff": str(2**31 - 1),
 }
+# `flink/storage.py` finds a forgotten job's state by the files in its folders, and cannot see `_metadata`.
+_FINDABLE_STATE = {
+    "execution.checkpointing.data-inline-threshold": "0",
+    "execution.checkpointing.create-subdir": "true",
+    "execution.checkpointing.file-merging.enabled": "false",
+}
 _READING = {
     "scan.startup.mode": "initial",
     "scan.newly-added-table.enabled": "true",
@@ -104,6 +110,7 @@ def _config(mirror: Mirror) -> dict[str, str]:
         **mysql_jdbc.EXACT_SQL,
         **_STATE_SHAPE,
         **_RESTART_FOR_EVER,
+        **_FINDABLE_STATE,
         "pipeline.name": mirror.name,
         "execution.runtime-mode": "streaming",
         "parallelism.default": str(mirror.parallelism),

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
+from airflow_provider_flinkcdc.jobs.mirror_batch import Piece
 from airflow_provider_flinkcdc.jobs.mirror_target import quote
-from airflow_provider_flinkcdc.model.errors import DeclarationError
 from tests.support.flink_jobs import contents, differences, mirror_of, mirrored, problems_of
 from tests.support.mysql_values import KEY_TYPES, TYPES
 
@@ -168,7 +168,7 @@ def test_the_batch_job_copies_the_chosen_rows_and_the_values_that_the_stream_can
     mirror = mirror_of([mirrored(source, "t"), mirrored(source, "untouched")])
     where = "t.`order` LIKE \"it's %?: {x}\"\n AND UNIX_TIMESTAMP(at) = 1717243200 AND at = '2024-06-01 12:00:00'"
 
-    state, job = jobs.batch(mirror, source, target, ["t"], where)
+    state, job = jobs.batch(mirror, source, target, [Piece("t", where)])
 
     assert state == "FINISHED", jobs.failure(job)
     assert jobs.details(job)["name"] == f"{mirror.name}-backfill"
@@ -184,13 +184,3 @@ def test_a_value_too_long_for_the_target_fails_the_batch_job_and_is_not_cut(sour
     state, job = jobs.batch(mirror_of([mirrored(source, "t")]), source, target)
     assert (state, target.rows("SELECT * FROM t")) == ("FAILED", [])
     assert "Data too long" in jobs.failure(job)
-
-
-@pytest.mark.parametrize(
-    ("tables", "where", "complaint"),
-    [(["order"], None, "Did you mean `orders`"), ([], "1) OR (1", "one SQL expression")],
-)
-def test_a_wrong_table_or_range_is_refused_before_any_job(source, target, jobs, tables, where, complaint):
-    source.run("CREATE TABLE orders (id INT PRIMARY KEY)")
-    with pytest.raises(DeclarationError, match=complaint):
-        jobs.batch(mirror_of([mirrored(source, "orders")]), source, target, tables, where)

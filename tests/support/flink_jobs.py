@@ -8,7 +8,7 @@ import requests
 
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
-from airflow_provider_flinkcdc.jobs.mirror_batch import batch_script
+from airflow_provider_flinkcdc.jobs.mirror_batch import Piece, batch_script
 from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
 from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
 from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, quote, target_ddl
@@ -91,11 +91,19 @@ class Jobs:
         reading, writing = (address_of(database, **login or {}) for database in (source, target))
         return self.submit(stream_script(mirror, reading, writing, random.randrange(10**6, 10**9)), restore_from)
 
-    def batch(self, mirror, source, target, tables=(), where=None):
-        """Returns once the job has ended, with the state it ended in."""
+    def start_batch(self, mirror, source, target, pieces=(), rows_per_second=None):
+        """Copies every table whole, unless given pieces."""
         create_tables(mirror, source, target)
-        job = self.submit(batch_script(mirror, address_of(source), address_of(target), tables, where))
-        return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, timeout=120, what="the batch"), job
+        pieces = pieces or [Piece(name, None) for name in mirror.table_names]
+        return self.submit(batch_script(mirror, address_of(source), address_of(target), pieces, rows_per_second))
+
+    def batch(self, *arguments, **options):
+        """Returns once the job has ended, with the state it ended in."""
+        job = self.start_batch(*arguments, **options)
+        return self.end(job), job
+
+    def end(self, job):
+        return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, timeout=120, what="the job's end")
 
     def submit(self, script, restore_from=None):
         job = uuid.uuid4().hex
