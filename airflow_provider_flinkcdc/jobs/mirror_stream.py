@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
-from airflow_provider_flinkcdc.jobs import mysql_jdbc
+from airflow_provider_flinkcdc.jobs import mysql_jdbc, snapshot_pace
 from airflow_provider_flinkcdc.jobs.mirror_target import marker_schema
 from airflow_provider_flinkcdc.jobs.mysql_types import cdc_type, from_cdc
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 
-CHUNK_ROWS = 50_000
+CHUNK_ROWS = snapshot_pace.CHUNK_ROWS
 
 # No MySQL column's name can end in a space.
 _TABLE, _KIND, _KEY = "table ", "kind ", "key "
@@ -51,7 +51,6 @@ _READING = {
     # Replays the whole log since the snapshot began, which upserts absorb. Otherwise the connector picks the events
     # for each chunk by Java's order of keys, which is not MySQL's, and opens a binlog connection for each chunk.
     "scan.incremental.snapshot.backfill.skip": "true",
-    "scan.incremental.snapshot.chunk.size": str(CHUNK_ROWS),
     # Moves an idle pipeline's offset along, ahead of the log's purging.
     "heartbeat.interval": "1s",
     "debezium.poll.interval.ms": "10",
@@ -80,7 +79,7 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
         from_the_log = f"{identifier(_KIND)} <> '+I'"
         routes.append((marker_route(mirror), f" AND `pipeline` = {literal(mirror.name)} AND {from_the_log}"))
     setup = [
-        _source_table([table for table, _ in routes], source, first_server_id, mirror.parallelism),
+        _source_table([table for table, _ in routes], source, first_server_id, mirror),
         # The sink would take the old half of an update for a delete. A changed key arrives as a delete and an insert.
         f"CREATE TEMPORARY VIEW `changes` AS SELECT * FROM `source` WHERE {identifier(_KIND)} <> '-U'",
     ]
@@ -124,7 +123,7 @@ def _config(mirror: Mirror) -> dict[str, str]:
     }
 
 
-def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_server_id: int, parallelism: int) -> str:
+def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_server_id: int, mirror: Mirror) -> str:
     columns = {column.name: cdc_type(column) for table in tables for column in table.columns} | {
         # Flink wants a key. The connector goes by each table's own, and nothing selects this one.
         _KEY: "STRING",
@@ -140,10 +139,11 @@ def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_se
         "password": source.password,
         "database-name": _pattern(source.database),
         "table-name": f"({'|'.join(dict.fromkeys(_pattern(table.name) for table in tables))})",
-        "server-id": f"{first_server_id}-{first_server_id + parallelism - 1}",
+        "server-id": f"{first_server_id}-{first_server_id + mirror.parallelism - 1}",
         "debezium.database.ssl.mode": mysql_jdbc.ssl_mode(source).lower(),
         **{f"jdbc.properties.{name}": value for name, value in properties.items()},
         **_READING,
+        **snapshot_pace.source_options(mirror),
         **_SPELLING,
         **_column_options(source.database, tables),
     }

@@ -138,6 +138,9 @@ class Jobs:
         wait_until(lambda: self.state(job) in TERMINAL, what="the job to end")
         return outcome["location"]
 
+    def cancel(self, job):
+        requests.patch(self._url(job, "?mode=cancel"), timeout=30)
+
     def state(self, job):
         return self._get(job, "/status")["status"]
 
@@ -151,7 +154,7 @@ class Jobs:
     def close(self):
         for job in self._started:
             with suppress(requests.RequestException):
-                requests.patch(self._url(job, "?mode=cancel"), timeout=30)
+                self.cancel(job)
 
     def _failed(self, job):
         return self._get(job, "/checkpoints")["counts"]["failed"]
