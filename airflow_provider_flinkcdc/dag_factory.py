@@ -11,6 +11,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
+from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
 from airflow_provider_flinkcdc.operators import (
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
@@ -41,7 +42,8 @@ def pipeline_dags(
 
     :param pipeline: For YAML files, call this on each of `load_pipelines(path)`.
     :param check_schedule: None checks only on request.
-    :param watch_schedule: How often interrupted operations are finished and a dead job is brought back.
+    :param watch_schedule: How often interrupted operations are finished, a dead job is brought back, and a
+        savepoint is taken if one is due.
     :param on_inconclusive: What a check without an answer does: `retry`, `fail`, `skip` or `pass`.
     :param deferrable: False keeps long waits in the worker, for an Airflow without a triggerer.
     :param default_args: For every task, such as `retries`, `pool` or `on_failure_callback`.
@@ -83,11 +85,20 @@ def pipeline_dags(
         title="Range",
         description="One SQL expression, such as id BETWEEN 100 AND 200. Leave it empty for every row.",
     )
+    pacing = {
+        "max_pause": _number("Longest pause", "Seconds for which the stream may be stopped at a time.", 300, MIN_PAUSE),
+        "max_rows_per_second": _number("Rows a second", "The most to read from the source. Empty for no limit."),
+        "replica_conn_id": Param(
+            None, type=["null", "string"], title="Replica", description="A connection to read from, not the source."
+        ),
+        "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
+    }
     about = f"Pause {name}, overwrite its target from the source, resume, and check."
-    with new_dag("backfill", about, tables=_table_picker(tables), where=where) as backfill:
+    with new_dag("backfill", about, tables=_table_picker(tables), where=where, **pacing) as backfill:
         chosen = {"tables": _field("tables"), "where": _field("where")}
+        paced = {field: _field(field) for field in pacing}
         (
-            FlinkCdcBackfillOperator(task_id="backfill", **chosen, **task)
+            FlinkCdcBackfillOperator(task_id="backfill", **chosen, **paced, **task)
             >> FlinkCdcCaughtUpSensor(task_id="caught_up", tables=chosen["tables"], skip_if_stopped=True, **task)
             >> FlinkCdcCheckOperator(
                 task_id="check",
@@ -102,13 +113,7 @@ def pipeline_dags(
     form = {
         "tables": _table_picker([*tables, *(query.name for query in pipeline.checks)]),
         "full": _switch("Full comparison", "Compare every row instead of a sample."),
-        "sample": Param(
-            None,
-            type=["null", "integer"],
-            minimum=1,
-            title="Sample size",
-            description="Rows from each table. Leave it empty for the declared tolerance.",
-        ),
+        "sample": _number("Sample size", "Rows from each table. Leave it empty for the declared tolerance."),
         "repair": _switch("Repair", "Rewrite the rows that differ, with the stream paused, then check again."),
     }
     with new_dag("check", f"Compare the target of {name} with its source.", check_schedule, **form) as check:
@@ -129,6 +134,10 @@ def pipeline_dags(
 
 def _switch(title: str, description: str) -> Param:
     return Param(False, type="boolean", title=title, description=description)
+
+
+def _number(title: str, description: str, default: int | None = None, minimum: int = 1) -> Param:
+    return Param(default, type=["null", "integer"], minimum=minimum, title=title, description=description)
 
 
 def _table_picker(names: list[str]) -> Param:

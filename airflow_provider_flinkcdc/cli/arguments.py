@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
+from airflow_provider_flinkcdc.model.limits import MAX_READERS, MIN_PAUSE
 
 MAX_SECONDS = 30 * 86_400
 MAX_INTEGER = 2**63 - 1
@@ -24,6 +25,7 @@ _VERBS = {
     "wait": ("wait until the target holds everything committed before now", 3600),
     "stop": ("stop the stream with a savepoint, until the next deploy", 900),
     "savepoint": ("take a savepoint, and leave the stream running", 900),
+    "rollback": ("run the previous definition again, from the newest state", 900),
     "resync": ("start again from empty state, and rebuild the target from the source", 86_400),
     "reconcile": ("finish an interrupted operation; bring back a job that should be running", 900),
     "backfill": ("stop the stream, rewrite tables or a range in batch, resume, and check", 86_400),
@@ -93,6 +95,8 @@ def _add_options(name: str, verb: _Parser) -> None:
     if name == "deploy":
         add("--expect", metavar="PLAN_HASH", type=_text, help="refuse unless the plan still has this hash")
         add("--restart", action="store_true", help="redeploy from a savepoint even if nothing changed")
+    if name == "rollback":
+        add("--to", metavar="REVISION", type=_integer(1), help="a revision that has run, as `history` lists them")
     if name in ("wait", "backfill", "check"):
         add(
             "--table",
@@ -105,13 +109,18 @@ def _add_options(name: str, verb: _Parser) -> None:
         )
     if name in ("backfill", "check"):
         add("--where", metavar="SQL", type=_text, help="only the rows that this expression selects")
+        add("--max-rows-per-second", metavar="N", type=_integer(1), help="read the source no faster than this")
+    if name == "backfill":
+        add("--max-pause", metavar="SECONDS", type=_pause, help="resume the stream at least this often (300)")
+        add("--replica", metavar="CONN", dest="replica_conn_id", type=_text, help="read from this replica")
+        add("--parallelism", metavar="N", type=_integer(1, MAX_READERS), help="the most reads at once")
+        add("--from-start", action="store_true", help="do not go on from an unfinished backfill's last slice")
     if name == "check":
         add("--sample", metavar="N", type=_integer(1), help="compare this many random rows of each table")
         add("--tolerance", metavar="SHARE", type=_share, help="sample enough to rule out this share of differing rows")
         add("--full", action="store_true", help="compare every row")
         add("--confidence", metavar="SHARE", type=_share, help="of a sampled pass, such as 0.95 or 95%%")
         add("--seed", metavar="N", type=_integer(0), help="draw the same sample as an earlier check")
-        add("--max-rows-per-second", metavar="N", type=_integer(1), help="read no faster than this")
         add("--max-lag", metavar="SECONDS", type=_seconds, help="how long to wait for the stream to catch up")
         add("--repair", action="store_true", help="make the rows that differ equal to the source, and check again")
         add("--show-values", action="store_true", help="show cell values, which are otherwise masked")
@@ -144,6 +153,12 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _pause(text: str) -> float:
+    if _seconds(text) < MIN_PAUSE:
+        raise argparse.ArgumentTypeError(f"must be at least {MIN_PAUSE} seconds, for Flink to stop and start jobs in")
+    return float(text)
+
+
 def _share(text: str) -> float:
     share = _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
     if not 0 < share < 1:
@@ -151,10 +166,12 @@ def _share(text: str) -> float:
     return share
 
 
-def _integer(least: int) -> Callable[[str], int]:
+def _integer(least: int, most: int = MAX_INTEGER) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= MAX_INTEGER):
-            raise argparse.ArgumentTypeError(f"must be a whole number from {least} to 2^63 - 1")
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(
+                f"must be a whole number from {least} to {'2^63 - 1' if most == MAX_INTEGER else most}"
+            )
         return int(text)
 
     return whole_number

@@ -11,7 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
@@ -25,6 +25,7 @@ from airflow_provider_flinkcdc.model.faults import KeyPath
 if TYPE_CHECKING:
     from airflow_provider_flinkcdc.operations.control import Control
 
+_Request = TypeVar("_Request", requests.Check, requests.Backfill)
 _VERDICT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 
@@ -89,6 +90,9 @@ class _Verbs:
     def savepoint(self) -> Answer:
         return self._run(requests.Savepoint())
 
+    def rollback(self) -> Answer:
+        return self._run(requests.Rollback(to=self.options.to))
+
     def resync(self) -> Answer:
         return self._run(requests.Resync(pipeline=self.pipeline))
 
@@ -100,14 +104,11 @@ class _Verbs:
         return Answer(caught_up.model_dump(mode="json"), [*views.caught_up(caught_up)])
 
     def check(self) -> Answer:
-        given = {name: getattr(self.options, name, None) for name in requests.Check.model_fields}
-        return self._check(
-            requests.Check.model_validate({name: value for name, value in given.items() if value is not None})
-        )
+        return self._check(self._from_options(requests.Check))
 
     def backfill(self) -> Answer:
         deadline = time.monotonic() + self.options.timeout
-        done = self._run(requests.Backfill(tables=self.options.tables, where=self.options.where))
+        done = self._run(self._from_options(requests.Backfill))
         try:
             checked = self._check_backfill(deadline)
         except FlinkCdcError as error:
@@ -127,7 +128,7 @@ class _Verbs:
         # Named one by one, which leaves out the query checks: the range is not about their columns.
         tables = tuple(self.options.tables or (table.name for table in self.pipeline.tables))
         timeout = max(deadline - time.monotonic(), 1)
-        return self._check(requests.Check(tables=tables, where=self.options.where, timeout=timeout))
+        return self._check(self._from_options(requests.Check).but(tables=tables, timeout=timeout))
 
     def _check(self, request: requests.Check) -> Answer:
         with self.terminal.progress_bars() as on_progress:
@@ -137,6 +138,10 @@ class _Verbs:
     def _run(self, request: requests.Request) -> Answer:
         report = self.control.run(request, timeout=self.options.timeout, on_progress=self._tell)
         return Answer(report.model_dump(mode="json"), [*views.operation(report)])
+
+    def _from_options(self, kind: type[_Request]) -> _Request:
+        given = {name: getattr(self.options, name, None) for name in kind.model_fields}
+        return kind.model_validate({name: value for name, value in given.items() if value is not None})
 
     def _tell(self, message: str) -> None:
         self.terminal.progress(f"{self.pipeline.name}: {message}")

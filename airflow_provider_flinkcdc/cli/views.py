@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.model.verdicts import CheckResult
 _COLOURS = {
     **dict.fromkeys(("pass", "succeeded", "streaming"), "green"),
     **dict.fromkeys(("fail", "failed", "dead", "failing", "refuse", "problem", "expectation failed"), "red"),
-    **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning"), "yellow"),
+    **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning", "drift"), "yellow"),
 }
 _ACTIONS = {
     "start": "a deploy would start the stream",
@@ -32,13 +32,19 @@ def line(text: str, style: str = "") -> Text:
 
 
 def plan(plan: Plan) -> Iterator[Block]:
-    yield _headline(f"{plan.pipeline}: {_ACTIONS[plan.action]}", plan.action)
-    rows = [("change", change) for change in plan.changes]
+    mending = plan.action == "nothing" and (plan.costs or plan.ddl)
+    does = "a deploy would keep the job, and mend the target" if mending else _ACTIONS[plan.action]
+    yield _headline(f"{plan.pipeline}: {does}", plan.action)
+    rows = [
+        *(("drift", drift.message) for drift in plan.drift),
+        *(("change", change) for change in plan.changes),
+        *(("cost", cost) for cost in plan.costs),
+    ]
     for problem in sorted(plan.problems, key=lambda problem: problem.warning):
         rows += [("warning" if problem.warning else "problem", problem.message), ("  fix", problem.fix)]
     yield _labelled([*rows, ("plan hash", plan.hash)])
     if plan.ddl:
-        yield from (line(""), line("Target tables to create:", "bold"))
+        yield from (line(""), line("Target tables to create or alter:", "bold"))
         yield from (line(f"  {part}") for statement in plan.ddl for part in f"{statement};".split("\n"))
 
 
@@ -54,6 +60,9 @@ def status(status: Status) -> Iterator[Block]:
             ("last checkpoint", _time(status.last_checkpoint_at)),
             ("last failure", status.last_failure),
             ("last check", status.last_verdict),
+            *(("drift", drift.message) for drift in status.drift or ()),
+            ("drift", "Unknown: the source could not be asked." if status.drift is None else None),
+            ("not yet mended", ", ".join(status.unfinished_tables) or None),
             ("open operation", open_now and f"{open_now.kind}, for {open_now.caller}: {open_now.message}"),
             ("Flink UI", status.job_url),
         ]
@@ -73,7 +82,10 @@ def history(history: History) -> Iterator[Block]:
     )
     yield from _table(
         ("restore point", "taken", "revision", "path"),
-        [(point.kind, _time(point.taken_at), point.revision, point.path) for point in history.restore_points],
+        [
+            (point.kind, _time(point.taken_at), point.revision, "disposed of" if point.disposed else point.path)
+            for point in history.restore_points
+        ],
     )
     yield from _table(
         ("check", "checked", "differences"),

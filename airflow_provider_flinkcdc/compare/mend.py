@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.compare.side import Side, counterpart, facing_sides
 from airflow_provider_flinkcdc.databases.base import Database, Row
@@ -29,12 +29,26 @@ _INEXACT_IN_A_SNAPSHOT = ("float", "datetime", "year")
 class Swept:
     after: Key | None
     """Where the next step starts; None once the table is finished."""
+    looked_up: int = 0
+    """Rows that were asked of the source."""
     deleted: int = 0
     rewritten: int = 0
 
 
-def sweep_step(source: Database, target: Database, table: MirroredTable, where: str | None, after: Key | None) -> Swept:
-    """One bounded step of a walk over the target's rows that match `where`, deleting those the source lacks."""
+def sweep_step(
+    source: Database,
+    target: Database,
+    table: MirroredTable,
+    where: str | None,
+    after: Key | None,
+    *,
+    rows: int = SWEEP_ROWS,
+    replica: Database | None = None,
+) -> Swept:
+    """One bounded step of a walk over the target's rows that match `where`, deleting those the source lacks.
+
+    With a replica, the source is asked only for the keys that the replica lacks.
+    """
     origin, copy = _sides(source, target, table, table.key)
     predicate = None if where is None else one_expression(where)
     if not copy.index:
@@ -42,27 +56,31 @@ def sweep_step(source: Database, target: Database, table: MirroredTable, where: 
             f"`{table.target}` in {target.address} has no unique key over NOT NULL columns ({', '.join(table.key)}), so"
             " it cannot be swept. No row was deleted. Add that key."
         )
-    through = copy.step(after, SWEEP_ROWS)
+    through = copy.step(after, rows)
     keys = [copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), predicate)]
-    doomed = sorted(set(keys) - origin.present(keys))
+    reader = replica or source
+    reader.configure(*reader.dialect.exact_session)
+    doomed = sorted(set(keys) - replace(origin, database=reader).present(keys))
     deleted = 0
     for start in range(0, len(doomed), _ROWS_A_SWEEP_LOCKS):
         with target.transaction():
             locked = copy.present(doomed[start : start + _ROWS_A_SWEEP_LOCKS], tail="FOR UPDATE")
             # The target decides which of its rows a source key stands for: `K5` is `k5` only if it ignores case.
             deleted += _delete(copy, locked - copy.present(origin.present(locked)))
-    return Swept(after=through, deleted=deleted)
+    return Swept(after=through, looked_up=len(keys), deleted=deleted)
 
 
-def touch_up_step(source: Database, target: Database, table: MirroredTable, after: Key | None) -> Swept:
+def touch_up_step(
+    source: Database, target: Database, table: MirroredTable, after: Key | None, *, rows: int = SWEEP_ROWS
+) -> Swept:
     """One bounded step of a walk that rewrites the rows whose values the connector's snapshot has changed."""
     doubtful = [c.name for c in table.columns if c.type in _INEXACT_IN_A_SNAPSHOT and c.name not in table.key]
     origin, copy = _sides(source, target, table, [*table.key, *doubtful])
-    through = origin.step(after, SWEEP_ROWS)
-    rows = {origin.key_of(row): row for row in origin.select(origin.cells, origin.between(after, through))}
+    through = origin.step(after, rows)
+    read = {origin.key_of(row): row for row in origin.select(origin.cells, origin.between(after, through))}
     # A row that merely lags is rewritten too, which does no harm.
-    wrong = [key for row in copy.lookup(copy.cells, rows) if rows.get(key := copy.key_of(row), row) != row]
-    return Swept(after=through, rewritten=rewrite(source, target, table, wrong) if wrong else 0)
+    wrong = [key for row in copy.lookup(copy.cells, read) if read.get(key := copy.key_of(row), row) != row]
+    return Swept(after=through, looked_up=len(read), rewritten=rewrite(source, target, table, wrong) if wrong else 0)
 
 
 def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:

@@ -163,12 +163,13 @@ class Side:
         names = (f"{self.alias}.{self.dialect.quote(column.name)} {direction}" for column in self.index)
         return f"ORDER BY {', '.join(names)}"
 
-    def step(self, after: Position | None, rows: int) -> Position | None:
-        """The position `rows` rows further on; None if the table ends first."""
+    def step(self, after: Position | None, rows: int, counting: str | None = None) -> Position | None:
+        """The position `rows` rows further on, of those that match `counting`; None if the table ends first."""
         found = list(
             self.select(
                 ", ".join(map(self.dialect.cell, self.index)),
                 self.between(after, None),
+                counting,
                 tail=f"{self.order()} {self.dialect.limit(1, rows - 1)}",
             )
         )

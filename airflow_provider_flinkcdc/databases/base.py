@@ -66,7 +66,7 @@ class Database(ABC):
         """The columns of a SELECT's result."""
 
     @abstractmethod
-    def estimate_rows(self, table: str) -> int | None:
+    def estimate_rows(self, table: str, condition: str | None = None) -> int | None:
         """From the server's statistics, which may be far off."""
 
     @abstractmethod

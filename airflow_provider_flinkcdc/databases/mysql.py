@@ -122,11 +122,12 @@ class MySql(Database):
             # The DB-API description does not tell text from bytes.
             return tuple(map(_result_column, cursor._result.fields))
 
-    def estimate_rows(self, table: str) -> int | None:
+    def estimate_rows(self, table: str, condition: str | None = None) -> int | None:
         # information_schema's figure is cached for a day.
         with self.cursor(pymysql.cursors.DictCursor) as cursor:
-            cursor.execute(f"EXPLAIN SELECT 1 FROM {self.quote(table)}")
-            return int(cursor.fetchone().get("rows") or 0) or None
+            cursor.execute(f"EXPLAIN SELECT 1 FROM {self.quote(table)} WHERE {condition or 'TRUE'}")
+            plan = cursor.fetchone()
+            return round((plan.get("rows") or 0) * float(plan.get("filtered") or 100) / 100) or None
 
     def indexed_times(self, table: str) -> dict[str, bool]:
         rows = self.rows(

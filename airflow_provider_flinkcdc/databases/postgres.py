@@ -152,8 +152,9 @@ class Postgres(Database):
         ((charset,),) = self.rows("SHOW server_encoding")
         return tuple(Column(name=name, type=types[oid], full_type=types[oid], charset=charset) for name, oid in found)
 
-    def estimate_rows(self, table: str) -> int | None:
-        (((plan,),),) = self.rows(f"EXPLAIN (FORMAT JSON) SELECT 1 FROM {self.quote(table)}")
+    def estimate_rows(self, table: str, condition: str | None = None) -> int | None:
+        query = f"SELECT 1 FROM {self.quote(table)} WHERE {condition or 'TRUE'}"
+        (((plan,),),) = self.rows(f"EXPLAIN (FORMAT JSON) {query}")
         return int(plan["Plan"]["Plan Rows"]) or None
 
     def indexed_times(self, table: str) -> dict[str, bool]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs import preflight_columns, preflight_server
@@ -22,8 +22,11 @@ _CASCADE = re.compile(
 )
 
 
-def preflight(mirror: Mirror, source: Database, target: Database) -> list[Problem]:
-    """Every problem and warning at once. Missing source tables and keys are found earlier, when tables are resolved."""
+def preflight(mirror: Mirror, source: Database, target: Database, altered: Sequence[Table] = ()) -> list[Problem]:
+    """Every problem and warning at once. Missing source tables and keys are found earlier, when tables are resolved.
+
+    `altered` are target tables as the deploy would leave them.
+    """
     if others := [side.address for side in (source, target) if side.address.engine != "mysql"]:
         fix = "A mirror runs from MySQL to MySQL: name a MySQL connection."
         return [Problem(message=f"{address} is of type {address.engine}.", fix=fix) for address in others]
@@ -45,10 +48,16 @@ def preflight(mirror: Mirror, source: Database, target: Database) -> list[Proble
         problems += _source_table_problems(table, source, source_tables)
     if mirror.heartbeat:
         problems += _marker_problems(mirror.marker_table, source)
+    to_be = {table.name: table for table in altered}
     for table in written:
-        if existing := target.describe(table.target):
+        if existing := to_be.get(table.target) or target.describe(table.target):
             problems += fit_problems(table, existing, _triggers(target, table.target))
     return sorted(problems, key=lambda problem: problem.warning)
+
+
+def log_retention(source: Database) -> float | None:
+    """Seconds for which the source keeps its log; None if it never purges it by itself."""
+    return _server_facts(source).log_retention
 
 
 def _server_facts(database: Database) -> preflight_server.ServerFacts:

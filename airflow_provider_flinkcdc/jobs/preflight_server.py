@@ -49,6 +49,12 @@ class ServerFacts:
     def is_mysql(self) -> bool:
         return not re.search("mariadb|tidb|vitess|oceanbase", self.variables["version"], re.IGNORECASE)
 
+    @property
+    def log_retention(self) -> float | None:
+        in_seconds = float(self.variables.get("binlog_expire_logs_seconds") or 0)
+        seconds = in_seconds or float(self.variables.get("expire_logs_days", 0)) * _DAY
+        return seconds if seconds and self.variables.get("binlog_expire_logs_auto_purge") != "OFF" else None
+
     def is_on(self, variable: str) -> bool:
         return self.variables.get(variable) == "ON"
 
@@ -138,9 +144,9 @@ def _gaps_in_the_log(facts: ServerFacts) -> Iterator[Problem]:
 
 
 def _retention(facts: ServerFacts) -> Iterator[Problem]:
-    in_seconds = facts.variables.get("binlog_expire_logs_seconds")
-    seconds = float(in_seconds or 0) or float(facts.variables.get("expire_logs_days", 0)) * _DAY
-    if 0 < seconds < _SHORT_RETENTION and facts.variables.get("binlog_expire_logs_auto_purge") != "OFF":
+    seconds = facts.log_retention
+    if seconds and seconds < _SHORT_RETENTION:
+        in_seconds = "binlog_expire_logs_seconds" in facts.variables
         variable, week = ("binlog_expire_logs_seconds", 7 * _DAY) if in_seconds else ("expire_logs_days", 7)
         yield Problem(
             message=f"{facts.conn_id} keeps its log for only {seconds / 3600:.3g} h. "

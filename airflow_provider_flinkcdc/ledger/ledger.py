@@ -168,6 +168,11 @@ class Lease:
                 self._extend(connection)
                 connection.execute(self._operation.values(touched_at=self._store.now))
 
+    def confirm(self) -> None:
+        """Raises `LeaseLost` if another process has taken over."""
+        with self._store.transaction() as connection:
+            self._extend(connection)
+
     def save(self, state: PipelineState, operation: Operation, new_point: RestorePoint | None = None) -> None:
         now, done = self._store.now, operation.phase == "done"
         with self._store.transaction() as connection:

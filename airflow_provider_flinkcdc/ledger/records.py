@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
-from airflow_provider_flinkcdc.model.results import RestorePoint
+from airflow_provider_flinkcdc.model.mirror import KEEP_SAVEPOINTS, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.requests import Pacing
+from airflow_provider_flinkcdc.model.results import Kind, RestorePoint
 from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import Key
 
-Kind = Literal["deploy", "resync", "stop", "savepoint", "reconcile", "backfill", "repair"]
-Phase = Literal["savepoint", "stop", "work", "start", "verify", "undo", "sweep", "done"]
+Phase = Literal["alter", "savepoint", "slice", "stop", "work", "start", "verify", "undo", "sweep", "dispose", "done"]
 
 
 class Revision(Value):
@@ -19,12 +19,32 @@ class Revision(Value):
     mirror: Mirror
     fingerprint: str
     changes: tuple[str, ...] = ()
+    rollback_to: int | None = None
+    """The revision whose definition this one brings back."""
+
+
+class Bookmark(Value):
+    """How far a backfill has got. It outlives an operation that fails, so that the next can go on from it."""
+
+    tables: tuple[str, ...]
+    where: str | None = None
+    revision: int | None
+    load: int
+    to_copy: tuple[str, ...]
+    copied_through: Key | None = None
+    """In the first table of `to_copy`."""
+    to_sweep: tuple[str, ...] = ()
+    swept_through: Key | None = None
+    rows_copied: int = 0
+    moved_at: float
 
 
 class PipelineState(Value):
     wanted: Literal["running", "stopped"] = "stopped"
     revision: int | None = None
     """The last one that was seen healthy."""
+    earlier_revisions: tuple[int, ...] = ()
+    """Those that were healthy before it, oldest first."""
     job_id: str | None = None
     """The stream's newest job. It is recorded before it is submitted."""
     cluster_url: str | None = None
@@ -32,14 +52,27 @@ class PipelineState(Value):
     job_ended: bool = True
     """The job was seen to end, and `restore_point` is the state to go on from."""
     restore_point: RestorePoint | None = None
+    restored_from: str | None = None
+    """What the newest job was started from. Flink needs it until that job has completed a checkpoint."""
+    savepoints: tuple[str, ...] = ()
+    """Those that have not been disposed of, oldest first."""
+    saved_at: float = 0
+    """When the last savepoint was taken, or else when the stream began."""
     abandoned: tuple[str, ...] = ()
-    """Job ids that were given up. A late submission may still bring one to life."""
+    """Ids of jobs that were given up and not seen to end. A late submission may still bring one to life."""
+    retired: tuple[str, ...] = ()
+    """Ids of jobs that were seen to end. A cluster that has forgotten one would run it again."""
     load: int = 0
     """Rises whenever the stream begins to copy tables from scratch."""
     unswept: tuple[str, ...] = ()
     """Tables whose target may hold rows that were deleted while nothing followed them."""
     inexact: tuple[str, ...] = ()
     """Tables whose target may hold values that the snapshot has changed."""
+    unfilled: tuple[str, ...] = ()
+    """Tables whose target may lack rows or values that the log will not bring."""
+    reshaped: tuple[str, ...] = ()
+    """Tables whose columns have changed, so that replaying the log from before then would spoil them."""
+    bookmark: Bookmark | None = None
     mended_through: Key | None = None
     """How far the first unfinished table has been gone over."""
     inexact_in_a_snapshot: tuple[str, ...] = ()
@@ -52,16 +85,28 @@ class PipelineState(Value):
     @property
     def unfinished(self) -> tuple[str, ...]:
         """Tables that are not right until they have been gone over, however far the stream is."""
-        return tuple(dict.fromkeys([*self.unswept, *self.inexact]))
+        return tuple(dict.fromkeys([*self.unfilled, *self.unswept, *self.inexact]))
 
 
 class Load(Value):
-    """Tables that an operation's new job copies from scratch."""
+    """What an operation's new revision has to copy."""
 
     tables: tuple[str, ...]
+    """Copied by the job's snapshot."""
+    reshaped: tuple[str, ...] = ()
+    """Backfilled for a new or changed column."""
+    retargeted: tuple[str, ...] = ()
+    """Backfilled into another target table."""
     unswept: tuple[str, ...] = ()
     inherited: tuple[str, ...] = ()
     from_empty_state: bool = False
+    planned_at: int = 0
+    """The state's `load` then."""
+
+
+class Ddl(Value):
+    side: Literal["source", "target"]
+    sql: str
 
 
 class Rewrite(Value):
@@ -73,13 +118,41 @@ class Rewrite(Value):
     keys: tuple[Key, ...]
 
 
+class KeyRange(Value):
+    """A part of a source table. An end that is None is open, so that the ranges of a table miss no key."""
+
+    table: str
+    after: Key | None
+    through: Key | None
+    rows: int
+
+
 class Work(Value):
     """What is still to do with the stream stopped."""
 
-    copy_tables: tuple[str, ...] = ()
-    sweep_tables: tuple[str, ...] = ()
-    where: str | None = None
+    ranges: tuple[KeyRange, ...] = ()
+    """One slice of a backfill."""
     rewrites: tuple[Rewrite, ...] = ()
+
+
+class Slicing(Value):
+    """What an operation has learned from the slices of its backfill."""
+
+    began_at: float
+    rows_at_start: int = 0
+    rows_copied: int = 0
+    rows_expected: int | None = None
+    slice_rows: int
+    slices: int = 0
+    seconds_left: float | None = None
+    overruns: int = 0
+    """Slices in a row that were cut short to keep the pause."""
+    paused_at: float | None = None
+    """Set while a slice has the stream stopped."""
+    copying_since: float | None = None
+    resuming_since: float | None = None
+    resume_seconds: float | None = None
+    longest_pause: float = 0
 
 
 class Operation(Value):
@@ -99,7 +172,13 @@ class Operation(Value):
     previous_tables: tuple[str, ...] = ()
     resume: bool = False
     load: Load | None = None
+    ddl: tuple[Ddl, ...] = ()
     work: Work = Work()
+    pacing: Pacing = Pacing()
+    backfilling: Literal["asked", "unfilled"] | None = None
+    """Why it is working through the state's bookmark."""
+    slicing: Slicing | None = None
+    keep_savepoints: int = KEEP_SAVEPOINTS
 
     failure: str | None = None
     """Once set, the operation only puts the stream back, and then ends as failed."""
@@ -111,7 +190,9 @@ class Operation(Value):
     savepoint: str | None = None
     job_id: str | None = None
     batch_id: str | None = None
-    sweep_cursor: Key | None = None
+    cutting_short: bool = False
+    outcome: str | None = None
+    """The last message, while only old savepoints remain to be disposed of."""
     rows_removed: int = 0
     rows_rewritten: int = 0
 
@@ -121,9 +202,18 @@ class Operation(Value):
     ended_at: float | None = None
     job_seen: bool = False
     steady_as_of: float | None = None
+    searched: bool = False
+    found: RestorePoint | None = None
+    caught_up: bool = False
+    replica_position: tuple[str, ...] | None = None
+    replica_ready: bool = False
     rejections: tuple[str, ...] = ()
     unreachable_since: float | None = None
     outage: str | None = None
+
+    @property
+    def lets_the_stream_run(self) -> bool:
+        return self.phase in ("savepoint", "sweep", "dispose")
 
 
 @dataclass(frozen=True)

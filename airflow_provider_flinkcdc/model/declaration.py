@@ -29,6 +29,7 @@ from airflow_provider_flinkcdc.model.fields import (
     not_empty,
     repeated,
 )
+from airflow_provider_flinkcdc.model.mirror import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL, OnNewColumn
 from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
@@ -187,6 +188,11 @@ class MirrorPipeline(Declared):
     """Seconds."""
     checkpoint_dir: Directory | None = None
     savepoint_dir: Directory | None = None
+    savepoint_interval: Annotated[Number, Field(ge=1)] | None = SAVEPOINT_INTERVAL
+    """Seconds after which `reconcile` takes another savepoint; None for never."""
+    keep_savepoints: Count = KEEP_SAVEPOINTS
+    on_new_column: OnNewColumn = "ignore"
+    snapshot_rows_per_second: Count | None = None
     check_options: CheckOptions = Field(default_factory=CheckOptions)
     checks: tuple[QueryCheck, ...] = ()
 
@@ -207,6 +213,10 @@ class MirrorPipeline(Declared):
             checkpoint_interval: float = ...,
             checkpoint_dir: str | None = None,
             savepoint_dir: str | None = None,
+            savepoint_interval: float | None = ...,
+            keep_savepoints: int = ...,
+            on_new_column: OnNewColumn = ...,
+            snapshot_rows_per_second: int | None = None,
             check_options: CheckOptions = ...,
             checks: Sequence[QueryCheck] = (),
             version: Literal[1] = 1,

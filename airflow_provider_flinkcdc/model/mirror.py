@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.value import Value
 
 MARKER_TABLE = "flinkcdc_heartbeat"
 """In the source and the target: `token CHAR(32)` (the key), `pipeline VARCHAR(100)`, `written_at BIGINT`."""
+
+SAVEPOINT_INTERVAL = 6 * 3600.0
+KEEP_SAVEPOINTS = 5
+
+OnNewColumn = Literal["ignore", "add", "fail"]
 
 
 class MirroredTable(Value):
@@ -15,6 +22,8 @@ class MirroredTable(Value):
     target: str
     key: tuple[str, ...]
     excluded: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    """Those of `excluded` that nobody named: they appeared at the source after the table was first deployed."""
 
     @property
     def name(self) -> str:
@@ -38,6 +47,10 @@ class Mirror(Value):
     checkpoint_interval: float = 10
     checkpoint_dir: str
     savepoint_dir: str
+    savepoint_interval: float | None = SAVEPOINT_INTERVAL
+    keep_savepoints: int = KEEP_SAVEPOINTS
+    on_new_column: OnNewColumn = "ignore"
+    snapshot_rows_per_second: int | None = None
     heartbeat: bool = True
     marker_generation: int = 1
     """Rises whenever tables are added: only a marker table added with them shows that they have loaded."""
@@ -48,6 +61,11 @@ class Mirror(Value):
 
     def table(self, name: str) -> MirroredTable:
         return self.tables[self.table_names.index(name)]
+
+    @property
+    def own_savepoint_dir(self) -> str:
+        """A savepoint's name holds only six digits of its job's id, which could not tell it from another pipeline's."""
+        return f"{self.savepoint_dir.rstrip('/')}/{self.name}"
 
     @property
     def marker_table(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pydantic import Field
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.limits import MAX_READERS, MIN_PAUSE
 from airflow_provider_flinkcdc.model.value import Value
 
 
@@ -20,6 +21,11 @@ class Resync(Value):
     pipeline: MirrorPipeline
 
 
+class Rollback(Value):
+    to: int | None = Field(default=None, ge=1)
+    """A revision that has run. By default the last one that differs from the deployed one."""
+
+
 class Stop(Value):
     pass
 
@@ -32,10 +38,27 @@ class Reconcile(Value):
     pass
 
 
-class Backfill(Value):
+class Pacing(Value):
+    """What a backfill may cost the source and the stream."""
+
+    max_pause: float = Field(default=300, ge=MIN_PAUSE, allow_inf_nan=False)
+    """Seconds for which the stream may be stopped at a time."""
+    max_rows_per_second: int | None = Field(default=None, ge=1)
+    replica_conn_id: str | None = None
+    parallelism: int | None = Field(default=None, ge=1, le=MAX_READERS)
+    """The most reads at once. By default four of a large table, and more of small ones."""
+
+
+class Backfill(Pacing):
     tables: tuple[str, ...] = ()
     """Source names; all of them when empty."""
     where: str | None = None
+    from_start: bool = False
+    """Do not go on from where an unfinished backfill of the same rows got to."""
+
+    @property
+    def pacing(self) -> Pacing:
+        return Pacing(**{name: getattr(self, name) for name in Pacing.model_fields})
 
 
 class Repair(Value):
@@ -44,7 +67,7 @@ class Repair(Value):
     """By source table, the keys to rewrite, as a check gave them."""
 
 
-Request = Deploy | Resync | Stop | Savepoint | Reconcile | Backfill | Repair
+Request = Deploy | Resync | Rollback | Stop | Savepoint | Reconcile | Backfill | Repair
 
 
 class Check(Value):

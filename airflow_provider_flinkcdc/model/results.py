@@ -9,6 +9,8 @@ from pydantic import Field
 
 from airflow_provider_flinkcdc.model.value import Value
 
+Kind = Literal["deploy", "resync", "rollback", "stop", "savepoint", "reconcile", "backfill", "repair"]
+
 
 class Result(Value):
     version: Literal[1] = 1
@@ -29,12 +31,27 @@ class Problem(Value):
         return f"{self.message} {self.fix}"
 
 
+class Drift(Value):
+    """A difference between a source table and what the deployed revision knows of it."""
+
+    table: str
+    column: str | None = None
+    kind: Literal["added", "dropped", "renamed", "widened", "changed", "key changed", "table dropped"]
+    message: str
+    """What happened, and what comes of it."""
+    spoils_target: bool = False
+    """Until the next deploy, the stream may write wrong values."""
+
+
 class Plan(Result):
     action: Literal["start", "nothing", "redeploy", "resume", "refuse"]
     changes: tuple[str, ...] = ()
+    costs: tuple[str, ...] = ()
+    """What the deploy would copy, and how it would pause the stream."""
+    drift: tuple[Drift, ...] = ()
     problems: tuple[Problem, ...] = ()
     ddl: tuple[str, ...] = ()
-    """The statements that create missing target tables."""
+    """The statements that create or alter target tables."""
     hash: str
 
     @property
@@ -44,9 +61,18 @@ class Plan(Result):
         return 1 if self.action == "refuse" else 0
 
 
+class BackfillProgress(Value):
+    rows_copied: int
+    rows_expected: int | None
+    """From the source's statistics, which may be far off."""
+    slices: int
+    seconds_left: float | None
+    longest_pause_seconds: float
+
+
 class OperationReport(Result):
     id: int
-    kind: Literal["deploy", "resync", "stop", "savepoint", "reconcile", "backfill", "repair"]
+    kind: Kind
     state: Literal["open", "succeeded", "failed"]
     message: str
     """While open, what it is doing; afterwards, what came of it."""
@@ -60,6 +86,7 @@ class OperationReport(Result):
     job_url: str | None = None
     savepoint: str | None = None
     warnings: tuple[str, ...] = ()
+    progress: BackfillProgress | None = None
     started_at: datetime
     finished_at: datetime | None = None
 
@@ -79,6 +106,10 @@ class Status(Result):
     last_checkpoint_at: datetime | None = None
     last_failure: str | None = None
     last_verdict: str | None = None
+    drift: tuple[Drift, ...] | None = ()
+    """None if the source could not be asked."""
+    unfinished_tables: tuple[str, ...] = ()
+    """Not right, however far the stream is, until an operation has gone over them."""
     operation: OperationReport | None = None
     """The open one."""
 
@@ -89,6 +120,7 @@ class RestorePoint(Value):
     job_id: str
     revision: int
     taken_at: datetime
+    disposed: bool = False
 
 
 class RevisionSummary(Value):

@@ -12,10 +12,11 @@ from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import CaughtUp
-from airflow_provider_flinkcdc.operations.observe import observe_job
+from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.drift import drift_of
+from airflow_provider_flinkcdc.operations.observe import observe_job, strays
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import sentence
 
 
 def require_tables(mirror: Mirror, tables: Sequence[str]) -> None:
@@ -29,14 +30,27 @@ def require_tables(mirror: Mirror, tables: Sequence[str]) -> None:
 class CatchUp:
     """Follows the pipeline through restarts and redeploys, starting its proof again after each."""
 
-    def __init__(self, servers: Servers, ledger: Ledger, tables: Sequence[str] = (), *, swept: bool = True) -> None:
-        """With `swept`, it also waits until the rows that a snapshot left stale or inexact are mended."""
+    def __init__(
+        self,
+        servers: Servers,
+        ledger: Ledger,
+        tables: Sequence[str] = (),
+        *,
+        swept: bool = True,
+        true_to_schema: bool = False,
+    ) -> None:
+        """With `swept`, it also waits until the rows that the stream cannot put right are mended.
+
+        With `true_to_schema`, a stream that misreads a changed source table has not caught up, however far it is.
+        """
+        self._true_to_schema = true_to_schema
         self._servers = servers
         self._ledger = ledger
         self._tables = tuple(tables)
         self._swept = swept
         self._started = time.monotonic()
         self._proof: Proof | None = None
+        self._began_at_load = 0
         self.job: Job | None = None
         """The run of the job that the latest evidence is about."""
         self.waiting_for = "Waiting for the stream."
@@ -78,7 +92,7 @@ class CatchUp:
     def _poll(self) -> CaughtUp | None:
         record = self._ledger.read()
         state, current = record.state, record.open_operation
-        if current and current.operation.phase not in ("savepoint", "sweep"):
+        if current and not current.operation.lets_the_stream_run:
             return self._pause(f"Waiting for the {current.operation.kind} by {current.operation.caller} to end.")
         if state.revision is None:
             raise NotCaughtUp(f"{record.name} has never been deployed. Run `flinkcdc deploy`.")
@@ -88,7 +102,7 @@ class CatchUp:
             raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
         unfinished = [table for table in state.unfinished if not self._tables or table in self._tables]
         if unfinished and self._swept:
-            stale = f"{', '.join(unfinished)} may hold stale or inexact rows"
+            stale = f"{', '.join(unfinished)} may hold wrong rows"
             if current:
                 return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
             raise NotCaughtUp(f"{record.name}: {stale}. Run `flinkcdc reconcile`.")
@@ -98,8 +112,9 @@ class CatchUp:
         return self._prove(record, mirror, job)
 
     def _prove(self, record: PipelineRecord, mirror: Mirror, job: Job) -> CaughtUp | None:
-        if not (self._proof and self._proof.is_about(job)):
+        if not (self._proof and self._proof.is_about(job) and self._began_at_load == record.state.load):
             self.close()
+            self._began_at_load = record.state.load
             self._proof = start_proof(self._servers, mirror, job, loaded=record.loaded)
         self.job = job
         cluster = self._servers.cluster_of(mirror)
@@ -112,8 +127,15 @@ class CatchUp:
         if not complete:
             self.waiting_for = f"Waiting for {self._proof.waiting_for}."
             return None
+        if late := strays(cluster.jobs(), record.state):
+            raise NotCaughtUp(
+                f"{record.name}: job {late[0].id} has run after it was given up, and may have written old values."
+                " Run `flinkcdc reconcile`."
+            )
         if not record.loaded:
             self._ledger.mark_loaded(record.state.load)
+        if self._true_to_schema:
+            self._vet_schema(mirror)
         return CaughtUp(
             pipeline=record.name,
             proved=self._proof.proves,
@@ -123,15 +145,22 @@ class CatchUp:
             job_url=cluster.address.job_url(job.id),
         )
 
+    def _vet_schema(self, mirror: Mirror) -> None:
+        drift = drift_of(mirror, self._servers.source(mirror.source_conn_id), self._tables)
+        if faults := [
+            d.message for d in drift if d.spoils_target or (d.kind, mirror.on_new_column) == ("added", "fail")
+        ]:
+            raise NotCaughtUp("\n- ".join([f"{mirror.name}: the source has changed under the stream.", *faults]))
+
     def _explain_unsteady(self, record: PipelineRecord, mirror: Mirror, job: Job | None) -> CaughtUp | None:
         observed = observe_job(self._servers.cluster_of(mirror), job.id if job else None)
         if observed and observed.job.is_alive:
-            return self._pause(f"Waiting for the job to recover: {sentence(observed.cause)}")
+            return self._pause(f"Waiting for the job to recover: {explained(observed.cause)}")
         if self._ledger.read().version != record.version:
             # An operation has begun since the ledger was read, and may be what ended the job.
             return None
         cause = observed.cause if observed else "the cluster does not know its job"
-        raise NotCaughtUp(f"{record.name}: the stream is dead: {sentence(cause)} Run `flinkcdc reconcile`.")
+        raise NotCaughtUp(f"{record.name}: the stream is dead: {explained(cause)} Run `flinkcdc reconcile`.")
 
     def _pause(self, reason: str) -> CaughtUp | None:
         self.close()

@@ -57,12 +57,16 @@ class Control:
         return status(self._servers, self._ledger, self._journal)
 
     def history(self) -> History:
+        state = self._ledger.read().state
         return History(
             pipeline=self._name,
             operations=tuple(map(self._report, self._journal.operations())),
-            revision=self._ledger.read().state.revision,
+            revision=state.revision,
             revisions=self._journal.revisions(),
-            restore_points=self._journal.restore_points(),
+            restore_points=tuple(
+                point.but(disposed=point.kind == "savepoint" and point.path not in state.savepoints)
+                for point in self._journal.restore_points()
+            ),
             checks=self._journal.checks(),
         )
 
@@ -123,7 +127,7 @@ class Control:
         return current
 
     def catch_up(self, tables: Sequence[str] = ()) -> CatchUp:
-        return CatchUp(self._servers, self._ledger, tables)
+        return CatchUp(self._servers, self._ledger, tables, true_to_schema=True)
 
     def wait(self, *, timeout: float, tables: Sequence[str] = (), on_progress: Progress = _quiet) -> CaughtUp:
         with self.catch_up(tables) as catch_up:

@@ -1,21 +1,25 @@
-"""The one state machine: stop, work, start, verify, sweep. Pure, so that any process can take the next step."""
+"""The one state machine. Pure, so that any process can take the next step."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
+from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.records import Operation, Phase, PipelineState
-from airflow_provider_flinkcdc.operations import starting, stopping, working
-from airflow_provider_flinkcdc.operations.steps import Cancel, Seen, Step, sentence
+from airflow_provider_flinkcdc.operations import finishing, slicing, starting, stopping, working
+from airflow_provider_flinkcdc.operations.steps import Cancel, Seen, Step, joined, sentence
 
 _PHASES: dict[Phase, Callable[[Step, Seen], Step]] = {
+    "alter": working.alter,
     "savepoint": stopping.savepoint,
+    "slice": slicing.between_slices,
     "stop": stopping.stop,
     "work": working.work,
     "start": starting.start,
     "verify": starting.verify,
     "undo": starting.undo,
-    "sweep": working.sweep,
+    "sweep": finishing.sweep,
+    "dispose": finishing.dispose,
 }
 
 
@@ -24,18 +28,37 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> Step:
     if operation.unreachable_since is None:
         step = step.note(outage=None)
     if seen.strays:
-        return step.do(Cancel(seen.strays[0]), f"Cancelling job {seen.strays[0]}, which was given up earlier.")
+        return _clear_away(step, seen.strays[0])
     if operation.since is None:
         step = step.note(since=seen.now)
-    return _PHASES[operation.phase](step, seen)
+    step = _PHASES[operation.phase](step, seen)
+    ended_well = step.operation.phase == "done" and not step.operation.failure
+    return finishing.after_success(step) if ended_well and operation.phase != "dispose" else step
 
 
 def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_reason: str | None) -> Step:
-    """While the cluster does not answer, an operation can end only if it has asked nothing of the stream yet."""
+    """While the cluster does not answer, an operation can end only if it has nothing asked of the stream."""
     step = Step(state, operation)
-    untouched = operation.phase == "savepoint" or (
+    if operation.phase == "dispose":
+        return finishing.leave_savepoints(step, outage)
+    untouched = operation.phase in ("alter", "savepoint", "slice", "sweep") or (
         operation.phase == "stop" and not (operation.trigger_id or operation.cancelling)
     )
     if abort_reason and untouched:
-        return step.blame(f"{abort_reason} {sentence(outage)}").finish("The stream was not touched.")
+        return step.blame(f"{abort_reason} {sentence(outage)}").finish(
+            f"The stream is left as it is. {step.unfinished}".strip()
+        )
     return step.note(outage=outage).wait(f"Waiting: {outage}")
+
+
+def _clear_away(step: Step, stray: Job) -> Step:
+    """It may have written old values over new ones, and brought back rows that were deleted."""
+    operation = step.operation
+    tables = joined(operation.tables, operation.previous_tables)
+    step = step.copied_again(tables).to_refill(tables)
+    if operation.phase == "dispose":
+        step = step.enter("sweep")
+    if stray.is_alive:
+        return step.abandon(stray.id).do(Cancel(stray.id), f"Cancelling job {stray.id}, which was given up earlier.")
+    warning = f"Job {stray.id} ran after it had been given up, so every table is backfilled."
+    return step.retire(stray.id).note(warnings=joined(operation.warnings, (warning,)))

@@ -1,14 +1,16 @@
-"""What an edit changes, and whether the running stream's state can carry it."""
+"""What an edit changes, and what the running stream's state can make of it."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.operations.drift import is_retyped, keeps_values
 
 RESYNC = "Run `flinkcdc resync`, which copies every table again."
-_SETTINGS = (
+SETTINGS = (
     "flink_conn_id",
     "source_conn_id",
     "target_conn_id",
@@ -16,8 +18,13 @@ _SETTINGS = (
     "checkpoint_interval",
     "checkpoint_dir",
     "savepoint_dir",
+    "savepoint_interval",
+    "keep_savepoints",
+    "on_new_column",
+    "snapshot_rows_per_second",
     "heartbeat",
 )
+"""What a declaration and its revision have under the same name."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,9 @@ class Edit:
     unsafe: tuple[Problem, ...]
     """Changes after which a restored job would run green over wrong data."""
     added: tuple[str, ...]
+    reshaped: tuple[str, ...]
+    """Tables with a column whose values the target's present rows lack."""
+    retargeted: tuple[str, ...]
     changes_what_is_read: bool
 
 
@@ -36,45 +46,50 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
     changes = [
         *(f"Add table {name}, and copy it." for name in added),
         *(f"Stop following table {name}. Its target stays as it is." for name in removed),
-        *(change for before, after in kept for change in _column_changes(before, after)),
+        *(change for before, after in kept for change in _table_changes(before, after)),
         *(
             f"Change {setting} from {getattr(old, setting)} to {getattr(new, setting)}."
-            for setting in _SETTINGS
+            for setting in SETTINGS
             if getattr(old, setting) != getattr(new, setting)
         ),
     ]
-    unsafe = [problem for before, after in kept for problem in _unsafe_table_changes(before, after)]
+    unsafe = [
+        Problem(message=f"The key of `{after.name}` has changed.", fix=RESYNC)
+        for before, after in kept
+        if before.key != after.key
+        or not all(keeps_values(before.source.column(name), after.source.column(name)) for name in after.key)
+    ]
     if old.source_identity != new.source_identity:
         message = f"{new.source_conn_id} is not the server and database whose log the stream has been reading."
         unsafe.append(Problem(message=message, fix=RESYNC))
     if old.target_identity != new.target_identity:
         message = f"{new.target_conn_id} is not the server and database that the stream has been filling."
         unsafe.append(Problem(message=message, fix=RESYNC))
-    return Edit(tuple(changes), tuple(unsafe), added, bool(added or removed) or old.heartbeat != new.heartbeat)
+    return Edit(
+        changes=tuple(changes),
+        unsafe=tuple(unsafe),
+        added=added,
+        reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
+        retargeted=tuple(after.name for before, after in kept if before.target != after.target),
+        changes_what_is_read=bool(added or removed) or old.heartbeat != new.heartbeat,
+    )
 
 
-def _column_changes(before: MirroredTable, after: MirroredTable) -> list[str]:
-    old, new = [column.name for column in before.columns], [column.name for column in after.columns]
-    return [
-        *(f"Copy column {after.name}.{name}." for name in new if name not in old),
-        *(f"Stop copying column {after.name}.{name}. The target keeps it." for name in old if name not in new),
-    ]
-
-
-def _unsafe_table_changes(before: MirroredTable, after: MirroredTable) -> list[Problem]:
-    problems = []
+def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]:
+    old, new = ({column.name: column for column in table.columns} for table in (before, after))
     if before.target != after.target:
-        message = f"`{after.name}` would go to `{after.target}`, which lacks the rows copied to `{before.target}`."
-        problems.append(Problem(message=message, fix=RESYNC))
-    if before.key != after.key:
-        problems.append(Problem(message=f"The key of `{after.name}` has changed.", fix=RESYNC))
-    copied = {column.name: column for column in before.columns}
-    for column in after.columns:
-        name = f"`{after.name}`.`{column.name}`"
-        if column.name not in copied:
-            message = f"{name} has not been copied so far, so the target's present rows would lack it."
-            problems.append(Problem(message=message, fix=f"Put it in `exclude_columns`. Or: {RESYNC}"))
-        elif (column.full_type, column.charset) != (copied[column.name].full_type, copied[column.name].charset):
-            message = f"{name} has changed from {copied[column.name].full_type} to {column.full_type}."
-            problems.append(Problem(message=message, fix=RESYNC))
-    return problems
+        yield f"Write {after.name} to {after.target}. {before.target} stays as it is."
+    for name, column in new.items():
+        if name not in old:
+            yield f"Copy column {after.name}.{name}."
+        elif is_retyped(old[name], column):
+            yield f"Copy column {after.name}.{name} as {column.full_type}, not {old[name].full_type}."
+    yield from (f"Stop copying column {after.name}.{name}. The target keeps it." for name in old if name not in new)
+    for name in after.excluded:
+        if name not in before.source.column_names:
+            yield f"Leave out the new column {after.name}.{name}."
+
+
+def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:
+    old = {column.name: column for column in before.columns}
+    return any(column.name not in old or not keeps_values(old[column.name], column) for column in after.columns)

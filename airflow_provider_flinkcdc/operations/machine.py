@@ -37,18 +37,18 @@ def _step(lease: Lease, ledger: Ledger, servers: Servers, performer: Performer) 
     if step != Step(record.state, operation):
         point = step.state.restore_point
         lease.save(step.state, step.operation, point if point != record.state.restore_point else None)
-    after = _act(step, record, performer)
+    after = _act(step, record, performer, lease)
     if after != step:
         lease.save(after.state, after.operation)
     return step.operation.phase not in (operation.phase, "done")
 
 
-def _act(step: Step, record: PipelineRecord, performer: Performer) -> Step:
+def _act(step: Step, record: PipelineRecord, performer: Performer, lease: Lease) -> Step:
     if step.action is None:
         return step
     operation = step.operation
     try:
-        return performer.perform(step.action, step, record).note(unreachable_since=None, outage=None)
+        return performer.perform(step.action, step, record, lease).note(unreachable_since=None, outage=None)
     except (Rejected, Refused) as rejection:
         return step.note(rejections=(*operation.rejections[-9:], str(rejection)))
     except Unreachable as outage:

@@ -27,12 +27,12 @@ def observe_stream(cluster: RestClient, state: PipelineState) -> Observed | None
     return None if state.job_ended else observe_job(cluster, state.job_id)
 
 
-def strays(jobs: list[Job], state: PipelineState) -> tuple[str, ...]:
-    return tuple(job.id for job in jobs if job.is_alive and job.id in state.abandoned)
+def strays(jobs: list[Job], state: PipelineState) -> tuple[Job, ...]:
+    return tuple(job for job in jobs if job.id in state.abandoned or (job.is_alive and job.id in state.retired))
 
 
 def strangers(jobs: list[Job], name: str, state: PipelineState) -> tuple[str, ...]:
-    known = {state.job_id, *state.abandoned}
+    known = {state.job_id, *state.abandoned, *state.retired}
     return tuple(job.id for job in jobs if job.is_alive and job.name == name and job.id not in known)
 
 
@@ -52,7 +52,7 @@ def observe(cluster: RestClient | None, record: PipelineRecord, current: Operati
         new_id=new_id(),
         cluster_url=cluster.address.rest_url,
         stream=observe_stream(cluster, state),
-        batch=observe_job(cluster, operation.batch_id) if operation.work.copy_tables else None,
+        batch=observe_job(cluster, operation.batch_id),
         trigger=trigger,
         strays=strays(jobs, state),
         strangers=strangers(jobs, record.name, state),

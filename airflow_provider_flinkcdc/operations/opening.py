@@ -7,21 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, assert_never
 
-from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import (
-    Kind,
-    Operation,
-    PipelineRecord,
-    PipelineState,
-    Revision,
-    Rewrite,
-    Work,
-)
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused, Rejected
-from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.ledger.records import Operation, PipelineRecord, PipelineState, Revision, Work
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import (
     Backfill,
     Deploy,
@@ -29,21 +18,28 @@ from airflow_provider_flinkcdc.model.requests import (
     Repair,
     Request,
     Resync,
+    Rollback,
     Savepoint,
     Stop,
 )
-from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.operations.catch_up import require_tables
+from airflow_provider_flinkcdc.model.results import Drift, Kind, Problem
+from airflow_provider_flinkcdc.operations import slicing, vetting
+from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
+from airflow_provider_flinkcdc.operations.costs import own_pacing
+from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.perform import Performer
-from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded, target_id
+from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded
+from airflow_provider_flinkcdc.operations.resolving import declaration_of
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import joined, sentence
+from airflow_provider_flinkcdc.operations.steps import Step, joined
+from airflow_provider_flinkcdc.operations.targets import target_id
 
 _KINDS: dict[type, Kind] = {
     Deploy: "deploy",
     Resync: "resync",
+    Rollback: "rollback",
     Stop: "stop",
     Savepoint: "savepoint",
     Reconcile: "reconcile",
@@ -75,12 +71,17 @@ class Opener:
         self._record = record
         self._state = record.state
         self._caller = caller
+        self._planner = Planner(servers, ledger, performer, record)
         self._mirror = ledger.revision(record.state.revision).mirror if record.state.revision else None
 
     def prepare(self, request: Request) -> Opening:
         match request:
-            case Deploy() | Resync():
-                return self._deploy(request)
+            case Deploy():
+                return self._deploy(request, self._planner.plan(request.pipeline, restart=request.restart))
+            case Resync():
+                return self._deploy(request, self._planner.plan(request.pipeline, resync=True))
+            case Rollback():
+                return self._roll_back(request)
             case Stop():
                 return self._stop(request)
             case Savepoint():
@@ -94,31 +95,35 @@ class Opener:
             case _:
                 assert_never(request)
 
-    def _deploy(self, request: Deploy | Resync) -> Opening:
-        planner = Planner(self._servers, self._ledger, self._performer, self._record)
-        restart = isinstance(request, Deploy) and request.restart
-        planned = planner.plan(request.pipeline, restart=restart, resync=isinstance(request, Resync))
-        plan, mirror = planned.plan, planned.mirror
+    def _deploy(self, request: Deploy | Resync | Rollback, planned: Planned) -> Opening:
+        plan, mirror, revision = planned.plan, planned.mirror, planned.revision
         self._refuse_for([problem for problem in plan.problems if not problem.warning])
         if isinstance(request, Deploy) and request.expect not in (None, plan.hash):
             raise Refused(
                 f"{plan.pipeline}: the plan is now {plan.hash}, not {request.expect}. Nothing was changed."
                 " Review it again with `flinkcdc plan`."
             )
-        warnings = tuple(map(str, plan.problems))
-        self._create_tables(planned)
+        # The deploy itself deals with all other drift.
+        left_out = {(table.name, name) for table in mirror.tables for name in table.ignored}
+        warnings = (*map(str, plan.problems), *(d.message for d in plan.drift if (d.table, d.column) in left_out))
+        if planned.emptied:
+            # Recorded now: once the table is there again, nothing shows that it is empty by accident.
+            self._state = self._state.but(
+                load=self._state.load + 1, unfilled=joined(self._state.unfilled, planned.emptied)
+            )
         if plan.action == "nothing":
-            return self._tidy(request, mirror, warnings=warnings)
-        revision = planner.revision_of(planned) if planned.is_new_revision else None
+            return self._tidy(request, mirror, warnings=warnings, ddl=planned.ddl)
         number = revision.number if revision else self._state.revision
         verb = {"start": "Started", "redeploy": "Redeployed", "resume": "Resumed"}[plan.action]
+        back_to = revision and revision.rollback_to
         operation = self._operation(
             request,
-            f"{verb} revision {number}.",
-            phase="stop",
+            f"Rolled back to revision {back_to}, as revision {number}." if back_to else f"{verb} revision {number}.",
+            mirror,
+            phase="alter",
+            ddl=planned.ddl,
             resume=True,
             revision=number,
-            tables=mirror.table_names,
             load=planned.load,
             warnings=warnings,
         )
@@ -130,11 +135,16 @@ class Opener:
         )
         return Opening(state, operation, revision)
 
-    def _create_tables(self, planned: Planned) -> None:
-        for statement in planned.plan.ddl:
-            self._servers.target(planned.mirror.target_conn_id).execute(statement)
-        for statement in planned.source_ddl:
-            self._servers.source(planned.mirror.source_conn_id).execute(statement)
+    def _roll_back(self, request: Rollback) -> Opening:
+        self._deployed()
+        current = self._ledger.revision(self._state.revision or 0)
+        # So that a retry does not go back a second time, or forward again.
+        if current.rollback_to and request.to in (None, current.rollback_to):
+            message = f"It is rolled back to revision {current.rollback_to} already. To go elsewhere, name a revision."
+            return self._nothing(request, message)
+        earlier = vetting.revision_to_roll_back_to(self._ledger, self._state, request.to)
+        pipeline = declaration_of(earlier.mirror, self._servers.source(earlier.mirror.source_conn_id))
+        return self._deploy(request, self._planner.plan(pipeline, back_to=earlier))
 
     def _stop(self, request: Stop) -> Opening:
         if self._state.wanted == "stopped":
@@ -168,77 +178,58 @@ class Opener:
         if stream is None or not stream.job.is_alive:
             self._prepare_resume(self._mirror)
             return Opening(self._state, self._operation(request, "Brought the stream back.", phase="stop", resume=True))
+        drift = self._drift(self._mirror)
+        warnings = tuple(found.message for found in drift)
         if stream.is_failing and len(stream.failures) > 2:
+            cause = " ".join([explained(stream.cause), *warnings])
             raise Refused(
-                f"{self._record.name}: job {stream.job.id} keeps failing: {sentence(stream.cause)} Flink goes on"
-                " restarting it. Mend the cause; if its state is at fault, run `flinkcdc resync`."
+                f"{self._record.name}: job {stream.job.id} keeps failing: {cause} Flink goes on restarting it."
+                " Mend the cause, and deploy."
             )
-        return self._tidy(request, self._mirror)
+        tidying = self._tidy(request, self._mirror, warnings=warnings)
+        interval = self._mirror.savepoint_interval
+        if tidying.operation.phase != "done":
+            return tidying
+        if interval and self._record.now - self._state.saved_at >= interval and not stream.is_failing:
+            operation = self._operation(request, "Took a scheduled savepoint.", phase="savepoint", warnings=warnings)
+            return Opening(self._state, operation)
+        if self._mirror.on_new_column == "fail" and any(found.kind in ("added", "renamed") for found in drift):
+            raise Refused("\n- ".join([f"{self._record.name}: the job runs, but its source has changed.", *warnings]))
+        return tidying
+
+    def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
+        """A source that is down must not keep the job from being looked after."""
+        with suppress(FlinkCdcError):
+            return drift_of(mirror, self._servers.source(mirror.source_conn_id))
+        return ()
 
     def _tidy(self, request: Request, mirror: Mirror, **fields: Any) -> Opening:
         """The job is as it should be. What is left is whatever an earlier operation did not see to its end."""
         state, cluster = self._state, self._servers.cluster(mirror.flink_conn_id)
         self._refuse_for(other_job_problems(cluster, mirror.name, state))
         running = state.wanted == "running"
-        if strays(cluster.jobs(), state) or (running and state.unfinished):
-            operation = self._operation(request, "Tidied up.", phase="sweep" if running else "work", **fields)
-            return Opening(state, operation)
+        if strays(cluster.jobs(), state) or fields.get("ddl") or (running and state.unfinished):
+            return Opening(state, self._operation(request, "Tidied up.", phase="alter", **fields))
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."
         return self._nothing(request, f"Nothing to do. {outcome}", **fields)
 
     def _backfill(self, request: Backfill) -> Opening:
         mirror = self._deployed()
-        require_tables(mirror, request.tables)
-        tables = joined(request.tables) or mirror.table_names
-        for name in tables:
-            self._try_selection(mirror, mirror.table(name), request.where)
-        work = Work(copy_tables=tables, sweep_tables=tables, where=request.where)
-        self._performer.prepare(mirror, self._performer.batch_script(mirror, work))
-        return self._pause_for(request, work, f"Backfilled {', '.join(tables)}.")
-
-    def _try_selection(self, mirror: Mirror, table: MirroredTable, where: str | None) -> None:
-        condition = "TRUE" if where is None else one_expression(where)
-        source, target = self._servers.databases_of(mirror)
-        for database, name in ((source, table.name), (target, table.target)):
-            columns = ", ".join(database.quote(column.name) for column in table.columns)
-            try:
-                database.rows(f"SELECT {columns} FROM {database.quote(name)} WHERE {condition} LIMIT 0")
-            except Rejected as rejection:
-                error = Refused if where is None else DeclarationError
-                raise error(
-                    f"{mirror.name}: cannot select from `{name}`: {sentence(str(rejection))} Nothing was changed."
-                ) from None
+        tables = vetting.tables_to_backfill(self._servers, mirror, request, pauses=self._state.wanted == "running")
+        opening = self._pause_for(request, f"Backfilled {', '.join(tables)}.", pacing=request.pacing)
+        step = Step(opening.state, opening.operation)
+        step = slicing.begin(step, "asked", tables, request.where, self._record.now, from_start=request.from_start)
+        return Opening(step.state, step.operation)
 
     def _repair(self, request: Repair) -> Opening:
-        pipeline = request.pipeline
-        owner: Mirror | MirrorPipeline = self._mirror or pipeline
-        rewrites = tuple(
-            Rewrite(
-                source_conn_id=owner.source_conn_id,
-                target_conn_id=owner.target_conn_id,
-                table=self._table_to_repair(pipeline, name),
-                keys=keys,
-            )
-            for name, keys in request.keys.items()
-        )
-        return self._pause_for(request, Work(rewrites=rewrites), f"Repaired {', '.join(request.keys)}.")
+        work = Work(rewrites=vetting.rewrites(self._servers, self._mirror, request))
+        return self._pause_for(request, f"Repaired {', '.join(request.keys)}.", work=work)
 
-    def _table_to_repair(self, pipeline: MirrorPipeline, name: str) -> MirroredTable:
-        if self._mirror:
-            self._servers.databases_of(self._mirror)
-            require_tables(self._mirror, [name])
-            return self._mirror.table(name)
-        index = [table.name for table in pipeline.tables].index(name)
-        resolved = resolve_table(pipeline, index, self._servers.source(pipeline.source_conn_id))
-        if isinstance(resolved, list):
-            raise Refused(" ".join(map(str, resolved)))
-        return resolved
-
-    def _pause_for(self, request: Request, work: Work, goal: str) -> Opening:
+    def _pause_for(self, request: Request, goal: str, **fields: Any) -> Opening:
         resume = self._state.wanted == "running"
         if resume and self._mirror:
             self._prepare_resume(self._mirror)
-        return Opening(self._state, self._operation(request, goal, phase="stop", work=work, resume=resume))
+        return Opening(self._state, self._operation(request, goal, phase="stop", resume=resume, **fields))
 
     def _prepare_resume(self, mirror: Mirror) -> None:
         self._refuse_for(other_job_problems(self._servers.cluster(mirror.flink_conn_id), mirror.name, self._state))
@@ -257,13 +248,16 @@ class Opener:
     def _nothing(self, request: Request, message: str, **fields: Any) -> Opening:
         return Opening(self._state, self._operation(request, message, phase="done", message=message, **fields))
 
-    def _operation(self, request: Request, goal: str, **fields: Any) -> Operation:
-        tables = self._mirror.table_names if self._mirror else ()
-        deployed = {
-            "revision": self._state.revision,
-            "tables": tables,
-            "previous_tables": tables,
-            "job_id": self._state.job_id,
-        }
+    def _operation(self, request: Request, goal: str, mirror: Mirror | None = None, **fields: Any) -> Operation:
+        """`mirror` is the one to run afterwards, if that is not the deployed one."""
+        known: dict[str, Any] = {"revision": self._state.revision, "job_id": self._state.job_id}
+        if self._mirror:
+            known["previous_tables"] = self._mirror.table_names
+        if mirror := mirror or self._mirror:
+            known |= {
+                "tables": mirror.table_names,
+                "pacing": own_pacing(mirror),
+                "keep_savepoints": mirror.keep_savepoints,
+            }
         kind = _KINDS[type(request)]
-        return Operation(kind=kind, caller=self._caller, request=digest(request), goal=goal, **deployed | fields)
+        return Operation(kind=kind, caller=self._caller, request=digest(request), goal=goal, **known | fields)

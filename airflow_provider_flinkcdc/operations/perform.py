@@ -1,32 +1,40 @@
-"""Carries out the state machine's actions."""
+"""Carries out the state machine's actions on the cluster."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import assert_never
 
-from airflow_provider_flinkcdc.compare.mend import rewrite, sweep_step, touch_up_step
 from airflow_provider_flinkcdc.flink.gateway import Session
 from airflow_provider_flinkcdc.flink.script import Script
-from airflow_provider_flinkcdc.jobs.mirror_batch import batch_script
+from airflow_provider_flinkcdc.flink.storage import newest_saved_state
+from airflow_provider_flinkcdc.jobs.mirror_batch import Piece, batch_script, end_batch_reads
 from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
-from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Work
-from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.ledger.journal import moment
+from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
+from airflow_provider_flinkcdc.ledger.records import KeyRange, PipelineRecord, Work
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.requests import Pacing
+from airflow_provider_flinkcdc.model.results import RestorePoint
+from airflow_provider_flinkcdc.operations import key_ranges
+from airflow_provider_flinkcdc.operations.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import (
     Action,
-    AwaitLoad,
+    AwaitMarker,
     Cancel,
-    RewriteRows,
+    CutSlice,
+    Dispose,
+    FindState,
+    RowAction,
     Step,
     SubmitBatch,
     SubmitStream,
-    SweepRows,
     TakeCheckpoint,
     TakeSavepoint,
-    TouchUpRows,
+    without,
 )
 
 
@@ -38,46 +46,57 @@ class Performer:
         self._ledger = ledger
         self._prepared: list[tuple[Script, Session]] = []
         self._proof: Proof | None = None
+        self._proof_began_at_load = 0
 
     def stream_script(self, mirror: Mirror, first_server_id: int) -> Script:
         source, target = self._servers.databases_of(mirror)
         return stream_script(mirror, source.address, target.address, first_server_id)
 
-    def batch_script(self, mirror: Mirror, work: Work) -> Script:
-        source, target = self._servers.databases_of(mirror)
-        return batch_script(mirror, source.address, target.address, work.copy_tables, work.where)
-
     def prepare(self, mirror: Mirror, script: Script) -> None:
         """Has Flink plan the job while the stream still runs, and keeps the session for its submission."""
+        if any(prepared == script for prepared, _ in self._prepared):
+            return
         session = self._servers.gateway(mirror.flink_conn_id).session(script)
+        try:
+            session.explain()
+        except BaseException:
+            session.close()
+            raise
         self._prepared.append((script, session))
-        session.explain()
 
-    def perform(self, action: Action, step: Step, record: PipelineRecord) -> Step:
+    def perform(self, action: Action, step: Step, record: PipelineRecord, lease: Lease) -> Step:
         """Returns the step with the progress that the action made."""
-        if isinstance(action, RewriteRows):
-            return self._rewrite(step)
+        if isinstance(action, RowAction):
+            return perform_on_rows(action, step, self._servers, self._ledger, record.now)
         operation = step.operation
         mirror = self._ledger.revision(operation.revision or 0).mirror
         cluster = self._servers.cluster_of(mirror)
         job_id, trigger_id = step.state.job_id or "", operation.trigger_id or ""
         match action:
             case TakeSavepoint(then_stop):
-                (cluster.stop if then_stop else cluster.take_savepoint)(job_id, trigger_id, mirror.savepoint_dir)
+                (cluster.stop if then_stop else cluster.take_savepoint)(job_id, trigger_id, mirror.own_savepoint_dir)
             case TakeCheckpoint():
                 cluster.take_checkpoint(job_id, trigger_id)
             case Cancel():
                 cluster.cancel(action.job_id)
+                if action.job_id == operation.batch_id:
+                    with suppress(FlinkCdcError):
+                        end_batch_reads(mirror, self._servers.reader_of(mirror, operation.pacing.replica_conn_id))
             case SubmitStream(restore_from):
-                self._submit(mirror, self.stream_script(mirror, record.first_server_id), job_id, restore_from)
+                self._submit(mirror, self.stream_script(mirror, record.first_server_id), job_id, restore_from, lease)
             case SubmitBatch():
-                self._submit(mirror, self.batch_script(mirror, operation.work), operation.batch_id or "", None)
-            case SweepRows():
-                return self._sweep(action, step, mirror)
-            case TouchUpRows(table):
-                return self._touch_up(step, mirror, table)
-            case AwaitLoad():
-                self._await_load(mirror, record)
+                where = step.state.bookmark.where if step.state.bookmark else None
+                script = self._batch_script(mirror, operation.work.ranges, where, operation.pacing)
+                self._submit(mirror, script, operation.batch_id or "", None, lease)
+            case FindState():
+                return self._find_state(step, mirror)
+            case Dispose(path):
+                cluster.dispose_savepoint(path)
+                return step.set_state(savepoints=without(step.state.savepoints, (path,)))
+            case CutSlice():
+                return self._cut_slice(step, mirror, record)
+            case AwaitMarker():
+                return step.note(caught_up=self._marker_passed(mirror, record))
             case _:
                 assert_never(action)
         return step
@@ -87,59 +106,69 @@ class Performer:
             self._prepared.pop()[1].close()
         self._drop_proof()
 
-    def _submit(self, mirror: Mirror, script: Script, job_id: str, restore_from: str | None) -> None:
+    def _submit(self, mirror: Mirror, script: Script, job_id: str, restore_from: str | None, lease: Lease) -> None:
         ready = next((session for prepared, session in self._prepared if prepared == script), None)
         if ready:
             self._prepared.remove((script, ready))
+        with ready or self._servers.gateway(mirror.flink_conn_id).session(script) as session:
+            # Getting this far can take seconds, and Flink cannot tell a late holder's job from a wanted one.
+            lease.confirm()
             try:
-                with ready:
-                    return ready.submit(job_id, restore_from)
-            except FlinkCdcError:
-                # The session may have expired during long work. The next step tells whether the job exists.
-                return None
-        with self._servers.gateway(mirror.flink_conn_id).session(script) as session:
-            return session.submit(job_id, restore_from)
+                session.submit(job_id, restore_from)
+            except (Rejected, Unreachable):
+                # A kept session may have expired during long work. The next step tells whether the job exists.
+                if not ready:
+                    raise
 
-    def _sweep(self, action: SweepRows, step: Step, mirror: Mirror) -> Step:
-        operation, state = step.operation, step.state
-        is_work = operation.phase == "work"
-        after = operation.sweep_cursor if is_work else state.mended_through
-        swept = sweep_step(*self._servers.databases_of(mirror), mirror.table(action.table), action.where, after)
-        step = step.note(rows_removed=operation.rows_removed + swept.deleted)
-        if not is_work:
-            return step.set_state(
-                mended_through=swept.after, unswept=state.unswept if swept.after else state.unswept[1:]
-            )
-        step = step.note(sweep_cursor=swept.after)
-        if swept.after is not None:
-            return step
-        if action.where is None:
-            step = step.set_state(inherited=tuple(table for table in state.inherited if table != action.table))
-        return step.note(work=operation.work.but(sweep_tables=operation.work.sweep_tables[1:]))
-
-    def _touch_up(self, step: Step, mirror: Mirror, table: str) -> Step:
+    def _find_state(self, step: Step, mirror: Mirror) -> Step:
         state = step.state
-        swept = touch_up_step(*self._servers.databases_of(mirror), mirror.table(table), state.mended_through)
-        step = step.note(rows_rewritten=step.operation.rows_rewritten + swept.rewritten)
-        return step.set_state(mended_through=swept.after, inexact=state.inexact if swept.after else state.inexact[1:])
+        newest = newest_saved_state(
+            self._servers.gateway(mirror.flink_conn_id),
+            name=mirror.name,
+            job_id=state.job_id or "",
+            checkpoint_dir=self._ledger.revision(state.revision or 0).mirror.checkpoint_dir,
+            savepoint_dir=mirror.own_savepoint_dir,
+        )
+        found = newest and RestorePoint(
+            path=newest.path,
+            kind="savepoint" if newest.is_savepoint else "checkpoint",
+            job_id=state.job_id or "",
+            revision=state.revision or 0,
+            taken_at=moment(newest.taken_at),
+        )
+        return step.note(searched=True, found=found)
 
-    def _rewrite(self, step: Step) -> Step:
-        operation = step.operation
-        rows, *later = operation.work.rewrites
-        source, target = self._servers.source(rows.source_conn_id), self._servers.target(rows.target_conn_id)
-        count = rewrite(source, target, rows.table, rows.keys)
-        work = operation.work.but(rewrites=tuple(later))
-        return step.note(work=work, rows_rewritten=operation.rows_rewritten + count)
+    def _cut_slice(self, step: Step, mirror: Mirror, record: PipelineRecord) -> Step:
+        operation, bookmark, slicing = step.operation, step.state.bookmark, step.operation.slicing
+        if bookmark is None or slicing is None:
+            return step
+        reader = self._servers.reader_of(mirror, operation.pacing.replica_conn_id)
+        if slicing.rows_expected is None:
+            step = step.sliced(rows_expected=key_ranges.expected_rows(reader, bookmark.tables, bookmark.where))
+        ranges = key_ranges.next_slice(reader, mirror, bookmark, slicing.slice_rows, operation.pacing)
+        self.prepare(mirror, self._batch_script(mirror, ranges, bookmark.where, operation.pacing))
+        if operation.resume:
+            self.prepare(mirror, self.stream_script(mirror, record.first_server_id))
+        return step.note(work=Work(ranges=ranges))
 
-    def _await_load(self, mirror: Mirror, record: PipelineRecord) -> None:
+    def _batch_script(self, mirror: Mirror, ranges: tuple[KeyRange, ...], where: str | None, pacing: Pacing) -> Script:
+        reader = self._servers.reader_of(mirror, pacing.replica_conn_id)
+        target = self._servers.target(mirror.target_conn_id)
+        pieces = [Piece(each.table, key_ranges.condition(reader, mirror, each, where)) for each in ranges]
+        return batch_script(mirror, reader.address, target.address, pieces, pacing.max_rows_per_second)
+
+    def _marker_passed(self, mirror: Mirror, record: PipelineRecord) -> bool:
         job = self._servers.cluster_of(mirror).job(record.state.job_id or "")
-        if self._proof and not self._proof.is_about(job):
+        if self._proof and not (self._proof.is_about(job) and self._proof_began_at_load == record.state.load):
             self._drop_proof()
-        elif self._proof and self._proof.poll():
-            self._ledger.mark_loaded(record.state.load)
-            self._drop_proof()
-        elif not self._proof and job and job.steady:
-            self._proof = start_proof(self._servers, mirror, job, loaded=False)
+        if not self._proof and job and job.steady:
+            self._proof = start_proof(self._servers, mirror, job, loaded=record.loaded)
+            self._proof_began_at_load = record.state.load
+        if not (self._proof and self._proof.poll()):
+            return False
+        self._ledger.mark_loaded(record.state.load)
+        self._drop_proof()
+        return True
 
     def _drop_proof(self) -> None:
         proof, self._proof = self._proof, None

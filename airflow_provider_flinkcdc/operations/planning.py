@@ -1,4 +1,4 @@
-"""Works out what a deploy would do, and all that stands in its way."""
+"""Works out what a deploy would do, what it would cost, and all that stands in its way."""
 
 from __future__ import annotations
 
@@ -8,24 +8,27 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.jobs.connectors import missing_connectors, zone_warnings
 from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
 from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
-from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, target_ddl
+from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Load, PipelineRecord, Revision
+from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
-from airflow_provider_flinkcdc.model.results import Plan, Problem
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
 from airflow_provider_flinkcdc.operations import cluster_preflight
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations.costs import costs
+from airflow_provider_flinkcdc.operations.drift import table_drift
 from airflow_provider_flinkcdc.operations.edits import RESYNC, Edit, edit_between
 from airflow_provider_flinkcdc.operations.observe import observe_stream
 from airflow_provider_flinkcdc.operations.perform import Performer
+from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undecided_columns
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
+from airflow_provider_flinkcdc.operations.targets import Targets
 
 _Action = Literal["start", "nothing", "redeploy", "resume"]
 
@@ -34,15 +37,12 @@ _Action = Literal["start", "nothing", "redeploy", "resume"]
 class Planned:
     plan: Plan
     mirror: Mirror
-    fingerprint: str
-    is_new_revision: bool
+    revision: Revision | None
+    """Unless the deployed one will do."""
     load: Load | None
     inexact: tuple[str, ...]
-    source_ddl: tuple[str, ...]
-
-
-def target_id(mirror: Mirror, table: MirroredTable) -> str:
-    return f"{mirror.target_identity}/{table.target}"
+    emptied: tuple[str, ...]
+    ddl: tuple[Ddl, ...]
 
 
 class Planner:
@@ -52,83 +52,90 @@ class Planner:
         self._performer = performer
         self._record = record
         self._current = ledger.revision(record.state.revision) if record.state.revision else None
+        self._deployed = self._current.mirror if self._current else None
 
-    def plan(self, pipeline: MirrorPipeline, *, restart: bool = False, resync: bool = False) -> Planned:
-        config = self._servers.cluster(pipeline.flink_conn_id).config()
-        mirror, problems = self._resolve(pipeline, config)
+    def plan(
+        self, pipeline: MirrorPipeline, *, restart: bool = False, resync: bool = False, back_to: Revision | None = None
+    ) -> Planned:
+        state, config = self._record.state, self._servers.cluster(pipeline.flink_conn_id).config()
+        # A rollback copies the columns that its revision did, and no newer ones.
+        known, policy = (back_to.mirror, None) if back_to else (self._deployed, pipeline.on_new_column)
+        mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
         whole = not problems
-        current = None if resync else self._current
-        edit = edit_between(current.mirror, mirror) if current else None
-        if current and edit:
-            bump = bool(edit.added) or (mirror.heartbeat and not current.mirror.heartbeat)
-            mirror = mirror.but(marker_generation=mirror.marker_generation + bump)
+        edit = edit_between(self._deployed, mirror) if self._deployed and not resync else None
+        mirror = mirror.but(marker_generation=self._marker_generation(mirror, edit))
         source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
         stream = self._observe_stream(mirror)
-        existing = set(target.table_names())
-        problems += preflight(mirror, source, target)
+        targets = Targets(mirror, self._deployed, state, target)
+        load = targets.load(edit, resync=resync)
+
+        problems += undecided_columns(mirror) if policy == "fail" else []
+        problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
         problems += self._cluster_problems(mirror, config, stream)
-        load = self._load(mirror, edit, existing, resync=resync)
-        if load:
+        if load and load.tables:
             problems += zone_warnings(self._servers.gateway(mirror.flink_conn_id), mirror)
         inexact = joined(*(problem.inexact for problem in problems))
         # What the snapshot gets wrong matters only to a deploy that takes one.
         problems = [p for p in problems if not p.inexact or (load and among(p.inexact, load.tables))]
         problems += [_inherited_rows(mirror.table(name)) for name in (load.inherited if load else ())]
         if edit and whole:
-            problems += self._restore_problems(mirror, edit, existing)
+            problems += self._restore_problems(edit)
 
         fingerprint = self._fingerprint(mirror) if _only_warnings(problems) else ""
-        is_new = current is None or fingerprint != current.fingerprint
-        action = self._action(stream, changed=is_new or restart, fresh=current is None)
+        is_new = edit is None or self._current is None or fingerprint != self._current.fingerprint
+        action = self._action(stream, changed=is_new or restart, fresh=edit is None)
         if action != "nothing" and _only_warnings(problems):
             problems += self._flink_problems(mirror)
-        ddl = [target_ddl(table) for table in mirror.tables if table.target not in existing]
-        if mirror.heartbeat and MARKER_TABLE not in existing:
-            ddl.append(marker_ddl(MARKER_TABLE))
-        needs_marker = mirror.heartbeat and mirror.marker_table not in source.table_names()
-        source_ddl = (marker_ddl(mirror.marker_table),) if needs_marker else ()
+        changes = self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
+        changes += tuple(f"Restore what the target of {name} has lost." for name in targets.emptied if edit)
+        has_work = _only_warnings(problems) and (action != "nothing" or bool(targets.emptied or state.unfinished))
+        reviewed = [action, fingerprint, state.revision, targets.ddl, load and load.but(planned_at=0).model_dump()]
         plan = Plan(
             pipeline=pipeline.name,
             action=action if _only_warnings(problems) else "refuse",
-            changes=self._changes(mirror, edit, action, stream, is_new=is_new) if whole else (),
+            changes=changes,
+            costs=tuple(costs(mirror, state, load, targets, source, pauses=action == "redeploy")) if has_work else (),
+            drift=self._drift(mirror),
             problems=tuple(sorted(problems, key=lambda problem: problem.warning)),
-            ddl=tuple(ddl),
-            hash=_digest([action, fingerprint, self._record.state.revision, ddl, load and load.model_dump()])[:12],
+            ddl=targets.ddl,
+            hash=_digest(reviewed)[:12],
         )
-        return Planned(plan, mirror, fingerprint, is_new, load, inexact, source_ddl)
+        revision = self._revision(mirror, fingerprint, changes, back_to) if is_new else None
+        return Planned(plan, mirror, revision, load, inexact, targets.emptied, self._ddl(mirror, targets))
 
-    def revision_of(self, planned: Planned) -> Revision:
-        number = self._ledger.next_revision_number()
+    def _marker_generation(self, mirror: Mirror, edit: Edit | None) -> int:
+        deployed = self._deployed
+        if deployed is None:
+            return 1
+        return deployed.marker_generation + bool(edit and (edit.added or (mirror.heartbeat and not deployed.heartbeat)))
+
+    def _revision(
+        self, mirror: Mirror, fingerprint: str, changes: tuple[str, ...], back_to: Revision | None
+    ) -> Revision:
         return Revision(
-            number=number, mirror=planned.mirror, fingerprint=planned.fingerprint, changes=planned.plan.changes
+            number=self._ledger.next_revision_number(),
+            mirror=mirror,
+            fingerprint=fingerprint,
+            changes=(f"Roll back to revision {back_to.number}.", *changes) if back_to else changes,
+            rollback_to=back_to.number if back_to else None,
         )
 
-    def _resolve(self, pipeline: MirrorPipeline, config: dict[str, str]) -> tuple[Mirror, list[Problem]]:
-        source, target = self._servers.source(pipeline.source_conn_id), self._servers.target(pipeline.target_conn_id)
-        for database in (source, target):
-            if database.address.engine != "mysql":
-                raise DeclarationError(
-                    f"{pipeline.name}: {database.address} is not MySQL. Mirrors run from MySQL to MySQL; other"
-                    " databases can only be checked."
-                )
-        resolved = [resolve_table(pipeline, index, source) for index in range(len(pipeline.tables))]
-        mirror = Mirror(
-            name=pipeline.name,
-            flink_conn_id=pipeline.flink_conn_id,
-            source_conn_id=pipeline.source_conn_id,
-            target_conn_id=pipeline.target_conn_id,
-            source_identity=source.identity(),
-            target_identity=target.identity(),
-            # Sorted, so that reordering the declaration changes nothing.
-            tables=tuple(sorted((t for t in resolved if isinstance(t, MirroredTable)), key=lambda table: table.name)),
-            parallelism=pipeline.parallelism,
-            checkpoint_interval=pipeline.checkpoint_interval,
-            checkpoint_dir=pipeline.checkpoint_dir or cluster_preflight.configured_directory(config, "checkpoint_dir"),
-            savepoint_dir=pipeline.savepoint_dir or cluster_preflight.configured_directory(config, "savepoint_dir"),
-            heartbeat=pipeline.heartbeat,
-            marker_generation=self._current.mirror.marker_generation if self._current else 1,
+    def _ddl(self, mirror: Mirror, targets: Targets) -> tuple[Ddl, ...]:
+        statements = [Ddl(side="target", sql=sql) for sql in targets.ddl]
+        if mirror.heartbeat and mirror.marker_table not in self._servers.source(mirror.source_conn_id).table_names():
+            statements.append(Ddl(side="source", sql=marker_ddl(mirror.marker_table)))
+        return tuple(statements)
+
+    def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
+        """Without the new columns that the declaration excludes by name."""
+        deployed = self._deployed
+        return tuple(
+            drift
+            for table in mirror.tables
+            if deployed and table.name in deployed.table_names
+            for drift in table_drift(deployed.table(table.name), table.source, mirror.on_new_column)
+            if drift.kind != "added" or drift.column not in table.excluded or drift.column in table.ignored
         )
-        return mirror, [problem for outcome in resolved if isinstance(outcome, list) for problem in outcome]
 
     def _observe_stream(self, mirror: Mirror) -> Observed | None:
         """The live job, if there is one on the declared cluster."""
@@ -138,7 +145,7 @@ class Planner:
     def _cluster_problems(self, mirror: Mirror, config: dict[str, str], stream: Observed | None) -> list[Problem]:
         conn_id, state = mirror.flink_conn_id, self._record.state
         cluster = self._servers.cluster(conn_id)
-        freed = self._current.mirror.parallelism if stream and self._current else 0
+        freed = self._deployed.parallelism if stream and self._deployed else 0
         return [
             *cluster_preflight.directory_problems(
                 conn_id, checkpoint_dir=mirror.checkpoint_dir, savepoint_dir=mirror.savepoint_dir
@@ -148,33 +155,8 @@ class Planner:
             *missing_connectors(self._servers.gateway(conn_id)),
         ]
 
-    def _load(self, mirror: Mirror, edit: Edit | None, existing: set[str], *, resync: bool) -> Load | None:
-        """The tables that the new job copies from scratch. Its snapshot overwrites rows, but deletes none."""
-        if edit and not edit.changes_what_is_read:
-            return None
-        state, target = self._record.state, self._servers.target(mirror.target_conn_id)
-        tables = [mirror.table(name) for name in (edit.added if edit else mirror.table_names)]
-        occupied = [
-            table
-            for table in tables
-            if table.target in existing and target.rows(f"SELECT 1 FROM {target.quote(table.target)} LIMIT 1")
-        ]
-        ours = [t for t in occupied if target_id(mirror, t) in state.known_targets and t.name not in state.inherited]
-        unswept = tuple(table.name for table in (tables if resync else ours))
-        return Load(
-            tables=tuple(table.name for table in tables),
-            unswept=unswept,
-            inherited=tuple(table.name for table in occupied if table.name not in unswept),
-            from_empty_state=edit is None,
-        )
-
-    def _restore_problems(self, mirror: Mirror, edit: Edit, existing: set[str]) -> list[Problem]:
+    def _restore_problems(self, edit: Edit) -> list[Problem]:
         problems = list(edit.unsafe)
-        problems += [
-            Problem(message=f"The target table `{table.target}` is gone, and its rows with it.", fix=RESYNC)
-            for table in mirror.tables
-            if table.target not in existing and table.name not in edit.added and not edit.unsafe
-        ]
         # The connector looks for added and removed tables only in state that is past its snapshot.
         if edit.changes_what_is_read and not has_loaded(self._servers, self._ledger, self._record, patience=15):
             message = "The list of tables cannot change before the stream has been seen past its snapshot."

@@ -54,6 +54,11 @@ class Servers:
                 )
         return source, target
 
+    def reader_of(self, mirror: Mirror, replica_conn_id: str | None) -> Database:
+        """What a backfill reads."""
+        source, _ = self.databases_of(mirror)
+        return self._database("replica", replica_conn_id) if replica_conn_id else source
+
     def gateway(self, conn_id: str) -> GatewayClient:
         if conn_id not in self._gateways:
             self._gateways[conn_id] = self._open.enter_context(closing(GatewayClient(self.cluster(conn_id).address)))

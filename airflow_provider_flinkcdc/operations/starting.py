@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-import re
+from urllib.parse import urlsplit
 
+from airflow_provider_flinkcdc.ledger.records import Load
+from airflow_provider_flinkcdc.operations import slicing
+from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
+    SUBMIT_ATTEMPTS,
     Cancel,
     Observed,
     Seen,
@@ -13,9 +17,8 @@ from airflow_provider_flinkcdc.operations.steps import (
     TakeCheckpoint,
     among,
     joined,
-    sentence,
+    without,
 )
-from airflow_provider_flinkcdc.operations.working import SUBMIT_ATTEMPTS, unfinished_tables
 
 STEADY_SECONDS = 2
 """A reader connects to the source only after its task is running, and most faults show then."""
@@ -24,9 +27,7 @@ TOLERATED_FAILURES = 2
 HEALTH_SECONDS = 300
 _CHECKPOINT_ATTEMPTS = 10
 _STATISTICS_SECONDS = 10
-_LOG_PURGED = re.compile(
-    "no longer available on the server|Could not find first log file|has purged (required )?binary logs"
-)
+_REVISIONS_KEPT = 100
 
 
 def start(step: Step, seen: Seen) -> Step:
@@ -39,12 +40,12 @@ def start(step: Step, seen: Seen) -> Step:
         return _give_up(step, operation.rejections[-1])
     restore_from = _restore_path(step)
     if not restore_from and not _from_empty_state(step):
-        return step.blame("No savepoint or checkpoint of the stream is known.").finish(
+        return step.blame("The stream's state is lost: no savepoint or checkpoint of it can be found.").finish(
             "Nothing is running. Run `flinkcdc resync` to rebuild the target from the source."
         )
     if state.job_ended:
         step = step.set_state(job_id=seen.new_id, job_ended=False, cluster_url=seen.cluster_url)
-        step = step.note(job_id=seen.new_id)
+        step = step.set_state(restored_from=restore_from).note(job_id=seen.new_id)
     else:
         step = _may_have_run(step, seen)
     if not _is_new_revision(step):
@@ -65,21 +66,15 @@ def verify(step: Step, seen: Seen) -> Step:
         if not stream.failures and seen.now - (operation.ended_at or seen.now) < 5:
             return step.note(ended_at=operation.ended_at or seen.now)
         return _give_up(step, stream.cause)
-    if stream.failures and _LOG_PURGED.search(stream.cause):
-        return (
-            step.blame(
-                "The stream's state needs a part of the binary log that the source has purged. The target is as it was."
-                " Run `flinkcdc resync` to rebuild it from the source."
-            )
-            .note(state_is_useless=True)
-            .enter("undo")
-        )
+    if stream.failures and needs_purged_log(stream.cause):
+        return _give_up(step, stream.cause)
     if stream.is_failing and len(stream.failures) > TOLERATED_FAILURES:
         return _give_up(step, stream.cause)
     if not job.steady:
         if unchanged_for > HEALTH_SECONDS:
             return _give_up(step, f"its tasks have not all run after {HEALTH_SECONDS} s")
         return step.wait(f"Waiting for job {job.id} to run.")
+    step = slicing.resumed(step, seen.now)
     if operation.steady_as_of != job.changed_at or not (
         seen.trigger and seen.trigger.done and not seen.trigger.failure
     ):
@@ -87,7 +82,7 @@ def verify(step: Step, seen: Seen) -> Step:
     if unchanged_for < STEADY_SECONDS:
         return step
     if _restored_as_expected(step, stream):
-        return _commit(step)
+        return _commit(step, seen.now)
     if unchanged_for < _STATISTICS_SECONDS:
         return step
     return step.blame(f"Job {job.id} did not restore {_restore_path(step)}.").enter("undo")
@@ -103,7 +98,7 @@ def undo(step: Step, seen: Seen) -> Step:
     if seen.stream and seen.stream.job.is_alive:
         return step.do(Cancel(seen.stream.job.id), "Cancelling the unhealthy job.")
     if not state.job_ended:
-        step = step.abandon(state.job_id or "").set_state(job_ended=True)
+        step = step.let_go(state.job_id or "", seen.stream).set_state(job_ended=True)
         if operation.load and (copied := among(operation.load.tables, operation.previous_tables)):
             step = step.copied_again(copied, unswept=())
     if state.wanted == "stopped":
@@ -132,7 +127,10 @@ def _await_checkpoint(step: Step, seen: Seen, stream: Observed) -> Step:
 
 def _give_up(step: Step, cause: str) -> Step:
     operation = step.operation
-    step = step.blame(f"Revision {operation.revision} did not start: {sentence(cause)}")
+    step = step.blame(f"Revision {operation.revision} did not start: {explained(cause)}")
+    if needs_purged_log(cause) or state_is_lost(cause):
+        # The previous revision would need the same state, unless this one did without.
+        return step.note(state_is_useless=not _from_empty_state(step)).enter("undo")
     if _is_new_revision(step) or operation.phase == "start":
         return step.enter("undo")
     # There is nothing better to go back to, and Flink's own restarts succeed once the cause is mended.
@@ -143,35 +141,50 @@ def _may_have_run(step: Step, seen: Seen) -> Step:
     """The cluster does not know the job, which may have run and been lost. Whatever it copied is copied again."""
     operation = step.operation
     if load := operation.load:
-        own = tuple(table for table in load.tables if table not in load.inherited)
+        own = without(load.tables, load.inherited)
         step = step.note(load=load.but(unswept=joined(load.unswept, own)))
     return step if seen.loaded else step.copied_again(operation.previous_tables)
 
 
-def _commit(step: Step) -> Step:
+def _commit(step: Step, now: float) -> Step:
     operation = step.operation
-    if load := operation.load:
-        kept = tuple(table for table in step.state.inherited if table not in load.tables)
-        step = step.set_state(inherited=joined(kept, load.inherited)).copied_again(load.tables, unswept=load.unswept)
-    if _from_empty_state(step):
-        step = step.set_state(restore_point=None)
+    if operation.load:
+        step = _take_on(step, operation.load, now)
     state = step.state
+    if state.revision and _is_new_revision(step):
+        step = step.set_state(earlier_revisions=(*state.earlier_revisions, state.revision)[-_REVISIONS_KEPT:])
     step = step.set_state(
         wanted="running",
         revision=operation.revision,
         unswept=among(state.unswept, operation.tables),
         inexact=among(state.inexact, operation.tables),
-    )
+        unfilled=among(state.unfilled, operation.tables),
+    ).note(load=None, previous_tables=operation.tables)
     if not operation.failure:
-        return step.enter("sweep")
+        return step.enter("slice" if operation.backfilling else "sweep")
     outcome = f"Revision {operation.revision} runs again" if operation.going_back else "The stream has resumed"
-    return step.finish(f"{outcome}, as job {state.job_id}. {unfinished_tables(step.state)}".strip())
+    return step.finish(f"{outcome}, as job {state.job_id}. {step.unfinished}".strip())
+
+
+def _take_on(step: Step, load: Load, now: float) -> Step:
+    """Records what the new revision has left to mend."""
+    state = step.state
+    if load.from_empty_state:
+        step = step.set_state(restore_point=None, saved_at=now, reshaped=())
+        if state.load == load.planned_at:
+            step = step.set_state(unfilled=())
+    kept = without(state.inherited, joined(load.tables, load.retargeted))
+    step = step.set_state(inherited=joined(kept, load.inherited), reshaped=joined(step.state.reshaped, load.reshaped))
+    return step.copied_again(load.tables, unswept=load.unswept).to_refill(joined(load.reshaped, load.retargeted))
 
 
 def _restored_as_expected(step: Step, stream: Observed) -> bool:
     expected, checkpoints = _restore_path(step), stream.checkpoints
     # After a restart Flink reports only the latest restore, which is from the job's own checkpoint.
-    return expected is None or checkpoints.restored_from == expected or checkpoints.restores > 1
+    if expected is None or checkpoints.restores > 1:
+        return True
+    # Flink fills in a file system's default scheme and authority.
+    return urlsplit(checkpoints.restored_from or "").path == urlsplit(expected).path
 
 
 def _restore_path(step: Step) -> str | None:

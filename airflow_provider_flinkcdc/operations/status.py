@@ -7,11 +7,13 @@ from contextlib import suppress
 
 from airflow_provider_flinkcdc.ledger.journal import Journal, moment
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp
+from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord, Slicing
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp
 from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.results import OperationReport, Status
+from airflow_provider_flinkcdc.model.results import BackfillProgress, Drift, OperationReport, Status
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_job
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed
@@ -41,8 +43,19 @@ def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> Operati
         job_url=job_url,
         savepoint=operation.savepoint,
         warnings=operation.warnings,
+        progress=operation.slicing and _progress(operation.slicing),
         started_at=moment(record.started_at),
         finished_at=None if record.finished_at is None else moment(record.finished_at),
+    )
+
+
+def _progress(slicing: Slicing) -> BackfillProgress:
+    return BackfillProgress(
+        rows_copied=slicing.rows_copied,
+        rows_expected=slicing.rows_expected or None,
+        slices=slicing.slices,
+        seconds_left=None if slicing.seconds_left is None else round(slicing.seconds_left, 1),
+        longest_pause_seconds=round(slicing.longest_pause, 1),
     )
 
 
@@ -57,12 +70,14 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
         revision=state.revision,
         phase="not deployed",
         last_verdict=next((check.verdict for check in journal.checks(limit=1)), None),
+        unfinished_tables=state.unfinished,
         operation=current and report(servers, ledger, current),
     )
     number = state.revision or (current and current.operation.revision)
     if not number:
         return known
     mirror = ledger.revision(number).mirror
+    known = known.but(drift=_drift(servers, mirror))
     cluster = servers.cluster_of(mirror)
     stream = observe_job(cluster, state.job_id)
     if stream:
@@ -71,15 +86,21 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
             job_state=stream.job.state.value,
             job_url=cluster.address.job_url(stream.job.id),
             last_checkpoint_at=latest and moment(latest.taken_at),
-            last_failure=stream.cause if stream.failures else None,
+            last_failure=explained(stream.cause) if stream.failures else None,
         )
     if phase := _evident_phase(record, stream):
         return known.but(phase=phase)
     return _measured(servers, ledger, record, mirror, known)
 
 
+def _drift(servers: Servers, mirror: Mirror) -> tuple[Drift, ...] | None:
+    with suppress(FlinkCdcError):
+        return drift_of(mirror, servers.source(mirror.source_conn_id))
+    return None
+
+
 def _evident_phase(record: PipelineRecord, stream: Observed | None) -> str | None:
-    if record.open_operation and record.open_operation.operation.phase not in ("savepoint", "sweep"):
+    if record.open_operation and not record.open_operation.operation.lets_the_stream_run:
         return "changing"
     if record.state.wanted == "stopped":
         return "stopped"

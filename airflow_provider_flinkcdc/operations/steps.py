@@ -10,7 +10,10 @@ from airflow_provider_flinkcdc.ledger.records import Operation, Phase, PipelineS
 
 _CRASH_LOOP_FAILURES = 3
 _CRASH_LOOP_SECONDS = 120
-_ABANDONED_KEPT = 50
+_IDS_KEPT = 50
+OUTAGE_SECONDS = 60
+"""How long work waits for a server before it gives up, so that the stream can resume."""
+SUBMIT_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class Seen:
     stream: Observed | None = None
     batch: Observed | None = None
     trigger: Trigger | None = None
-    strays: tuple[str, ...] = ()
-    """Live jobs whose ids were abandoned."""
+    strays: tuple[Job, ...] = ()
+    """Jobs that have run, or are running, after the ledger was done with them."""
     strangers: tuple[str, ...] = ()
     """Live jobs with the pipeline's name that the ledger does not know."""
     loaded: bool = False
@@ -78,9 +81,38 @@ class SubmitBatch:
 
 
 @dataclass(frozen=True)
+class FindState:
+    """Looks in Flink's storage for what a forgotten job left."""
+
+
+@dataclass(frozen=True)
+class Dispose:
+    path: str
+
+
+@dataclass(frozen=True)
+class RunDdl:
+    pass
+
+
+@dataclass(frozen=True)
+class CutSlice:
+    pass
+
+
+@dataclass(frozen=True)
+class AwaitReplica:
+    pass
+
+
+@dataclass(frozen=True)
+class SweepRange:
+    """The bookmark's next rows."""
+
+
+@dataclass(frozen=True)
 class SweepRows:
     table: str
-    where: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,20 +126,22 @@ class RewriteRows:
 
 
 @dataclass(frozen=True)
-class AwaitLoad:
+class AwaitMarker:
     pass
 
 
+RowAction = RunDdl | AwaitReplica | SweepRange | SweepRows | TouchUpRows | RewriteRows
 Action = (
     TakeSavepoint
     | TakeCheckpoint
     | Cancel
     | SubmitStream
     | SubmitBatch
-    | SweepRows
-    | TouchUpRows
-    | RewriteRows
-    | AwaitLoad
+    | FindState
+    | Dispose
+    | CutSlice
+    | AwaitMarker
+    | RowAction
 )
 
 
@@ -139,13 +173,36 @@ class Step:
             ended_at=None,
             job_seen=False,
             steady_as_of=None,
+            searched=False,
+            found=None,
+            caught_up=False,
+            replica_position=None,
+            replica_ready=False,
             rejections=(),
             unreachable_since=None,
             outage=None,
         )
 
     def abandon(self, job_id: str) -> Step:
-        return self.set_state(abandoned=(*self.state.abandoned, job_id)[-_ABANDONED_KEPT:])
+        return self.set_state(abandoned=joined(self.state.abandoned, (job_id,))[-_IDS_KEPT:])
+
+    def retire(self, job_id: str) -> Step:
+        return self.set_state(
+            abandoned=without(self.state.abandoned, (job_id,)),
+            retired=joined(self.state.retired, (job_id,))[-_IDS_KEPT:],
+        )
+
+    def let_go(self, job_id: str, observed: Observed | None) -> Step:
+        """Of a job that has ended, or that the cluster does not know."""
+        return self.retire(job_id) if observed else self.abandon(job_id)
+
+    def to_refill(self, tables: tuple[str, ...]) -> Step:
+        """These are backfilled once the stream has passed the present moment."""
+        return self.set_state(load=self.state.load + 1, unfilled=joined(self.state.unfilled, tables))
+
+    def sliced(self, **changes: Any) -> Step:
+        slicing = self.operation.slicing
+        return self.note(slicing=slicing.but(**changes)) if slicing else self
 
     def copied_again(self, tables: tuple[str, ...], *, unswept: tuple[str, ...] | None = None) -> Step:
         """A snapshot may go over these tables. It deletes nothing, and changes some values.
@@ -154,7 +211,7 @@ class Step:
         """
         state = self.state
         if unswept is None:
-            unswept = tuple(table for table in tables if table not in state.inherited)
+            unswept = without(tables, state.inherited)
         return self.set_state(
             load=state.load + 1,
             unswept=joined(state.unswept, unswept),
@@ -168,11 +225,39 @@ class Step:
 
     def finish(self, outcome: str) -> Step:
         """`outcome` says what runs now."""
+        operation, slicing, bookmark = self.operation, self.operation.slicing, self.state.bookmark
+        counts = {
+            "Rows copied": slicing.rows_copied if slicing else 0,
+            "Rows rewritten": operation.rows_rewritten,
+            "Stale rows removed": operation.rows_removed,
+        }
+        parts = [operation.failure or operation.goal, *(f"{label}: {n:,}." for label, n in counts.items() if n)]
+        if slicing and slicing.longest_pause:
+            parts.append(f"Slices: {slicing.slices:,}; the longest pause was {slicing.longest_pause:.1f} s.")
+        parts.append(outcome)
+        if operation.backfilling == "asked" and bookmark and bookmark.rows_copied:
+            parts.append("Run it again to go on from its last finished slice.")
+        return self.enter("done").wait(" ".join(filter(None, parts)))
+
+    def reason_to_give_up(self, seen: Seen, attempts: int = 1) -> str | None:
         operation = self.operation
-        counts = {"Rows rewritten": operation.rows_rewritten, "Stale rows removed": operation.rows_removed}
-        totals = [f"{label}: {count:,}." for label, count in counts.items() if count]
-        message = " ".join(filter(None, [operation.failure or operation.goal, *totals, outcome]))
-        return self.enter("done").wait(message)
+        if len(operation.rejections) >= attempts:
+            return f"The {operation.kind} failed: {sentence(operation.rejections[-1])}"
+        if operation.unreachable_since and seen.now - operation.unreachable_since > OUTAGE_SECONDS:
+            return f"The {operation.kind} failed: {sentence(operation.outage or '')}"
+        return seen.abort_reason
+
+    @property
+    def running(self) -> str:
+        """What runs, for an operation that ends while it does not have the stream stopped."""
+        if self.state.wanted == "running":
+            return f"Job {self.state.job_id} is running."
+        return "The stream stays stopped." if self.state.revision else ""
+
+    @property
+    def unfinished(self) -> str:
+        tables = self.state.unfinished
+        return f"{', '.join(tables)} may still hold wrong rows. Run `flinkcdc reconcile`." if tables else ""
 
 
 def sentence(cause: str) -> str:
@@ -181,6 +266,10 @@ def sentence(cause: str) -> str:
 
 def among(names: tuple[str, ...], allowed: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in names if name in allowed)
+
+
+def without(names: tuple[str, ...], unwanted: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if name not in unwanted)
 
 
 def joined(*groups: tuple[str, ...]) -> tuple[str, ...]:

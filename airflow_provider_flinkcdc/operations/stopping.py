@@ -7,7 +7,19 @@ from typing import Literal
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.model.results import RestorePoint
-from airflow_provider_flinkcdc.operations.steps import Cancel, Observed, Seen, Step, TakeSavepoint, sentence
+from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.steps import (
+    SUBMIT_ATTEMPTS,
+    Cancel,
+    FindState,
+    Observed,
+    Seen,
+    Step,
+    TakeSavepoint,
+    among,
+    joined,
+    sentence,
+)
 
 PATIENCE_SECONDS = 15
 """How long a restarting job is given to settle, and a stopped one to end."""
@@ -26,7 +38,7 @@ def savepoint(step: Step, seen: Seen) -> Step:
     if stream.job.steady or step.operation.trigger_id:
         return _ask(step, seen, then_stop=False)
     if _out_of_patience(step, seen):
-        return step.blame(f"A failing job cannot take a savepoint: {sentence(stream.cause)}").finish("")
+        return step.blame(f"A failing job cannot take a savepoint: {explained(stream.cause)}").finish("")
     return step.wait("Waiting for the job to settle.")
 
 
@@ -39,8 +51,8 @@ def stop(step: Step, seen: Seen) -> Step:
     if stream and stream.job.is_alive:
         return _stop_live(step, seen, stream)
     if operation.savepoint:
-        return _ended(step)
-    return _account_for_ended(step, seen, stream) if stream else _account_for_forgotten(step)
+        return _ended(step, seen)
+    return _account_for_ended(step, seen, stream) if stream else _account_for_forgotten(step, seen)
 
 
 def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
@@ -61,7 +73,7 @@ def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
     if operation.trigger_id:
         return _ask(step, seen, then_stop=True)
     if seen.abort_reason and not operation.cancelling:
-        return step.blame(seen.abort_reason).finish("The stream was not touched.")
+        return step.blame(seen.abort_reason).finish(f"The stream is left as it is. {step.unfinished}".strip())
     if operation.cancelling or (not stream.job.steady and _out_of_patience(step, seen)):
         return _cancel_failing(step, stream)
     return _ask(step, seen, then_stop=True) if stream.job.steady else step.wait("Waiting for the job to settle.")
@@ -100,19 +112,34 @@ def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
     if latest := stream.checkpoints.latest:
         step = _record(step, latest.path, "savepoint" if latest.is_savepoint else "checkpoint", latest.taken_at)
     # The chunks that a snapshot wrote after that checkpoint are read again.
-    return _ended(step if seen.loaded else step.copied_again(step.operation.previous_tables))
+    return _ended(step if seen.loaded else step.copied_again(step.operation.previous_tables), seen)
 
 
-def _account_for_forgotten(step: Step) -> Step:
-    """The cluster lost the job, so the state to go on from is older than what the target holds.
+def _account_for_forgotten(step: Step, seen: Seen) -> Step:
+    """The cluster lost the job, whose state may still be in its storage."""
+    operation, found = step.operation, step.operation.found
+    unwanted = operation.load and operation.load.from_empty_state
+    if not (operation.searched or unwanted or len(operation.rejections) >= SUBMIT_ATTEMPTS):
+        if seen.abort_reason and operation.outage:
+            return step.blame(f"{seen.abort_reason} {sentence(operation.outage)}").finish(
+                "The cluster has lost the job. Run `flinkcdc reconcile`."
+            )
+        return step.do(FindState(), "The cluster has lost the job. Looking for its newest checkpoint.")
+    if found:
+        step = _record(step, found.path, found.kind, found.taken_at.timestamp())
+    elif operation.rejections and not (operation.searched or unwanted):
+        warning = f"The lost job's checkpoints could not be listed: {sentence(operation.rejections[-1])}"
+        step = step.note(warnings=(*operation.warnings, warning))
+    # A job that someone else stopped leaves no checkpoints, so a savepoint that we did not just ask for may be old.
+    if found and (found.kind == "checkpoint" or operation.trigger_id):
+        return _ended(step if seen.loaded else step.copied_again(operation.previous_tables), seen)
+    # Replaying the log from older state is harmless, but for tables that it had not finished, or that have changed.
+    reshaped = among(step.state.reshaped, operation.previous_tables)
+    return _ended(step.copied_again(operation.previous_tables).to_refill(reshaped), seen)
 
-    Replaying the log from there is harmless, but a table that the state had not finished is copied again.
-    """
-    return _ended(step.abandon(step.state.job_id or "").copied_again(step.operation.previous_tables))
 
-
-def _ended(step: Step) -> Step:
-    return step.set_state(job_ended=True).enter("work")
+def _ended(step: Step, seen: Seen) -> Step:
+    return step.let_go(step.state.job_id or "", seen.stream).set_state(job_ended=True).enter("work")
 
 
 def _record(step: Step, path: str, kind: Literal["savepoint", "checkpoint"], taken_at: float) -> Step:
@@ -120,6 +147,8 @@ def _record(step: Step, path: str, kind: Literal["savepoint", "checkpoint"], tak
     point = RestorePoint(
         path=path, kind=kind, job_id=state.job_id or "", revision=state.revision or 0, taken_at=moment(taken_at)
     )
+    if kind == "savepoint":
+        step = step.set_state(savepoints=joined(state.savepoints, (path,)), saved_at=taken_at)
     return step.set_state(restore_point=point).note(savepoint=path if kind == "savepoint" else None)
 
 

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow_provider_flinkcdc.model.errors import PipelineBusy
-from airflow_provider_flinkcdc.model.requests import Backfill, Deploy, Reconcile, Request, Resync, Savepoint, Stop
+from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.model.errors import DeclarationError, PipelineBusy
+from airflow_provider_flinkcdc.model.requests import (
+    Backfill,
+    Deploy,
+    Reconcile,
+    Request,
+    Resync,
+    Rollback,
+    Savepoint,
+    Stop,
+)
 from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators.base import POLL_SECONDS, PipelineOperator, Summary
 from airflow_provider_flinkcdc.operators.task import JOB_LINK
@@ -19,11 +30,11 @@ if TYPE_CHECKING:
 
 
 class _OperationOperator(PipelineOperator):
-    def _request(self) -> Request:
+    def _request(self, context: Context) -> Request:
         raise NotImplementedError
 
     def _start(self, context: Context, control: Control, deadline: float) -> Event | PipelineTrigger:
-        request = self._request()
+        request = self._request(context)
         self._link_newest_job(context, control.history())
         report = control.begin(request)
         if report.state != "open":
@@ -52,22 +63,38 @@ class FlinkCdcDeployOperator(_OperationOperator):
         self.expect = expect
         self._note_narrowing()
 
-    def _request(self) -> Request:
+    def _request(self, context: Context) -> Request:
         return Deploy(pipeline=self._declaration, restart=self.restart, expect=self._narrowing("expect"))
 
 
 class FlinkCdcStopOperator(_OperationOperator):
     """Stops the stream with a savepoint. It stays stopped until the next deploy."""
 
-    def _request(self) -> Request:
+    def _request(self, context: Context) -> Request:
         return Stop()
 
 
 class FlinkCdcSavepointOperator(_OperationOperator):
     """Takes a savepoint, and leaves the stream running."""
 
-    def _request(self) -> Request:
+    def _request(self, context: Context) -> Request:
         return Savepoint()
+
+
+class FlinkCdcRollbackOperator(_OperationOperator):
+    """Runs an earlier definition again, from the newest state. It undoes no writes.
+
+    :param to: A revision that has run. By default the last one that differs from the deployed one. Templated.
+    """
+
+    template_fields: Sequence[str] = ("pipeline", "to")
+
+    def __init__(self, *, to: int | str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.to = to
+
+    def _request(self, context: Context) -> Request:
+        return Rollback(to=self.to)
 
 
 class FlinkCdcResyncOperator(_OperationOperator):
@@ -75,18 +102,18 @@ class FlinkCdcResyncOperator(_OperationOperator):
 
     default_timeout = timedelta(hours=24)
 
-    def _request(self) -> Request:
+    def _request(self, context: Context) -> Request:
         return Resync(pipeline=self._declaration)
 
 
 class FlinkCdcReconcileOperator(_OperationOperator):
-    """Finishes any interrupted operation, and brings back a job that should be running.
+    """Finishes any interrupted operation, brings back a job that should be running, and takes a savepoint when due.
 
     Succeeds, changing nothing, for a pipeline that was never deployed, is stopped on purpose, or stays busy.
     Fails if what holds the pipeline is stuck on a server that is down.
     """
 
-    def _request(self) -> Request:
+    def _request(self, context: Context) -> Request:
         return Reconcile()
 
     def _conclude(self, context: Context, event: Event) -> Summary | None:
@@ -97,21 +124,64 @@ class FlinkCdcReconcileOperator(_OperationOperator):
 
 
 class FlinkCdcBackfillOperator(_OperationOperator):
-    """Stops the stream, overwrites the target from the source in batch, and resumes, also after a failure.
+    """Overwrites the target from the source in batch, a slice at a time, with the stream stopped for each.
+
+    The stream resumes after a failure too, and a retry goes on from the last finished slice.
 
     :param tables: Source names, or one name. All tables if left out. Templated.
     :param where: One SQL expression that selects the rows. All rows if left out. Templated.
+    :param interval_column: Only the rows whose value of this column lies in the run's data interval, in UTC.
+    :param max_pause: The longest that the stream may be stopped at a time. Seconds, or a timedelta. Templated.
+    :param max_rows_per_second: Of the source. Templated.
+    :param replica_conn_id: A direct replica of the source, to read from. Templated.
+    :param parallelism: The most reads at once. Templated.
+    :param from_start: Do not go on from where an unfinished backfill of the same rows got to. Templated.
     """
 
-    template_fields: Sequence[str] = ("pipeline", "tables", "where")
+    _options = ("max_pause", "max_rows_per_second", "replica_conn_id", "parallelism", "from_start")
+    template_fields: Sequence[str] = ("pipeline", "tables", "where", *_options)
     template_fields_renderers = {"where": "sql"}  # noqa: RUF012
     default_timeout = timedelta(hours=6)
 
-    def __init__(self, *, tables: Sequence[str] | str = (), where: str | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        tables: Sequence[str] | str = (),
+        where: str | None = None,
+        interval_column: str | None = None,
+        max_pause: float | timedelta | str | None = None,
+        max_rows_per_second: int | str | None = None,
+        replica_conn_id: str | None = None,
+        parallelism: int | str | None = None,
+        from_start: bool | str = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.tables = tables
         self.where = where
+        self.interval_column = interval_column
+        self.max_pause = max_pause.total_seconds() if isinstance(max_pause, timedelta) else max_pause
+        self.max_rows_per_second = max_rows_per_second
+        self.replica_conn_id = replica_conn_id
+        self.parallelism = parallelism
+        self.from_start = from_start
         self._note_narrowing()
 
-    def _request(self) -> Request:
-        return Backfill(tables=self._chosen_tables(), where=self._narrowing("where"))
+    def _request(self, context: Context) -> Request:
+        options = {name: value for name in self._options if (value := getattr(self, name)) is not None}
+        return Backfill(tables=self._chosen_tables(), where=self._range(context), **options)
+
+    def _range(self, context: Context) -> str | None:
+        where: str | None = self._narrowing("where")
+        if self.interval_column is None:
+            return where
+        start, end = context.get("data_interval_start"), context.get("data_interval_end")
+        if not (start and end and start < end):
+            raise DeclarationError(
+                "`interval_column` needs a data interval, and this run has none or an empty one. Nothing was changed."
+                " Schedule the DAG with a CronDataIntervalTimetable, and give a manual run a logical date."
+            )
+        column = quote(self.interval_column)
+        low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
+        interval = f"{column} >= {low} AND {column} < {high}"
+        return interval if where is None else f"{one_expression(where)} AND {interval}"

@@ -1,0 +1,4 @@
+"""Limits of a backfill's options. They stand apart so that `flinkcdc --help` need not import pydantic."""
+
+MIN_PAUSE = 5
+MAX_READERS = 16

@@ -1,0 +1,41 @@
+"""Flink's root causes that mean a dead end, in plain words."""
+
+from __future__ import annotations
+
+import re
+
+from airflow_provider_flinkcdc.operations.steps import sentence
+
+_RESYNC = "Run `flinkcdc resync` to rebuild the target from the source."
+_LOG_PURGED = re.compile(
+    "no longer available on the server|Could not find first log file|has purged (required )?binary logs"
+)
+_STATE_LOST = re.compile(
+    r"Cannot find checkpoint or savepoint|Cannot find meta data file"
+    r"|(FileNotFound|NoSuchFile)Exception.*/(chk-\d+|savepoint-\w{6}-)|Encountered unexpected magic number"
+)
+_STATE_MISFIT = re.compile(
+    "Cannot map checkpoint/savepoint state|Max parallelism mismatch|StateMigrationException|There is no operator for"
+)
+_SERVER_ID_SHARED = re.compile("same server_uuid/server_id")
+
+
+def needs_purged_log(cause: str) -> bool:
+    return bool(_LOG_PURGED.search(cause))
+
+
+def state_is_lost(cause: str) -> bool:
+    return bool(_STATE_LOST.search(cause))
+
+
+def explained(cause: str) -> str:
+    """Ends with a full stop, and with what to do where that is known."""
+    if needs_purged_log(cause):
+        return f"The stream's state needs a part of the binary log that the source has purged. {_RESYNC}"
+    if state_is_lost(cause):
+        return f"The stream's state is lost, or this cluster cannot read it: {sentence(cause)} {_RESYNC}"
+    if _STATE_MISFIT.search(cause):
+        return f"It cannot restore the stream's state: {sentence(cause)} `flinkcdc resync` starts it from empty state."
+    if _SERVER_ID_SHARED.search(cause):
+        return f"Another reader of the source's log has this pipeline's server id: {sentence(cause)} Stop that reader."
+    return sentence(cause)

@@ -1,0 +1,46 @@
+"""What a deploy will cost the source, the target and the stream, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
+from airflow_provider_flinkcdc.model.describe import duration
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.requests import Pacing
+from airflow_provider_flinkcdc.operations.steps import among, joined, without
+from airflow_provider_flinkcdc.operations.targets import Targets
+
+_UNASKED_PAUSE = 60
+
+
+def own_pacing(mirror: Mirror) -> Pacing:
+    """For the backfills that an edit or a recovery brings with it."""
+    return Pacing(max_pause=_UNASKED_PAUSE, max_rows_per_second=mirror.snapshot_rows_per_second)
+
+
+def costs(
+    mirror: Mirror, state: PipelineState, load: Load | None, targets: Targets, source: Database, *, pauses: bool
+) -> Iterator[str]:
+    def sized(names: tuple[str, ...]) -> str:
+        rows, rate = sum(source.estimate_rows(name) or 0 for name in names), mirror.snapshot_rows_per_second
+        pace = f", which takes {duration(rows / rate)} or more at {rate:,} a second" if rate else ""
+        return f"{', '.join(names)} (about {rows:,} rows{pace})"
+
+    load = load or Load(tables=())
+    unfilled = joined(state.unfilled, targets.emptied, load.reshaped, load.retargeted)
+    backfilled = () if load.from_empty_state else among(unfilled, mirror.table_names)
+    if pauses:
+        yield "The stream pauses for a few seconds, and goes on from a savepoint."
+    for table, found in targets.alterations.items():
+        if found.modified:
+            yield f"MySQL may rebuild the target of {table}, and hold up its writes meanwhile."
+    if load.tables:
+        yield f"A snapshot copies {sized(load.tables)}."
+    if backfilled:
+        yield f"A backfill rewrites {sized(backfilled)}, pausing the stream for at most {_UNASKED_PAUSE} s at a time."
+    if swept := among(joined(state.unswept, load.unswept), mirror.table_names):
+        yield f"Every key of {', '.join(swept)} is looked up, to remove the rows that the source no longer has."
+    if spared := without(mirror.table_names, joined(load.tables, backfilled)):
+        yield "Nothing is copied again." if spared == mirror.table_names else "No other table is copied again."

@@ -1,0 +1,111 @@
+"""How the source's tables have changed since a revision was deployed, and what the stream makes of that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.mysql_types import BINARIES, INTEGERS, TEXTS
+from airflow_provider_flinkcdc.jobs.preflight_fit import holds
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
+from airflow_provider_flinkcdc.model.results import Drift
+from airflow_provider_flinkcdc.model.schema import Column, Table
+
+CHOOSE = "To copy it, declare `on_new_column: add`. To leave it out for good, name it in `exclude_columns`."
+_FATE: dict[OnNewColumn, str] = {
+    "ignore": f"It is not copied. {CHOOSE}",
+    "add": "The next deploy adds it to the target, and backfills it.",
+    "fail": f"`on_new_column` is `fail`. {CHOOSE}",
+}
+# Within these, the stream writes a value as it is or fails, and never rounds it.
+_ALIKE = (INTEGERS, TEXTS, ("varbinary", *(name for name in BINARIES if name.endswith("blob"))), ("enum",), ("set",))
+
+
+def drift_of(mirror: Mirror, source: Database, tables: Sequence[str] = ()) -> tuple[Drift, ...]:
+    return tuple(
+        drift
+        for table in mirror.tables
+        if not tables or table.name in tables
+        for drift in table_drift(table, source.describe(table.name), mirror.on_new_column)
+    )
+
+
+def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:
+    """Those on which nobody has decided. MySQL ignores the letter case of their names."""
+    known = {name.lower() for name in deployed.source.column_names if name not in deployed.ignored}
+    return tuple(name for name in live.column_names if name.lower() not in known)
+
+
+def is_retyped(before: Column, after: Column) -> bool:
+    return (before.full_type, before.charset) != (after.full_type, after.charset)
+
+
+def keeps_values(before: Column, after: Column) -> bool:
+    """Whether the rows that the target has, and those that the old job writes, stay right."""
+    alike = any({before.type, after.type} <= set(family) for family in _ALIKE)
+    return not is_retyped(before, after) or (alike and before.charset == after.charset and holds(after, before))
+
+
+def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> Iterator[Drift]:
+    table = deployed.name
+    if live is None:
+        message = f"The source no longer has `{table}`. Its target stays as it is; take it out of `tables`."
+        yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
+        return
+    if set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):
+        message = f"({', '.join(deployed.key)}) is no longer a key of `{table}`. Run `flinkcdc plan`."
+        yield Drift(table=table, kind="key changed", message=message, spoils_target=True)
+    new = list(new_columns(deployed, live))
+    for column in deployed.columns:
+        if column.name in live.column_names:
+            yield from _type_drift(table, column, live.column(column.name))
+        elif successor := _successor(deployed, column, live):
+            fate = _FATE[policy] if successor in new else ""
+            message = (
+                f"`{table}`.`{column.name}` seems to have been renamed to `{successor}`. Until the next deploy, the"
+                f" stream writes NULL under the old name. The new name counts as a new column. {fate}"
+            )
+            yield Drift(table=table, column=successor, kind="renamed", message=message.strip(), spoils_target=True)
+            new = [name for name in new if name != successor]
+        else:
+            message = (
+                f"`{table}`.`{column.name}` was dropped. Until the next deploy, the stream writes NULL to it in the"
+                " rows that change. The target keeps the column."
+            )
+            yield Drift(table=table, column=column.name, kind="dropped", message=message)
+    for name in new:
+        yield Drift(table=table, column=name, kind="added", message=f"`{table}`.`{name}` is new. {_FATE[policy]}")
+
+
+def _type_drift(table: str, before: Column, after: Column) -> Iterator[Drift]:
+    name = f"`{table}`.`{after.name}`"
+    if is_retyped(before, after):
+        widened, harmless = holds(after, before), keeps_values(before, after)
+        charset = f" in {after.charset}" if before.charset != after.charset and after.charset else ""
+        risk = "fails on a value that the target cannot hold" if harmless else "may round or misread its values"
+        yield Drift(
+            table=table,
+            column=after.name,
+            kind="widened" if widened else "changed",
+            message=f"{name} was {'widened' if widened else 'changed'} from {before.full_type} to"
+            f" {after.full_type}{charset}. Until the next deploy, the stream {risk}.",
+            spoils_target=not harmless,
+        )
+    elif after.nullable and not before.nullable:
+        message = f"{name} now takes NULL. Until the next deploy, the stream fails on one if the target does not."
+        yield Drift(table=table, column=after.name, kind="widened", message=message)
+
+
+def _successor(deployed: MirroredTable, gone: Column, live: Table) -> str | None:
+    """The server keeps no trace of a rename. An unknown column of the same type in the same place is taken for one."""
+
+    def place(table: Table, name: str, shared: set[str]) -> int:
+        return sum(other in shared for other in table.column_names[: table.column_names.index(name)])
+
+    def unmatched(table: Table, shared: set[str], at: int) -> list[Column]:
+        return [c for c in table.columns if c.name not in shared and place(table, c.name, shared) == at]
+
+    shared = set(deployed.source.column_names) & set(live.column_names)
+    at = place(deployed.source, gone.name, shared)
+    pairs = zip(unmatched(deployed.source, shared, at), unmatched(live, shared, at), strict=False)
+    return next((new.name for old, new in pairs if old == gone and not is_retyped(old, new)), None)

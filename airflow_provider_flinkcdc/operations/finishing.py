@@ -1,0 +1,65 @@
+"""Decisions once the stream runs as it should: mending what it cannot bring, and disposing of old savepoints."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.ledger.records import Operation, PipelineState
+from airflow_provider_flinkcdc.operations import slicing
+from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.steps import (
+    SUBMIT_ATTEMPTS,
+    AwaitMarker,
+    Dispose,
+    Seen,
+    Step,
+    SweepRows,
+    TouchUpRows,
+    sentence,
+)
+
+
+def sweep(step: Step, seen: Seen) -> Step:
+    state, stream = step.state, seen.stream
+    if not state.unfinished or state.wanted == "stopped":
+        return step.finish(step.running)
+    if stream is None or not stream.job.is_alive:
+        return step.blame("The job has ended.").finish(step.unfinished)
+    if reason := step.reason_to_give_up(seen):
+        return step.blame(reason).finish(f"{step.running} {step.unfinished}")
+    if stream.is_failing and len(stream.failures) >= SUBMIT_ATTEMPTS:
+        return step.blame(f"The job keeps failing: {explained(stream.cause)}").finish(step.unfinished)
+    # Changes that were logged before a column was added arrive without it, and would undo an earlier backfill.
+    if not seen.loaded:
+        return step.do(AwaitMarker(), f"Waiting for the stream to catch up, to go over {', '.join(state.unfinished)}.")
+    if state.unfilled:
+        return slicing.begin(step, "unfilled", state.unfilled, None, seen.now)
+    if state.unswept:
+        table = state.unswept[0]
+        return step.do(SweepRows(table), f"Removing rows of {table} that the source no longer has.")
+    return step.do(TouchUpRows(state.inexact[0]), f"Rewriting values of {state.inexact[0]} that the snapshot changed.")
+
+
+def surplus_savepoints(state: PipelineState, operation: Operation) -> tuple[str, ...]:
+    needed = (state.restored_from, state.restore_point and state.restore_point.path)
+    return tuple(path for path in state.savepoints[: -operation.keep_savepoints] if path not in needed)
+
+
+def after_success(step: Step) -> Step:
+    if not surplus_savepoints(step.state, step.operation):
+        return step
+    return step.note(outcome=step.operation.message).enter("dispose")
+
+
+def dispose(step: Step, seen: Seen) -> Step:
+    """Never fails the operation: what stays is tried again after the next one."""
+    operation = step.operation
+    untried = surplus_savepoints(step.state, operation)[len(operation.rejections) :]
+    if untried and len(operation.rejections) < SUBMIT_ATTEMPTS and not (operation.outage or seen.abort_reason):
+        return step.do(Dispose(untried[0]), "Disposing of old savepoints.")
+    return leave_savepoints(step, operation.outage or next(iter(operation.rejections), None))
+
+
+def leave_savepoints(step: Step, fault: str | None) -> Step:
+    operation = step.operation
+    if fault:
+        step = step.note(warnings=(*operation.warnings, f"An old savepoint was not disposed of: {sentence(fault)}"))
+    return step.enter("done").wait(operation.outcome or operation.goal)

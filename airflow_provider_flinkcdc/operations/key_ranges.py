@@ -1,0 +1,58 @@
+"""Cuts a backfill into ranges by walking the source's own index, so that no key is missed however keys are spread."""
+
+from __future__ import annotations
+
+from math import ceil
+
+from airflow_provider_flinkcdc.compare.side import Side, table_side
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.ledger.records import Bookmark, KeyRange
+from airflow_provider_flinkcdc.model.limits import MAX_READERS
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.requests import Pacing
+
+_READERS = 4
+
+
+def next_slice(reader: Database, mirror: Mirror, bookmark: Bookmark, rows: int, pacing: Pacing) -> tuple[KeyRange, ...]:
+    """The ranges of about `rows` rows from the bookmark on, which one batch job reads side by side."""
+    readers = pacing.parallelism or _READERS
+    # The ranges share a rate limit equally, so that small ones would slow the large ones down.
+    most = readers if pacing.parallelism or pacing.max_rows_per_second else MAX_READERS
+    size, predicate = ceil(rows / readers), _predicate(bookmark.where)
+    ranges: list[KeyRange] = []
+    after = bookmark.copied_through
+    for table in bookmark.to_copy:
+        side = _side(reader, mirror, table)
+        while len(ranges) < most and (room := rows - sum(each.rows for each in ranges)) > 0:
+            count = min(size, room)
+            through = side.step(after, count, predicate)
+            if through is None:
+                ((count,),) = side.select("COUNT(*)", side.between(after, None), predicate)
+            ranges.append(KeyRange(table=table, after=after, through=through, rows=count))
+            after = through
+            if through is None:
+                break
+        else:
+            break
+    return tuple(ranges)
+
+
+def condition(reader: Database, mirror: Mirror, key_range: KeyRange, where: str | None) -> str | None:
+    bounds = _side(reader, mirror, key_range.table).between(key_range.after, key_range.through)
+    return " AND ".join(filter(None, [bounds, _predicate(where)])) or None
+
+
+def expected_rows(reader: Database, tables: tuple[str, ...], where: str | None) -> int:
+    return sum(reader.estimate_rows(table, _predicate(where)) or 0 for table in tables)
+
+
+def _predicate(where: str | None) -> str | None:
+    return None if where is None else one_expression(where)
+
+
+def _side(reader: Database, mirror: Mirror, name: str) -> Side:
+    table = mirror.table(name)
+    kinds = [reader.dialect.kind(table.source.column(column)) for column in table.key]
+    return table_side(reader, table.source, table.key, kinds)

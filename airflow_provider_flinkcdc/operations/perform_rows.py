@@ -1,0 +1,124 @@
+"""Carries out the state machine's actions on the databases. Each takes a bounded step, and says how far it got."""
+
+from __future__ import annotations
+
+import time
+from typing import assert_never
+
+from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, rewrite, sweep_step, touch_up_step
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.verdicts import Key
+from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.steps import (
+    AwaitReplica,
+    RewriteRows,
+    RowAction,
+    RunDdl,
+    Step,
+    SweepRange,
+    SweepRows,
+    TouchUpRows,
+    without,
+)
+
+_STEP_SECONDS = 2
+# While DDL waits for a long query, everything else that uses the table waits for the DDL.
+_SHORT_LOCK_WAIT = "SET SESSION lock_wait_timeout = 15"
+
+
+def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Ledger, now: float) -> Step:
+    if isinstance(action, RewriteRows):
+        return _rewrite(step, servers)
+    mirror = ledger.revision(step.operation.revision or 0).mirror
+    match action:
+        case RunDdl():
+            return _run_ddl(step, servers, mirror)
+        case AwaitReplica():
+            return _await_replica(step, servers, mirror)
+        case SweepRange():
+            return _sweep_range(step, servers, mirror, now)
+        case SweepRows(table):
+            step, after = _sweep(step, servers, mirror, table, None, step.state.mended_through)
+            return step.set_state(mended_through=after, unswept=step.state.unswept[0 if after else 1 :])
+        case TouchUpRows(table):
+            return _touch_up(step, servers, mirror, table)
+        case _:
+            assert_never(action)
+
+
+def _run_ddl(step: Step, servers: Servers, mirror: Mirror) -> Step:
+    source, target = servers.databases_of(mirror)
+    statements, started = list(step.operation.ddl), time.monotonic()
+    while statements and time.monotonic() - started < _STEP_SECONDS:
+        statement = statements.pop(0)
+        database = source if statement.side == "source" else target
+        database.configure(_SHORT_LOCK_WAIT)
+        try:
+            database.execute(statement.sql)
+        except Rejected as rejection:
+            # An ALTER is atomic, so this one has run already.
+            if "Duplicate column name" not in str(rejection):
+                raise
+    return step.note(ddl=tuple(statements))
+
+
+def _await_replica(step: Step, servers: Servers, mirror: Mirror) -> Step:
+    """Once the stream has stopped, the source's present position lies at or past the savepoint's."""
+    operation = step.operation
+    source, replica = servers.source(mirror.source_conn_id), servers.reader_of(mirror, operation.pacing.replica_conn_id)
+    position = operation.replica_position or source.log_position()
+    applied = replica.has_applied(position)
+    if applied is None:
+        raise Refused(f"{replica.address} no longer replicates from {source.address}")
+    return step.note(replica_position=position, replica_ready=applied)
+
+
+def _sweep_range(step: Step, servers: Servers, mirror: Mirror, now: float) -> Step:
+    bookmark = step.state.bookmark
+    if bookmark is None:
+        return step
+    table = bookmark.to_sweep[0]
+    step, after = _sweep(step, servers, mirror, table, bookmark.where, bookmark.swept_through)
+    if after is None and bookmark.where is None:
+        step = step.set_state(inherited=without(step.state.inherited, (table,)))
+    to_sweep = bookmark.to_sweep[0 if after else 1 :]
+    return step.set_state(bookmark=bookmark.but(swept_through=after, to_sweep=to_sweep, moved_at=now))
+
+
+def _sweep(
+    step: Step, servers: Servers, mirror: Mirror, table: str, where: str | None, after: Key | None
+) -> tuple[Step, Key | None]:
+    pacing, (source, target) = step.operation.pacing, servers.databases_of(mirror)
+    # Only a backfill has seen the replica catch up.
+    reader = servers.reader_of(mirror, pacing.replica_conn_id if step.operation.backfilling else None)
+    rate = pacing.max_rows_per_second
+    started, looked_up = time.monotonic(), 0
+    while True:
+        swept = sweep_step(
+            source, target, mirror.table(table), where, after, rows=min(rate or SWEEP_ROWS, SWEEP_ROWS), replica=reader
+        )
+        step, after = step.note(rows_removed=step.operation.rows_removed + swept.deleted), swept.after
+        looked_up += swept.looked_up
+        if rate:
+            time.sleep(max(started + looked_up / rate - time.monotonic(), 0))
+        if after is None or time.monotonic() - started > _STEP_SECONDS:
+            return step, after
+
+
+def _touch_up(step: Step, servers: Servers, mirror: Mirror, table: str) -> Step:
+    state, rate, started = step.state, step.operation.pacing.max_rows_per_second, time.monotonic()
+    rows = min(rate or SWEEP_ROWS, SWEEP_ROWS)
+    swept = touch_up_step(*servers.databases_of(mirror), mirror.table(table), state.mended_through, rows=rows)
+    if rate:
+        time.sleep(max(started + swept.looked_up / rate - time.monotonic(), 0))
+    step = step.note(rows_rewritten=step.operation.rows_rewritten + swept.rewritten)
+    return step.set_state(mended_through=swept.after, inexact=state.inexact[0 if swept.after else 1 :])
+
+
+def _rewrite(step: Step, servers: Servers) -> Step:
+    operation = step.operation
+    rows, *later = operation.work.rewrites
+    count = rewrite(servers.source(rows.source_conn_id), servers.target(rows.target_conn_id), rows.table, rows.keys)
+    return step.note(work=operation.work.but(rewrites=tuple(later)), rows_rewritten=operation.rows_rewritten + count)

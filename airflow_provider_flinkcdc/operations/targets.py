@@ -1,0 +1,83 @@
+"""What a deploy has to do to the target's tables, and which of them it has to fill."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.mirror_alter import Alteration, alteration
+from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, target_ddl
+from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.operations.edits import Edit
+
+
+def target_id(mirror: Mirror, table: MirroredTable) -> str:
+    return f"{mirror.target_identity}/{table.target}"
+
+
+class Targets:
+    def __init__(self, mirror: Mirror, deployed: Mirror | None, state: PipelineState, target: Database) -> None:
+        self._mirror = mirror
+        self._state = state
+        self._target = target
+        self._existing = set(target.table_names())
+        self._written = {target_id(deployed, table): table for table in deployed.tables} if deployed else {}
+        self.alterations = {table.name: found for table in mirror.tables if (found := self._alteration(table))}
+
+    @property
+    def ddl(self) -> tuple[str, ...]:
+        mirror = self._mirror
+        return (
+            *(target_ddl(table) for table in mirror.tables if table.target not in self._existing),
+            *([marker_ddl(MARKER_TABLE)] if mirror.heartbeat and MARKER_TABLE not in self._existing else []),
+            *(found.sql for found in self.alterations.values()),
+        )
+
+    @property
+    def emptied(self) -> tuple[str, ...]:
+        """Tables that the deployed revision writes, whose target has lost the table or one of those columns."""
+
+        def lost_values(table: MirroredTable, written: MirroredTable) -> bool:
+            added = self.alterations[table.name].added if table.name in self.alterations else ()
+            return table.target not in self._existing or any(column.name in added for column in written.columns)
+
+        return tuple(
+            table.name
+            for table in self._mirror.tables
+            if (written := self._written.get(target_id(self._mirror, table)))
+            and written.name == table.name
+            and lost_values(table, written)
+        )
+
+    def load(self, edit: Edit | None, *, resync: bool) -> Load | None:
+        """A snapshot or a backfill overwrites rows, but deletes none. Without an edit, all starts from empty state."""
+        if edit and not (edit.changes_what_is_read or edit.reshaped or edit.retargeted):
+            return None
+        mirror, state = self._mirror, self._state
+        snapshot = edit.added if edit else mirror.table_names
+        tables = [mirror.table(name) for name in (*snapshot, *(edit.retargeted if edit else ()))]
+        occupied = [table for table in tables if self._holds_rows(table)]
+        ours = [t for t in occupied if target_id(mirror, t) in state.known_targets and t.name not in state.inherited]
+        unswept = tuple(table.name for table in (tables if resync else ours))
+        return Load(
+            tables=snapshot,
+            reshaped=edit.reshaped if edit else (),
+            retargeted=edit.retargeted if edit else (),
+            unswept=unswept,
+            inherited=tuple(table.name for table in occupied if table.name not in unswept),
+            from_empty_state=edit is None,
+            planned_at=state.load,
+        )
+
+    def _holds_rows(self, table: MirroredTable) -> bool:
+        target = self._target
+        return table.target in self._existing and bool(
+            target.rows(f"SELECT 1 FROM {target.quote(table.target)} LIMIT 1")
+        )
+
+    def _alteration(self, table: MirroredTable) -> Alteration | None:
+        """A table that the pipeline has never written is its owner's to alter."""
+        identity = target_id(self._mirror, table)
+        written = self._written.get(identity)
+        existing = self._target.describe(table.target) if written or identity in self._state.known_targets else None
+        copied = [column.name for column in written.columns] if written else []
+        return alteration(table, existing, copied, self._target) if existing else None

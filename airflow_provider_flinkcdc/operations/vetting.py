@@ -1,0 +1,106 @@
+"""Tries a request against the ledger and the databases, so that a mistake costs the stream nothing."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.jobs.mirror_preflight import log_retention
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import PipelineState, Revision, Rewrite
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.describe import duration
+from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected
+from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.requests import Backfill, Repair
+from airflow_provider_flinkcdc.operations.catch_up import require_tables
+from airflow_provider_flinkcdc.operations.drift import drift_of
+from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.steps import joined, sentence
+
+
+def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int | None) -> Revision:
+    ran = state.earlier_revisions
+    if number is not None:
+        if number not in (*ran, state.revision):
+            choices = f"Those that have are {', '.join(map(str, (*ran, state.revision)))}."
+            raise DeclarationError(f"{ledger.name}: revision {number} has never run. {choices}")
+        return ledger.revision(number)
+    deployed = ledger.revision(state.revision or 0).mirror
+    for earlier in map(ledger.revision, reversed(ran)):
+        # A resync makes a revision too, which may be just like the one before it.
+        if earlier.mirror.but(marker_generation=deployed.marker_generation) != deployed:
+            return earlier
+    raise Refused(f"{ledger.name}: no other definition has run, so there is nothing to roll back to.")
+
+
+def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, pauses: bool) -> tuple[str, ...]:
+    require_tables(mirror, request.tables)
+    tables = joined(request.tables) or mirror.table_names
+    source, target = servers.databases_of(mirror)
+    if spoiling := [d.message for d in drift_of(mirror, source, tables) if d.spoils_target or d.kind == "dropped"]:
+        raise Refused("\n- ".join([f"{mirror.name}: the source has changed, so deploy first.", *spoiling]))
+    reader = servers.reader_of(mirror, request.replica_conn_id)
+    if reader is not source:
+        _vet_replica(mirror, source, reader)
+    for table in map(mirror.table, tables):
+        _try_selection(mirror, reader, table.name, table, request.where)
+        _try_selection(mirror, target, table.target, table, request.where)
+    retention = log_retention(source) if pauses else None
+    # The stream needs the other half to catch up in.
+    if retention and request.max_pause > retention / 2:
+        shorter = (
+            f"Give `--max-pause {retention // 2:.0f}` or less, or raise" if retention >= 2 * MIN_PAUSE else "Raise"
+        )
+        raise Refused(
+            f"{mirror.name}: a pause of {request.max_pause:g} s could outlast the retention of the binary log, which"
+            f" {source.address.conn_id} keeps for {duration(retention)}. Nothing was changed."
+            f" {shorter} `binlog_expire_logs_seconds`."
+        )
+    return tables
+
+
+def rewrites(servers: Servers, mirror: Mirror | None, request: Repair) -> tuple[Rewrite, ...]:
+    owner: Mirror | MirrorPipeline = mirror or request.pipeline
+    if mirror:
+        servers.databases_of(mirror)
+        require_tables(mirror, list(request.keys))
+    return tuple(
+        Rewrite(
+            source_conn_id=owner.source_conn_id,
+            target_conn_id=owner.target_conn_id,
+            table=mirror.table(name) if mirror else _resolved(servers, request.pipeline, name),
+            keys=keys,
+        )
+        for name, keys in request.keys.items()
+    )
+
+
+def _resolved(servers: Servers, pipeline: MirrorPipeline, name: str) -> MirroredTable:
+    index = [table.name for table in pipeline.tables].index(name)
+    resolved = resolve_table(pipeline, index, servers.source(pipeline.source_conn_id))
+    if isinstance(resolved, list):
+        raise Refused(" ".join(map(str, resolved)))
+    return resolved
+
+
+def _vet_replica(mirror: Mirror, source: Database, replica: Database) -> None:
+    same_place = (replica.address.engine, replica.address.database) == (source.address.engine, source.address.database)
+    if not same_place or replica.has_applied(source.log_position()) is None:
+        raise Refused(
+            f"{mirror.name}: {replica.address} is not `{source.address.database}` on a direct replica of"
+            f" {source.address}, so nothing could show that it has passed the savepoint. Nothing was changed."
+        )
+
+
+def _try_selection(mirror: Mirror, database: Database, name: str, table: MirroredTable, where: str | None) -> None:
+    condition = "TRUE" if where is None else one_expression(where)
+    columns = ", ".join(database.quote(column.name) for column in table.columns)
+    try:
+        database.rows(f"SELECT {columns} FROM {database.quote(name)} WHERE {condition} LIMIT 0")
+    except Rejected as rejection:
+        error = Refused if where is None else DeclarationError
+        raise error(
+            f"{mirror.name}: cannot select from `{name}`: {sentence(str(rejection))} Nothing was changed."
+        ) from None
