@@ -30,9 +30,15 @@ _JVM_OPTIONS = (
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
     "-XX:+ExitOnOutOfMemoryError",
+    # Or each time the loaded classes outgrow a smaller limit, there is a full collection.
+    "-XX:MetaspaceSize=256m",
 )
 # For the JVMs that handle no rows, the optimising compiler costs more than it saves.
 _QUICK_START = "-XX:TieredStopAtLevel=1"
+# Without the optimising compiler, the room for compiled code would shrink to 48 MB.
+_FEW_ROWS = (
+    f"{_QUICK_START} -XX:ReservedCodeCacheSize=240m -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 
 _LOGGING = """\
 rootLogger.level = INFO
@@ -167,6 +173,7 @@ class Flink(Service):
 
     :param port: the port of the REST API and web UI; a free one by default.
     :param state_dirs: whether the config names a checkpoint and a savepoint directory.
+    :param few_rows: whether jobs are too small to earn back what verifying and optimising their code costs.
     :param without_jars: artifact ids of connectors to leave out, such as ``mysql-connector-j``.
     :param config: Flink options that replace the sandbox's.
     """
@@ -179,6 +186,7 @@ class Flink(Service):
         slots: int = 16,
         state_dirs: bool = True,
         time_zone: str = "UTC",
+        few_rows: bool = False,
         without_jars: Collection[str] = (),
         config: Config | None = None,
     ) -> None:
@@ -198,7 +206,7 @@ class Flink(Service):
             "taskmanager.bind-host": HOST,
             "taskmanager.numberOfTaskSlots": slots,
             "parallelism.default": 1,
-            _EXTRA_JVM_OPTIONS: f"-Duser.timezone={time_zone}",
+            _EXTRA_JVM_OPTIONS: f"-Duser.timezone={time_zone} {_FEW_ROWS if few_rows else ''}".strip(),
             # A TaskManager that is up before its JobManager would otherwise wait 10 s to try again.
             "cluster.registration.error-delay": "500 ms",
             **_TASK_MANAGER_RESOURCES,

@@ -1,25 +1,26 @@
 """Real servers for the tests.
 
-Each starts when a test first needs it. To keep them up between runs, start `python -m sandbox up --postgres --state
-FILE` and set FLINKCDC_STACK=FILE.
+Each starts when a test first needs it, and is shared with the tests that other workers run meanwhile. To keep them up
+between runs, start `python -m sandbox up --postgres --state FILE` and set FLINKCDC_STACK=FILE.
 """
 
 import atexit
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from xdist.workermanage import WorkerController
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress, Engine, StackAddresses
-from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.lifetime import run_directory
 from sandbox.mysql import MySQL
-from sandbox.postgres import Postgres
+from tests.support.shared_servers import Address, SharedServers, ask
 from tests.support.stack import ScratchDatabase, scratch_database
 
 # Airflow reads these when it is first imported, and would otherwise use the developer's own ~/airflow.
@@ -38,15 +39,38 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session")
-def attached_stack() -> StackAddresses | None:
-    """The servers that FLINKCDC_STACK names, if it is set."""
-    state = os.environ.get("FLINKCDC_STACK")
-    if not state:
-        return None
-    if not Path(state).is_file():
-        pytest.fail(f"FLINKCDC_STACK names {state}, which does not exist. Run `python -m sandbox up --state {state}`.")
-    return StackAddresses.read(Path(state))
+_SERVERS = pytest.StashKey[SharedServers]()
+# Long, though few of their tests use the shared cluster.
+_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_servers.py")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_SERVERS] = servers = SharedServers(config.rootpath / ".pytest_cache" / "server-logs")
+    config.add_cleanup(servers.close)
+
+
+def pytest_configure_node(node: WorkerController) -> None:
+    node.workerinput["servers"] = channel = node.gateway.newchannel()
+    node.config.stash[_SERVERS].serve(channel)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Workers take the long files first, so that none is left alone with one at the end."""
+    if hasattr(config, "workerinput"):
+        on_flink = Counter(item.path for item in items if "flink_cluster" in item.fixturenames)
+        items.sort(key=lambda item: (item.path.name not in _LONG_FILES, -on_flink[item.path]))
+
+
+def _shared(config: pytest.Config, name: str) -> Address:
+    if state := os.environ.get("FLINKCDC_STACK"):
+        if not Path(state).is_file():
+            pytest.fail(f"FLINKCDC_STACK names {state}, which does not exist. See `python -m sandbox up --help`.")
+        address = getattr(StackAddresses.read(Path(state)), name)
+        return address or pytest.fail("FLINKCDC_STACK has no PostgreSQL. Start it with --postgres.")
+    if hasattr(config, "workerinput"):
+        return ask(config.workerinput["servers"], name)
+    return config.stash[_SERVERS].address(name)
 
 
 @pytest.fixture(scope="session")
@@ -56,33 +80,26 @@ def run_dir() -> Iterator[Path]:
 
 
 @pytest.fixture(scope="session")
-def mysql_server(attached_stack: StackAddresses | None, run_dir: Path) -> Iterator[DatabaseAddress]:
-    if attached_stack:
-        yield attached_stack.mysql
-    else:
-        with MySQL(run_dir / "mysql") as server:
-            yield server.address
+def mysql_server(pytestconfig: pytest.Config) -> DatabaseAddress:
+    return _shared(pytestconfig, "mysql")
 
 
 @pytest.fixture(scope="session")
-def postgres_server(attached_stack: StackAddresses | None, run_dir: Path) -> Iterator[DatabaseAddress]:
-    if attached_stack:
-        yield attached_stack.postgres or pytest.fail("FLINKCDC_STACK has no PostgreSQL. Start it with --postgres.")
-    else:
-        with Postgres(run_dir / "postgres") as server:
-            yield server.address
+def postgres_server(pytestconfig: pytest.Config) -> DatabaseAddress:
+    return _shared(pytestconfig, "postgres")
 
 
 @pytest.fixture(scope="session")
-def flink_cluster(
-    attached_stack: StackAddresses | None, tmp_path_factory: pytest.TempPathFactory
-) -> Iterator[ClusterAddress]:
-    if attached_stack:
-        yield attached_stack.flink
-    else:
-        # pytest keeps its last few folders, so Flink's logs can be read after a failure.
-        with Flink(tmp_path_factory.mktemp("flink"), time_zone=AWKWARD_ZONE) as cluster:
-            yield cluster.address
+def flink_cluster(pytestconfig: pytest.Config) -> ClusterAddress:
+    return _shared(pytestconfig, "flink")
+
+
+@pytest.fixture(scope="module")
+def own_mysql(tmp_path_factory: pytest.TempPathFactory) -> Iterator[MySQL]:
+    """A server for one file's tests, which may change its global settings, purge its log or kill it."""
+    small = {"innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M"}
+    with MySQL(tmp_path_factory.mktemp("mysql"), settings=small) as server:
+        yield server
 
 
 @pytest.fixture
