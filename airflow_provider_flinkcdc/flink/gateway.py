@@ -22,6 +22,24 @@ _STATEMENT_FAILED = "Failed to execute the operation"
 _SESSION_GONE = re.compile(r"Session '[^']*' does not exist")
 # The gateway lost touch with the JobManager, which may have the job all the same.
 _CLUSTER_SILENT = re.compile(r"RetryException|TimeoutException|ConnectException|ConnectionClosedException")
+_POSITION = re.compile(r"\b(?:[Aa]t|From) line (\d+), column \d+(?: to line \d+, column \d+)?")
+_UNUSABLE_TABLE = re.compile(r"Unable to create a (?:source for reading|sink for writing) table '(.*)'\.")
+_DUPLICATE_JOB = re.compile(r"DuplicateJobSubmissionException|Job has already been submitted")
+
+
+class StatementRefused(Rejected):
+    """Flink's reason, and what its stack trace says of the place."""
+
+    def __init__(self, server: str, trace: str) -> None:
+        cause = root_cause(trace)
+        super().__init__(f"{server} refused the statement: {cause}")
+        position, table = _POSITION.search(trace), _UNUSABLE_TABLE.search(trace)
+        self.reason = re.sub(rf" ?{_POSITION.pattern}", "", cause)
+        self.line = int(position[1]) if position else None
+        """Counted within the statement."""
+        self.table = table[1] if table else None
+        """The full name of a table whose options are at fault."""
+        self.is_duplicate_job = bool(_DUPLICATE_JOB.search(trace))
 
 
 class GatewayClient:
@@ -69,7 +87,7 @@ class Session:
 
     def submit(self, job_id: str, restore_from: str | None) -> None:
         """Returns once the cluster has the job. Flink refuses an id that it has seen before."""
-        config = {"$internal.pipeline.job-id": job_id, "table.dml-sync": "false"}
+        config = _detached_as(job_id)
         if restore_from:
             config |= {
                 "execution.state-recovery.path": restore_from,
@@ -86,6 +104,10 @@ class Session:
             # Idle sessions expire, and a savepoint can take longer than that. The fixed id makes a resend safe.
             self._open()
             self._run(sql, config)
+
+    def start_job(self, sql: str, job_id: str) -> list[tuple[Any, ...]]:
+        """Runs any statement that writes, without waiting for its job."""
+        return self._run(sql, _detached_as(job_id))
 
     def close(self) -> None:
         path, self._path = self._path, None
@@ -120,10 +142,10 @@ class Session:
             except ServerError as error:
                 if _STATEMENT_FAILED not in error.trace:
                     raise
-                cause = root_cause(error.trace)
                 if _CLUSTER_SILENT.search(error.trace):
+                    cause = root_cause(error.trace)
                     raise Unreachable(f"{self._api.name} got no answer from its cluster: {cause}") from None
-                raise Rejected(f"{self._api.name} refused the statement: {cause}") from None
+                raise StatementRefused(self._api.name, error.trace) from None
 
     def _results(self, first_page: str) -> list[tuple[Any, ...]]:
         started = time.monotonic()
@@ -143,6 +165,10 @@ class Session:
                 # A submission's wait is part of a redeploy's gap: add no more than a tenth to it.
                 time.sleep(min(0.005 + waited / 10, 0.5))
         return rows
+
+
+def _detached_as(job_id: str) -> dict[str, str]:
+    return {"$internal.pipeline.job-id": job_id, "table.dml-sync": "false"}
 
 
 @contextmanager

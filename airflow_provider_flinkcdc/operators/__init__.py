@@ -6,9 +6,11 @@ from airflow_provider_flinkcdc.operators.lifecycle import (
     FlinkCdcDeployOperator,
     FlinkCdcReconcileOperator,
     FlinkCdcResyncOperator,
+    FlinkCdcRollbackOperator,
     FlinkCdcSavepointOperator,
     FlinkCdcStopOperator,
 )
+from airflow_provider_flinkcdc.operators.sql import FlinkCdcSqlOperator
 
 __all__ = [
     "FlinkCdcBackfillOperator",
@@ -16,6 +18,8 @@ __all__ = [
     "FlinkCdcDeployOperator",
     "FlinkCdcReconcileOperator",
     "FlinkCdcResyncOperator",
+    "FlinkCdcRollbackOperator",
     "FlinkCdcSavepointOperator",
+    "FlinkCdcSqlOperator",
     "FlinkCdcStopOperator",
 ]
