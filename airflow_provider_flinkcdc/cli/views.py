@@ -10,12 +10,22 @@ from rich.text import Text
 
 from airflow_provider_flinkcdc.cli.terminal import Block
 from airflow_provider_flinkcdc.model import describe
-from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
+from airflow_provider_flinkcdc.model.results import (
+    BackfillProgress,
+    CaughtUp,
+    Drift,
+    History,
+    OperationReport,
+    Plan,
+    Status,
+)
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 
 _COLOURS = {
     **dict.fromkeys(("pass", "succeeded", "streaming"), "green"),
-    **dict.fromkeys(("fail", "failed", "dead", "failing", "refuse", "problem", "expectation failed"), "red"),
+    **dict.fromkeys(
+        ("fail", "failed", "dead", "failing", "refuse", "problem", "harmful drift", "expectation failed"), "red"
+    ),
     **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning", "drift"), "yellow"),
 }
 _ACTIONS = {
@@ -36,7 +46,7 @@ def plan(plan: Plan) -> Iterator[Block]:
     does = "a deploy would keep the job, and mend the target" if mending else _ACTIONS[plan.action]
     yield _headline(f"{plan.pipeline}: {does}", plan.action)
     rows = [
-        *(("drift", drift.message) for drift in plan.drift),
+        *map(_drift, plan.drift),
         *(("change", change) for change in plan.changes),
         *(("cost", cost) for cost in plan.costs),
     ]
@@ -49,7 +59,11 @@ def plan(plan: Plan) -> Iterator[Block]:
 
 
 def status(status: Status) -> Iterator[Block]:
-    yield _headline(f"{status.pipeline}: {status.phase}", status.phase)
+    spoiled = status.unfinished_tables or any(drift.spoils_target for drift in status.drift or ())
+    if spoiled and status.phase == "streaming":
+        yield _headline(f"{status.pipeline}: streaming, but the target may be wrong", "warning")
+    else:
+        yield _headline(f"{status.pipeline}: {status.phase}", status.phase)
     open_now = status.operation
     yield _labelled(
         [
@@ -60,10 +74,11 @@ def status(status: Status) -> Iterator[Block]:
             ("last checkpoint", _time(status.last_checkpoint_at)),
             ("last failure", status.last_failure),
             ("last check", status.last_verdict),
-            *(("drift", drift.message) for drift in status.drift or ()),
+            *map(_drift, status.drift or ()),
             ("drift", "Unknown: the source could not be asked." if status.drift is None else None),
             ("not yet mended", ", ".join(status.unfinished_tables) or None),
             ("open operation", open_now and f"{open_now.kind}, for {open_now.caller}: {open_now.message}"),
+            ("backfill", _progress(open_now.progress) if open_now and open_now.progress else None),
             ("Flink UI", status.job_url),
         ]
     )
@@ -78,7 +93,14 @@ def history(history: History) -> Iterator[Block]:
     )
     yield from _table(
         ("revision", "created", "changes"),
-        [(each.number, _time(each.created_at), "; ".join(each.changes)) for each in history.revisions],
+        [
+            (
+                f"{each.number} (deployed)" if each.number == history.revision else each.number,
+                _time(each.created_at),
+                " ".join(each.changes),
+            )
+            for each in history.revisions
+        ],
     )
     yield from _table(
         ("restore point", "taken", "revision", "path"),
@@ -123,6 +145,16 @@ def check(result: CheckResult) -> Iterator[Block]:
             yield _labelled(findings)
     yield line("")
     yield from map(line, describe.footnotes(result))
+
+
+def _drift(drift: Drift) -> tuple[str, str]:
+    return "harmful drift" if drift.spoils_target else "drift", drift.message
+
+
+def _progress(progress: BackfillProgress) -> str:
+    total = f" of about {progress.rows_expected:,}" if progress.rows_expected else ""
+    left = f"; about {describe.duration(progress.seconds_left)} left" if progress.seconds_left else ""
+    return f"{progress.rows_copied:,}{total} rows{left}; longest pause {progress.longest_pause_seconds:.1f} s"
 
 
 def _headline(text: str, state: str) -> Text:

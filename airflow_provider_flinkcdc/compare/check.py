@@ -55,8 +55,12 @@ def run_check(
     stream: Stream | None,
     suspects: Mapping[str, Suspects],
     on_progress: Progress,
+    ignored: Mapping[str, Sequence[str]] | None = None,
 ) -> CheckOutcome:
-    """Never writes to either database. `on_progress` and `stream` are called on this thread only."""
+    """Never writes to either database. `on_progress` and `stream` are called on this thread only.
+
+    `ignored` has, by table, the source's columns that the stream leaves out without being told to.
+    """
     run = _Run(pipeline, request, stream, on_progress)
     with ExitStack() as sessions:
 
@@ -73,7 +77,7 @@ def run_check(
             Tally(pair, suspects.get(pair.name), keep=keep, show_values=request.show_values)
             if isinstance(pair, Pair)
             else pair
-            for pair in pairs(pipeline, request, source, target, run.pace)
+            for pair in pairs(pipeline, request, source, target, run.pace, ignored or {})
         ]
         tallies = [entry for entry in entries if isinstance(entry, Tally)]
         try:
@@ -146,6 +150,7 @@ class _Run:
             if tally.has_unnamed_suspects and not (tally.covered or tally.differences or self._request.full):
                 self._clear_alarm(tally)
             tally.diagnosis.find_gap()
+            tally.diagnosis.find_cascades()
             if self._wants_rows(tally):
                 self._samples[tally.pair.name] = _settled_rows(tally)
 

@@ -12,12 +12,14 @@ from decimal import Decimal
 from airflow_provider_flinkcdc.compare.pair import Finding, Pair
 from airflow_provider_flinkcdc.compare.values import EXACT, Field, quantity
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Cell, Kind
+from airflow_provider_flinkcdc.databases.mysql_cascades import CascadingKey, cascading_keys
 from airflow_provider_flinkcdc.model.errors import Refused, Rejected
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 _CELLS_EXAMINED = 1000
 _MISSING_KEYS_KEPT = 2000
 _GAP_PROBES = 40
+_RESYNC = "Run `flinkcdc resync` to rebuild the target from the source."
 _ZERO_DATE = re.compile(r"0000-|[0-9]{4}-(00|[0-9]{2}-00)")
 
 
@@ -33,6 +35,7 @@ class Diagnosis:
         self._missing: list[Key] = []
         self._extra = 0
         self._gap: str | None = None
+        self._cascades: list[CascadingKey] = []
 
     def add(self, key: Key, finding: Finding) -> None:
         if finding.key_fault:
@@ -74,11 +77,17 @@ class Diagnosis:
             ends = [f"{word} key {', '.join(key)}" for word, key in (("after", before), ("before", after)) if key]
             self._gap = f"A missing key range: the target has no rows {' and '.join(ends) or 'at all'}."
 
-    def causes(self) -> Iterator[str]:
+    def find_cascades(self) -> None:
+        if self._reads_a_mysql_table and (self._extra or self._examined):
+            self._cascades = cascading_keys(self._pair.source.database, self._pair.name)
+
+    def causes(self, compared: int) -> Iterator[str]:
         for fault, count in self._key_faults.items():
             yield f"Not a usable key: in {rows(count)} {fault}."
         if self._extra:
             yield f"Lost deletes: the target has {rows(self._extra)} that the source does not."
+        if self._reads_a_mysql_table:
+            yield from self._unlogged_changes(compared)
         if self._gap:
             yield self._gap
         for name, examined in self._examined.items():
@@ -93,6 +102,33 @@ class Diagnosis:
             for symptom, count in symptoms.most_common():
                 if count * 4 >= examined:
                     yield f"`{name}`: {symptom}, in {count:,} of {rows(examined)} examined."
+
+    @property
+    def _reads_a_mysql_table(self) -> bool:
+        return not self._pair.is_query and self._pair.source.database.address.engine == "mysql"
+
+    def _unlogged_changes(self, compared: int) -> Iterator[str]:
+        """MySQL logs no rows for these, so no stream can bring them."""
+        deleting = [key.parent for key in self._cascades if self._extra and "ON DELETE CASCADE" in key.rules]
+        if self._extra >= 3 and self._extra * 3 >= compared:
+            yield f"That is what a TRUNCATE at the source leaves: the log has no rows for one. {_RESYNC}"
+        elif self._extra >= 3 and not deleting:
+            yield f"A TRUNCATE and a reload at the source leave such rows: the log has no deletes for them. {_RESYNC}"
+        if deleting:
+            yield (
+                f"Cascaded deletes: ON DELETE CASCADE removes this table's rows along with those of"
+                f" {', '.join(dict.fromkeys(deleting))}, and MySQL does not log that. {_RESYNC}"
+            )
+        pair = self._pair
+        # A cascade that changes a row's key shows as one row missing and another extra.
+        rekeyed = [column.name for column in pair.source.key] if self._extra and self._missing else []
+        for key in self._cascades:
+            rules = [rule for rule in key.rules if rule != "ON DELETE CASCADE"]
+            if rules and (changed := [name for name in key.columns if name in self._examined or name in rekeyed]):
+                yield (
+                    f"Cascaded changes: {' and '.join(rules)} sets `{'`, `'.join(changed)}` when a row of {key.parent}"
+                    f" changes, and MySQL does not log that. {_RESYNC}"
+                )
 
 
 def rows(count: int) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -33,10 +33,17 @@ class _Subject:
     options: Comparison
     locate: Callable[..., str]
     queries: tuple[str, str] | None = None
+    ignored: tuple[str, ...] = ()
+    """Those of `not_copied` that the declaration does not name."""
 
 
 def pairs(
-    pipeline: MirrorPipeline, request: Check, source: Database, target: Database, pace: Pace
+    pipeline: MirrorPipeline,
+    request: Check,
+    source: Database,
+    target: Database,
+    pace: Pace,
+    ignored: Mapping[str, Sequence[str]],
 ) -> Iterator[Pair | TableVerdict]:
     """A failed verdict stands for a table whose target lacks the table or a column."""
     known = [table.name for table in pipeline.tables] + [check.name for check in pipeline.checks]
@@ -48,13 +55,15 @@ def pairs(
         if request.tables and name not in request.tables:
             continue
         if index < len(pipeline.tables):
-            subject = _table(pipeline, index, source, target)
+            subject = _table(pipeline, index, source, target, ignored.get(name, ()))
         else:
             subject = _query(pipeline, index - len(pipeline.tables), source, target)
         yield subject if isinstance(subject, TableVerdict) else _pair(subject, request.where, source, target, pace)
 
 
-def _table(pipeline: MirrorPipeline, index: int, source: Database, target: Database) -> _Subject | TableVerdict:
+def _table(
+    pipeline: MirrorPipeline, index: int, source: Database, target: Database, ignored: Sequence[str]
+) -> _Subject | TableVerdict:
     table = resolve_table(pipeline, index, source)
     if isinstance(table, list):
         error = DeclarationError if any(problem.in_declaration for problem in table) else Refused
@@ -69,7 +78,9 @@ def _table(pipeline: MirrorPipeline, index: int, source: Database, target: Datab
             " lead to one database. Correct `target_conn_id`, or give the table a `target`."
         )
     locate = partial(pipeline.locate, "tables", index, "check")
-    return _Subject(table.name, table.source, copy, table.key, table.excluded, pipeline.tables[index].check, locate)
+    unnamed = tuple(column.name for column in table.columns if column.name in ignored and column.name not in table.key)
+    not_copied, options = (*table.excluded, *unnamed), pipeline.tables[index].check
+    return _Subject(table.name, table.source, copy, table.key, not_copied, options, locate, ignored=unnamed)
 
 
 def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Database) -> _Subject:
@@ -194,8 +205,11 @@ def _vet_types(subject: _Subject, fields: Sequence[Field]) -> None:
 def _notes(subject: _Subject, fields: Sequence[Field], predicate: str | None) -> Iterator[str]:
     if predicate:
         yield f"Only rows where {predicate} were compared."
-    if excluded := [*dict.fromkeys((*subject.not_copied, *subject.options.exclude_columns))]:
+    left_out = dict.fromkeys((*subject.not_copied, *subject.options.exclude_columns))
+    if excluded := [name for name in left_out if name not in subject.ignored]:
         yield f"Not compared, being excluded: {_listed(excluded)}."
+    if subject.ignored:
+        yield f"Not compared, being new at the source and not copied: {_listed(subject.ignored)}. See `flinkcdc plan`."
     for field in fields:
         if field.is_widened_float:
             yield f"`{field.name}` is single precision in the source, and was compared at that precision."

@@ -74,7 +74,7 @@ def table_verdict(tally: Tally, *, confidence: float, pending: int, interruption
         source_rows=tally.rows[0] if tally.rows else None,
         target_rows=tally.rows[1] if tally.rows else None,
         by_column=dict(tally.by_column.most_common()),
-        causes=tuple(tally.diagnosis.causes()),
+        causes=tuple(tally.diagnosis.causes(compared)),
         examples=tuple(tally.examples),
         notes=tuple(notes),
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.mysql_cascades import cascading_keys
 from airflow_provider_flinkcdc.jobs import preflight_columns, preflight_server
 from airflow_provider_flinkcdc.jobs.mirror_stream import marker_route
 from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, marker_schema, quote
@@ -16,10 +17,6 @@ from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
-
-_CASCADE = re.compile(
-    r"(?m)^\s*CONSTRAINT (.+?) FOREIGN KEY .*?((?: ON \w+ RESTRICT)? ON \w+ (?:CASCADE|SET NULL).*?),?$"
-)
 
 
 def preflight(mirror: Mirror, source: Database, target: Database, altered: Sequence[Table] = ()) -> list[Problem]:
@@ -99,15 +96,13 @@ def _source_table_problems(table: MirroredTable, source: Database, base_tables: 
     invisible = [column["Field"] for column in columns if "INVISIBLE" in column["Extra"]]
     yield from preflight_columns.column_problems(table, invisible)
     yield from value_problems(table, source)
-    # information_schema hides constraints from a user who may only read.
-    for created in _if_allowed(source, f"SHOW CREATE TABLE {quote(table.name)}"):
-        if cascades := [name + rules for name, rules in _CASCADE.findall(created["Create Table"])]:
-            yield Problem(
-                message=f"`{table.name}` has cascading foreign keys ({'; '.join(cascades)}). "
-                "MySQL does not log the rows that a cascade changes, so the mirror misses them.",
-                fix="Change child rows with statements of their own, or schedule a check with repair.",
-                warning=True,
-            )
+    if cascades := [" ".join([key.name, *key.rules]) for key in cascading_keys(source, table.name)]:
+        yield Problem(
+            message=f"`{table.name}` has cascading foreign keys ({'; '.join(cascades)}). "
+            "MySQL does not log the rows that a cascade changes, so the mirror misses them.",
+            fix="Change child rows with statements of their own, or schedule a check with repair.",
+            warning=True,
+        )
 
 
 def _marker_problems(name: str, source: Database) -> Iterator[Problem]:

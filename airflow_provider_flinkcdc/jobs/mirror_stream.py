@@ -119,7 +119,6 @@ def _config(mirror: Mirror) -> dict[str, str]:
         "execution.checkpointing.dir": mirror.checkpoint_dir,
         "execution.checkpointing.savepoint-dir": mirror.savepoint_dir,
         "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
-        "execution.checkpointing.num-retained": "3",
     }
 
 

@@ -188,8 +188,8 @@ class MirrorPipeline(Declared):
     """Seconds."""
     checkpoint_dir: Directory | None = None
     savepoint_dir: Directory | None = None
-    savepoint_interval: Annotated[Number, Field(ge=1)] | None = SAVEPOINT_INTERVAL
-    """Seconds after which `reconcile` takes another savepoint; None for never."""
+    savepoint_interval: Annotated[Number, Field(ge=0)] = SAVEPOINT_INTERVAL
+    """Seconds after which `reconcile` takes another savepoint; 0 for never."""
     keep_savepoints: Count = KEEP_SAVEPOINTS
     on_new_column: OnNewColumn = "ignore"
     snapshot_rows_per_second: Count | None = None
@@ -213,7 +213,7 @@ class MirrorPipeline(Declared):
             checkpoint_interval: float = ...,
             checkpoint_dir: str | None = None,
             savepoint_dir: str | None = None,
-            savepoint_interval: float | None = ...,
+            savepoint_interval: float = ...,
             keep_savepoints: int = ...,
             on_new_column: OnNewColumn = ...,
             snapshot_rows_per_second: int | None = None,

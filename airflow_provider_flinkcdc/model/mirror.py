@@ -47,7 +47,7 @@ class Mirror(Value):
     checkpoint_interval: float = 10
     checkpoint_dir: str
     savepoint_dir: str
-    savepoint_interval: float | None = SAVEPOINT_INTERVAL
+    savepoint_interval: float = SAVEPOINT_INTERVAL
     keep_savepoints: int = KEEP_SAVEPOINTS
     on_new_column: OnNewColumn = "ignore"
     snapshot_rows_per_second: int | None = None

@@ -12,7 +12,7 @@ from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import CaughtUp
-from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_job, strays
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
@@ -155,6 +155,8 @@ class CatchUp:
     def _explain_unsteady(self, record: PipelineRecord, mirror: Mirror, job: Job | None) -> CaughtUp | None:
         observed = observe_job(self._servers.cluster_of(mirror), job.id if job else None)
         if observed and observed.job.is_alive:
+            if needs_purged_log(observed.cause):
+                raise NotCaughtUp(f"{record.name}: {explained(observed.cause)}")
             return self._pause(f"Waiting for the job to recover: {explained(observed.cause)}")
         if self._ledger.read().version != record.version:
             # An operation has begun since the ledger was read, and may be what ended the job.

@@ -16,6 +16,7 @@ from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Check, Repair
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations.drift import ignored_columns
 from airflow_provider_flinkcdc.operations.servers import Servers
 
 
@@ -91,12 +92,20 @@ class Checker:
             stream=stream,
             suspects=self.journal.suspects(),
             on_progress=self.on_progress,
+            ignored=self._ignored(pipeline, record.state.revision) if record.state.revision else None,
         )
         if repaired:
             tables = tuple(table.but(repaired=repaired.get(table.table, 0)) for table in outcome.result.tables)
             outcome = replace(outcome, result=outcome.result.but(tables=tables))
         self.journal.record_check(_without_values(outcome.result), outcome.suspects)
         return outcome
+
+    def _ignored(self, pipeline: MirrorPipeline, revision: int) -> dict[str, tuple[str, ...]]:
+        mirror, source = self.ledger.revision(revision).mirror, self.servers.source(pipeline.source_conn_id)
+        return {
+            table.name: ignored_columns(table, source.describe(table.name), mirror.on_new_column)
+            for table in mirror.tables
+        }
 
 
 def _follows(mirror: Mirror, declared: MirrorTable) -> bool:

@@ -36,6 +36,12 @@ def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:
     return tuple(name for name in live.column_names if name.lower() not in known)
 
 
+def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> tuple[str, ...]:
+    """Those that the target is meant to lack. A suspected rename is not one of them until it has been deployed."""
+    added = [drift.column for drift in table_drift(deployed, live, policy) if drift.kind == "added" and drift.column]
+    return tuple(name for name in added if policy == "ignore" or name in deployed.ignored)
+
+
 def is_retyped(before: Column, after: Column) -> bool:
     return (before.full_type, before.charset) != (after.full_type, after.charset)
 
@@ -63,14 +69,15 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
             fate = _FATE[policy] if successor in new else ""
             message = (
                 f"`{table}`.`{column.name}` seems to have been renamed to `{successor}`. Until the next deploy, the"
-                f" stream writes NULL under the old name. The new name counts as a new column. {fate}"
+                f" stream writes NULL under the old name, or fails if that is NOT NULL. The new name counts as a new"
+                f" column. {fate}"
             )
             yield Drift(table=table, column=successor, kind="renamed", message=message.strip(), spoils_target=True)
             new = [name for name in new if name != successor]
         else:
             message = (
                 f"`{table}`.`{column.name}` was dropped. Until the next deploy, the stream writes NULL to it in the"
-                " rows that change. The target keeps the column."
+                " rows that change, or fails if it is NOT NULL. The target keeps the column."
             )
             yield Drift(table=table, column=column.name, kind="dropped", message=message)
     for name in new:

@@ -88,6 +88,8 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
     for name in after.excluded:
         if name not in before.source.column_names:
             yield f"Leave out the new column {after.name}.{name}."
+        elif name in before.ignored and name not in after.ignored:
+            yield f"Leave out column {after.name}.{name} for good."
 
 
 def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:

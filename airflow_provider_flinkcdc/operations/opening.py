@@ -24,7 +24,7 @@ from airflow_provider_flinkcdc.model.requests import (
 )
 from airflow_provider_flinkcdc.model.results import Drift, Kind, Problem
 from airflow_provider_flinkcdc.operations import slicing, vetting
-from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.costs import own_pacing
 from airflow_provider_flinkcdc.operations.drift import drift_of
@@ -124,7 +124,7 @@ class Opener:
             ddl=planned.ddl,
             resume=True,
             revision=number,
-            load=planned.load,
+            load=planned.load and planned.load.but(planned_at=self._state.load),
             warnings=warnings,
         )
         inherited = planned.load.inherited if planned.load else ()
@@ -182,19 +182,22 @@ class Opener:
         warnings = tuple(found.message for found in drift)
         if stream.is_failing and len(stream.failures) > 2:
             cause = " ".join([explained(stream.cause), *warnings])
-            raise Refused(
-                f"{self._record.name}: job {stream.job.id} keeps failing: {cause} Flink goes on restarting it."
-                " Mend the cause, and deploy."
-            )
+            fix = "" if needs_purged_log(stream.cause) else " Flink goes on restarting it. Mend the cause, and deploy."
+            raise Refused(f"{self._record.name}: job {stream.job.id} keeps failing: {cause}{fix}")
+        undecided = self._mirror.on_new_column == "fail" and any(found.kind in ("added", "renamed") for found in drift)
+        failure = " ".join(["The source has changed under the job.", *warnings]) if undecided else None
         tidying = self._tidy(request, self._mirror, warnings=warnings)
         interval = self._mirror.savepoint_interval
         if tidying.operation.phase != "done":
             return tidying
         if interval and self._record.now - self._state.saved_at >= interval and not stream.is_failing:
-            operation = self._operation(request, "Took a scheduled savepoint.", phase="savepoint", warnings=warnings)
+            goal = "Took a scheduled savepoint."
+            # It fails all the same: where a savepoint is due at every run, no other run would.
+            failure = failure and f"{failure} A scheduled savepoint was due."
+            operation = self._operation(request, goal, phase="savepoint", warnings=warnings, failure=failure)
             return Opening(self._state, operation)
-        if self._mirror.on_new_column == "fail" and any(found.kind in ("added", "renamed") for found in drift):
-            raise Refused("\n- ".join([f"{self._record.name}: the job runs, but its source has changed.", *warnings]))
+        if failure:
+            raise Refused(f"{self._record.name}: {failure}")
         return tidying
 
     def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:

@@ -32,7 +32,7 @@ def test_the_bound_holds_in_a_seeded_simulation(make_sides, shape):
     sides.target.run("DELETE FROM t WHERE n > 1160")
 
     with sides.opened() as (source, target, _):
-        (pair,) = pairs(sides.pipeline(), Check(), source, target, Pace(600))
+        (pair,) = pairs(sides.pipeline(), Check(), source, target, Pace(600), {})
         samples = [sample.draw(pair, size, seed, lambda *_: None) for seed in range(runs)]
 
     assert all(upper_bound(drawn.trials, 0, 0.8) <= 0.1 for drawn in samples)
