@@ -1,0 +1,65 @@
+"""Kills a real part in the middle of a real operation, round after round, and sees the pipeline converge."""
+
+import argparse
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from sandbox.errors import SandboxError
+from sandbox.lifetime import run_directory, until_interrupted
+from sandbox.mysql import MySQL
+from sandbox.progress import step
+from tests.chaos import scoreboard
+from tests.chaos.arena import Arena
+from tests.chaos.referee import Referee, Result
+from tests.chaos.rounds import OPERATIONS, VICTIMS, Round, schedule
+
+
+def _chosen_rounds() -> list[Round]:
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=20, help="20 by default: each victim in each operation")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--victims", nargs="+", choices=VICTIMS, default=VICTIMS)
+    parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
+    parser.add_argument("--replay", nargs="+", type=int, metavar="N", help="only these of the rounds")
+    parser.add_argument("--phase", help="kill on first sight of this phase, instead of at a random moment")
+    options = parser.parse_args()
+    rounds = schedule(options.seed, max(options.rounds, 0), options.victims, options.operations)
+    if not rounds:
+        parser.error("that leaves no round to play")
+    if not all(1 <= number <= len(rounds) for number in options.replay or ()):
+        parser.error(f"--replay takes numbers from 1 to {len(rounds)}; give the --rounds of the run to replay")
+    return [replace(each, phase=options.phase) for each in rounds if each.number in (options.replay or [each.number])]
+
+
+def _play(rounds: list[Round], directory: Path) -> list[Result]:
+    results, started = [], time.monotonic()
+    with until_interrupted(), MySQL(directory / "source") as source, Arena(directory, source.address) as arena:
+        referee = Referee(arena)
+        with step("Deploying the pipeline"):
+            referee.set_up(rounds[0].before)
+        for round_ in rounds:
+            round_started = time.monotonic()
+            results.append(referee.play(round_))
+            print(scoreboard.line(results[-1], time.monotonic() - round_started), flush=True)
+    print(f"\n{scoreboard.table(results)}\n\nIt took {(time.monotonic() - started) / 60:.1f} minutes.", flush=True)
+    return results
+
+
+def main() -> int:
+    rounds = _chosen_rounds()
+    try:
+        with run_directory() as directory:
+            print(f"Starting MySQL and Flink. Logs are in {directory}, which is kept on a failure.", file=sys.stderr)
+            results = _play(rounds, directory)
+            if failed := " ".join(str(result.round.number) for result in results if result.fault):
+                raise SandboxError(f"See {directory}/round-N. To play the failures again, add --replay {failed}")
+    except SandboxError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0 if len(results) == len(rounds) else 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

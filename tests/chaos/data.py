@@ -1,0 +1,107 @@
+"""Three small tables, their writer, damage to plant, and a comparison that owes nothing to the product.
+
+Each row has a number `n`, from which its key is made. The writer leaves every tenth row alone, so the stream never
+mends damage to those by chance.
+"""
+
+import random
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from threading import Event
+
+from tests.chaos.rounds import Shape
+from tests.support.stack import ScratchDatabase
+
+ROWS = 2000
+QUIET = "n % 10 = 0"
+_WRITES_PER_SECOND = 50
+
+_KEYS = {
+    "orders": {"id BIGINT": "{n}"},
+    "order_lines": {"order_id INT": "{n} DIV 4", "line INT": "{n} % 4"},
+    "customers": {"code VARCHAR(20)": "CONCAT('c-', {n})"},
+}
+
+
+def create_tables(source: ScratchDatabase) -> None:
+    for table, key in _KEYS.items():
+        source.run(
+            f"CREATE TABLE {table} ({', '.join(key)}, n INT NOT NULL, amount INT, note VARCHAR(40),"
+            f" PRIMARY KEY ({', '.join(_key_of(table, 0))}));"
+            f"SET cte_max_recursion_depth = {ROWS};"
+            f"INSERT INTO {table} WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers"
+            f" WHERE n < {ROWS}) SELECT {', '.join(_key_of(table, 'n').values())}, n, n, CONCAT('row ', n) FROM numbers"
+        )
+
+
+def mirrored(shape: Shape) -> dict[str, str]:
+    """The tables that a declaration of this shape follows, each with its columns."""
+    columns = {table: f"n, {', '.join(_key_of(table, 0))}, amount, note" for table in _KEYS}
+    if not shape.with_note:
+        columns["orders"] = columns["orders"].removesuffix(", note")
+    if not shape.with_customers:
+        del columns["customers"]
+    return columns
+
+
+def differences(source: ScratchDatabase, target: ScratchDatabase, shape: Shape, where: str = "TRUE") -> list[str]:
+    found = []
+    for table, columns in mirrored(shape).items():
+        query = f"SELECT {columns} FROM {table} WHERE {where}"
+        wanted, held = set(source.rows(query)), set(target.rows(query))
+        for row in sorted(wanted ^ held, key=lambda row: row[0]):
+            found.append(f"{table} {row} is only in the {'source' if row in wanted else 'target'}")
+    return found
+
+
+def plant_damage(target: ScratchDatabase, tables: list[str], chance: random.Random) -> None:
+    """Changed, missing and extra rows, all over each table."""
+    for table in tables:
+        numbers = [str(n) for n in chance.sample(range(10, ROWS, 10), 12)]
+        target.run(f"UPDATE {table} SET amount = -1 WHERE n IN ({', '.join(numbers[:8])})")
+        target.run(f"DELETE FROM {table} WHERE n IN ({', '.join(numbers[8:])})")
+        for n in chance.sample(range(ROWS + 10, 2 * ROWS, 10), 3):
+            key = _key_of(table, n)
+            target.run(f"REPLACE INTO {table} ({', '.join(key)}, n) VALUES ({', '.join(key.values())}, {n})")
+
+
+@contextmanager
+def writes(source: ScratchDatabase, chance: random.Random) -> Iterator[None]:
+    """Few writes for so many rows, so that a later one seldom hides one that the stream lost."""
+    done = Event()
+
+    def write() -> None:
+        with closing(source.connect()) as connection, connection.cursor() as cursor:
+            while not done.wait(1 / _WRITES_PER_SECOND):
+                cursor.execute(_some_write(chance))
+
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(write)
+        try:
+            yield
+        finally:
+            done.set()
+        writer.result()
+
+
+def _some_write(chance: random.Random) -> str:
+    table, value = chance.choice(list(_KEYS)), chance.randrange(10**9)
+    n, other = (10 * chance.randrange(ROWS // 8) + chance.randint(1, 9) for _ in range(2))
+    this_row = " AND ".join(f"{column} = {part}" for column, part in _key_of(table, n).items())
+    other_key = ", ".join(f"{column} = {part}" for column, part in _key_of(table, other).items())
+    insert = f"INSERT IGNORE INTO {table} VALUES ({', '.join(_key_of(table, n).values())}, {n}, {value}, 'new')"
+    return chance.choice(
+        [
+            insert,
+            insert,
+            f"UPDATE {table} SET amount = {value} WHERE {this_row}",
+            f"UPDATE {table} SET note = 'note {value}' WHERE {this_row}",
+            f"UPDATE IGNORE {table} SET {other_key}, n = {other} WHERE {this_row}",
+            f"DELETE FROM {table} WHERE {this_row}",
+        ]
+    )
+
+
+def _key_of(table: str, n: int | str) -> dict[str, str]:
+    return {column.split()[0]: part.format(n=n) for column, part in _KEYS[table].items()}

@@ -1,0 +1,73 @@
+"""What each round does. All of it follows from the seed."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+VICTIMS = ("cli", "task", "triggerer", "taskmanager", "jobmanager", "gateway", "target")
+IN_AIRFLOW = ("task", "triggerer")
+OPERATIONS = ("redeploy", "backfill", "repair")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The parts of the declaration that redeploys edit."""
+
+    parallelism: int = 1
+    with_customers: bool = True
+    with_note: bool = True
+
+    def edits(self) -> dict[str, "Shape"]:
+        return {
+            "parallelism": replace(self, parallelism=3 - self.parallelism),
+            "remove table" if self.with_customers else "add table": replace(
+                self, with_customers=not self.with_customers
+            ),
+            "exclude column" if self.with_note else "add column": replace(self, with_note=not self.with_note),
+        }
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    seed: str
+    victim: str
+    operation: str
+    variant: str
+    """Operations of one variant take about equally long."""
+    before: Shape
+    after: Shape
+    share: float
+    """How far into the operation's measured duration the kill is sent."""
+    phase: str | None = None
+    """If set, the kill is sent on first sight of this phase instead, and nothing needs measuring."""
+
+
+def schedule(seed: int, count: int, victims: Sequence[str] = VICTIMS, operations: Sequence[str] = OPERATIONS):
+    """Every pair of a victim and an operation comes up once before any comes up again."""
+    chance = random.Random(seed)
+    chosen = list(islice(_shuffled_for_ever(pairs(victims, operations), chance), count))
+    # Airflow is busy even when idle, so it starts only once the other rounds are over.
+    chosen.sort(key=lambda pair: pair[0] in IN_AIRFLOW)
+    rounds, shape = [], Shape()
+    for number, (victim, operation) in enumerate(chosen, 1):
+        variants = {
+            "redeploy": list(shape.edits().items()),
+            "backfill": [("whole", shape), ("whole", shape), ("sliced", shape)],
+            "repair": [("full", shape)],
+        }
+        variant, after = chance.choice(variants[operation])
+        rounds.append(Round(number, f"{seed}/{number}", victim, operation, variant, shape, after, chance.random()))
+        shape = after
+    return rounds
+
+
+def pairs(victims: Sequence[str], operations: Sequence[str]) -> list[tuple[str, str]]:
+    # A check and its repair run in the worker, so the triggerer has no part in them.
+    return [(who, what) for who in victims for what in operations if (who, what) != ("triggerer", "repair")]
+
+
+def _shuffled_for_ever(items: list[tuple[str, str]], chance: random.Random) -> Iterator[tuple[str, str]]:
+    while items:
+        yield from chance.sample(items, len(items))

@@ -1,0 +1,70 @@
+"""A few rounds of `make chaos`, on a cluster and a target of their own."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from tests.chaos import data
+from tests.chaos.arena import Arena
+from tests.chaos.referee import Referee
+from tests.chaos.rounds import Shape, schedule
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="module")
+def arena(mysql_server, tmp_path_factory):
+    with Arena(tmp_path_factory.mktemp("chaos"), mysql_server) as running:
+        yield running
+
+
+def complete_checkpoints(arena, job_id):
+    """Oldest first."""
+    folders = [file.parent for file in (arena.directory / "flink/checkpoints").glob(f"**/{job_id}/chk-*/_metadata")]
+    return sorted(folders, key=lambda folder: int(folder.name.removeprefix("chk-")))
+
+
+def test_a_seed_gives_the_same_rounds_which_cover_victims_and_operations_evenly():
+    rounds = schedule(1, 100)
+
+    assert rounds == schedule(1, 100) != schedule(2, 100)
+    assert list(Counter((each.victim, each.operation) for each in rounds).values()) == [5] * 20
+    assert all((each.before != each.after) == (each.operation == "redeploy") for each in rounds)
+
+
+@pytest.mark.parametrize(
+    ("seed", "victim", "operation", "phase"), [(1, "target", "backfill", "work"), (1, "cli", "redeploy", "start")]
+)
+def test_the_pipeline_converges_after_a_kill(arena, seed, victim, operation, phase):
+    (round_,) = schedule(seed, 1, [victim], [operation])
+
+    result = Referee(arena).play(replace(round_, phase=phase))
+
+    assert result.fault is None
+    assert result.phase
+
+
+def test_reconcile_restores_the_newest_retained_checkpoint_when_the_job_manager_comes_back_empty(arena):
+    referee, shape = Referee(arena), arena.shape or Shape()
+    referee.set_up(shape)
+    (old,) = arena.live_jobs()
+    arena.target.run("UPDATE orders SET amount = -1 WHERE id = 10")
+    with data.writes(arena.source, random.Random(1)):
+        earlier = complete_checkpoints(arena, old["jid"])
+        wait_until(lambda: set(complete_checkpoints(arena, old["jid"])) - set(earlier), what="another checkpoint")
+        arena.servers["jobmanager"].kill()
+        *older, newest = complete_checkpoints(arena, old["jid"])
+        arena.servers["jobmanager"].start()
+        assert arena.ask_flink("/jobs/overview") == {"jobs": []}
+
+        referee.must("reconcile")
+
+    # A fresh snapshot would have rewritten this row.
+    with pytest.raises(AssertionError, match=r"differ in 2 places.*\(10, 10, -1"):
+        referee.judge(shape)
+    arena.target.run("UPDATE orders SET amount = 10 WHERE id = 10")
+    referee.judge(shape)
+    (new,) = arena.live_jobs()
+    assert older
+    assert arena.ask_flink(f"/jobs/{new['jid']}/checkpoints")["latest"]["restored"]["external_path"] == f"file:{newest}"
