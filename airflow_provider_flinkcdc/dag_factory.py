@@ -19,7 +19,9 @@ from airflow_provider_flinkcdc.operators import (
     FlinkCdcReconcileOperator,
 )
 from airflow_provider_flinkcdc.operators.check import OnInconclusive
+from airflow_provider_flinkcdc.operators.interval import within_interval
 from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
+from airflow_provider_flinkcdc.timetable import DaysOnRequest
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -85,7 +87,13 @@ def pipeline_dags(
         title="Range",
         description="One SQL expression, such as id BETWEEN 100 AND 200. Leave it empty for every row.",
     )
-    pacing = {
+    options = {
+        "interval_column": Param(
+            None,
+            type=["null", "string"],
+            title="Day column",
+            description="Only the rows whose date or time in this column lies in the run's data interval, in UTC.",
+        ),
         "max_pause": _number("Longest pause", "Seconds for which the stream may be stopped at a time.", 300, MIN_PAUSE),
         "max_rows_per_second": _number("Rows a second", "The most to read from the source. Empty for no limit."),
         "replica_conn_id": Param(
@@ -94,17 +102,16 @@ def pipeline_dags(
         "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
     }
     about = f"Pause {name}, overwrite its target from the source, resume, and check."
-    with new_dag("backfill", about, tables=_table_picker(tables), where=where, **pacing) as backfill:
-        chosen = {"tables": _field("tables"), "where": _field("where")}
-        paced = {field: _field(field) for field in pacing}
+    with new_dag("backfill", about, DaysOnRequest(), tables=_table_picker(tables), where=where, **options) as backfill:
+        chosen = {field: _field(field) for field in ("tables", "where", *options)}
         (
-            FlinkCdcBackfillOperator(task_id="backfill", **chosen, **paced, **task)
+            FlinkCdcBackfillOperator(task_id="backfill", **chosen, **task)
             >> FlinkCdcCaughtUpSensor(task_id="caught_up", tables=chosen["tables"], skip_if_stopped=True, **task)
             >> FlinkCdcCheckOperator(
                 task_id="check",
                 # With no table picked, the check would take in the query checks, which the range may not fit.
                 tables=_field("tables", if_empty=tables),
-                where=chosen["where"],
+                where=_backfilled_range,  # type: ignore[arg-type]
                 on_inconclusive=on_inconclusive,
                 **task,
             )
@@ -161,6 +168,10 @@ def _field(name: str, if_empty: object = None) -> Any:
     return form_value
 
 
+def _backfilled_range(context: Context, **_: object) -> str | None:
+    return within_interval(_field("where")(context), _field("interval_column")(context), context)
+
+
 def _is_scheduled(context: Context, **_: object) -> bool:
     return bool(context["dag_run"].run_type == "scheduled")
 
@@ -179,6 +190,12 @@ def _form_guard(then: Callable[[Context], None] | None) -> Callable[[Context], N
                     f"Airflow ignored the value given for `{key}`, so this DAG changed nothing."
                     " Set [core] dag_run_conf_overrides_params = True."
                 )
+        by_day = context["dag_run"].run_type == "backfill" and "interval_column" in known
+        if by_day and not context["params"]["interval_column"]:
+            raise AirflowFailException(
+                "Without `interval_column`, each day's run would backfill the same rows, so this one changed nothing."
+                """ Add it: --dag-run-conf '{"interval_column": "created_at"}'."""
+            )
         if then:
             then(context)
 

@@ -105,7 +105,9 @@ class _Search:
         except _Failed as error:
             if _INCOMPLETE.search(str(error)):
                 return False
-            raise
+            # An unchained source has the id of this job's. To find that they differ, Flink has read `_metadata`.
+            if "Max parallelism mismatch" not in str(error):
+                raise
         return True
 
     def _select(self, sql: str, config: dict[str, str], setup: tuple[str, ...] = ()) -> list[tuple[Any, ...]]:

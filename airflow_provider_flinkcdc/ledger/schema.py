@@ -19,14 +19,8 @@ _one_thread = Lock()
 
 
 def migrate(connection: Connection) -> None:
-    found = _version(connection)
-    if found == NEWEST:
+    if _is_current(connection):
         return
-    if found > NEWEST:
-        raise Refused(
-            f"The ledger has format {found}, and this release reads up to {NEWEST}. Nothing was changed."
-            " Upgrade airflow-provider-flinkcdc here."
-        )
     from alembic import command
     from alembic.config import Config
 
@@ -34,8 +28,20 @@ def migrate(connection: Connection) -> None:
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     connection.rollback()
     with _one_thread, _one_process(connection):
-        command.upgrade(config, NEWEST)
+        # Whoever had the lock before may be a newer release.
+        if not _is_current(connection):
+            command.upgrade(config, NEWEST)
         connection.commit()
+
+
+def _is_current(connection: Connection) -> bool:
+    found = _version(connection)
+    if found > NEWEST:
+        raise Refused(
+            f"The ledger has format {found}, and this release reads up to {NEWEST}. Nothing was changed."
+            " Upgrade airflow-provider-flinkcdc here."
+        )
+    return found == NEWEST
 
 
 def _version(connection: Connection) -> str:

@@ -32,6 +32,8 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> Step:
     if operation.since is None:
         step = step.note(since=seen.now)
     step = _PHASES[operation.phase](step, seen)
+    if step.operation.phase == "done" and _stream_died(state, operation, seen):
+        return _bring_back(step.note(failure=operation.failure))
     ended_well = step.operation.phase == "done" and not step.operation.failure
     return finishing.after_success(step) if ended_well and operation.phase != "dispose" else step
 
@@ -49,6 +51,21 @@ def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_
             f"The stream is left as it is. {step.unfinished}".strip()
         )
     return step.note(outage=outage).wait(f"Waiting: {outage}")
+
+
+def _stream_died(state: PipelineState, operation: Operation, seen: Seen) -> bool:
+    """In a phase that leaves it running, which may be taken up long after. Only a savepoint promises no job."""
+    expected = operation.lets_the_stream_run and state.wanted == "running" and operation.kind != "savepoint"
+    return expected and not (seen.stream and seen.stream.job.is_alive)
+
+
+def _bring_back(step: Step) -> Step:
+    operation = step.operation
+    if operation.kind == "reconcile":
+        step = step.note(goal="Brought the stream back.")
+    warning = f"Job {step.state.job_id} ended during the {operation.kind}."
+    step = step.note(warnings=joined(operation.warnings, (warning,)), outcome=None)
+    return step.note(resume=True, savepoint=None, was_failing=None, cancelling=False).enter("stop").wait(warning)
 
 
 def _clear_away(step: Step, stray: Job) -> Step:

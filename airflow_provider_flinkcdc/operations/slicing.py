@@ -73,15 +73,15 @@ def between_slices(step: Step, seen: Seen) -> Step:
         return _pause(step, seen.now)
     if bookmark is None or not (bookmark.to_copy or bookmark.to_sweep):
         return _end(step)
-    if not bookmark.to_copy:
-        return step.do(SweepRange(), f"Removing rows of {bookmark.to_sweep[0]} that the source no longer has.")
-    if live and not operation.caught_up:
+    if bookmark.to_copy and live and not operation.caught_up:
         if live.is_failing and len(live.failures) >= SUBMIT_ATTEMPTS:
             return step.blame(f"The job keeps failing: {explained(live.cause)}").finish(step.unfinished)
         return step.do(AwaitMarker(), f"Letting the stream catch up. {progress(operation)}")
-    # Waited for here first, so that a replica that is far behind costs the stream nothing.
+    # A replica that is far behind would lengthen the pause, and hide deleted rows from the sweep.
     if operation.pacing.replica_conn_id and not operation.replica_ready:
         return step.do(AwaitReplica(), "Waiting for the replica to catch up.")
+    if not bookmark.to_copy:
+        return step.do(SweepRange(), f"Removing rows of {bookmark.to_sweep[0]} that the source no longer has.")
     return step.do(CutSlice(), f"Choosing the next slice of {bookmark.to_copy[0]}.")
 
 

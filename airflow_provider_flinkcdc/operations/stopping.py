@@ -29,12 +29,12 @@ def savepoint(step: Step, seen: Seen) -> Step:
     stream, trigger = seen.stream, seen.trigger
     if trigger and trigger.path:
         return _record(step, trigger.path, "savepoint", seen.now).finish(f"It is at {trigger.path}.")
+    if stream is None or not stream.job.is_alive:
+        return step.blame("The job has ended, so there is no savepoint.").finish("Run `flinkcdc reconcile`.")
     if failure := _savepoint_failure(step, seen):
         return step.blame(f"The savepoint failed: {sentence(failure)}").finish("The job was not stopped.")
     if seen.abort_reason:
         return step.blame(seen.abort_reason).finish("The job was not stopped.")
-    if stream is None or not stream.job.is_alive:
-        return step.blame("The job has ended, so there is no savepoint.").finish("Run `flinkcdc reconcile`.")
     if stream.job.steady or step.operation.trigger_id:
         return _ask(step, seen, then_stop=False)
     if _out_of_patience(step, seen):

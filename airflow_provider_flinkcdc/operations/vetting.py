@@ -45,6 +45,7 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
     if reader is not source:
         _vet_replica(mirror, source, reader)
     for table in map(mirror.table, tables):
+        _require_null_free_key(mirror, source, table)
         _try_selection(mirror, reader, table.name, table, request.where)
         _try_selection(mirror, target, table.target, table, request.where)
     retention = log_retention(source) if pauses else None
@@ -91,6 +92,16 @@ def _vet_replica(mirror: Mirror, source: Database, replica: Database) -> None:
         raise Refused(
             f"{mirror.name}: {replica.address} is not `{source.address.database}` on a direct replica of"
             f" {source.address}, so nothing could show that it has passed the savepoint. Nothing was changed."
+        )
+
+
+def _require_null_free_key(mirror: Mirror, source: Database, table: MirroredTable) -> None:
+    """It was so at the deploy. A NULL lies in no range of keys, so its row would be passed over in silence."""
+    live = source.describe(table.name) or table.source
+    if nullable := [column.name for column in live.columns if column.nullable and column.name in table.key]:
+        raise Refused(
+            f"{mirror.name}: `{nullable[0]}` is part of the key of `{table.name}`, and now takes NULL. Nothing was"
+            " changed. Make it NOT NULL again, or declare another `key` and deploy."
         )
 
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
-from airflow_provider_flinkcdc.model.errors import DeclarationError, PipelineBusy
+from airflow_provider_flinkcdc.model.errors import PipelineBusy
 from airflow_provider_flinkcdc.model.requests import (
     Backfill,
     Deploy,
@@ -21,6 +19,7 @@ from airflow_provider_flinkcdc.model.requests import (
 )
 from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators.base import POLL_SECONDS, PipelineOperator, Summary
+from airflow_provider_flinkcdc.operators.interval import require_moments, within_interval
 from airflow_provider_flinkcdc.operators.task import JOB_LINK
 from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
 from airflow_provider_flinkcdc.triggers.operation import OperationTrigger
@@ -130,7 +129,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
 
     :param tables: Source names, or one name. All tables if left out. Templated.
     :param where: One SQL expression that selects the rows. All rows if left out. Templated.
-    :param interval_column: Only the rows whose value of this column lies in the run's data interval, in UTC.
+    :param interval_column: Only the rows whose value of it lies in the run's data interval, in UTC. Templated.
     :param max_pause: The longest that the stream may be stopped at a time. Seconds, or a timedelta. Templated.
     :param max_rows_per_second: Of the source. Templated.
     :param replica_conn_id: A direct replica of the source, to read from. Templated.
@@ -139,7 +138,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
     """
 
     _options = ("max_pause", "max_rows_per_second", "replica_conn_id", "parallelism", "from_start")
-    template_fields: Sequence[str] = ("pipeline", "tables", "where", *_options)
+    template_fields: Sequence[str] = ("pipeline", "tables", "where", "interval_column", *_options)
     template_fields_renderers = {"where": "sql"}  # noqa: RUF012
     default_timeout = timedelta(hours=6)
 
@@ -169,19 +168,9 @@ class FlinkCdcBackfillOperator(_OperationOperator):
 
     def _request(self, context: Context) -> Request:
         options = {name: value for name in self._options if (value := getattr(self, name)) is not None}
-        return Backfill(tables=self._chosen_tables(), where=self._range(context), **options)
-
-    def _range(self, context: Context) -> str | None:
-        where: str | None = self._narrowing("where")
-        if self.interval_column is None:
-            return where
-        start, end = context.get("data_interval_start"), context.get("data_interval_end")
-        if not (start and end and start < end):
-            raise DeclarationError(
-                "`interval_column` needs a data interval, and this run has none or an empty one. Nothing was changed."
-                " Schedule the DAG with a CronDataIntervalTimetable, and give a manual run a logical date."
-            )
-        column = quote(self.interval_column)
-        low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
-        interval = f"{column} >= {low} AND {column} < {high}"
-        return interval if where is None else f"{one_expression(where)} AND {interval}"
+        tables, column = self._chosen_tables(), self._narrowing("interval_column")
+        where = within_interval(self._narrowing("where"), column, context)
+        if column:
+            require_moments(self._declaration, tables, column)
+            self.log.info("The range is %s", where)
+        return Backfill(tables=tables, where=where, **options)

@@ -30,7 +30,7 @@ PipelineArgument = MirrorPipeline | str | PathLike[str]
 JOB_LINK = FlinkJobLink()
 
 # Left out, each of these means "everything" or "unchecked", which a template must not come to mean by accident.
-_NARROWING_FIELDS = ("tables", "where", "expect")
+_NARROWING_FIELDS = ("tables", "where", "interval_column", "expect")
 
 
 @contextmanager

@@ -104,7 +104,7 @@ def run_dag():
     Path(os.environ["AIRFLOW_HOME"], "dags").mkdir(exist_ok=True)
     DagBundlesManager().sync_bundles_to_db()
 
-    def run(dag, conf=None):
+    def run(dag, conf=None, **options):
         # `dag.test()` runs only DAGs that Airflow has stored, and these are in no DAGs folder.
         dag.relative_fileloc = Path(dag.fileloc).name
         bag = DagBag(collect_dags=False)
@@ -116,7 +116,7 @@ def run_dag():
         # Each task takes SIGTERM over, and never gives it back.
         on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
-            dag_run = dag.test(run_conf=conf)
+            dag_run = dag.test(run_conf=conf, **options)
         finally:
             signal.signal(signal.SIGTERM, on_sigterm)
         outcome.state = dag_run.state

@@ -1,16 +1,18 @@
 """DAGs and single tasks through `dag.test()`, on the real servers."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
-from airflow_provider_flinkcdc import pipeline_dags
-from airflow_provider_flinkcdc.model.requests import Backfill
+from airflow_provider_flinkcdc import MirrorPipeline, pipeline_dags
+from airflow_provider_flinkcdc.model.requests import Backfill, Deploy
 from airflow_provider_flinkcdc.operators import (
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
     FlinkCdcDeployOperator,
     FlinkCdcResyncOperator,
+    FlinkCdcRollbackOperator,
     FlinkCdcSavepointOperator,
     FlinkCdcStopOperator,
 )
@@ -35,7 +37,7 @@ def test_the_deploy_dag_redeploys_and_ends_with_the_target_caught_up(store, run_
 
 def test_the_backfill_dag_mends_only_what_the_form_names_and_takes_its_range_as_typed(store, run_dag):
     store.target.run("DELETE FROM orders WHERE id IN (3, 30); DELETE FROM items WHERE id = 3")
-    form = {"tables": ["orders"], "where": "id <= 10 AND note <> '{{ 1 / 0 }}.sql'"}
+    form = {"tables": ["orders"], "where": "id <= 10 AND note <> '{{ 1 / 0 }}.sql'", "max_rows_per_second": 50}
 
     run = run_dag(pipeline_dags(store.pipeline)["backfill"], form)
 
@@ -100,6 +102,10 @@ def test_a_template_that_renders_to_nothing_does_not_widen_a_backfill(store_serv
         (FlinkCdcDeployOperator, {"pipeline": "missing.yaml"}, "missing.yaml"),
         (FlinkCdcDeployOperator, {"expect": "0123abcd", "restart": True}, "0123abcd"),
         (FlinkCdcBackfillOperator, {"tables": "ordres"}, "`orders`"),
+        (FlinkCdcBackfillOperator, {"max_pause": "{{ 1 }}"}, "`max_pause`"),
+        (FlinkCdcBackfillOperator, {"max_pause": timedelta(days=20)}, "retention"),
+        (FlinkCdcBackfillOperator, {"replica_conn_id": "source"}, "direct replica"),
+        (FlinkCdcRollbackOperator, {"to": "{{ 99 }}"}, "revision 99 has never run"),
         (FlinkCdcCheckOperator, {"sample": "{{ 'many' }}"}, "`sample`"),
         (FlinkCdcJobSensor, {"states": "RUNING"}, "`RUNNING`"),
         (FlinkCdcCaughtUpSensor, {"tables": "ordres"}, "`orders`"),
@@ -191,6 +197,22 @@ def test_an_operator_finishes_an_abandoned_operation_and_then_does_its_own(store
     assert run.xcoms[RESULT]["savepoint"]
     newest = [(operation.kind, operation.state) for operation in store.operations()[:2]]
     assert newest == [("savepoint", "succeeded"), ("backfill", "succeeded")]
+    assert store.unequal_ids() == set()
+
+
+def test_a_rollback_runs_the_earlier_definition_and_a_retry_goes_back_no_further(store, run_task):
+    edited = MirrorPipeline(**store.pipeline.model_dump() | {"checkpoint_interval": 7})
+    with store.control() as control:
+        control.run(Deploy(pipeline=edited), timeout=240)
+    store.source.run("UPDATE orders SET note = 'cell-rolled' WHERE id = 2")
+
+    first, again = (run_task(FlinkCdcRollbackOperator, pipeline=edited).xcoms[RESULT] for _ in range(2))
+
+    assert "Rolled back" in first["message"]
+    assert store.live_jobs() == [first["job_id"]] == [again["job_id"]]
+    with store.control() as control:
+        assert control.plan(store.pipeline).action == "nothing"
+        control.wait(timeout=120)
     assert store.unequal_ids() == set()
 
 

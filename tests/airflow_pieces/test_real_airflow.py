@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -141,7 +143,8 @@ def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when
         with page.expect_response(lambda reply: reply.request.method == "POST" and "dagRuns" in reply.url) as reply:
             form.get_by_role("button", name="Trigger").click()
         created = reply.value.json()
-        assert created["conf"] == {"tables": ["orders"], "where": "id <= 10"}
+        filled = {field: value for field, value in created["conf"].items() if value}
+        assert filled == {"tables": ["orders"], "where": "id <= 10", "max_pause": 300}
         run = DagRun(dag_id, created["dag_run_id"])
         wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)], timeout=120)
         page.goto(f"/dags/{dag_id}/runs/{run.run_id}/tasks/backfill/details")
@@ -157,6 +160,32 @@ def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when
     assert client.wait_for_run(run) == "failed"
     assert len(live_jobs(flink_cluster)) == 1
     assert "Trigger cancelled by user action" in client.task_log(run, "backfill")
+
+
+@pytest.mark.slow
+def test_airflow_backfill_mends_the_days_asked_for_and_no_others(story):
+    client, dag_id = story.airflow.client, f"flinkcdc_{NAME}_backfill"
+
+    def backfill(first, last, conf):
+        options = ["--dag-id", dag_id, "--from-date", first, "--to-date", last, "--max-active-runs", "1"]
+        command = [sys.executable, "-m", "airflow", "backfill", "create", *options, "--dag-run-conf", json.dumps(conf)]
+        wait_until(
+            lambda: all(b["completed_at"] for b in client.request("GET", "/backfills", dag_id=dag_id)["backfills"])
+        )
+        subprocess.run(command, env=story.airflow.env, check=True, capture_output=True, timeout=180)
+        runs = client.request("GET", f"/dags/{dag_id}/dagRuns", run_type="backfill", order_by="id")["dag_runs"]
+        return [DagRun(dag_id, run["dag_run_id"]) for run in runs if first <= run["logical_date"][:10] <= last]
+
+    # One order of each of 1, 2 and 3 March.
+    shop.query(story.mysql, f"UPDATE {story.target}.orders SET total = -1 WHERE id IN (100, 300, 450)")
+    days = backfill("2025-03-02", "2025-03-03", {"tables": ["orders"], "interval_column": "placed_at"})
+
+    assert [client.wait_for_run(day) for day in days] == ["success", "success"]
+    assert shop.query(story.mysql, f"SELECT id FROM {story.target}.orders WHERE total = -1") == [(100,)]
+    (careless,) = backfill("2025-03-04", "2025-03-04", {"tables": ["orders"]})
+    assert client.wait_for_run(careless) == "failed"
+    assert "Without `interval_column`" in client.task_log(careless, "backfill")
+    assert client.request("GET", f"/dags/{dag_id}/dagRuns", run_type="scheduled")["dag_runs"] == []
 
 
 def test_the_password_is_in_no_log_and_no_xcom(story):

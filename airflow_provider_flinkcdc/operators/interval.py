@@ -1,0 +1,46 @@
+"""A run's data interval as a range of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC
+from typing import TYPE_CHECKING
+
+from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.hooks import FlinkCdcDatabaseHook
+from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import DeclarationError
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+_MOMENTS = ("date", "datetime", "timestamp")
+
+
+def within_interval(where: str | None, column: str | None, context: Context) -> str | None:
+    """`where`, narrowed to the rows whose `column` lies in the interval, if a column is named."""
+    if column is None:
+        return where
+    start, end = context.get("data_interval_start"), context.get("data_interval_end")
+    if not (start and end and start < end):
+        raise DeclarationError(
+            "`interval_column` needs a data interval, and this run has none or an empty one. Nothing was changed."
+            " Give a manual run a logical date, and a DAG of your own a CronDataIntervalTimetable."
+        )
+    low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
+    interval = f"{quote(column)} >= {low} AND {quote(column)} < {high}"
+    return interval if where is None else f"{one_expression(where)} AND {interval}"
+
+
+def require_moments(pipeline: MirrorPipeline, tables: Sequence[str], name: str) -> None:
+    """MySQL would compare a number or text with the interval too, and quietly select other rows, or none."""
+    with FlinkCdcDatabaseHook(pipeline.source_conn_id).get_conn() as source:
+        # The backfill itself reports a table or a column that is not there.
+        for table in filter(None, map(source.describe, tables or [table.name for table in pipeline.tables])):
+            for column in table.columns:
+                if column.name.lower() == name.lower() and column.type not in _MOMENTS:
+                    raise DeclarationError(
+                        f"`interval_column` must be a DATE, DATETIME or TIMESTAMP, and `{table.name}`.`{column.name}`"
+                        f" is {column.full_type}. Nothing was changed. Write the range in `where`."
+                    )
