@@ -1,0 +1,140 @@
+"""The JobManager's REST API."""
+
+import uuid
+
+from tests.fake_flink.cluster import Trigger
+
+CACHE_SECONDS = 3
+SLOTS = 16
+CONFIG = {
+    "execution.checkpointing.dir": "file:///state/checkpoints",
+    "execution.checkpointing.savepoint-dir": "file:///state/savepoints",
+}
+
+
+def error(status, cause):
+    return status, {"errors": [trace(cause)]}
+
+
+def trace(cause):
+    return f"org.apache.flink.util.FlinkException: It failed.\n\tat a.B.c(B.java:1)\nCaused by: {cause}\n\tat d.E.f()"
+
+
+class RestApi:
+    def __init__(self, cluster):
+        self._cluster = cluster
+
+    def handle(self, method, path, body):
+        """Returns the status and the JSON of the reply."""
+        cluster = self._cluster
+        match method, path.strip("/").split("/"):
+            case "GET", ["overview"]:
+                used = sum(job.definition.parallelism for job in cluster.live_jobs())
+                return 200, {"flink-version": "1.20.3", "slots-total": SLOTS, "slots-available": SLOTS - used}
+            case "GET", ["jobmanager", "config"]:
+                return 200, [{"key": key, "value": value} for key, value in CONFIG.items()]
+            case "GET", ["jobs", "overview"]:
+                return 200, {"jobs": [self._summary(job) for job in cluster.jobs.values()]}
+            case "POST", ["savepoint-disposal"]:
+                request_id = uuid.uuid4().hex
+                cluster.triggers["disposal", request_id] = cluster.dispose(body["savepoint-path"])
+                return 200, {"request-id": request_id}
+            case "GET", ["savepoint-disposal", request_id]:
+                return self._outcome(("disposal", request_id))
+            case "GET", ["jobs", job_id, "savepoints" | "checkpoints" as kind, trigger_id]:
+                return self._outcome((kind, job_id, trigger_id))
+            case "POST", ["jobs", job_id, "stop"]:
+                return self._ask(job_id, "savepoints", body, directory=body["targetDirectory"], then_stop=True)
+            case "POST", ["jobs", job_id, "savepoints"]:
+                return self._ask(job_id, "savepoints", body, directory=body["target-directory"])
+            case "POST", ["jobs", job_id, "checkpoints"]:
+                return self._ask(job_id, "checkpoints", body)
+            case _, ["jobs", job_id, *_] if job_id not in cluster.jobs:
+                return error(404, _no_such_job(job_id))
+            case _, ["jobs", job_id, *rest]:
+                return self._about_job(method, cluster.jobs[job_id], "/".join(rest))
+        raise NotImplementedError(f"The fake JobManager has no {method} {path}.")
+
+    def _about_job(self, method, job, what):
+        match method, what:
+            case "GET", "status":
+                return 200, {"status": job.state}
+            case "GET", "checkpoints" | "exceptions":
+                return 200, self._cached(job)[what]
+            case "PATCH", "":
+                if job.state in ("FINISHED", "FAILED"):
+                    return error(409, f"Job cancellation failed because the job has already reached {job.state}.")
+                if job.is_alive:
+                    self._cluster.cancel(job)
+                return 202, {}
+        raise NotImplementedError(f"The fake JobManager has no {method} {what} of a job.")
+
+    def _ask(self, job_id, kind, body, **wish):
+        trigger = self._cluster.triggers.setdefault((kind, job_id, body["triggerId"]), Trigger(job_id, **wish))
+        if trigger.failure:
+            return error(500, trigger.failure)
+        if trigger.done_at is None and job_id not in [job.id for job in self._cluster.live_jobs()]:
+            trigger.done_at, trigger.failure = self._cluster.now, _no_such_job(job_id)
+        return 202, {"request-id": body["triggerId"]}
+
+    def _outcome(self, key):
+        trigger = self._cluster.triggers.get(key)
+        if trigger is None:
+            return error(404, "There is no operation with this id.")
+        if trigger.done_at is None:
+            return 200, {"status": {"id": "IN_PROGRESS"}, "operation": None}
+        if trigger.failure:
+            name = "failureCause" if key[0] == "checkpoints" else "failure-cause"
+            result = {name: {"stack-trace": trace(trigger.failure)}}
+        elif key[0] == "checkpoints":
+            result = {"checkpointId": trigger.result.number}
+        else:
+            result = {"location": trigger.result.path} if trigger.result else {}
+        return 200, {"status": {"id": "COMPLETED"}, "operation": result}
+
+    def _summary(self, job):
+        tasks = job.definition.parallelism
+        end = self._cluster.now if job.is_alive else job.changed_at
+        return {
+            "jid": job.id,
+            "name": job.definition.name,
+            "state": job.state,
+            "start-time": _millis(job.started_at),
+            "end-time": -1 if job.is_alive else _millis(end),
+            "duration": _millis(end) - _millis(job.started_at),
+            "last-modification": _millis(job.changed_at),
+            "tasks": {"total": tasks, "running": tasks if job.steady else 0},
+        }
+
+    def _cached(self, job):
+        cache, now = self._cluster.statistics, self._cluster.now
+        if job.id not in cache or now - cache[job.id][0] >= CACHE_SECONDS:
+            entries = [{"timestamp": _millis(at), "stacktrace": trace(cause)} for at, cause in job.failures[:16]]
+            exceptions = {"exceptionHistory": {"entries": entries}}
+            cache[job.id] = now, {"checkpoints": _checkpoints(job), "exceptions": exceptions}
+        return cache[job.id][1]
+
+
+def _no_such_job(job_id):
+    return f"FlinkJobNotFoundException: Could not find Flink job ({job_id})"
+
+
+def _checkpoints(job):
+    def newest(is_savepoint):
+        return next((_entry(file) for file in reversed(job.taken) if file.is_savepoint == is_savepoint), None)
+
+    latest = {"completed": newest(False), "savepoint": newest(True), "restored": job.restored and _entry(job.restored)}
+    return {"counts": {"restored": job.restores, "completed": len(job.taken)}, "latest": latest}
+
+
+def _entry(file):
+    return {
+        "id": file.number,
+        "external_path": file.path,
+        "is_savepoint": file.is_savepoint,
+        "trigger_timestamp": _millis(file.taken_at),
+    }
+
+
+def _millis(seconds):
+    return round(seconds * 1000)
