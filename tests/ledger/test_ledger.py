@@ -1,5 +1,6 @@
 """The ledger, on each engine that can hold it."""
 
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 
 import pytest
-from sqlalchemy import inspect, text
+from sqlalchemy import Engine, event, inspect, text
 
 from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
@@ -69,6 +70,25 @@ def test_a_ledger_from_a_newer_release_is_refused(new_store):
 
     with pytest.raises(Refused, match=r"format 9999.*Upgrade"):
         Ledger(new_store(), "shop").read()
+
+
+def test_a_ledger_that_a_newer_release_migrates_at_the_same_moment_is_refused(new_store):
+    newer, overtaken = new_store(), []
+    with newer.transaction() as connection:
+        connection.execute(text("DELETE FROM flinkcdc_ledger_version"))
+
+    def let_the_newer_release_in(_connection, _cursor, statement, *_):
+        if not overtaken and re.search("GET_LOCK|advisory_xact_lock|BEGIN IMMEDIATE", statement):
+            overtaken.append(statement)
+            with newer.transaction() as connection:
+                connection.execute(text("INSERT INTO flinkcdc_ledger_version VALUES ('9999')"))
+
+    event.listen(Engine, "before_cursor_execute", let_the_newer_release_in)
+    try:
+        with pytest.raises(Refused, match="format 9999"):
+            Ledger(new_store(), "shop").read()
+    finally:
+        event.remove(Engine, "before_cursor_execute", let_the_newer_release_in)
 
 
 def test_of_many_callers_one_opens_an_operation(new_store):

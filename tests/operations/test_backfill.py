@@ -27,15 +27,23 @@ def test_a_range_and_then_the_whole_table_are_mended_under_writes(running, sourc
     damage(target)
     # The target's copy is in the range and the source's has left it, which is no reason to delete it.
     target.run("UPDATE items SET label = 'in range' WHERE id = 960")
+    # For these the predicate is NULL, which is outside the range.
+    source.run("SET sql_log_bin = 0; UPDATE items SET label = NULL WHERE id = 970")
+    target.run("INSERT INTO items VALUES (5001, NULL, 0)")
+    where = "id < 500 OR label LIKE 'in r%' OR label = '? :id {d ''1''} `%s;\\\\-- é'"
 
     with writing(source):
-        report = running.run(Backfill(tables=["items"], where="id < 500 OR label LIKE 'in r%'"))
-        assert target.rows("SELECT id, label FROM items WHERE id IN (-1, 450, 451, 950, 951, 960, 5000)") == [
+        report = running.run(Backfill(tables=["items"], where=where))
+        assert target.rows(
+            "SELECT id, label FROM items WHERE id IN (-1, 450, 451, 950, 951, 960, 970, 5000, 5001)"
+        ) == [
             (450, "item 450"),
             (451, "item 451"),
             (950, "wrong"),
             (960, "in range"),
+            (970, "item 970"),
             (5000, "stale"),
+            (5001, None),
         ]
         assert running.cluster.checkpoints(report.job_id).restored_from == report.savepoint
         running.run(Backfill())
@@ -62,11 +70,23 @@ def test_a_bad_request_is_refused_before_the_stream_stops(running, source):
         (Backfill(tables=["itmes"]), "Did you mean `items`"),
         (Backfill(where="1); DROP TABLE items; --"), "one SQL expression"),
         (Backfill(where="1) UNION (SELECT 1"), "one SQL expression"),
+        (Backfill(where="id = 1 /* */ OR TRUE"), "one SQL expression"),
+        (Backfill(where="id = 1, id = 2"), "should contain 1 column"),
+        (Backfill(where="id = 1 ORDER BY id LIMIT 1"), "error in your SQL syntax"),
+        (Backfill(where="id = 1 UNION SELECT 1"), "error in your SQL syntax"),
         (Backfill(where=" "), "is empty"),
         (Backfill(where="colour = 1"), "Unknown column 'colour'"),
     ]:
         with pytest.raises(DeclarationError, match=message):
             running.run(request)
+    ((retention,),) = source.rows("SELECT @@binlog_expire_logs_seconds")
+    with pytest.raises(Refused, match=f"outlast the retention.*`--max-pause {retention // 2}` or less"):
+        running.run(Backfill(max_pause=retention // 2 + 1))
+    with pytest.raises(Refused, match=r"is not .* on a direct replica"):
+        running.run(Backfill(replica_conn_id="source"))
+    source.run("SET sql_log_bin = 0; ALTER TABLE items DROP PRIMARY KEY, ADD UNIQUE (id), MODIFY id BIGINT NULL")
+    with pytest.raises(Refused, match="`id` is part of the key of `items`, and now takes NULL"):
+        running.run(Backfill())
 
     assert running.live_jobs() == jobs
     assert len(running.history().operations) == 1
@@ -98,8 +118,12 @@ def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped
 
 
 def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
-    with writing(source), pytest.raises(OperationFailed, match=r"ran out of its 8 seconds.*stream has resumed"):
-        running.run(Backfill(where="id > 996 AND SLEEP(3) = 0"), timeout=8)
+    request = Backfill(max_rows_per_second=2)
+    with writing(source), running.control() as control:
+        operation = control.begin(request).id
+        wait_until(lambda: "Copying with" in control.advance(operation).message, what="the batch job")
+        with pytest.raises(OperationFailed, match=r"ran out of its 2 seconds.*stream has resumed"):
+            control.run(request, timeout=2)
 
     running.assert_converged()
 

@@ -2,41 +2,111 @@
 
 import os
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
 
+from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Stop
-from sandbox.mysql import MySQL
+from tests.support.edits import assert_copied
 from tests.support.mirror import create_items, wired_mirror, writing
 from tests.support.stack import scratch_database
 from tests.support.waiting import wait_until
 
 
-def test_a_log_purged_during_a_stop_is_diagnosed_and_resync_recovers(target, flink_cluster, tmp_path):
-    with (
-        MySQL(tmp_path / "mysql") as server,
-        scratch_database(server.address) as source,
-        wired_mirror(source, target, flink_cluster, tmp_path) as mirror,
-    ):
-        create_items(source)
-        mirror.deploy()
+def purge_log(source):
+    def purged():
+        source.run(f"PURGE BINARY LOGS TO '{source.rows('SHOW BINARY LOGS')[-1][0]}'")
+        return len(source.rows("SHOW BINARY LOGS")) == 1
+
+    source.run("FLUSH BINARY LOGS")
+    wait_until(purged, what="the reader to let go of the old log")
+
+
+def resync_without_emptying(mirror, *tables, **settings):
+    """A row that was deleted and copied again would lose its value in the target's own column."""
+    for table in tables:
+        mirror.target.run(f"ALTER TABLE {table} ADD own INT; UPDATE {table} SET own = 1")
+    query = "SELECT id FROM {} WHERE id > 300"
+    lasting = {t: set(mirror.source.rows(query.format(t))) & set(mirror.target.rows(query.format(t))) for t in tables}
+
+    with writing(mirror.source):
+        mirror.run(Resync(pipeline=mirror.declare(tables, **settings)))
+
+    assert_copied(mirror, *tables)
+    for table in tables:
+        assert set(mirror.target.rows(f"{query.format(table)} AND own = 1")) == lasting[table] != set()
+        mirror.target.run(f"ALTER TABLE {table} DROP own")
+
+
+def test_an_idle_stream_outlives_a_purge_and_one_during_a_stop_is_diagnosed_for_resync(
+    own_mysql, target, flink_cluster, tmp_path
+):
+    with scratch_database(own_mysql.address) as source, wired_mirror(source, target, flink_cluster, tmp_path) as mirror:
+        create_items(source, rows=500)
+        create_items(source, "unmirrored")
+        job = mirror.deploy(checkpoint_interval=1).job_id
         mirror.wait()
+        with writing(source, ["unmirrored"], per_second=20):
+            purge_log(source)
+            purged_at = mirror.cluster.checkpoints(job).latest.id
+            wait_until(lambda: mirror.cluster.checkpoints(job).latest.id > purged_at + 3, what="later checkpoints")
+        mirror.deploy()
+
         mirror.run(Stop())
-        source.run("DELETE FROM items WHERE id > 100; FLUSH BINARY LOGS; UPDATE items SET amount = 0")
-
-        def purged():
-            source.run(f"PURGE BINARY LOGS TO '{source.rows('SHOW BINARY LOGS')[-1][0]}'")
-            return len(source.rows("SHOW BINARY LOGS")) == 1
-
-        wait_until(purged, what="the old reader to let go of the log")
+        source.run("DELETE FROM items WHERE id > 400; UPDATE items SET amount = 0")
+        purge_log(source)
         with pytest.raises(OperationFailed, match=r"has purged.*resync"):
             mirror.deploy()
         assert mirror.live_jobs() == []
 
-        mirror.run(Resync(pipeline=mirror.declare()))
-        mirror.assert_converged()
+        resync_without_emptying(mirror, "items")
+
+
+def test_a_truncate_a_cascade_and_lost_state_are_named_and_resync_recovers(mirror, source, tmp_path):
+    tables, settings = ("items", "parents", "children"), {"savepoint_dir": (tmp_path / "savepoints").as_uri()}
+    for table in tables:
+        create_items(source, table, rows=1000)
+    source.run("ALTER TABLE children ADD FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE")
+    assert "cascading foreign keys" in mirror.deploy(tables, **settings).warnings[0]
+    mirror.wait()
+
+    source.run("TRUNCATE items; INSERT INTO items VALUES (400, 'again', 1); DELETE FROM parents WHERE id > 990")
+    truncated, parents, cascaded = mirror.check(mirror.declare(tables), full=True).tables
+    assert (truncated.extra, parents.verdict, cascaded.extra) == (999, "pass", 10)
+    assert re.search(r"TRUNCATE.*flinkcdc resync", truncated.causes[1])
+    assert re.search(r"Cascaded deletes.*`parents`.*flinkcdc resync", cascaded.causes[1])
+    resync_without_emptying(mirror, *tables, **settings)
+
+    mirror.run(Stop())
+    shutil.rmtree(tmp_path / "savepoints")
+    source.run("DELETE FROM parents WHERE id > 900; UPDATE children SET amount = -1")
+    with pytest.raises(OperationFailed, match=r"state is lost.*flinkcdc resync"):
+        mirror.deploy(tables, **settings)
+    assert mirror.live_jobs() == []
+    resync_without_emptying(mirror, *tables, **settings)
+
+
+def test_rows_that_swap_unique_values_are_copied_and_a_new_key_needs_a_resync(mirror, source, target):
+    create_items(source)
+    source.run("ALTER TABLE items MODIFY label VARCHAR(40) NOT NULL UNIQUE")
+    job = mirror.deploy().job_id
+    mirror.wait()
+    source.run(
+        "BEGIN; UPDATE items SET label = '' WHERE id = 1; UPDATE items SET label = 'item 1' WHERE id = 2;"
+        " UPDATE items SET label = 'item 2' WHERE id = 1; COMMIT"
+    )
+    mirror.assert_converged()
+
+    rekeyed = [MirrorTable("items", key=["label"], target="by_label")]
+    with pytest.raises(Refused, match=r"key of `items` has changed.*resync"):
+        mirror.deploy(rekeyed)
+    assert mirror.live_jobs() == [job]
+    mirror.run(Resync(pipeline=mirror.declare(rekeyed)))
+    source.run("UPDATE items SET label = 'ITEM 3' WHERE id = 3")
+    assert_copied(mirror, "items", into="by_label")
 
 
 def test_connections_may_be_renamed_but_not_pointed_elsewhere(mirror, source, target, make_database, monkeypatch):

@@ -1,26 +1,23 @@
-"""The state machine by itself: single decisions, and whole operations under random crashes and faults."""
+"""Single decisions of the state machine. tests/crashes runs whole operations."""
 
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from airflow_provider_flinkcdc.flink.rest import Checkpoint, Checkpoints, Failure, Job, JobState, Trigger
 from airflow_provider_flinkcdc.ledger.journal import moment
-from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState, Work
+from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations.decide import decide, decide_blind
+from airflow_provider_flinkcdc.operations.finishing import surplus_savepoints
 from airflow_provider_flinkcdc.operations.steps import (
-    AwaitLoad,
     Cancel,
+    Dispose,
+    FindState,
     Observed,
     Seen,
-    SubmitBatch,
     SubmitStream,
-    SweepRows,
     TakeCheckpoint,
-    TakeSavepoint,
 )
 
 POINT = RestorePoint(path="sp-first", kind="savepoint", job_id="first", revision=1, taken_at=moment(0))
@@ -37,13 +34,7 @@ BASE = Operation(
     previous_tables=("t",),
     resume=True,
 )
-OPERATIONS = {
-    "redeploy": BASE.but(revision=2),
-    "resync": BASE.but(kind="resync", revision=2, load=Load(tables=("t",), unswept=("t",), from_empty_state=True)),
-    "backfill": BASE.but(kind="backfill", work=Work(copy_tables=("t",), sweep_tables=("t",))),
-    "stop": BASE.but(kind="stop", resume=False),
-    "savepoint": BASE.but(kind="savepoint", phase="savepoint", resume=False),
-}
+RESYNC = BASE.but(kind="resync", revision=2, load=Load(tables=("t",), unswept=("t",), from_empty_state=True))
 
 
 def job(state, job_id="old", **observed):
@@ -100,9 +91,10 @@ def test_a_job_that_ignored_its_savepoint_is_not_healthy():
 def test_going_on_from_older_state_sweeps_every_table_but_those_with_rows_of_the_users_own():
     state = RUNNING.but(inherited=("theirs",), inexact_in_a_snapshot=("theirs",))
 
-    after = decided(state, BASE.but(previous_tables=("t", "theirs"))).state
+    after = decided(state, BASE.but(previous_tables=("t", "theirs"), searched=True)).state
 
-    assert (after.unswept, after.inexact, after.abandoned, after.load) == (("t",), ("theirs",), ("old",), 2)
+    assert (after.unswept, after.inexact, after.abandoned) == (("t",), ("theirs",), ("old",))
+    assert after.load > state.load
 
 
 def test_a_job_that_may_have_run_before_it_was_lost_is_followed_by_a_sweep():
@@ -115,7 +107,7 @@ def test_a_job_that_may_have_run_before_it_was_lost_is_followed_by_a_sweep():
 
 
 def test_undoing_a_resync_remembers_the_values_that_its_snapshot_changed():
-    step = decided(RUNNING.but(inexact_in_a_snapshot=("t",)), OPERATIONS["resync"].but(phase="undo"))
+    step = decided(RUNNING.but(inexact_in_a_snapshot=("t",)), RESYNC.but(phase="undo"))
 
     assert (step.operation.revision, step.state.inexact, step.state.unswept) == (1, ("t",), ())
 
@@ -135,131 +127,53 @@ def test_with_the_cluster_down_only_an_operation_that_has_asked_nothing_can_be_g
     assert decide_blind(RUNNING, BASE.but(trigger_id="sent"), "down", "Killed.").operation.phase == "stop"
 
 
-class World:
-    """A cluster in which whatever was asked for happens a step later, unless a fault comes first."""
+@pytest.mark.parametrize("phase", ["savepoint", "sweep", "dispose"])
+@pytest.mark.parametrize("stream", [None, job("CANCELED")], ids=["forgotten", "cancelled"])
+def test_an_operation_does_not_end_over_a_stream_that_died_while_it_was_left_running(phase, stream):
+    step = decided(RUNNING, BASE.but(kind="reconcile", phase=phase, resume=False), stream=stream)
 
-    def __init__(self):
-        self.now = 1000.0
-        self.jobs = {"old": self._job("old", "sp-first")}
-        self.triggers = {}
-        self.stopping = set()
-        self.batches = set()
-        self.loaded = False
-
-    def _job(self, job_id, restored_from):
-        started = Job(job_id, "shop", JobState.RUNNING, steady=True, changed_at=self.now)
-        return Observed(started, Checkpoints(restored_from=restored_from, restores=1))
-
-    def alive(self):
-        return [job_id for job_id, observed in self.jobs.items() if observed.job.is_alive]
-
-    def set(self, job_id, state, cause=None):
-        observed = self.jobs[job_id]
-        changed = replace(observed.job, state=state, steady=state is JobState.RUNNING, changed_at=self.now)
-        failures = (Failure(self.now, cause), *observed.failures) if cause else observed.failures
-        self.jobs[job_id] = replace(observed, job=changed, failures=failures)
-
-    def tick(self, fault):
-        self.now += 40 if fault == "stall" else 1
-        if fault == "forget":
-            self.jobs, self.triggers = {}, {}
-        if fault == "expire":
-            self.triggers = {key: value for key, value in self.triggers.items() if not value[1].done}
-        for key, (job_id, trigger) in self.triggers.items():
-            if not trigger.done:
-                works = self.jobs[job_id].job.steady and fault not in ("trigger fails", "restart", "die")
-                self.triggers[key] = job_id, Trigger(True, path=f"sp-{key}") if works else Trigger(True, failure="no")
-                if works and key in self.stopping:
-                    self.set(job_id, JobState.FINISHED)
-        for job_id in self.alive():
-            if self.jobs[job_id].job.state is JobState.CANCELLING:
-                self.set(job_id, JobState.CANCELED)
-            elif fault in ("die", "restart"):
-                self.set(job_id, JobState.FAILED if fault == "die" else JobState.RESTARTING, fault)
-            elif not self.jobs[job_id].job.steady:
-                self.set(job_id, JobState.RUNNING)
-            elif job_id in self.batches and self.now - self.jobs[job_id].job.changed_at > 2:
-                self.set(job_id, JobState.FINISHED)
-        self.jobs = {key: replace(seen, job=replace(seen.job, seen_at=self.now)) for key, seen in self.jobs.items()}
-
-    def see(self, state, operation, abort_reason):
-        return Seen(
-            now=self.now,
-            new_id=f"id-{self.now}",
-            stream=None if state.job_ended else self.jobs.get(state.job_id),
-            batch=self.jobs.get(operation.batch_id),
-            trigger=self.triggers.get(operation.trigger_id, (None, None))[1],
-            strays=tuple(job_id for job_id in self.alive() if job_id in state.abandoned),
-            loaded=self.loaded,
-            abort_reason=abort_reason,
-        )
-
-    def perform(self, step):
-        state, operation, action = step.state, step.operation, step.action
-        match action:
-            case TakeSavepoint() | TakeCheckpoint():
-                self.triggers.setdefault(operation.trigger_id, (state.job_id, Trigger(False)))
-                if action == TakeSavepoint(then_stop=True):
-                    self.stopping.add(operation.trigger_id)
-            case Cancel(job_id):
-                self.set(job_id, JobState.CANCELLING)
-            case SubmitStream(restore_from):
-                assert not self.alive()
-                assert restore_from or operation.kind == "resync"
-                self.jobs[state.job_id] = self._job(state.job_id, restore_from)
-            case SubmitBatch():
-                assert not self.alive()
-                self.batches.add(operation.batch_id)
-                self.jobs[operation.batch_id] = self._job(operation.batch_id, None)
-            case AwaitLoad():
-                self.loaded = True
-            case SweepRows() if operation.phase == "sweep":
-                assert self.loaded
-                return step.set_state(unswept=state.unswept[1:])
-            case SweepRows():
-                return step.note(work=operation.work.but(sweep_tables=()))
-        return step
+    assert (step.operation.phase, step.operation.resume, step.operation.failure) == ("stop", True, None)
+    assert step.operation.warnings == ("Job old ended during the reconcile.",)
 
 
-def drive(world, state, operation, faults):
-    abort_reason = None
-    for fault in [*faults, *[None] * 200]:
-        world.tick(fault)
-        abort_reason = "Killed." if fault == "abort" else abort_reason
-        step = decide(state, operation, world.see(state, operation, abort_reason))
-        if fault == "rejected" and step.action:
-            step = step.note(rejections=(*step.operation.rejections, "no"))
-        elif fault != "crash before acting":
-            after = world.perform(step)
-            step = step if fault == "crash after acting" else after
-        # As the ledger would store it.
-        state = PipelineState.model_validate_json(step.state.model_dump_json())
-        operation = Operation.model_validate_json(step.operation.model_dump_json())
-        if operation.phase == "done":
-            return state, operation
-    raise AssertionError(f"The operation never ended: {operation}")
+def test_a_savepoint_of_a_lost_job_does_not_say_that_the_job_runs():
+    asked = BASE.but(kind="savepoint", phase="savepoint", trigger_id="t")
+
+    step = decided(RUNNING, asked, trigger=Trigger(True, failure="Could not find Flink job"))
+
+    assert step.operation.message == "The job has ended, so there is no savepoint. Run `flinkcdc reconcile`."
 
 
-FAULTS = ["crash before acting", "crash after acting", "rejected", "abort", "stall", "expire"]
-CLUSTER_FAULTS = ["trigger fails", "restart", "die", "forget"]
+@pytest.mark.parametrize(
+    ("kind", "trigger_id", "swept"), [("checkpoint", None, ()), ("savepoint", "t", ()), ("savepoint", None, ("t",))]
+)
+def test_a_forgotten_job_goes_on_from_what_is_found_and_is_swept_if_that_may_be_old(kind, trigger_id, swept):
+    found = POINT.but(path="found", kind=kind)
+
+    assert decided(RUNNING, BASE).action == FindState()
+    after = decided(RUNNING, BASE.but(searched=True, found=found, trigger_id=trigger_id), loaded=True).state
+
+    assert (after.restore_point.path, after.unswept) == ("found", swept)
 
 
-@settings(max_examples=600)
-@given(st.sampled_from(list(OPERATIONS)), st.lists(st.sampled_from([None] * 8 + FAULTS + CLUSTER_FAULTS), max_size=25))
-def test_whatever_goes_wrong_an_operation_ends_and_reconciling_leaves_one_job_or_none_on_purpose(verb, faults):
-    world = World()
-    state, operation = drive(world, RUNNING, OPERATIONS[verb], faults)
-    if verb in ("redeploy", "resync") and not operation.failure:
-        assert state.revision == 2
-    for _ in range(3):
-        world.tick(None)
-    assert world.alive() in ([], [state.job_id])
+def test_retention_spares_the_savepoint_that_the_job_started_from_and_the_one_to_go_on_from():
+    state = RUNNING.but(savepoints=("a", "started", "b", "sp-first", "newest"), restored_from="started")
 
-    if state.wanted == "running" and not world.alive():
-        state, operation = drive(world, state, BASE.but(kind="reconcile", revision=state.revision), [])
-        if operation.failure:
-            assert (verb, state.restore_point) == ("resync", None)
-            assert "resync" in operation.message
-            return
-    assert world.alive() == ([state.job_id] if state.wanted == "running" else [])
-    assert state.wanted == "running" or verb == "stop"
+    assert surplus_savepoints(state, BASE.but(keep_savepoints=1)) == ("a", "b")
+
+
+def test_a_savepoint_that_cannot_be_disposed_of_is_a_warning_and_stays_on_the_list():
+    state = RUNNING.but(savepoints=("a", "b", "sp-first"))
+    disposing = BASE.but(phase="dispose", keep_savepoints=1, outcome="Done.")
+
+    assert decided(state, disposing.but(rejections=("denied",)), stream=job("RUNNING")).action == Dispose("b")
+    step = decided(state, disposing.but(rejections=("denied",) * 2), stream=job("RUNNING"))
+
+    assert (step.operation.phase, step.operation.failure, step.state) == ("done", None, state)
+    assert "denied" in step.operation.warnings[0]
+
+
+def test_a_job_that_turns_up_after_it_was_given_up_is_cancelled_first_and_its_tables_are_backfilled():
+    step = decided(RUNNING.but(abandoned=("late",)), BASE, stream=job("RUNNING"), strays=(job("RUNNING", "late").job,))
+
+    assert (step.action, step.state.unfilled, step.state.unswept) == (Cancel("late"), ("t",), ("t",))

@@ -2,14 +2,14 @@
 
 import sqlite3
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile, Resync, Savepoint, Stop
-from tests.support.mirror import create_items, writing
+from tests.support.mirror import MirrorUnderTest, create_items, writing
 
 
 def test_a_pipeline_converges_through_start_redeploy_stop_and_resume_under_writes(mirror, source, target):
@@ -59,40 +59,6 @@ def test_a_pipeline_converges_through_start_redeploy_stop_and_resume_under_write
     assert [entry.kind for entry in history.operations] == ["deploy", "stop", "savepoint", "deploy", "deploy"]
     assert [revision.number for revision in history.revisions] == [2, 1]
     assert len(history.restore_points) == 3
-
-
-def test_tables_can_be_swapped_and_a_table_that_returns_loses_the_rows_deleted_meanwhile(mirror, source):
-    for table in ("items", "b", "c"):
-        create_items(source, table)
-    mirror.deploy(["items", "b"])
-    with writing(source, ["items", "b", "c"]):
-        mirror.deploy(["items", "c"])
-    mirror.assert_converged("items", "c")
-
-    source.run("DELETE FROM b WHERE id % 2 = 0")
-    with writing(source, ["items", "b", "c"]):
-        report = mirror.deploy(["items", "b", "c"])
-
-    assert "Stale rows removed" in report.message
-    mirror.assert_converged("items", "b", "c")
-
-
-def test_an_edit_that_cannot_restore_is_refused_and_resync_carries_it_out(mirror, source, target):
-    create_items(source)
-    job = mirror.deploy([MirrorTable("items", exclude_columns=["label"])]).job_id
-    mirror.wait()
-    target.run("ALTER TABLE items ADD label VARCHAR(40) AFTER id")
-
-    with pytest.raises(Refused, match=r"`items`.`label` has not been copied.*resync"):
-        mirror.deploy()
-    with pytest.raises(Refused, match="the plan is now"):
-        mirror.run(Deploy(pipeline=mirror.declare([MirrorTable("items", exclude_columns=["label"])]), expect="0" * 12))
-    assert mirror.live_jobs() == [job]
-
-    # The stream sees no deletes for this.
-    source.run("TRUNCATE items; INSERT INTO items VALUES (1, 'only', 1)")
-    mirror.run(Resync(pipeline=mirror.declare()))
-    mirror.assert_converged()
 
 
 def test_a_failed_savepoint_fails_the_deploy_and_leaves_the_one_job_running(mirror, source, tmp_path):
@@ -153,7 +119,7 @@ def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_name
     create_items(source)
     mirror.deploy()
     forget_the_job()
-    with pytest.raises(OperationFailed, match=r"No savepoint or checkpoint.*resync"):
+    with pytest.raises(OperationFailed, match=r"state is lost.*resync"):
         mirror.run(Reconcile())
     assert mirror.live_jobs() == []
 
@@ -170,6 +136,24 @@ def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_name
 
     assert mirror.cluster.checkpoints(report.job_id).restored_from == restarted.savepoint
     mirror.assert_converged()
+
+
+def test_two_pipelines_that_start_at_once_on_one_server_share_no_server_id(mirror, source, target):
+    create_items(source)
+    create_items(source, "other")
+    pipelines = {"items": mirror, "other": MirrorUnderTest(source, target)}
+    pipelines["other"].name = f"{mirror.name}_other"
+
+    with writing(source, list(pipelines)), ThreadPoolExecutor() as pool, closing(pipelines["other"].cluster):
+        jobs = list(pool.map(lambda table: pipelines[table].deploy([table], parallelism=2).job_id, pipelines))
+        for pipeline in pipelines.values():
+            pipeline.wait()
+
+    for table, pipeline in pipelines.items():
+        pipeline.wait()
+        pipeline.assert_equal(table)
+    assert sorted(mirror.live_jobs()) == sorted(jobs)
+    assert not [failure for job in jobs for failure in mirror.cluster.failures(job) if "server_id" in failure.cause]
 
 
 def test_a_job_of_the_same_name_from_another_ledger_is_never_doubled(mirror, source, monkeypatch, tmp_path):

@@ -1,0 +1,82 @@
+"""Finding and disposing of a job's state, through the cluster alone."""
+
+import shutil
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.flink.storage import newest_saved_state
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.model.errors import Rejected
+from tests.support.flink_jobs import gateway_of, mirror_of, mirrored
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def rest(flink_cluster):
+    with closing(RestClient(ClusterAddress(conn_id="flink_test", rest_url=flink_cluster.rest_url))) as client:
+        yield client
+
+
+@pytest.fixture
+def find(flink_cluster, rest):
+    def search(mirror, job):
+        places = {"checkpoint_dir": mirror.checkpoint_dir, "savepoint_dir": mirror.savepoint_dir}
+        return newest_saved_state(gateway, name=mirror.name, job_id=job, **places)
+
+    with closing(gateway_of(flink_cluster)) as gateway:
+        yield search
+
+
+def on_disk(path):
+    return Path(path.removeprefix("file:"))
+
+
+def test_a_jobs_newest_complete_state_is_found_and_restores(source, target, jobs, rest, find, tmp_path):
+    source.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+    began = time.time()
+    mirror = mirror_of([mirrored(source, "t")], tmp_path / "odd (name) 5%+", heartbeat=False)
+    first = jobs.stream(mirror, source, target)
+    wait_until(lambda: target.rows("SELECT * FROM t"), what="the snapshot")
+    source.run("INSERT INTO t VALUES (2, 2)")
+    wait_until(lambda: target.rows("SELECT * FROM t WHERE id = 2"), what="the log")
+    savepoint = jobs.stop(first, mirror)
+
+    found = find(mirror, first)
+    assert (found.path, found.is_savepoint) == (savepoint, True)
+    assert began < rest.job(first).started_at < found.taken_at < time.time()
+
+    # Only a second snapshot would undo this.
+    target.run("UPDATE t SET v = -1")
+    source.run("DELETE FROM t WHERE id = 2")
+    second = jobs.stream(mirror, source, target, restore_from=found.path)
+    checkpoints = on_disk(mirror.checkpoint_dir) / second
+    wait_until(lambda: list(checkpoints.glob("*/_metadata")), what="a checkpoint")
+    wait_until(lambda: target.rows("SELECT * FROM t") == [(1, -1)], what="the delete")
+    assert wait_until(lambda: rest.checkpoints(second).restored_from) == found.path
+    rest.cancel(second)
+    jobs.end(second)
+    newest = max(int(file.parent.name.removeprefix("chk-")) for file in checkpoints.glob("*/_metadata"))
+    shutil.copytree(checkpoints / f"chk-{newest}", checkpoints / "chk-1000", ignore=shutil.ignore_patterns("_metadata"))
+
+    found = find(mirror, second)
+    assert (on_disk(found.path), found.id, found.is_savepoint) == (checkpoints / f"chk-{newest}", newest, False)
+
+    for _ in range(2):
+        rest.dispose_savepoint(savepoint)
+        assert not on_disk(savepoint).exists()
+    with pytest.raises(Rejected, match="_metadata"):
+        rest.dispose_savepoint(f"file:{checkpoints}/chk-1000")
+
+
+def test_no_state_is_found_where_neither_directory_exists(find, tmp_path):
+    assert find(mirror_of([], tmp_path), uuid.uuid4().hex) is None
+
+
+def test_storage_that_the_cluster_cannot_read_is_not_taken_for_empty(find, tmp_path):
+    with pytest.raises(Rejected, match="nosuch"):
+        find(mirror_of([], tmp_path, checkpoint_dir="nosuch://bucket/checkpoints"), uuid.uuid4().hex)
