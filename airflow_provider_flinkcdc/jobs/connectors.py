@@ -6,8 +6,8 @@ import re
 
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient, Session
 from airflow_provider_flinkcdc.flink.sql import create_table, literal
-from airflow_provider_flinkcdc.jobs.mysql_jdbc import DRIVER
-from airflow_provider_flinkcdc.jobs.preflight_columns import TOUCHED_UP, place, tables_with
+from airflow_provider_flinkcdc.jobs.mysql.jdbc import DRIVER
+from airflow_provider_flinkcdc.jobs.mysql.preflight_columns import TOUCHED_UP, place, tables_with
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem

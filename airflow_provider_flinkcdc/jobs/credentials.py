@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from airflow_provider_flinkcdc.flink.sql import literal
 from airflow_provider_flinkcdc.flink.statements import Statement
 from airflow_provider_flinkcdc.flink.tokens import Token, mistake
-from airflow_provider_flinkcdc.jobs.mysql_jdbc import host, port, ssl_mode
+from airflow_provider_flinkcdc.jobs.mysql.jdbc import host, port, ssl_mode
 from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.mysql_types import BINARIES, INTEGERS, TEXTS
-from airflow_provider_flinkcdc.jobs.preflight_fit import holds
+from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import holds
+from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, INTEGERS, TEXTS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
 from airflow_provider_flinkcdc.model.results import Drift
 from airflow_provider_flinkcdc.model.schema import Column, Table

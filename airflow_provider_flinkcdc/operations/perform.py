@@ -8,8 +8,8 @@ from typing import assert_never
 from airflow_provider_flinkcdc.flink.gateway import Session
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
-from airflow_provider_flinkcdc.jobs.mirror_batch import Piece, batch_script, end_batch_reads
-from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
+from airflow_provider_flinkcdc.jobs.mysql.batch import Piece, batch_script, end_batch_reads
+from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
 from airflow_provider_flinkcdc.ledger.records import KeyRange, PipelineRecord, Work

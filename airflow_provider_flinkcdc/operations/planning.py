@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from airflow_provider_flinkcdc.jobs.connectors import missing_connectors, zone_warnings
-from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
-from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
-from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl
+from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl
+from airflow_provider_flinkcdc.jobs.mysql.preflight import preflight
+from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline

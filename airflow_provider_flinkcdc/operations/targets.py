@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.mirror_alter import Alteration, alteration
-from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, target_ddl
+from airflow_provider_flinkcdc.jobs.mysql.alter import Alteration, alteration
+from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, target_ddl
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 from airflow_provider_flinkcdc.operations.edits import Edit

@@ -5,7 +5,7 @@ from __future__ import annotations
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
-from airflow_provider_flinkcdc.jobs.mirror_preflight import log_retention
+from airflow_provider_flinkcdc.jobs.mysql.preflight import log_retention
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineState, Revision, Rewrite
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline

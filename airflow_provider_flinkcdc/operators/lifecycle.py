@@ -7,7 +7,7 @@ from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
 from airflow_provider_flinkcdc.model.errors import DeclarationError, PipelineBusy
 from airflow_provider_flinkcdc.model.requests import (
     Backfill,

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from airflow_provider_flinkcdc.jobs.mirror_batch import Piece
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
+from airflow_provider_flinkcdc.jobs.mysql.batch import Piece
+from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
 from tests.support.flink_jobs import contents, differences, mirror_of, mirrored, problems_of
 from tests.support.mysql_values import KEY_TYPES, TYPES
 

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from airflow_provider_flinkcdc.jobs.preflight_server import ServerFacts, source_problems, target_problems
+from airflow_provider_flinkcdc.jobs.mysql.preflight_server import ServerFacts, source_problems, target_problems
 from tests.support.flink_jobs import mirror_of, mirrored, problems_of
 
 GOOD = {

@@ -8,10 +8,10 @@ import requests
 
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
-from airflow_provider_flinkcdc.jobs.mirror_batch import Piece, batch_script
-from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
-from airflow_provider_flinkcdc.jobs.mirror_stream import stream_script
-from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, quote, target_ddl
+from airflow_provider_flinkcdc.jobs.mysql.batch import Piece, batch_script
+from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, quote, target_ddl
+from airflow_provider_flinkcdc.jobs.mysql.preflight import preflight
+from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 from tests.support.waiting import wait_until

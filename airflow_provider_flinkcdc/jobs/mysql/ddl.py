@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.jobs.mysql_types import BINARIES, TEXTS
+from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, TEXTS
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.jobs.mirror_target import BYTEWISE, target_ddl
+from airflow_provider_flinkcdc.jobs.mysql.ddl import BYTEWISE, target_ddl
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 

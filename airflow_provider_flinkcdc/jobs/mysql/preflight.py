@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs import preflight_columns, preflight_server
-from airflow_provider_flinkcdc.jobs.mirror_stream import marker_route
-from airflow_provider_flinkcdc.jobs.mirror_target import marker_ddl, marker_schema, quote
-from airflow_provider_flinkcdc.jobs.preflight_fit import fit_problems
-from airflow_provider_flinkcdc.jobs.preflight_privileges import source_privileges, target_privileges
-from airflow_provider_flinkcdc.jobs.preflight_values import value_problems
+from airflow_provider_flinkcdc.jobs.mysql import preflight_columns, preflight_server
+from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, marker_schema, quote
+from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import fit_problems
+from airflow_provider_flinkcdc.jobs.mysql.preflight_privileges import source_privileges, target_privileges
+from airflow_provider_flinkcdc.jobs.mysql.preflight_values import value_problems
+from airflow_provider_flinkcdc.jobs.mysql.stream import marker_route
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from airflow_provider_flinkcdc.jobs.mirror_target import column_ddl, key_ddl, quote, target_column
-from airflow_provider_flinkcdc.jobs.mysql_types import BINARIES, GEOMETRIES, INTEGERS, TEXTS, is_unsigned, labels
+from airflow_provider_flinkcdc.jobs.mysql.ddl import column_ddl, key_ddl, quote, target_column
+from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, GEOMETRIES, INTEGERS, TEXTS, is_unsigned, labels
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table

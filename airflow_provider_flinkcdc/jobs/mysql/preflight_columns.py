@@ -7,8 +7,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
-from airflow_provider_flinkcdc.jobs.mysql_types import KNOWN, TEXTS, cdc_type, labels
+from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
+from airflow_provider_flinkcdc.jobs.mysql.types import KNOWN, TEXTS, cdc_type, labels
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column

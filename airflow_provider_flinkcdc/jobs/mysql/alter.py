@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.mirror_target import column_ddl, quote, target_column
-from airflow_provider_flinkcdc.jobs.preflight_fit import holds
+from airflow_provider_flinkcdc.jobs.mysql.ddl import column_ddl, quote, target_column
+from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import holds
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 

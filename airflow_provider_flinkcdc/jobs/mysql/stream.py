@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
-from airflow_provider_flinkcdc.jobs import mysql_jdbc, snapshot_pace
-from airflow_provider_flinkcdc.jobs.mirror_target import marker_schema
-from airflow_provider_flinkcdc.jobs.mysql_types import cdc_type, from_cdc
+from airflow_provider_flinkcdc.jobs.mysql import jdbc, snapshot_pace
+from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_schema
+from airflow_provider_flinkcdc.jobs.mysql.types import cdc_type, from_cdc
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
@@ -67,7 +67,7 @@ _SPELLING = {
     "jdbc.properties.zeroDateTimeBehavior": "ROUND",
 }
 # Modes such as ANSI_QUOTES and PAD_CHAR_TO_FULL_LENGTH would change what the snapshot reads.
-_READING_SESSION = f"{mysql_jdbc.UTC_SESSION},sql_mode='STRICT_TRANS_TABLES'"
+_READING_SESSION = f"{jdbc.UTC_SESSION},sql_mode='STRICT_TRANS_TABLES'"
 
 
 def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, first_server_id: int) -> Script:
@@ -88,7 +88,7 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
         sink = f"to {table.target}"
         values = {column.name: from_cdc(column, f"`changes`.{identifier(column.name)}") for column in table.columns}
         types = {name: value.type for name, value in values.items()}
-        setup.append(mysql_jdbc.sink_table(sink, target, table.target, types, table.key))
+        setup.append(jdbc.sink_table(sink, target, table.target, types, table.key))
         inserts.append(
             f"INSERT INTO {identifier(sink)} SELECT {', '.join(value.sql for value in values.values())}"
             f" FROM `changes` WHERE {identifier(_TABLE)} = {literal(table.name)}{condition}"
@@ -106,7 +106,7 @@ def marker_route(mirror: Mirror) -> MirroredTable:
 
 def _config(mirror: Mirror) -> dict[str, str]:
     return {
-        **mysql_jdbc.EXACT_SQL,
+        **jdbc.EXACT_SQL,
         **_STATE_SHAPE,
         **_RESTART_FOR_EVER,
         **_FINDABLE_STATE,
@@ -130,17 +130,17 @@ def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_se
         _TABLE: "STRING METADATA FROM 'table_name' VIRTUAL",
         _KIND: "STRING METADATA FROM 'row_kind' VIRTUAL",
     }
-    properties = mysql_jdbc.driver_properties(source, _READING_SESSION)
+    properties = jdbc.driver_properties(source, _READING_SESSION)
     options = {
         "connector": "mysql-cdc",
-        "hostname": mysql_jdbc.host(source),
-        "port": str(mysql_jdbc.port(source)),
+        "hostname": jdbc.host(source),
+        "port": str(jdbc.port(source)),
         "username": source.user,
         "password": source.password,
         "database-name": _pattern(source.database),
         "table-name": f"({'|'.join(dict.fromkeys(_pattern(table.name) for table in tables))})",
         "server-id": f"{first_server_id}-{first_server_id + mirror.parallelism - 1}",
-        "debezium.database.ssl.mode": mysql_jdbc.ssl_mode(source).lower(),
+        "debezium.database.ssl.mode": jdbc.ssl_mode(source).lower(),
         **{f"jdbc.properties.{name}": value for name, value in properties.items()},
         **_READING,
         **snapshot_pace.source_options(mirror),

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import compress
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.mirror_stream import CHUNK_ROWS
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
-from airflow_provider_flinkcdc.jobs.mysql_types import TEXTS, is_unsigned, labels
-from airflow_provider_flinkcdc.jobs.preflight_columns import TOUCHED_UP, place, refusal
+from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
+from airflow_provider_flinkcdc.jobs.mysql.preflight_columns import TOUCHED_UP, place, refusal
+from airflow_provider_flinkcdc.jobs.mysql.stream import CHUNK_ROWS
+from airflow_provider_flinkcdc.jobs.mysql.types import TEXTS, is_unsigned, labels
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem

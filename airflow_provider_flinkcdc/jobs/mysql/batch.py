@@ -11,9 +11,9 @@ from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier
-from airflow_provider_flinkcdc.jobs import mysql_jdbc
-from airflow_provider_flinkcdc.jobs.mirror_target import quote
-from airflow_provider_flinkcdc.jobs.mysql_types import for_select
+from airflow_provider_flinkcdc.jobs.mysql import jdbc
+from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
+from airflow_provider_flinkcdc.jobs.mysql.types import for_select
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror
@@ -21,12 +21,12 @@ from airflow_provider_flinkcdc.model.mirror import Mirror
 # The driver's sign to stream a result, not to hold it.
 _ROW_BY_ROW = str(-(2**31))
 # A key range must mean here what it meant in the session that found its bounds.
-_READING_SESSION = ",".join([mysql_jdbc.UTC_SESSION, *(sql.removeprefix("SET ") for sql in MySqlDialect.exact_session)])
+_READING_SESSION = ",".join([jdbc.UTC_SESSION, *(sql.removeprefix("SET ") for sql in MySqlDialect.exact_session)])
 # Waking up takes a tenth of a millisecond or more, which would swamp a shorter sleep.
 _SHORTEST_SLEEP = 0.004
 
 _CONFIG = {
-    **mysql_jdbc.EXACT_SQL,
+    **jdbc.EXACT_SQL,
     # In batch mode each piece would want a slot of its own. The job ends all the same, since its sources do.
     "execution.runtime-mode": "streaming",
     "parallelism.default": "1",
@@ -96,7 +96,7 @@ def _copy(
     selected = ", ".join(f"{field.sql} AS {quote(name)}" for name, field in fields.items())
     query = f"SELECT {selected} FROM {quote(table.name)} WHERE {piece.condition or 'TRUE'}"
     # Without escape processing, the driver leaves the braces in a condition alone.
-    options = mysql_jdbc.jdbc_options(source, _READING_SESSION, processEscapeCodesForPrepStmts="false") | {
+    options = jdbc.jdbc_options(source, _READING_SESSION, processEscapeCodesForPrepStmts="false") | {
         "table-name": _as_table_name(table.name, query, _tag(mirror)),
         "scan.fetch-size": _ROW_BY_ROW,
     }
@@ -106,7 +106,7 @@ def _copy(
     sink_columns = {column.name: type_ for column, type_ in zip(table.columns, written.values(), strict=True)}
     return [
         create_table(reader, {name: field.type for name, field in fields.items()}, options),
-        mysql_jdbc.sink_table(writer, target, table.target, sink_columns, table.key),
+        jdbc.sink_table(writer, target, table.target, sink_columns, table.key),
         f"INSERT INTO {identifier(writer)} SELECT {values} FROM {identifier(reader)}",
     ]
 
