@@ -136,11 +136,13 @@ def _sides(source: Database, target: Database, table: MirroredTable, names: Sequ
             " Add the column, or name it in `exclude_columns`."
         )
     target.configure(*target.dialect.mending_session)
-    return facing_sides((source, table.source, names), (target, described, [*filter(None, theirs)]), len(table.key))
+    ends = (source, table.source, names), (target, described, [*filter(None, theirs)])
+    return facing_sides(*ends, len(table.key), table.origin_column)
 
 
 def _delete(copy: Side, keys: Collection[Key]) -> int:
-    return sum(copy.database.execute(f"DELETE FROM {copy.alias} WHERE {match}") for match in copy.matching(keys))
+    statements = (f"DELETE FROM {copy.alias} WHERE {copy.within(match)}" for match in copy.matching(keys))
+    return sum(map(copy.database.execute, statements))
 
 
 def _write(copy: Side, key: Key, row: Row, *, exists: bool) -> None:
@@ -157,10 +159,12 @@ def _write(copy: Side, key: Key, row: Row, *, exists: bool) -> None:
             )
         values[copy.dialect.quote(column.name)] = literal
     if not exists:
+        if copy.origin:
+            values[copy.dialect.quote(copy.origin.column)] = copy.origin.literal
         copy.database.execute(
             f"INSERT INTO {copy.alias} ({', '.join(values)})"
             f" {copy.dialect.insert_clause} ({', '.join(values.values())})"
         )
     elif values:
         assignments = ", ".join(f"{name} = {literal}" for name, literal in values.items())
-        copy.database.execute(f"UPDATE {copy.alias} SET {assignments} WHERE {next(copy.matching([key]))}")
+        copy.database.execute(f"UPDATE {copy.alias} SET {assignments} WHERE {copy.within(next(copy.matching([key])))}")

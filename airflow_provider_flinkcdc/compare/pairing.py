@@ -33,6 +33,7 @@ class _Subject:
     options: Comparison
     locate: Callable[..., str]
     queries: tuple[str, str] | None = None
+    origin_column: str | None = None
 
 
 def pairs(
@@ -69,7 +70,10 @@ def _table(pipeline: MirrorPipeline, index: int, source: Database, target: Datab
             " lead to one database. Correct `target_conn_id`, or give the table a `target`."
         )
     locate = partial(pipeline.locate, "tables", index, "check")
-    return _Subject(table.name, table.source, copy, table.key, table.excluded, pipeline.tables[index].check, locate)
+    options = pipeline.tables[index].check
+    return _Subject(
+        table.name, table.source, copy, table.key, table.excluded, options, locate, origin_column=table.origin_column
+    )
 
 
 def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Database) -> _Subject:
@@ -103,11 +107,13 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
         summary = f"The target has no column {_listed(absent)}. Add it, or name it in `exclude_columns`."
         return TableVerdict(table=subject.name, verdict="fail", summary=summary)
     target_columns = {name: subject.target.column(other) for name, other in theirs.items() if other}
-    target_only = [column for column in subject.target.columns if column.name not in theirs.values()]
+    target_only = [
+        column for column in subject.target.columns if column.name not in (*theirs.values(), subject.origin_column)
+    ]
     predicate = _predicate(subject, where)
     their_names = [target_columns[name].name for name in names]
     ends = (source, subject.source, names), (target, subject.target, their_names)
-    sides = [*facing_sides(*ends, len(subject.key), where=predicate, pace=pace)]
+    sides = [*facing_sides(*ends, len(subject.key), subject.origin_column, where=predicate, pace=pace)]
     fields = tuple(
         Field(
             name,

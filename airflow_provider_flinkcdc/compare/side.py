@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.values import NULL_KEY, key_cell, key_text
@@ -29,6 +29,13 @@ Position = tuple[str, ...]
 """A place in one side's own index. Engines and collations order keys differently, so it means nothing elsewhere."""
 
 
+class Origin(NamedTuple):
+    """Picks one shard's rows out of the table that gathers them."""
+
+    column: str
+    literal: str
+
+
 @dataclass(frozen=True)
 class Side:
     database: Database
@@ -42,6 +49,7 @@ class Side:
     """The columns of a unique index within the key. Without one the side cannot be read in chunks."""
     where: str | None = None
     query: str | None = None
+    origin: Origin | None = None
     pace: Pace | None = field(default=None, compare=False)
 
     @property
@@ -71,8 +79,13 @@ class Side:
             return (first,)
         return tuple(map(key_text, self.key_kinds, row))
 
+    def within(self, *conditions: str | None) -> str:
+        """All of them, and that the row is this side's."""
+        own = self.origin and f"{self.dialect.quote(self.origin.column)} = {self.origin.literal}"
+        return " AND ".join(filter(None, (own, *conditions)))
+
     def select(self, what: str, *conditions: str | None, tail: str = "") -> Iterator[Row]:
-        condition = " AND ".join(filter(None, conditions))
+        condition = self.within(*conditions)
         relation = self.alias if self.query is None else f"(\n{self.query}\n) {self.alias}"
         sql = f"SELECT {what} FROM {relation}{' WHERE ' * bool(condition)}{condition} {tail}"
         if self.pace and (remaining := self.pace.remaining()) < STATEMENT_TIMEOUT:
@@ -211,7 +224,11 @@ class Side:
 
 
 def facing_sides(
-    source: tuple[Database, Table, Sequence[str]], target: tuple[Database, Table, Sequence[str]], key: int, **rest: Any
+    source: tuple[Database, Table, Sequence[str]],
+    target: tuple[Database, Table, Sequence[str]],
+    key: int,
+    origin_column: str | None = None,
+    **rest: Any,
 ) -> tuple[Side, Side]:
     """Each side's names are in the same order, and the first `key` of them are the key's."""
     ours, theirs = (
@@ -235,7 +252,21 @@ def facing_sides(
         )
         return replace(plain, columns=(*plain.key, *values))
 
-    return side(*source, theirs), side(*target, ours)
+    if origin_column is None:
+        return side(*source, theirs), side(*target, ours)
+    database, gathered, names = target
+    shard, origin = _shard_of(database, gathered, origin_column, source[1].name)
+    return side(*source, theirs), replace(side(database, shard, names, ours), origin=origin)
+
+
+def _shard_of(database: Database, table: Table, origin_column: str, shard: str) -> tuple[Table, Origin]:
+    """Among one shard's rows, an index is unique without the origin."""
+    name = counterpart(origin_column, table.column_names)
+    literal = name and database.dialect.comparand(table.column(name), shard)
+    if not (name and literal):
+        raise Refused(f"`{table.name}` in {database.address} has no text column `{origin_column}` for the origin.")
+    primary, *unique = (tuple(c for c in index if c != name) for index in (table.primary_key, *table.unique_keys))
+    return table.but(primary_key=primary, unique_keys=tuple(unique)), Origin(name, literal)
 
 
 def table_side(database: Database, table: Table, names: Sequence[str], key_kinds: Sequence[Kind], **rest: Any) -> Side:

@@ -29,7 +29,11 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
             fix=did_you_mean(name, table.column_names).strip() or f"It has {', '.join(table.column_names)}.",
             in_declaration=True,
         )
-        for field, names in (("exclude_columns", declared.exclude_columns), ("key", declared.key))
+        for field, names in (
+            ("exclude_columns", declared.exclude_columns),
+            ("key", declared.key),
+            ("partition_by", declared.partition_by),
+        )
         for position, name in enumerate(names)
         if name not in table.column_names
     ]
@@ -37,8 +41,24 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
     return (
         unknown
         or _key_problems(place, table, key, declared.exclude_columns)
-        or MirroredTable(source=table, target=declared.target_name, key=key, excluded=declared.exclude_columns)
+        or _origin_problems(place, table, declared.origin_column)
+        or MirroredTable(
+            source=table,
+            target=declared.target_name,
+            key=key,
+            excluded=declared.exclude_columns,
+            engine=source.address.engine,
+            origin_column=declared.origin_column,
+            layout=declared.layout,
+        )
     )
+
+
+def _origin_problems(place: str, table: Table, origin_column: str | None) -> list[Problem]:
+    if origin_column is None or origin_column.lower() not in map(str.lower, table.column_names):
+        return []
+    message = f"{place}: `{table.name}` has a column `{origin_column}` of its own."
+    return [Problem(message=message, fix="Set `origin_column` to another name.", in_declaration=True)]
 
 
 def _key_problems(place: str, table: Table, key: tuple[str, ...], excluded: tuple[str, ...]) -> list[Problem]:

@@ -13,8 +13,15 @@ from airflow_provider_flinkcdc.hooks.connection_variables import read_variable, 
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 
-_ENGINES: dict[str, Engine] = {"mysql": "mysql", "postgres": "postgres", "postgresql": "postgres", "sqlite": "sqlite"}
-_DEFAULT_PORTS = {"mysql": 3306, "postgres": 5432}
+_ENGINES: dict[str, Engine] = {
+    "mysql": "mysql",
+    "postgres": "postgres",
+    "postgresql": "postgres",
+    "mssql": "mssql",
+    "oracle": "oracle",
+    "sqlite": "sqlite",
+}
+_DEFAULT_PORTS = {"mysql": 3306, "postgres": 5432, "mssql": 1433, "oracle": 1521}
 _REST_PORT = 8081
 _SWITCHES = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 

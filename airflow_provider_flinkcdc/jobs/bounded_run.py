@@ -85,7 +85,9 @@ class BoundedRun:
         if job and job.state is JobState.FINISHED:
             return self._run_from(self._after_job())
         if past.job_id and not in_doubt:
-            log.warning("Job %s of an earlier try %s. Running it again.", past.job_id, _fate(job and job.state))
+            log.warning(
+                "Job %s of an earlier try %s. Running it again.", past.job_id, _fate(job.state if job else None)
+            )
             jobs = [index for index in range(past.position) if self.script.statements[index].starts_a_job]
             past = past.but(position=jobs[-1] + 1 if jobs else 0)
         return self._run_from(past, in_doubt)

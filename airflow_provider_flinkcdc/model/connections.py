@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 LEDGER_CONN_ID = "flinkcdc_ledger"
 
-Engine = Literal["mysql", "postgres", "sqlite"]
+Engine = Literal["mysql", "postgres", "mssql", "oracle", "sqlite", "kafka", "opensearch", "elasticsearch", "paimon"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class DatabaseAddress:
     flink_host: str | None = None
     flink_port: int | None = None
     ssl_ca: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    """What only its own engine understands. It may hold secrets."""
 
     def __str__(self) -> str:
         place = self.host if self.engine == "sqlite" else f"{self.host}:{self.port}"

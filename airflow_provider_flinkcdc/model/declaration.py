@@ -21,6 +21,7 @@ from airflow_provider_flinkcdc.model.fields import (
     Expectation,
     Identifier,
     Number,
+    Pattern,
     PipelineName,
     Share,
     Sql,
@@ -29,11 +30,16 @@ from airflow_provider_flinkcdc.model.fields import (
     not_empty,
     repeated,
 )
-from airflow_provider_flinkcdc.model.mirror import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL, OnNewColumn
+from airflow_provider_flinkcdc.model.mirror import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL, Format, Layout, OnNewColumn
 from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
 MAX_CHECKPOINT_INTERVAL = 86_400
+EVERY_TABLE = "*"
+"""In `tables`, it stands for all that are not named otherwise. `tables: all` is short for it alone."""
+ORIGIN_COLUMN = "source_table"
+
+_FOR_ONE_TABLE = ("target", "exclude_columns", "key", "match", "origin_column", "partition_by")
 
 
 class Declared(Value):
@@ -149,23 +155,50 @@ class MirrorTable(Declared):
     exclude_columns: Columns = ()
     key: Columns = ()
     check: Comparison = Field(default_factory=Comparison)
+    match: Pattern | None = None
+    """Gathers every source table whose whole name it matches into one target. `name` then names the group."""
+    origin_column: Identifier | None = None
+    format: Format | None = None
+    partition_by: Columns = ()
+    buckets: Count | None = None
 
     if TYPE_CHECKING:
 
         def __init__(
             self,
-            name: str,
+            name: str = ...,
             *,
             target: str | None = None,
             exclude_columns: Sequence[str] = (),
             key: Sequence[str] = (),
             check: Comparison = ...,
+            match: str | None = None,
+            origin_column: str | None = None,
+            format: Format | None = None,
+            partition_by: Sequence[str] = (),
+            buckets: int | None = None,
         ) -> None: ...
 
     else:
 
         def __init__(self, /, name=None, **fields):
+            if fields.get("match") is not None:
+                name = fields.get("target") if name is None else name
+                if name is None:
+                    raise self._invalid([Fault(("match",), "needs a `target`: the table that gathers the matches.")])
+                fields["origin_column"] = fields.get("origin_column") or ORIGIN_COLUMN
             super().__init__(**fields if name is None else {"name": name, **fields})
+            if name == EVERY_TABLE and (faults := [key for key in _FOR_ONE_TABLE if getattr(self, key)]):
+                message = f"cannot be set for `{EVERY_TABLE}`. Name the table that needs it beside `{EVERY_TABLE}`."
+                raise self._invalid([Fault((key,), message) for key in faults])
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(format=self.format, partition_by=self.partition_by, buckets=self.buckets)
+
+    @property
+    def is_pattern(self) -> bool:
+        return self.match is not None or self.name == EVERY_TABLE
 
     @property
     def target_name(self) -> str:
@@ -197,6 +230,7 @@ class MirrorPipeline(Declared):
     checks: tuple[QueryCheck, ...] = ()
 
     _origin: Origin = PrivateAttr(default=Origin("the declaration"))
+    _declared_at: tuple[int, ...] = PrivateAttr(default=())
 
     if TYPE_CHECKING:
 
@@ -207,7 +241,7 @@ class MirrorPipeline(Declared):
             flink_conn_id: str,
             source_conn_id: str,
             target_conn_id: str,
-            tables: Sequence[str | MirrorTable],
+            tables: Sequence[str | MirrorTable] | Literal["all"],
             parallelism: int = ...,
             heartbeat: bool = ...,
             checkpoint_interval: float = ...,
@@ -247,7 +281,7 @@ class MirrorPipeline(Declared):
     @field_validator("tables", mode="before")
     @classmethod
     def _name_stands_for_table(cls, tables: Any) -> Any:
-        tables = as_list(tables)
+        tables = [EVERY_TABLE] if isinstance(tables, str) and tables.lower() == "all" else as_list(tables)
         if not isinstance(tables, Sequence | Iterator):
             return tables
         return [table if isinstance(table, Mapping | MirrorTable) else {"name": table} for table in tables]
@@ -261,7 +295,7 @@ class MirrorPipeline(Declared):
         faults += [
             Fault((at,), f"writes to `{tables[at].target_name}`, as `{tables[first].name}` does. Set another `target`.")
             for at, first in repeated(table.target_name.lower() for table in tables).items()
-            if at not in twice
+            if at not in twice and not _share_a_target(tables[at], tables[first])
         ]
         if faults:
             raise InvalidDeclaration(faults=faults)
@@ -282,7 +316,20 @@ class MirrorPipeline(Declared):
 
         `locate("tables", 2)` gives `shop.yaml:9`, or for Python `dags/shop.py:5, tables[2]`.
         """
+        match path:
+            case ("tables", int(at), *rest) if self._declared_at:
+                path = ("tables", self._declared_at[at], *rest)
         return self._origin.locate(path)
+
+    def _spelled_out(self, tables: Sequence[tuple[int, MirrorTable]]) -> Self:
+        """With these tables, each of which comes from the entry at that position."""
+        pipeline = self.but(tables=tuple(table for _, table in tables))
+        pipeline._declared_at = tuple(at for at, _ in tables)
+        return pipeline
+
+
+def _share_a_target(one: MirrorTable, other: MirrorTable) -> bool:
+    return bool(one.origin_column) and (one.origin_column, one.target_name) == (other.origin_column, other.target_name)
 
 
 def _format_faults(version: str, kind: str) -> Iterator[Fault]:

@@ -61,6 +61,14 @@ def _not_a_marker_table(name: str) -> str:
     return name
 
 
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"must be a regular expression, such as `orders_\\d+`: {error}.") from None
+    return text
+
+
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     if repeats := repeated(names):
         raise ValueError(f"names `{names[min(repeats)]}` twice.")
@@ -108,6 +116,7 @@ PipelineName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), A
 ConnId = Annotated[str, Field(max_length=250), AfterValidator(_conn_id)]
 Identifier = Annotated[str, Field(max_length=MAX_IDENTIFIER_LENGTH), AfterValidator(_one_line)]
 TableName = Annotated[Identifier, AfterValidator(_not_a_marker_table)]
+Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_one_line), AfterValidator(_pattern)]
 Columns = Annotated[tuple[Identifier, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
 Sql = Annotated[str, Field(max_length=MAX_SQL_LENGTH), AfterValidator(_not_blank)]
 Directory = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from airflow_provider_flinkcdc.model.connections import Engine
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.value import Value
 
@@ -14,6 +15,17 @@ SAVEPOINT_INTERVAL = 6 * 3600.0
 KEEP_SAVEPOINTS = 5
 
 OnNewColumn = Literal["ignore", "add", "fail"]
+Format = Literal["json", "debezium-json"]
+
+_ORIGIN_LENGTH = 128
+
+
+class Layout(Value):
+    """How a target that is no SQL database keeps a table. What is unset is that target's to choose."""
+
+    format: Format | None = None
+    partition_by: tuple[str, ...] = ()
+    buckets: int | None = None
 
 
 class MirroredTable(Value):
@@ -24,6 +36,28 @@ class MirroredTable(Value):
     excluded: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     """Those of `excluded` that nobody named: they appeared at the source after the table was first deployed."""
+    engine: Engine = "mysql"
+    """In whose terms `source` is described."""
+    origin_column: str | None = None
+    """Where shards share a target: its column that holds each row's source table."""
+    layout: Layout = Layout()
+
+    @property
+    def as_written(self) -> MirroredTable:
+        """With the origin as one more column, which leads the key."""
+        if self.origin_column is None:
+            return self
+        origin = Column(
+            name=self.origin_column,
+            type="varchar",
+            full_type=f"varchar({_ORIGIN_LENGTH})",
+            nullable=False,
+            length=_ORIGIN_LENGTH,
+            charset="utf8mb4",
+            collation="utf8mb4_bin",
+        )
+        source = self.source.but(columns=(origin, *self.source.columns))
+        return self.but(source=source, key=(origin.name, *self.key), origin_column=None)
 
     @property
     def name(self) -> str:
@@ -43,6 +77,8 @@ class Mirror(Value):
     source_identity: str = ""
     target_identity: str = ""
     tables: tuple[MirroredTable, ...]
+    patterns: tuple[str, ...] = ()
+    """A source table that matches one belongs in `tables`."""
     parallelism: int = 1
     checkpoint_interval: float = 10
     checkpoint_dir: str
@@ -61,6 +97,14 @@ class Mirror(Value):
 
     def table(self, name: str) -> MirroredTable:
         return self.tables[self.table_names.index(name)]
+
+    @property
+    def by_target(self) -> dict[str, list[MirroredTable]]:
+        """One table for each target, or several shards."""
+        grouped: dict[str, list[MirroredTable]] = {}
+        for table in sorted(self.tables, key=lambda table: table.name):
+            grouped.setdefault(table.target, []).append(table)
+        return grouped
 
     @property
     def own_savepoint_dir(self) -> str:

@@ -36,7 +36,7 @@ class Drift(Value):
 
     table: str
     column: str | None = None
-    kind: Literal["added", "dropped", "renamed", "widened", "changed", "key changed", "table dropped"]
+    kind: Literal["added", "dropped", "renamed", "widened", "changed", "key changed", "table added", "table dropped"]
     message: str
     """What happened, and what comes of it."""
     spoils_target: bool = False

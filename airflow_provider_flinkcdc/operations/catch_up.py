@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Self
 
+from airflow_provider_flinkcdc.databases.patterns import members
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
@@ -19,12 +20,15 @@ from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 
 
-def require_tables(mirror: Mirror, tables: Sequence[str]) -> None:
+def require_tables(mirror: Mirror, names: Sequence[str]) -> tuple[str, ...]:
+    """The deployed tables that the names stand for."""
+    tables = members(names, [(table.name, table.origin_column and table.target) for table in mirror.tables])
     for table in tables:
         if table not in mirror.table_names:
             raise DeclarationError(
                 f"{mirror.name}: the deployed pipeline has no table `{table}`.{did_you_mean(table, mirror.table_names)}"
             )
+    return tables
 
 
 class CatchUp:
@@ -97,7 +101,7 @@ class CatchUp:
         if state.revision is None:
             raise NotCaughtUp(f"{record.name} has never been deployed. Run `flinkcdc deploy`.")
         mirror = self._ledger.revision(state.revision).mirror
-        require_tables(mirror, self._tables)
+        self._tables = require_tables(mirror, self._tables)
         if state.wanted == "stopped":
             raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
         unfinished = [table for table in state.unfinished if not self._tables or table in self._tables]

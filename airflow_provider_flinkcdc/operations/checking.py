@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
-from airflow_provider_flinkcdc.compare.mend import vet_repair
+from airflow_provider_flinkcdc.databases.patterns import members, spelled_out
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
@@ -65,6 +65,9 @@ class Checker:
 
     def check(self, pipeline: MirrorPipeline, request: Check) -> CheckResult:
         self.ledger.enrol()
+        pipeline = spelled_out(pipeline, self.servers.source(pipeline.source_conn_id))
+        shards = [(table.name, table.origin_column and table.target_name) for table in pipeline.tables]
+        request = request.but(tables=members(request.tables, shards))
         first = self._once(pipeline, request)
         tables = {table.name for table in pipeline.tables}
         keys = {name: tuple(found) for name, found in first.confirmed.items() if found and name in tables}
@@ -74,7 +77,7 @@ class Checker:
         source, target = self.servers.source(pipeline.source_conn_id), self.servers.target(pipeline.target_conn_id)
         for found in first.result.tables:
             if found.table in keys:
-                vet_repair(source, target, pipeline, found)
+                target.vet_repair(source, pipeline, found)
         self.run_repair(Repair(pipeline=pipeline, keys=keys))
         # The repaired keys are suspects now, so the second check looks at each of them as well.
         return self._once(pipeline, request, repaired={name: len(found) for name, found in keys.items()}).result

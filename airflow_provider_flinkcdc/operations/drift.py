@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.patterns import matching
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import holds
 from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, INTEGERS, TEXTS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
@@ -22,12 +23,22 @@ _ALIKE = (INTEGERS, TEXTS, ("varbinary", *(name for name in BINARIES if name.end
 
 
 def drift_of(mirror: Mirror, source: Database, tables: Sequence[str] = ()) -> tuple[Drift, ...]:
-    return tuple(
+    changed = tuple(
         drift
         for table in mirror.tables
         if not tables or table.name in tables
         for drift in table_drift(table, source.describe(table.name), mirror.on_new_column)
     )
+    return (*changed, *_new_tables(mirror, source, tables))
+
+
+def _new_tables(mirror: Mirror, source: Database, asked: Sequence[str]) -> Iterator[Drift]:
+    """Whoever asks for some tables is told only of a pattern that one of them matches."""
+    patterns = [p for p in mirror.patterns if not asked or (p != ".*" and matching(p, asked))]
+    present = source.table_names() if patterns else []
+    for name in sorted({name for pattern in patterns for name in matching(pattern, present)} - {*mirror.table_names}):
+        message = f"`{name}` is new, and belongs to the pipeline. The next deploy copies it."
+        yield Drift(table=name, kind="table added", message=message, spoils_target=True)
 
 
 def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:

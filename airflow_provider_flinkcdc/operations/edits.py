@@ -59,6 +59,12 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         if before.key != after.key
         or not all(keeps_values(before.source.column(name), after.source.column(name)) for name in after.key)
     ]
+    unsafe += [
+        Problem(message=f"`{after.target}` cannot be laid out anew.", fix="Give it another `target`.")
+        for before, after in kept
+        if before.target == after.target
+        and (before.layout, before.origin_column) != (after.layout, after.origin_column)
+    ]
     if old.source_identity != new.source_identity:
         message = f"{new.source_conn_id} is not the server and database whose log the stream has been reading."
         unsafe.append(Problem(message=message, fix=RESYNC))

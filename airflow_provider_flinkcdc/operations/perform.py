@@ -8,8 +8,9 @@ from typing import assert_never
 from airflow_provider_flinkcdc.flink.gateway import Session
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
-from airflow_provider_flinkcdc.jobs.mysql.batch import Piece, batch_script, end_batch_reads
-from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
+from airflow_provider_flinkcdc.jobs.feed import Piece
+from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
 from airflow_provider_flinkcdc.ledger.records import KeyRange, PipelineRecord, Work
@@ -81,9 +82,13 @@ class Performer:
                 cluster.cancel(action.job_id)
                 if action.job_id == operation.batch_id:
                     with suppress(FlinkCdcError):
-                        end_batch_reads(mirror, self._servers.reader_of(mirror, operation.pacing.replica_conn_id))
+                        reader = self._servers.reader_of(mirror, operation.pacing.replica_conn_id)
+                        source_for(reader.address).end_batch_reads(mirror, reader)
             case SubmitStream(restore_from):
-                self._submit(mirror, self.stream_script(mirror, record.first_server_id), job_id, restore_from, lease)
+                script = self.stream_script(mirror, record.first_server_id)
+                source, point = self._servers.source(mirror.source_conn_id), restore_from and step.state.restore_point
+                source_for(source.address).before_start(mirror, source, record.first_server_id, point or None)
+                self._submit(mirror, script, job_id, restore_from, lease)
             case SubmitBatch():
                 where = step.state.bookmark.where if step.state.bookmark else None
                 script = self._batch_script(mirror, operation.work.ranges, where, operation.pacing)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from typing import assert_never
 
-from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, rewrite, sweep_step, touch_up_step
+from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.model.errors import Refused, Rejected
+from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.verdicts import Key
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -24,8 +25,6 @@ from airflow_provider_flinkcdc.operations.steps import (
 )
 
 _STEP_SECONDS = 2
-# While DDL waits for a long query, everything else that uses the table waits for the DDL.
-_SHORT_LOCK_WAIT = "SET SESSION lock_wait_timeout = 15"
 
 
 def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Ledger, now: float) -> Step:
@@ -53,14 +52,10 @@ def _run_ddl(step: Step, servers: Servers, mirror: Mirror) -> Step:
     statements, started = list(step.operation.ddl), time.monotonic()
     while statements and time.monotonic() - started < _STEP_SECONDS:
         statement = statements.pop(0)
-        database = source if statement.side == "source" else target
-        database.configure(_SHORT_LOCK_WAIT)
-        try:
-            database.execute(statement.sql)
-        except Rejected as rejection:
-            # An ALTER is atomic, so this one has run already.
-            if "Duplicate column name" not in str(rejection):
-                raise
+        if statement.side == "source":
+            source_for(source.address).run_ddl(source, statement.sql)
+        else:
+            target.run_ddl(statement.sql)
     return step.note(ddl=tuple(statements))
 
 
@@ -96,8 +91,8 @@ def _sweep(
     rate = pacing.max_rows_per_second
     started, looked_up = time.monotonic(), 0
     while True:
-        swept = sweep_step(
-            source, target, mirror.table(table), where, after, rows=min(rate or SWEEP_ROWS, SWEEP_ROWS), replica=reader
+        swept = target.sweep_step(
+            source, mirror.table(table), where, after, rows=min(rate or SWEEP_ROWS, SWEEP_ROWS), replica=reader
         )
         step, after = step.note(rows_removed=step.operation.rows_removed + swept.deleted), swept.after
         looked_up += swept.looked_up
@@ -110,7 +105,8 @@ def _sweep(
 def _touch_up(step: Step, servers: Servers, mirror: Mirror, table: str) -> Step:
     state, rate, started = step.state, step.operation.pacing.max_rows_per_second, time.monotonic()
     rows = min(rate or SWEEP_ROWS, SWEEP_ROWS)
-    swept = touch_up_step(*servers.databases_of(mirror), mirror.table(table), state.mended_through, rows=rows)
+    source, target = servers.databases_of(mirror)
+    swept = target.touch_up_step(source, mirror.table(table), state.mended_through, rows=rows)
     if rate:
         time.sleep(max(started + swept.looked_up / rate - time.monotonic(), 0))
     step = step.note(rows_rewritten=step.operation.rows_rewritten + swept.rewritten)
@@ -120,5 +116,5 @@ def _touch_up(step: Step, servers: Servers, mirror: Mirror, table: str) -> Step:
 def _rewrite(step: Step, servers: Servers) -> Step:
     operation = step.operation
     rows, *later = operation.work.rewrites
-    count = rewrite(servers.source(rows.source_conn_id), servers.target(rows.target_conn_id), rows.table, rows.keys)
+    count = servers.target(rows.target_conn_id).rewrite(servers.source(rows.source_conn_id), rows.table, rows.keys)
     return step.note(work=operation.work.but(rewrites=tuple(later)), rows_rewritten=operation.rows_rewritten + count)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from airflow_provider_flinkcdc.jobs.connectors import missing_connectors, zone_warnings
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl
-from airflow_provider_flinkcdc.jobs.mysql.preflight import preflight
-from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
+from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
+from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
+from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
@@ -63,8 +63,13 @@ class Planner:
         mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
         whole = not problems
         edit = edit_between(self._deployed, mirror) if self._deployed and not resync else None
-        mirror = mirror.but(marker_generation=self._marker_generation(mirror, edit))
         source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
+        engine = source_for(source.address)
+        recopies: tuple[str, ...] = ()
+        if edit and edit.changes_what_is_read and not (edit.unsafe or engine.restores_other_tables):
+            why = f"A stream from {source.address.engine} cannot change its list of tables, so it starts again."
+            recopies, edit = (*edit.changes, why), None
+        mirror = mirror.but(marker_generation=self._marker_generation(mirror, edit))
         stream = self._observe_stream(mirror)
         targets = Targets(mirror, self._deployed, state, target)
         load = targets.load(edit, resync=resync)
@@ -73,7 +78,7 @@ class Planner:
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
         problems += self._cluster_problems(mirror, config, stream)
         if load and load.tables:
-            problems += zone_warnings(self._servers.gateway(mirror.flink_conn_id), mirror)
+            problems += engine.cluster_warnings(mirror, self._servers.gateway(mirror.flink_conn_id))
         inexact = joined(*(problem.inexact for problem in problems))
         # What the snapshot gets wrong matters only to a deploy that takes one.
         problems = [p for p in problems if not p.inexact or (load and among(p.inexact, load.tables))]
@@ -86,7 +91,7 @@ class Planner:
         action = self._action(stream, changed=is_new or restart, fresh=edit is None)
         if action != "nothing" and _only_warnings(problems):
             problems += self._flink_problems(mirror)
-        changes = self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
+        changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
         changes += tuple(f"Restore what the target of {name} has lost." for name in targets.emptied if edit)
         has_work = _only_warnings(problems) and (action != "nothing" or bool(targets.emptied or state.unfinished))
         reviewed = [action, fingerprint, state.revision, targets.ddl, load and load.but(planned_at=0).model_dump()]
@@ -121,10 +126,9 @@ class Planner:
         )
 
     def _ddl(self, mirror: Mirror, targets: Targets) -> tuple[Ddl, ...]:
-        statements = [Ddl(side="target", sql=sql) for sql in targets.ddl]
-        if mirror.heartbeat and mirror.marker_table not in self._servers.source(mirror.source_conn_id).table_names():
-            statements.append(Ddl(side="source", sql=marker_ddl(mirror.marker_table)))
-        return tuple(statements)
+        source = self._servers.source(mirror.source_conn_id)
+        own = source_for(source.address).ddl(mirror, source, self._record.first_server_id)
+        return (*(Ddl(side="target", sql=sql) for sql in targets.ddl), *(Ddl(side="source", sql=sql) for sql in own))
 
     def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
         """Without the new columns that the declaration excludes by name."""
@@ -145,6 +149,7 @@ class Planner:
     def _cluster_problems(self, mirror: Mirror, config: dict[str, str], stream: Observed | None) -> list[Problem]:
         conn_id, state = mirror.flink_conn_id, self._record.state
         cluster = self._servers.cluster(conn_id)
+        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
         freed = self._deployed.parallelism if stream and self._deployed else 0
         return [
             *cluster_preflight.directory_problems(
@@ -152,7 +157,7 @@ class Planner:
             ),
             *cluster_preflight.slot_problems(conn_id, cluster.overview(), config, mirror.parallelism, freed),
             *cluster_preflight.other_job_problems(cluster, mirror.name, state),
-            *missing_connectors(self._servers.gateway(conn_id)),
+            *missing_connectors(self._servers.gateway(conn_id), (*source_for(source.address).jars, *target.jars)),
         ]
 
     def _restore_problems(self, edit: Edit) -> list[Problem]:

@@ -8,13 +8,13 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from airflow_provider_flinkcdc.flink.rest import Job
+from airflow_provider_flinkcdc.jobs.markers import Markers
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.operations.observe import new_id
 from airflow_provider_flinkcdc.operations.servers import Servers
 
 _REWRITE_SECONDS = 0.5
-_MARKER_LIFETIME_SECONDS = 7 * 24 * 3600
 _METRICS_SECONDS = 11
 """Flink's metrics are up to ten seconds old."""
 
@@ -75,43 +75,30 @@ class MarkerProof(Proof):
 
     def __init__(self, servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> None:
         super().__init__(servers, mirror, job)
-        self._source, self._target = servers.source(mirror.source_conn_id), servers.target(mirror.target_conn_id)
-        self._table = self._source.quote(mirror.marker_table).replace("%", "%%")
-        self._pipeline = mirror.name
+        self._markers = Markers(mirror, servers.source(mirror.source_conn_id))
+        self._target = servers.target(mirror.target_conn_id)
         self._loaded = loaded
         self._token = ""
 
     def _gather(self) -> Iterator[str]:
         self.close()
         self._token = new_id()
-        self._source.execute(
-            f"INSERT INTO {self._table} (token, pipeline, written_at) VALUES (%s, %s, UNIX_TIMESTAMP())",
-            [self._token, self._pipeline],
-        )
+        self._markers.write(self._token)
         started = time.monotonic()
         rewritten = None
-        while not self._target.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token = %s", [self._token]):
+        while not self._target.has_marker(self._token):
             # The job passes on only updates, which no snapshot has. One that precedes the snapshot is never seen.
             if rewritten is None or (not self._loaded and time.monotonic() - rewritten > _REWRITE_SECONDS):
-                self._source.execute(
-                    f"UPDATE {self._table} SET written_at = written_at + 1 WHERE token = %s", [self._token]
-                )
+                self._markers.touch(self._token)
                 rewritten = time.monotonic()
             yield "the stream to reach a marker" if self._loaded else "the snapshot to end"
         self.lag = time.monotonic() - started
         yield from self._checkpoint()
 
     def close(self) -> None:
-        """Also clears away the markers of waiters that were killed."""
-        if not self._token:
-            return
-        with suppress(FlinkCdcError):
-            old = self._source.rows(
-                f"SELECT token FROM {self._table} WHERE written_at < UNIX_TIMESTAMP() - %s LIMIT 100",
-                [_MARKER_LIFETIME_SECONDS],
-            )
-            tokens = [self._token, *(token for (token,) in old)]
-            self._source.execute(f"DELETE FROM {self._table} WHERE token IN %s", [tokens])
+        if self._token:
+            with suppress(FlinkCdcError):
+                self._markers.remove(self._token)
 
 
 class ElapsedTimeEstimate(Proof):

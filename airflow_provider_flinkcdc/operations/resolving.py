@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.patterns import patterns_of, spelled_out
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
-from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.cluster_preflight import configured_directory
@@ -19,12 +20,8 @@ def resolve_mirror(
 ) -> tuple[Mirror, list[Problem]]:
     """Leaves out the tables that cannot be resolved. A column is new if `known` has its table, and not it."""
     source, target = servers.source(pipeline.source_conn_id), servers.target(pipeline.target_conn_id)
-    for database in (source, target):
-        if database.address.engine != "mysql":
-            raise DeclarationError(
-                f"{pipeline.name}: {database.address} is not MySQL. Mirrors run from MySQL to MySQL; other"
-                " databases can only be checked."
-            )
+    source_for(source.address)
+    patterns, pipeline = patterns_of(pipeline), spelled_out(pipeline, source)
     resolved = [resolve_table(pipeline, index, source) for index in range(len(pipeline.tables))]
     tables = [table for table in resolved if isinstance(table, MirroredTable)]
     if known and policy != "add":
@@ -39,6 +36,7 @@ def resolve_mirror(
         target_identity=target.identity(),
         # Sorted, so that reordering the declaration changes nothing.
         tables=tuple(sorted(tables, key=lambda table: table.name)),
+        patterns=patterns,
         **{setting: getattr(pipeline, setting) for setting in SETTINGS} | directories,
     )
     return mirror, [problem for outcome in resolved if isinstance(outcome, list) for problem in outcome]
@@ -58,13 +56,25 @@ def declaration_of(mirror: Mirror, source: Database) -> MirrorPipeline:
     for table in mirror.tables:
         live = source.describe(table.name) or table.source
         excluded = [name for name in table.excluded if name in live.column_names and name not in table.ignored]
-        tables.append(MirrorTable(table.name, target=table.target, exclude_columns=excluded, key=table.key))
+        tables.append(
+            MirrorTable(
+                table.name,
+                target=table.target,
+                exclude_columns=excluded,
+                key=table.key,
+                origin_column=table.origin_column,
+                **dict(table.layout),
+            )
+        )
     return MirrorPipeline(name=mirror.name, tables=tables, **{name: getattr(mirror, name) for name in SETTINGS})
 
 
 def _without_new_columns(table: MirroredTable, known: Mirror) -> MirroredTable:
-    if table.name not in known.table_names:
+    # A new shard copies the columns that the others do.
+    shards = known.by_target.get(table.target, []) if table.origin_column else []
+    before = known.table(table.name) if table.name in known.table_names else next(iter(shards), None)
+    if before is None:
         return table
     named = (*table.excluded, *table.key)
-    ignored = tuple(name for name in new_columns(known.table(table.name), table.source) if name not in named)
+    ignored = tuple(name for name in new_columns(before, table.source) if name not in named)
     return table.but(excluded=(*table.excluded, *ignored), ignored=ignored)

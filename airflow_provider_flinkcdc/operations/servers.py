@@ -8,6 +8,8 @@ from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.jobs.systems import open_target
+from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
@@ -18,15 +20,18 @@ class Servers:
         self.connections = connections
         self._open = ExitStack()
         self._databases: dict[tuple[str, str], Database] = {}
+        self._targets: dict[str, Target] = {}
         self._clusters: dict[str, RestClient] = {}
         self._gateways: dict[str, GatewayClient] = {}
 
     def source(self, conn_id: str) -> Database:
         return self._database("source", conn_id)
 
-    def target(self, conn_id: str) -> Database:
+    def target(self, conn_id: str) -> Target:
         """Never the source's session, even for the same connection: the two hold transactions at once."""
-        return self._database("target", conn_id)
+        if conn_id not in self._targets:
+            self._targets[conn_id] = self._open.enter_context(closing(open_target(self.connections.database(conn_id))))
+        return self._targets[conn_id]
 
     def cluster(self, conn_id: str) -> RestClient:
         if conn_id not in self._clusters:
@@ -40,10 +45,11 @@ class Servers:
         with suppress(DeclarationError):
             cluster.keep_secret(self.source(mirror.source_conn_id).address.password)
         with suppress(DeclarationError):
-            cluster.keep_secret(self.target(mirror.target_conn_id).address.password)
+            for secret in self.target(mirror.target_conn_id).secrets:
+                cluster.keep_secret(secret)
         return cluster
 
-    def databases_of(self, mirror: Mirror) -> tuple[Database, Database]:
+    def databases_of(self, mirror: Mirror) -> tuple[Database, Target]:
         """The source and the target, once it is certain that the connections still lead to them."""
         source, target = self.source(mirror.source_conn_id), self.target(mirror.target_conn_id)
         for database, identity in ((source, mirror.source_identity), (target, mirror.target_identity)):

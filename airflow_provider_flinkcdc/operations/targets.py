@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.mysql.alter import Alteration, alteration
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, target_ddl
+from airflow_provider_flinkcdc.jobs.markers import written_tables
+from airflow_provider_flinkcdc.jobs.target import Alteration, Target
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.operations.edits import Edit
 
 
 def target_id(mirror: Mirror, table: MirroredTable) -> str:
-    return f"{mirror.target_identity}/{table.target}"
+    shard = f"/{table.name}" if table.origin_column else ""
+    return f"{mirror.target_identity}/{table.target}{shard}"
 
 
 class Targets:
-    def __init__(self, mirror: Mirror, deployed: Mirror | None, state: PipelineState, target: Database) -> None:
+    def __init__(self, mirror: Mirror, deployed: Mirror | None, state: PipelineState, target: Target) -> None:
         self._mirror = mirror
         self._state = state
         self._target = target
@@ -25,12 +25,8 @@ class Targets:
 
     @property
     def ddl(self) -> tuple[str, ...]:
-        mirror = self._mirror
-        return (
-            *(target_ddl(table) for table in mirror.tables if table.target not in self._existing),
-            *([marker_ddl(MARKER_TABLE)] if mirror.heartbeat and MARKER_TABLE not in self._existing else []),
-            *(found.sql for found in self.alterations.values()),
-        )
+        missing = [table for table in written_tables(self._mirror) if table.target not in self._existing]
+        return (*map(self._target.creation, missing), *dict.fromkeys(found.sql for found in self.alterations.values()))
 
     @property
     def emptied(self) -> tuple[str, ...]:
@@ -69,15 +65,12 @@ class Targets:
         )
 
     def _holds_rows(self, table: MirroredTable) -> bool:
-        target = self._target
-        return table.target in self._existing and bool(
-            target.rows(f"SELECT 1 FROM {target.quote(table.target)} LIMIT 1")
-        )
+        return table.target in self._existing and self._target.holds_rows(table)
 
     def _alteration(self, table: MirroredTable) -> Alteration | None:
         """A table that the pipeline has never written is its owner's to alter."""
         identity = target_id(self._mirror, table)
         written = self._written.get(identity)
-        existing = self._target.describe(table.target) if written or identity in self._state.known_targets else None
-        copied = [column.name for column in written.columns] if written else []
-        return alteration(table, existing, copied, self._target) if existing else None
+        if table.target not in self._existing or not (written or identity in self._state.known_targets):
+            return None
+        return self._target.alteration(table.as_written, [column.name for column in written.columns] if written else [])

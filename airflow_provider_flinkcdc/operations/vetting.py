@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
-from airflow_provider_flinkcdc.jobs.mysql.preflight import log_retention
+from airflow_provider_flinkcdc.jobs.sql_target import select_nothing
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineState, Revision, Rewrite
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
@@ -17,7 +20,7 @@ from airflow_provider_flinkcdc.model.requests import Backfill, Repair
 from airflow_provider_flinkcdc.operations.catch_up import require_tables
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import joined, sentence
+from airflow_provider_flinkcdc.operations.steps import sentence
 
 
 def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int | None) -> Revision:
@@ -36,8 +39,7 @@ def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int |
 
 
 def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, pauses: bool) -> tuple[str, ...]:
-    require_tables(mirror, request.tables)
-    tables = joined(request.tables) or mirror.table_names
+    tables = require_tables(mirror, request.tables) or mirror.table_names
     source, target = servers.databases_of(mirror)
     if spoiling := [d.message for d in drift_of(mirror, source, tables) if d.spoils_target or d.kind == "dropped"]:
         raise Refused("\n- ".join([f"{mirror.name}: the source has changed, so deploy first.", *spoiling]))
@@ -45,18 +47,21 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
     if reader is not source:
         _vet_replica(mirror, source, reader)
     for table in map(mirror.table, tables):
-        _try_selection(mirror, reader, table.name, table, request.where)
-        _try_selection(mirror, target, table.target, table, request.where)
-    retention = log_retention(source) if pauses else None
+        with _selecting(mirror, table.name, request.where):
+            select_nothing(reader, table.name, table, request.where)
+        with _selecting(mirror, table.target, request.where):
+            target.try_selection(table, request.where)
+    engine = source_for(source.address)
+    retention = engine.log_retention(source) if pauses else None
     # The stream needs the other half to catch up in.
     if retention and request.max_pause > retention / 2:
         shorter = (
             f"Give `--max-pause {retention // 2:.0f}` or less, or raise" if retention >= 2 * MIN_PAUSE else "Raise"
         )
         raise Refused(
-            f"{mirror.name}: a pause of {request.max_pause:g} s could outlast the retention of the binary log, which"
+            f"{mirror.name}: a pause of {request.max_pause:g} s could outlast the retention of the log, which"
             f" {source.address.conn_id} keeps for {duration(retention)}. Nothing was changed."
-            f" {shorter} `binlog_expire_logs_seconds`."
+            f" {shorter} `{engine.retention_setting}`."
         )
     return tables
 
@@ -94,11 +99,10 @@ def _vet_replica(mirror: Mirror, source: Database, replica: Database) -> None:
         )
 
 
-def _try_selection(mirror: Mirror, database: Database, name: str, table: MirroredTable, where: str | None) -> None:
-    condition = "TRUE" if where is None else one_expression(where)
-    columns = ", ".join(database.quote(column.name) for column in table.columns)
+@contextmanager
+def _selecting(mirror: Mirror, name: str, where: str | None) -> Iterator[None]:
     try:
-        database.rows(f"SELECT {columns} FROM {database.quote(name)} WHERE {condition} LIMIT 0")
+        yield
     except Rejected as rejection:
         error = Refused if where is None else DeclarationError
         raise error(

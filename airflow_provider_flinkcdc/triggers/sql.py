@@ -69,7 +69,7 @@ class SqlJobTrigger(BaseTrigger):
                 job = rest.job(self.job_id)
             if job is None or not job.is_alive:
                 was_cut_short = overdue and job is not None and job.state is JobState.CANCELED
-                return self._event(job and job.state, overdue=was_cut_short)
+                return self._event(job.state if job else None, overdue=was_cut_short)
             self._tell(f"Job {job.id} is {job.state}.")
             if overdue:
                 self._cancel()

@@ -9,7 +9,9 @@ import requests
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
-from airflow_provider_flinkcdc.jobs.connectors import missing_connectors, zone_warnings
+from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
+from airflow_provider_flinkcdc.jobs.mysql.source import MySqlSource
+from airflow_provider_flinkcdc.jobs.mysql.zone import zone_warnings
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Rejected, Unreachable
 from sandbox.flink import Gateway
@@ -93,8 +95,8 @@ def test_a_connection_without_a_gateway_says_what_to_add():
 
 
 def test_every_missing_jar_is_named_at_once(gateway, bare_gateway):
-    assert missing_connectors(gateway) == []
-    assert [problem.fix.split()[1] for problem in missing_connectors(bare_gateway)] == [
+    assert missing_connectors(gateway, MySqlSource.jars) == []
+    assert [problem.fix.split()[1] for problem in missing_connectors(bare_gateway, MySqlSource.jars)] == [
         "org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0",
         "org.apache.flink:flink-connector-jdbc:3.3.0-1.20",
         "com.mysql:mysql-connector-j:8.4.0",

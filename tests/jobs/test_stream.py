@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
 from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl
-from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
 from tests.support.flink_jobs import address_of, differences, mirror_of, mirrored
 from tests.support.waiting import wait_until

@@ -8,10 +8,11 @@ import requests
 
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
-from airflow_provider_flinkcdc.jobs.mysql.batch import Piece, batch_script
+from airflow_provider_flinkcdc.jobs.feed import Piece
+from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
+from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
 from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, quote, target_ddl
-from airflow_provider_flinkcdc.jobs.mysql.preflight import preflight
-from airflow_provider_flinkcdc.jobs.mysql.stream import stream_script
+from airflow_provider_flinkcdc.jobs.systems import open_target
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
 from tests.support.waiting import wait_until
@@ -51,7 +52,7 @@ def mirror_of(tables, state_dir="/unused", **fields):
 def problems_of(mirror, source, target, source_login=None, target_login=None):
     with (
         open_database(address_of(source, "mysql_source", **source_login or {})) as reading,
-        open_database(address_of(target, "mysql_target", **target_login or {})) as writing,
+        closing(open_target(address_of(target, "mysql_target", **target_login or {}))) as writing,
     ):
         return preflight(mirror, reading, writing)
 

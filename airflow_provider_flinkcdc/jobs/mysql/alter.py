@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs.mysql.ddl import column_ddl, quote, target_column
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import holds
+from airflow_provider_flinkcdc.jobs.target import Alteration
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
-
-
-@dataclass(frozen=True)
-class Alteration:
-    sql: str
-    result: Table
-    added: tuple[str, ...]
-    modified: tuple[str, ...]
 
 
 def alteration(

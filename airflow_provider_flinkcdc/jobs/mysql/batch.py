@@ -1,16 +1,15 @@
-"""A mirror's batch job, which upserts the source's current rows."""
+"""The readers of a mirror's batch job."""
 
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
-from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier
+from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Piece
 from airflow_provider_flinkcdc.jobs.mysql import jdbc
 from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
 from airflow_provider_flinkcdc.jobs.mysql.types import for_select
@@ -24,43 +23,6 @@ _ROW_BY_ROW = str(-(2**31))
 _READING_SESSION = ",".join([jdbc.UTC_SESSION, *(sql.removeprefix("SET ") for sql in MySqlDialect.exact_session)])
 # Waking up takes a tenth of a millisecond or more, which would swamp a shorter sleep.
 _SHORTEST_SLEEP = 0.004
-
-_CONFIG = {
-    **jdbc.EXACT_SQL,
-    # In batch mode each piece would want a slot of its own. The job ends all the same, since its sources do.
-    "execution.runtime-mode": "streaming",
-    "parallelism.default": "1",
-    "table.exec.resource.default-parallelism": "1",
-    "restart-strategy.type": "none",
-    # Otherwise Flink kills the TaskManager, with all its jobs, when a reader is slow to end: see `end_batch_reads`.
-    "task.cancellation.timeout": "0",
-}
-
-
-@dataclass(frozen=True)
-class Piece:
-    table: str
-    """Its name in the source."""
-    condition: str | None
-    """Trusted SQL, which MySQL evaluates in UTC. None for every row."""
-
-
-def batch_script(
-    mirror: Mirror,
-    source: DatabaseAddress,
-    target: DatabaseAddress,
-    pieces: Sequence[Piece],
-    rows_per_second: float | None = None,
-) -> Script:
-    """Copies all the pieces at once, in one slot. Each has two connections, and an equal share of the rate."""
-    seconds_per_row = len(pieces) / rows_per_second if rows_per_second else 0
-    copies = [_copy(mirror, source, target, number, piece, seconds_per_row) for number, piece in enumerate(pieces)]
-    return Script(
-        config={**_CONFIG, "pipeline.name": f"{mirror.name}-backfill"},
-        setup=tuple(statement for *ddl, _ in copies for statement in ddl),
-        inserts=tuple(insert for *_, insert in copies),
-        secrets=(source.password, target.password),
-    )
 
 
 def end_batch_reads(mirror: Mirror, source: Database) -> None:
@@ -80,15 +42,15 @@ def _tag(mirror: Mirror) -> str:
     return f"flinkcdc backfill {zlib.crc32(f'{mirror.name} {mirror.target_identity}'.encode()):08x}"
 
 
-def _copy(
-    mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, number: int, piece: Piece, seconds_per_row: float
-) -> list[str]:
-    """The reader's DDL, the writer's, and the INSERT."""
+def rows(
+    mirror: Mirror, source: DatabaseAddress, reader: str, piece: Piece, seconds_per_row: float, *, portable: bool
+) -> tuple[Part, Feed]:
     table = mirror.table(piece.table)
-    reader, writer = f"{number} for {table.target}", f"{number} to {table.target}"
     fields = {}
     for place, column in enumerate(table.columns):
         field = for_select(column, quote(column.name))
+        if portable and column.type == "bit":
+            field = Carried(f"CAST({quote(column.name)} + 0 AS CHAR)")
         if seconds_per_row and column.name == table.key[0]:
             # Flink would drop a column that only slept.
             field = replace(field, sql=f"IF({_sleep(seconds_per_row)}, {field.sql}, {field.sql})")
@@ -102,13 +64,12 @@ def _copy(
     }
     # A DOUBLE is written as text, which keeps the sign of zero.
     written = {name: "BYTES" if field.type == "BYTES" else "STRING" for name, field in fields.items()}
-    values = ", ".join(f"CAST({identifier(name)} AS {type_})" for name, type_ in written.items())
-    sink_columns = {column.name: type_ for column, type_ in zip(table.columns, written.values(), strict=True)}
-    return [
-        create_table(reader, {name: field.type for name, field in fields.items()}, options),
-        jdbc.sink_table(writer, target, table.target, sink_columns, table.key),
-        f"INSERT INTO {identifier(writer)} SELECT {values} FROM {identifier(reader)}",
-    ]
+    values = {
+        column.name: Carried(f"CAST({identifier(name)} AS {type_})", type_)
+        for column, (name, type_) in zip(table.columns, written.items(), strict=True)
+    }
+    ddl = create_table(reader, {name: field.type for name, field in fields.items()}, options)
+    return Part((ddl,)), Feed(values, identifier(reader))
 
 
 def _sleep(seconds: float) -> str:

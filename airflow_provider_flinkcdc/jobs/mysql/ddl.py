@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.markers import marker_schema
 from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, TEXTS
+from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
-from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.model.schema import Column
 
 BYTEWISE = "utf8mb4_0900_bin"
 """The only collation of text that tells apart both `a` from `A` and `a` from `a `."""
 
 _MAX_KEY_BYTES = 3072
 _MAX_FIXED_WIDTH = 32
+# While DDL waits for a long query, everything else that uses the table waits for the DDL.
+_SHORT_LOCK_WAIT = "SET SESSION lock_wait_timeout = 15"
+
+
+def run(database: Database, statement: str) -> None:
+    database.configure(_SHORT_LOCK_WAIT)
+    try:
+        database.execute(statement)
+    except Rejected as rejection:
+        # An ALTER is atomic, so this one has run already.
+        if "Duplicate column name" not in str(rejection):
+            raise
 
 
 def quote(name: str) -> str:
@@ -23,21 +38,6 @@ def target_ddl(table: MirroredTable) -> str:
     columns = [column_ddl(target_column(table, column)) for column in table.columns]
     parts = ",\n  ".join([*columns, f"PRIMARY KEY ({key_ddl(table)})"])
     return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
-
-
-def marker_schema(name: str) -> Table:
-    token = Column(name="token", type="char", full_type="char(32)", length=32, charset="ascii", collation="ascii_bin")
-    pipeline = Column(
-        name="pipeline",
-        type="varchar",
-        full_type="varchar(100)",
-        length=100,
-        charset="utf8mb4",
-        collation="utf8mb4_bin",
-    )
-    written_at = Column(name="written_at", type="bigint", full_type="bigint")
-    columns = tuple(column.model_copy(update={"nullable": False}) for column in (token, pipeline, written_at))
-    return Table(name=name, columns=columns, primary_key=("token",))
 
 
 def marker_ddl(name: str) -> str:

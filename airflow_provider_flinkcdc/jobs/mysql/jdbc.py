@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
 from airflow_provider_flinkcdc.flink.sql import create_table
+from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 
 DRIVER = "com.mysql.cj.jdbc.Driver"
+DRIVER_JAR = Jar("MySQL's JDBC driver", "com.mysql:mysql-connector-j:8.4.0", java_class=DRIVER)
 
 UTC_SESSION = "time_zone='+00:00'"
 # Strict, so that nothing is cut to fit; without NO_ZERO_DATE, so that whatever the source holds may be written.
@@ -18,17 +20,6 @@ _WRITING_SESSION = (
     "innodb_lock_wait_timeout=20,lock_wait_timeout=20"
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
-
-# Pinned, since a cluster's own defaults could change what a job writes.
-EXACT_SQL = {
-    "table.local-time-zone": "UTC",
-    "table.exec.legacy-cast-behaviour": "DISABLED",
-    "table.exec.sink.not-null-enforcer": "ERROR",
-    "table.exec.sink.type-length-enforcer": "IGNORE",
-    "table.exec.sink.upsert-materialize": "NONE",
-    "table.exec.sink.keyed-shuffle": "NONE",
-    "pipeline.object-reuse": "true",
-}
 
 
 def host(address: DatabaseAddress) -> str:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.markers import marker_route, marker_schema
 from airflow_provider_flinkcdc.jobs.mysql import preflight_columns, preflight_server
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, marker_schema, quote
+from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, quote
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import fit_problems
 from airflow_provider_flinkcdc.jobs.mysql.preflight_privileges import source_privileges, target_privileges
 from airflow_provider_flinkcdc.jobs.mysql.preflight_values import value_problems
-from airflow_provider_flinkcdc.jobs.mysql.stream import marker_route
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -22,37 +22,33 @@ _CASCADE = re.compile(
 )
 
 
-def preflight(mirror: Mirror, source: Database, target: Database, altered: Sequence[Table] = ()) -> list[Problem]:
-    """Every problem and warning at once. Missing source tables and keys are found earlier, when tables are resolved.
-
-    `altered` are target tables as the deploy would leave them.
-    """
-    if others := [side.address for side in (source, target) if side.address.engine != "mysql"]:
-        fix = "A mirror runs from MySQL to MySQL: name a MySQL connection."
-        return [Problem(message=f"{address} is of type {address.engine}.", fix=fix) for address in others]
-    source_facts, target_facts = _server_facts(source), _server_facts(target)
-    written = [*mirror.tables, *([marker_route(mirror)] if mirror.heartbeat else [])]
-    source_tables = source.table_names()
+def source_problems(mirror: Mirror, source: Database) -> list[Problem]:
+    facts, base_tables = _server_facts(source), source.table_names()
     problems = [
-        *preflight_server.source_problems(source_facts, heartbeat=mirror.heartbeat),
+        *preflight_server.source_problems(facts, heartbeat=mirror.heartbeat),
         *source_privileges(mirror, source),
-        *preflight_columns.name_problems(mirror, source_facts.database),
-        *preflight_columns.clash_problems(written),
-        *preflight_server.target_problems(target_facts, [t for t in written if not target.describe(t.target)]),
-        *target_privileges(written, target),
+        *preflight_columns.name_problems(mirror, facts.database),
+        *preflight_columns.clash_problems([*mirror.tables, *([marker_route(mirror)] if mirror.heartbeat else [])]),
         *preflight_columns.precision_warnings(mirror.tables),
     ]
-    if source_facts.identity == target_facts.identity:
-        problems += preflight_server.loop_problems(mirror)
     for table in mirror.tables:
-        problems += _source_table_problems(table, source, source_tables)
+        problems += _source_table_problems(table, source, base_tables)
     if mirror.heartbeat:
         problems += _marker_problems(mirror.marker_table, source)
+    return problems
+
+
+def target_problems(written: Sequence[MirroredTable], target: Database, altered: Sequence[Table]) -> list[Problem]:
+    to_create = [table for table in written if not target.describe(table.target)]
+    problems = [
+        *preflight_server.target_problems(_server_facts(target), to_create),
+        *target_privileges(written, target),
+    ]
     to_be = {table.name: table for table in altered}
     for table in written:
         if existing := to_be.get(table.target) or target.describe(table.target):
             problems += fit_problems(table, existing, _triggers(target, table.target))
-    return sorted(problems, key=lambda problem: problem.warning)
+    return problems
 
 
 def log_retention(source: Database) -> float | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.markers import marker_route
 from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
-from airflow_provider_flinkcdc.jobs.mysql.stream import marker_route
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.jobs.mysql.ddl import BYTEWISE, target_ddl
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 
 _DAY = 86_400
@@ -36,10 +36,6 @@ class ServerFacts:
     is_replica: bool = False
     is_admin: bool = False
     """Whether the user may write despite `read_only`."""
-
-    @property
-    def identity(self) -> tuple[str | None, ...]:
-        return (*map(self.variables.get, ("server_uuid", "hostname", "port")), self.database)
 
     @property
     def version(self) -> tuple[int, ...]:
@@ -105,23 +101,6 @@ def target_problems(facts: ServerFacts, to_create: Sequence[MirroredTable]) -> I
                     message=f"{facts.conn_id} lacks the collation {BYTEWISE}, which the key of `{table.target}` needs.",
                     fix="Use MySQL 8.0.17 or later, or create the table yourself with a `_bin` collation on its key.",
                 )
-
-
-def loop_problems(mirror: Mirror) -> Iterator[Problem]:
-    """For a mirror whose source and target are one database."""
-    read = {table.name.lower() for table in mirror.tables}
-    for table in mirror.tables:
-        if table.target.lower() in read:
-            yield Problem(
-                message=f"`{table.name}` would be mirrored onto `{table.target}`, which this pipeline reads: "
-                "its source and target are one database.",
-                fix="Name another database in the target's connection, or another `target:` for the table.",
-            )
-    if mirror.heartbeat:
-        yield Problem(
-            message=f"The source and target are one database, so `{MARKER_TABLE}` would be mirrored onto itself.",
-            fix="Name another database in the target's connection, or declare `heartbeat: false`.",
-        )
 
 
 def _gaps_in_the_log(facts: ServerFacts) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""A mirror's streaming job: one CDC source, one shared view, and a sink for each table.
+"""The reader of a mirror's streaming job: one CDC source, and one shared view that feeds every table.
 
 Users' savepoints depend on this shape. Only the source has state, and Flink derives its operator id from its place in
 the graph: first, and chained to exactly one operator. No list of tables or columns may change that.
@@ -6,45 +6,19 @@ the graph: first, and chained to exactly one operator. No list of tables or colu
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
+from airflow_provider_flinkcdc.jobs.feed import Feed, Part
+from airflow_provider_flinkcdc.jobs.markers import marker_route
 from airflow_provider_flinkcdc.jobs.mysql import jdbc, snapshot_pace
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_schema
 from airflow_provider_flinkcdc.jobs.mysql.types import cdc_type, from_cdc
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 
 CHUNK_ROWS = snapshot_pace.CHUNK_ROWS
 
 # No MySQL column's name can end in a space.
 _TABLE, _KIND, _KEY = "table ", "kind ", "key "
 
-_STATE_SHAPE = {
-    "pipeline.max-parallelism": str(MAX_PARALLELISM),
-    "pipeline.operator-chaining.enabled": "true",
-    "table.optimizer.reuse-optimize-block-with-digest-enabled": "true",
-    "table.optimizer.reuse-source-enabled": "true",
-    "table.optimizer.reuse-sub-plan-enabled": "true",
-    "table.exec.mini-batch.enabled": "false",
-    "table.exec.source.cdc-events-duplicate": "false",
-    "table.exec.uid.generation": "PLAN_ONLY",
-    "table.exec.resource.default-parallelism": "-1",
-}
-_RESTART_FOR_EVER = {
-    "restart-strategy.type": "exponential-delay",
-    "restart-strategy.exponential-delay.initial-backoff": "500 ms",
-    "restart-strategy.exponential-delay.backoff-multiplier": "1.5",
-    "restart-strategy.exponential-delay.max-backoff": "30 s",
-    "restart-strategy.exponential-delay.reset-backoff-threshold": "5 min",
-    "restart-strategy.exponential-delay.attempts-before-reset-backoff": str(2**31 - 1),
-}
-# `flink/storage.py` finds a forgotten job's state by the files in its folders, and cannot see `_metadata`.
-_FINDABLE_STATE = {
-    "execution.checkpointing.data-inline-threshold": "0",
-    "execution.checkpointing.create-subdir": "true",
-    "execution.checkpointing.file-merging.enabled": "false",
-}
 _READING = {
     "scan.startup.mode": "initial",
     "scan.newly-added-table.enabled": "true",
@@ -70,7 +44,7 @@ _SPELLING = {
 _READING_SESSION = f"{jdbc.UTC_SESSION},sql_mode='STRICT_TRANS_TABLES'"
 
 
-def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, first_server_id: int) -> Script:
+def changes(mirror: Mirror, source: DatabaseAddress, first_server_id: int) -> tuple[Part, dict[str, Feed]]:
     """The reader takes the server ids from `first_server_id`, one for each unit of parallelism."""
     routes = [(table, "") for table in sorted(mirror.tables, key=lambda table: (table.name, table.target))]
     if mirror.heartbeat:
@@ -78,49 +52,19 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
         # apart: with `backfill.skip`, the snapshot stamps its rows with the present time.
         from_the_log = f"{identifier(_KIND)} <> '+I'"
         routes.append((marker_route(mirror), f" AND `pipeline` = {literal(mirror.name)} AND {from_the_log}"))
-    setup = [
+    setup = (
         _source_table([table for table, _ in routes], source, first_server_id, mirror),
         # The sink would take the old half of an update for a delete. A changed key arrives as a delete and an insert.
         f"CREATE TEMPORARY VIEW `changes` AS SELECT * FROM `source` WHERE {identifier(_KIND)} <> '-U'",
-    ]
-    inserts = []
-    for table, condition in routes:
-        sink = f"to {table.target}"
-        values = {column.name: from_cdc(column, f"`changes`.{identifier(column.name)}") for column in table.columns}
-        types = {name: value.type for name, value in values.items()}
-        setup.append(jdbc.sink_table(sink, target, table.target, types, table.key))
-        inserts.append(
-            f"INSERT INTO {identifier(sink)} SELECT {', '.join(value.sql for value in values.values())}"
-            f" FROM `changes` WHERE {identifier(_TABLE)} = {literal(table.name)}{condition}"
-        )
-    return Script(
-        config=_config(mirror), setup=tuple(setup), inserts=tuple(inserts), secrets=(source.password, target.password)
     )
-
-
-def marker_route(mirror: Mirror) -> MirroredTable:
-    """The marker table, as one more table to mirror."""
-    schema = marker_schema(mirror.marker_table)
-    return MirroredTable(source=schema, target=MARKER_TABLE, key=schema.primary_key)
-
-
-def _config(mirror: Mirror) -> dict[str, str]:
-    return {
-        **jdbc.EXACT_SQL,
-        **_STATE_SHAPE,
-        **_RESTART_FOR_EVER,
-        **_FINDABLE_STATE,
-        "pipeline.name": mirror.name,
-        "execution.runtime-mode": "streaming",
-        "parallelism.default": str(mirror.parallelism),
-        "execution.checkpointing.interval": f"{round(mirror.checkpoint_interval * 1000)} ms",
-        "execution.checkpointing.mode": "EXACTLY_ONCE",
-        "execution.checkpointing.storage": "filesystem",
-        "execution.checkpointing.dir": mirror.checkpoint_dir,
-        "execution.checkpointing.savepoint-dir": mirror.savepoint_dir,
-        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
-        "execution.checkpointing.num-retained": "3",
+    feeds = {
+        table.name: Feed(
+            {column.name: from_cdc(column, f"`changes`.{identifier(column.name)}") for column in table.columns},
+            f"`changes` WHERE {identifier(_TABLE)} = {literal(table.name)}{condition}",
+        )
+        for table, condition in routes
     }
+    return Part(setup), feeds
 
 
 def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_server_id: int, mirror: Mirror) -> str:

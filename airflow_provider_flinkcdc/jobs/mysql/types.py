@@ -6,8 +6,8 @@ Flink's own types lose digits, signs and hours, so values travel as text or byte
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
+from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
 from airflow_provider_flinkcdc.model.schema import Column
 
 INTEGERS = ("tinyint", "smallint", "mediumint", "int", "bigint")
@@ -31,12 +31,35 @@ KNOWN = (
 )
 
 
-@dataclass(frozen=True)
-class Carried:
-    """A Flink SQL expression, and its type."""
+_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
 
-    sql: str
-    type: str = "STRING"
+
+def portable(column: Column) -> Portable | None:
+    """A TIME may be negative or exceed a day, and a target that cannot hold that refuses the row."""
+    match column.type:
+        case kind if kind in INTEGERS:
+            return Portable("integer", _BITS[kind] + is_unsigned(column))
+        case "year":
+            return Portable("integer", 16)
+        case "bit" if column.precision == 1:
+            return Portable("integer", 8)
+        case "decimal":
+            return Portable("decimal", column.precision, column.scale)
+        case "float" | "double" | "date" | "json":
+            return Portable(column.type)
+        case "time" | "datetime":
+            return Portable(column.type, scale=column.scale or 0)
+        case "timestamp":
+            return Portable("instant", scale=column.scale or 0)
+        case "char":
+            return Portable("char", column.length)
+        case kind if kind in (*TEXTS, "enum", "set"):
+            return Portable("text", None if kind.endswith("text") else column.length)
+        case kind if kind in BINARIES:
+            return Portable("bytes", None if kind.endswith("blob") else column.length)
+        case kind if kind in GEOMETRIES:
+            return Portable("bytes")
+    return None
 
 
 def is_unsigned(column: Column) -> bool:

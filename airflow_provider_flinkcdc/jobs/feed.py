@@ -1,0 +1,74 @@
+"""What passes between a mirror's source and its target, so that any of the one can feed any of the other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Portable:
+    """A column's type in no engine's terms.
+
+    Flink's own types lose digits and hours, so a value travels as BYTES if its kind is `bytes`, and otherwise as
+    anything whose CAST to STRING spells it: `-12.50` or `1.0E-7`, `true`, `2024-01-31`, `23:59:59.123456`, and
+    `2024-01-31 23:59:59.123456` for a `datetime` and, in UTC, for an `instant`.
+    """
+
+    kind: Literal[
+        "boolean", "integer", "decimal", "float", "double", "date", "time", "datetime", "instant",
+        "char", "text", "uuid", "json", "bytes",
+    ]  # fmt: skip
+    size: int | None = None
+    """Bits of an integer with its sign, digits of a decimal, characters or bytes of a string. None: unbounded."""
+    scale: int | None = None
+    """Digits after the point, of a decimal or of a time's seconds."""
+
+
+@dataclass(frozen=True)
+class Carried:
+    """A Flink SQL expression, and its type."""
+
+    sql: str
+    type: str = "STRING"
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One source table's rows in Flink SQL: its changes, without the old half of an update, or a part of it."""
+
+    values: Mapping[str, Carried]
+    """By column, in the table's order."""
+    relation: str
+    """All that follows FROM."""
+
+    @property
+    def types(self) -> dict[str, str]:
+        return {name: value.type for name, value in self.values.items()}
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a source or a target adds to a job."""
+
+    setup: tuple[str, ...] = ()
+    inserts: tuple[str, ...] = ()
+    config: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a table, for a batch job to copy."""
+
+    table: str
+    """Its name in the source."""
+    condition: str | None
+    """Trusted SQL, which the source evaluates in UTC. None for every row."""
+
+
+def query(feeds: Iterable[Feed], convert: Callable[[str, Carried], str] = lambda _, value: value.sql) -> str:
+    """`convert` gives the expression for a column's name and value."""
+    return " UNION ALL ".join(
+        f"SELECT {', '.join(convert(*column) for column in feed.values.items())} FROM {feed.relation}" for feed in feeds
+    )

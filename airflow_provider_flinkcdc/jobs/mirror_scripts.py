@@ -1,0 +1,128 @@
+"""A mirror's two jobs, put together from its source's readers and its target's sinks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.sql import literal
+from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Piece
+from airflow_provider_flinkcdc.jobs.markers import marker_route
+from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+
+# Pinned, since a cluster's own defaults could change what a job writes.
+_EXACT_SQL = {
+    "table.local-time-zone": "UTC",
+    "table.exec.legacy-cast-behaviour": "DISABLED",
+    "table.exec.sink.not-null-enforcer": "ERROR",
+    "table.exec.sink.type-length-enforcer": "IGNORE",
+    "table.exec.sink.upsert-materialize": "NONE",
+    "table.exec.sink.keyed-shuffle": "NONE",
+    "pipeline.object-reuse": "true",
+}
+# Users' savepoints depend on these.
+_STATE_SHAPE = {
+    "pipeline.max-parallelism": str(MAX_PARALLELISM),
+    "pipeline.operator-chaining.enabled": "true",
+    "table.optimizer.reuse-optimize-block-with-digest-enabled": "true",
+    "table.optimizer.reuse-source-enabled": "true",
+    "table.optimizer.reuse-sub-plan-enabled": "true",
+    "table.exec.mini-batch.enabled": "false",
+    "table.exec.source.cdc-events-duplicate": "false",
+    "table.exec.uid.generation": "PLAN_ONLY",
+    "table.exec.resource.default-parallelism": "-1",
+}
+_RESTART_FOR_EVER = {
+    "restart-strategy.type": "exponential-delay",
+    "restart-strategy.exponential-delay.initial-backoff": "500 ms",
+    "restart-strategy.exponential-delay.backoff-multiplier": "1.5",
+    "restart-strategy.exponential-delay.max-backoff": "30 s",
+    "restart-strategy.exponential-delay.reset-backoff-threshold": "5 min",
+    "restart-strategy.exponential-delay.attempts-before-reset-backoff": str(2**31 - 1),
+}
+# `flink/storage.py` finds a forgotten job's state by the files in its folders, and cannot see `_metadata`.
+_FINDABLE_STATE = {
+    "execution.checkpointing.data-inline-threshold": "0",
+    "execution.checkpointing.create-subdir": "true",
+    "execution.checkpointing.file-merging.enabled": "false",
+}
+_BATCH = {
+    **_EXACT_SQL,
+    # In batch mode each piece would want a slot of its own. The job ends all the same, since its sources do.
+    "execution.runtime-mode": "streaming",
+    "parallelism.default": "1",
+    "table.exec.resource.default-parallelism": "1",
+    "restart-strategy.type": "none",
+    # Otherwise Flink kills the TaskManager, with all its jobs, when a reader is slow to end: see `end_batch_reads`.
+    "task.cancellation.timeout": "0",
+}
+
+
+def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, first_server_id: int) -> Script:
+    reading, feeds = source_for(source).changes(mirror, source, first_server_id, target.engine)
+    writer = open_target(target)
+    routes = [*mirror.by_target.values(), *([[marker_route(mirror)]] if mirror.heartbeat else [])]
+    sinks = [
+        writer.sink(f"to {shards[0].target}", shards[0].as_written, [_with_origin(t, feeds[t.name]) for t in shards])
+        for shards in routes
+    ]
+    return _script(_config(mirror), [reading, *sinks], (source.password, *writer.secrets))
+
+
+def batch_script(
+    mirror: Mirror,
+    source: DatabaseAddress,
+    target: DatabaseAddress,
+    pieces: Sequence[Piece],
+    rows_per_second: float | None = None,
+) -> Script:
+    """Upserts all the pieces at once, in one slot. Each has two connections, and an equal share of the rate."""
+    seconds_per_row = len(pieces) / rows_per_second if rows_per_second else 0
+    readers, copies = [], []
+    for number, piece in enumerate(pieces):
+        table = mirror.table(piece.table)
+        name = f"{number} for {table.target}"
+        reading, feed = source_for(source).rows(mirror, source, name, piece, seconds_per_row, target.engine)
+        readers.append(reading)
+        copies.append((table.as_written, _with_origin(table, feed)))
+    writer = open_target(target)
+    config = {**_BATCH, "pipeline.name": f"{mirror.name}-backfill"}
+    return _script(config, [*readers, *writer.batch_sinks(copies)], (source.password, *writer.secrets))
+
+
+def _with_origin(table: MirroredTable, feed: Feed) -> Feed:
+    if table.origin_column is None:
+        return feed
+    return replace(feed, values={table.origin_column: Carried(f"CAST({literal(table.name)} AS STRING)"), **feed.values})
+
+
+def _script(config: Mapping[str, str], parts: Sequence[Part], secrets: tuple[str, ...]) -> Script:
+    return Script(
+        config={**config, **{key: value for part in parts for key, value in part.config.items()}},
+        setup=tuple(dict.fromkeys(statement for part in parts for statement in part.setup)),
+        inserts=tuple(insert for part in parts for insert in part.inserts),
+        secrets=secrets,
+    )
+
+
+def _config(mirror: Mirror) -> dict[str, str]:
+    return {
+        **_EXACT_SQL,
+        **_STATE_SHAPE,
+        **_RESTART_FOR_EVER,
+        **_FINDABLE_STATE,
+        "pipeline.name": mirror.name,
+        "execution.runtime-mode": "streaming",
+        "parallelism.default": str(mirror.parallelism),
+        "execution.checkpointing.interval": f"{round(mirror.checkpoint_interval * 1000)} ms",
+        "execution.checkpointing.mode": "EXACTLY_ONCE",
+        "execution.checkpointing.storage": "filesystem",
+        "execution.checkpointing.dir": mirror.checkpoint_dir,
+        "execution.checkpointing.savepoint-dir": mirror.savepoint_dir,
+        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
+        "execution.checkpointing.num-retained": "3",
+    }

@@ -1,0 +1,111 @@
+"""What a mirror needs of the system that it fills."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from airflow_provider_flinkcdc.compare.mend import Swept
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.feed import Feed, Part
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
+
+
+@dataclass(frozen=True)
+class Alteration:
+    sql: str
+    result: Table
+    added: tuple[str, ...]
+    modified: tuple[str, ...]
+
+
+class Target(ABC):
+    """Connects on first use. To define or write a table it is given `as_written`, so shards are no special case."""
+
+    jars: ClassVar[tuple[Jar, ...]]
+    layout_settings: ClassVar[tuple[str, ...]] = ()
+    """The fields of `Layout` that it honours."""
+
+    def __init__(self, address: DatabaseAddress) -> None:
+        self.address = address
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.address.password,)
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Tells it from any other, by whichever address it is reached."""
+
+    @abstractmethod
+    def table_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def holds_rows(self, table: MirroredTable) -> bool:
+        """Of a table that exists. For a shard, whether it holds rows of that one."""
+
+    @abstractmethod
+    def creation(self, table: MirroredTable) -> str:
+        """A statement for `run_ddl`, which the plan shows."""
+
+    @abstractmethod
+    def alteration(self, table: MirroredTable, copied_so_far: Collection[str]) -> Alteration | None:
+        """What makes a table that the pipeline has written follow its source. Never drops a column."""
+
+    @abstractmethod
+    def run_ddl(self, statement: str) -> None:
+        """Harmless to repeat."""
+
+    @abstractmethod
+    def problems(self, mirror: Mirror, tables: Sequence[MirroredTable], altered: Sequence[Table]) -> list[Problem]:
+        """Every problem and warning at once. `altered` are its tables as the deploy would leave them."""
+
+    @abstractmethod
+    def sink(self, name: str, table: MirroredTable, feeds: Sequence[Feed]) -> Part:
+        """Upserts and deletes the feeds' rows, through a Flink table of this name."""
+
+    def batch_sinks(self, copies: Sequence[tuple[MirroredTable, Feed]]) -> list[Part]:
+        return [self.sink(f"{n} to {table.target}", table, [feed]) for n, (table, feed) in enumerate(copies)]
+
+    @abstractmethod
+    def has_marker(self, token: str) -> bool: ...
+
+    @abstractmethod
+    def try_selection(self, table: MirroredTable, where: str | None) -> None:
+        """Raises `Rejected` if it cannot pick those rows."""
+
+    @abstractmethod
+    def sweep_step(
+        self,
+        source: Database,
+        table: MirroredTable,
+        where: str | None,
+        after: Key | None,
+        *,
+        rows: int,
+        replica: Database,
+    ) -> Swept:
+        """One bounded step of a walk that deletes the rows which the source lacks. The stream may be running."""
+
+    @abstractmethod
+    def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> Swept:
+        """One bounded step of a walk that rewrites values which a snapshot changed. The stream may be running."""
+
+    @abstractmethod
+    def vet_repair(self, source: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
+        """Raises `Refused` if a repair could reach other rows than those found wrong."""
+
+    @abstractmethod
+    def rewrite(self, source: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
+        """With the stream stopped, makes those rows equal to the source's. Returns how many it wrote or deleted."""
