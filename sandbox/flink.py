@@ -70,6 +70,7 @@ class _FlinkServer(Server):
 
     main_class: str
     jvm_options: Sequence[str]
+    with_jars: Sequence[str] = ()
 
     def __init__(self, name: str, directory: Path, config: Config, without_jars: Collection[str], *ports: int) -> None:
         super().__init__(f"Flink's {name}", directory / "log" / f"{name}.log", *ports)
@@ -78,7 +79,7 @@ class _FlinkServer(Server):
         self._without_jars = without_jars
 
     def jars(self) -> list[Path]:
-        return library_jars(self._without_jars)
+        return [*library_jars(self._without_jars), *map(jar, self.with_jars)]
 
     def prepare(self) -> Command:
         conf, lib, tmp, plugins = folders = [self._home / name for name in ("conf", "lib", "tmp", "plugins")]
@@ -175,6 +176,7 @@ class Flink(Service):
     :param state_dirs: whether the config names a checkpoint and a savepoint directory.
     :param few_rows: whether jobs are too small to earn back what verifying and optimising their code costs.
     :param without_jars: artifact ids of connectors to leave out, such as ``mysql-connector-j``.
+    :param with_jars: Maven coordinates of more jars for `lib/`.
     :param config: Flink options that replace the sandbox's.
     """
 
@@ -188,6 +190,7 @@ class Flink(Service):
         time_zone: str = "UTC",
         few_rows: bool = False,
         without_jars: Collection[str] = (),
+        with_jars: Sequence[str] = (),
         config: Config | None = None,
     ) -> None:
         directory = directory.absolute()
@@ -216,6 +219,7 @@ class Flink(Service):
         self.job_manager = JobManager(directory, settings, without_jars)
         self.task_manager = TaskManager(directory, settings, without_jars)
         self.gateway = Gateway(directory, settings, without_jars)
+        self.job_manager.with_jars = self.task_manager.with_jars = self.gateway.with_jars = with_jars
         self.address = self.gateway.address
 
     def start(self) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
-from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
 from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
+from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision

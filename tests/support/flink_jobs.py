@@ -9,9 +9,9 @@ import requests
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.jobs.feed import Piece
-from airflow_provider_flinkcdc.jobs.mirror_preflight import preflight
 from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
 from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, quote, target_ddl
+from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import open_target
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
