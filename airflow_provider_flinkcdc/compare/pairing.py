@@ -33,6 +33,7 @@ class _Subject:
     options: Comparison
     locate: Callable[..., str]
     queries: tuple[str, str] | None = None
+    origin_column: str | None = None
     ignored: tuple[str, ...] = ()
     """Those of `not_copied` that the declaration does not name."""
 
@@ -80,7 +81,17 @@ def _table(
     locate = partial(pipeline.locate, "tables", index, "check")
     unnamed = tuple(column.name for column in table.columns if column.name in ignored and column.name not in table.key)
     not_copied, options = (*table.excluded, *unnamed), pipeline.tables[index].check
-    return _Subject(table.name, table.source, copy, table.key, not_copied, options, locate, ignored=unnamed)
+    return _Subject(
+        table.name,
+        table.source,
+        copy,
+        table.key,
+        not_copied,
+        options,
+        locate,
+        origin_column=table.origin_column,
+        ignored=unnamed,
+    )
 
 
 def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Database) -> _Subject:
@@ -114,11 +125,13 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
         summary = f"The target has no column {_listed(absent)}. Add it, or name it in `exclude_columns`."
         return TableVerdict(table=subject.name, verdict="fail", summary=summary)
     target_columns = {name: subject.target.column(other) for name, other in theirs.items() if other}
-    target_only = [column for column in subject.target.columns if column.name not in theirs.values()]
+    target_only = [
+        column for column in subject.target.columns if column.name not in (*theirs.values(), subject.origin_column)
+    ]
     predicate = _predicate(subject, where)
     their_names = [target_columns[name].name for name in names]
     ends = (source, subject.source, names), (target, subject.target, their_names)
-    sides = [*facing_sides(*ends, len(subject.key), where=predicate, pace=pace)]
+    sides = [*facing_sides(*ends, len(subject.key), subject.origin_column, where=predicate, pace=pace)]
     fields = tuple(
         Field(
             name,

@@ -3,7 +3,8 @@
 import time
 
 from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.jobs.mirror_batch import Piece, end_batch_reads
+from airflow_provider_flinkcdc.jobs.feed import Piece
+from airflow_provider_flinkcdc.jobs.mysql.batch import end_batch_reads
 from tests.support.flink_jobs import TERMINAL, address_of, differences, mirror_of, mirrored
 from tests.support.waiting import wait_until
 
