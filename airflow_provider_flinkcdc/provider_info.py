@@ -17,7 +17,6 @@ def get_provider_info() -> dict[str, Any]:
         "name": "Flink CDC",
         "description": "Deploy, redeploy, backfill and check Flink CDC pipelines",
         "extra-links": [f"{_PACKAGE}.links.FlinkJobLink"],
-        "plugins": [{"name": "flinkcdc_timetable", "plugin-class": f"{_PACKAGE}.timetable.TimetablePlugin"}],
         "connection-types": [
             {
                 "connection-type": "flinkcdc",

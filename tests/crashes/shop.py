@@ -57,7 +57,7 @@ class Shop:
         self.source.read_schema()
 
     def write(self):
-        """A row is inserted, then updated, and every other one is then deleted. So each missed change shows for good."""
+        """Each row is inserted, then updated, and every other one deleted. So a missed change shows for good."""
         self.newest += 1
         statements = []
         for table in TABLES:

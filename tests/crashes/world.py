@@ -3,7 +3,7 @@
 import json
 import pickle
 import sqlite3
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 
 from airflow_provider_flinkcdc import MirrorPipeline
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, DatabaseAddress
@@ -73,7 +73,7 @@ class World:
         self._callers += 1
         try:
             with (
-                suppress() if outer else boundaries(self, self._endpoint),
+                nullcontext() if outer else boundaries(self, self._endpoint),
                 Control("shop", self._connections, f"caller {self._callers}") as control,
             ):
                 yield control

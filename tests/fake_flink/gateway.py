@@ -77,7 +77,7 @@ class GatewayApi:
             return [(1,)]
         elif sql.startswith("SELECT place, folder"):
             return [(n, *folder) for n, table in enumerate(session.tables.values()) for folder in self._list(table)]
-        elif not sql.startswith(("EXPLAIN", "CREATE TEMPORARY")):
+        elif not sql.startswith(("EXPLAIN", "CREATE TEMPORARY", "DROP TEMPORARY")):
             raise NotImplementedError(f"The fake gateway cannot run {sql}")
         return [("OK",)]
 
