@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     )
     from airflow_provider_flinkcdc.model.errors import FlinkCdcError
     from airflow_provider_flinkcdc.model.loading import load_pipelines
+    from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
 
     __version__: str
 
 __all__ = [
+    "CdcYamlPipeline",
+    "JarPipeline",
+    "SqlPipeline",
     "CheckOptions",
     "Comparison",
     "FlinkCdcError",
@@ -41,6 +45,9 @@ _MODULES = {
     "MirrorTable": "model.declaration",
     "QueryCheck": "model.declaration",
     "Totals": "model.declaration",
+    "CdcYamlPipeline": "model.program_declarations",
+    "JarPipeline": "model.program_declarations",
+    "SqlPipeline": "model.program_declarations",
     "load_pipelines": "model.loading",
     "pipeline_dags": "dag_factory",
 }

@@ -56,12 +56,14 @@ def run_check(
     suspects: Mapping[str, Suspects],
     on_progress: Progress,
     ignored: Mapping[str, Sequence[str]] | None = None,
+    local_copy: Database | None = None,
 ) -> CheckOutcome:
     """Never writes to either database. `on_progress` and `stream` are called on this thread only.
 
     `ignored` has, by table, the source's columns that the stream leaves out without being told to.
+    `local_copy` stands in for a target that answers no SQL.
     """
-    run = _Run(pipeline, request, stream, on_progress)
+    run = _Run(pipeline, request, stream, on_progress, local_copy.refresh if local_copy else lambda: None)
     with ExitStack() as sessions:
 
         def session(conn_id: str) -> Database:
@@ -69,7 +71,8 @@ def run_check(
             database.configure(*database.dialect.exact_session, *database.dialect.read_only_session)
             return database
 
-        source, target = session(pipeline.source_conn_id), session(pipeline.target_conn_id)
+        source = session(pipeline.source_conn_id)
+        target = sessions.enter_context(local_copy) if local_copy else session(pipeline.target_conn_id)
         replica_id = pipeline.check_options.replica_conn_id
         replica = session(replica_id) if replica_id and request.full else None
         keep = max(KEYS_KEPT, pipeline.check_options.max_repair_rows)
@@ -100,7 +103,7 @@ def run_check(
 
 
 class _Run:
-    def __init__(self, pipeline: MirrorPipeline, request: Check, stream: Stream | None, on_progress: Progress) -> None:
+    def __init__(self, pipeline: MirrorPipeline, request: Check, stream: Stream | None, on_progress: Progress, refresh: Callable[[], None]) -> None:
         options = pipeline.check_options
         self.pace = Pace(request.timeout, request.max_rows_per_second or options.max_rows_per_second)
         self.interruption: str | None = None
@@ -108,7 +111,7 @@ class _Run:
         self._request = request
         self._stream = stream
         self._on_progress = on_progress
-        self._settler = Settler(stream, self.pace, request.max_lag, on_progress)
+        self._settler = Settler(stream, self.pace, request.max_lag, on_progress, refresh)
         self._confidence = request.confidence or options.confidence
         self._seed = secrets.randbelow(2**31) if request.seed is None else request.seed
         self._samples: dict[str, SettledRows] = {}

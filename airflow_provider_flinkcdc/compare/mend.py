@@ -6,6 +6,8 @@ after our commit, so mending cannot undo the stream's work.
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Sweep
+from airflow_provider_flinkcdc.model.schema import Table
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +35,12 @@ class Swept:
     """Rows that were asked of the source."""
     deleted: int = 0
     rewritten: int = 0
+    needs_pause: bool = False
+    """There are rows to delete after `after`, and that is safe only with the stream stopped."""
+
+    @property
+    def is_last(self) -> bool:
+        return self.after is None and not self.needs_pause
 
 
 def sweep_step(
@@ -50,11 +58,33 @@ def sweep_step(
     With a replica, the source is asked only for the keys that the replica lacks.
     """
     origin, copy = _sides(source, target, table, table.key)
-    predicate = None if where is None else one_expression(where)
+    return _sweep(origin, copy, None if where is None else one_expression(where), after, rows, replica)
+
+
+def query_sweep_step(source: Database, target: Database, sweep: Sweep, after: Key | None) -> Swept:
+    """The same, for a table that should hold the keys that a query gives."""
+    origin, copy = query_sides(source, target, sweep)
+    return _sweep(origin, copy, None, after, SWEEP_ROWS, None)
+
+
+def query_sides(source: Database, target: Database, sweep: Sweep) -> tuple[Side, Side]:
+    query = sweep.source_query.rstrip("; \t\r\n")
+    result = Table(name=sweep.name, columns=source.describe_query(query))
+    if absent := [name for name in sweep.key if name not in result.column_names]:
+        raise Refused(f"The source query of `{sweep.name}` has no column `{absent[0]}`. Correct its `key`.")
+    origin, copy = _sides(source, target, MirroredTable(source=result, target=sweep.table, key=sweep.key), sweep.key)
+    return replace(origin, alias="q", query=query), copy
+
+
+def _sweep(
+    origin: Side, copy: Side, predicate: str | None, after: Key | None, rows: int, replica: Database | None
+) -> Swept:
+    source, target = origin.database, copy.database
     if not copy.index:
         raise Refused(
-            f"`{table.target}` in {target.address} has no unique key over NOT NULL columns ({', '.join(table.key)}), so"
-            " it cannot be swept. No row was deleted. Add that key."
+            f"{copy.alias} in {target.address} has no unique key over NOT NULL columns"
+            f" ({', '.join(column.name for column in copy.key)}), so it cannot be swept. No row was deleted."
+            " Add that key."
         )
     through = copy.step(after, rows)
     keys = [copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), predicate)]

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS
+from pydantic import Field
 from dataclasses import dataclass
 from typing import Literal
 
-from airflow_provider_flinkcdc.model.mirror import KEEP_SAVEPOINTS, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import Kind, RestorePoint
 from airflow_provider_flinkcdc.model.value import Value
@@ -16,11 +20,17 @@ Phase = Literal["alter", "savepoint", "slice", "stop", "work", "start", "verify"
 
 class Revision(Value):
     number: int
-    mirror: Mirror
+    definition: Definition
     fingerprint: str
     changes: tuple[str, ...] = ()
     rollback_to: int | None = None
     """The revision whose definition this one brings back."""
+
+    @property
+    def mirror(self) -> Mirror:
+        if not isinstance(self.definition, Mirror):
+            raise Refused(f"{self.definition.name} is deployed as a {self.definition.job.kind} pipeline, not a mirror.")
+        return self.definition
 
 
 class Bookmark(Value):
@@ -52,6 +62,10 @@ class PipelineState(Value):
     job_ended: bool = True
     """The job was seen to end, and `restore_point` is the state to go on from."""
     restore_point: RestorePoint | None = None
+    log_mark: str | None = None
+    """For a source that lets go of its log as it is read: how far it had got when `restore_point` was the newest
+    state. Empty if it could not be asked; None if a job has read on since."""
+    is_retired: bool = False
     restored_from: str | None = None
     """What the newest job was started from. Flink needs it until that job has completed a checkpoint."""
     savepoints: tuple[str, ...] = ()
@@ -133,6 +147,26 @@ class Work(Value):
     ranges: tuple[KeyRange, ...] = ()
     """One slice of a backfill."""
     rewrites: tuple[Rewrite, ...] = ()
+    statements: tuple[int, ...] = ()
+    """The places, in the backfill script, of the jobs that have not finished."""
+    variables: dict[str, str] = Field(default_factory=dict)
+    sweep: bool = False
+    """Of a target that cannot lock a row against the stream."""
+    release: bool = False
+
+
+class Traits(Value):
+    """What the state machine must know of a pipeline's source, job and target."""
+
+    refills: bool = True
+    """The provider can write a batch job for its tables."""
+    rewrites_rows: bool = True
+    overwrites: bool = False
+    """A batch job replaces a table or a partition whole, so nothing is sliced or swept."""
+    replays: bool = True
+    """Going back to older state is harmless."""
+    pins_log: bool = False
+    """See `log_mark`."""
 
 
 class Slicing(Value):
@@ -170,6 +204,7 @@ class Operation(Value):
     tables: tuple[str, ...] = ()
     """Of that revision."""
     previous_tables: tuple[str, ...] = ()
+    traits: Traits = Traits()
     resume: bool = False
     load: Load | None = None
     ddl: tuple[Ddl, ...] = ()
@@ -187,6 +222,8 @@ class Operation(Value):
     state_is_useless: bool = False
     was_failing: bool | None = None
     cancelling: bool = False
+    marking_log: bool = False
+    lost_while_starting: bool = False
     savepoint: str | None = None
     job_id: str | None = None
     batch_id: str | None = None

@@ -29,7 +29,7 @@ class DatabaseAddress:
     """What only its own engine understands. It may hold secrets."""
 
     def __str__(self) -> str:
-        place = self.host if self.engine == "sqlite" else f"{self.host}:{self.port}"
+        place = f"{self.host}:{self.port}" if self.port else self.host
         return f"connection {self.conn_id} ({place})"
 
 
@@ -44,6 +44,10 @@ class ClusterAddress:
     verify: bool | str = True
     client_cert: str | None = None
     ui_url: str | None = None
+    flink_home: str | None = None
+    """A Flink distribution on this machine, for the clients that run here."""
+    flink_cdc_home: str | None = None
+    pyflink_python: str | None = None
 
     def job_url(self, job_id: str) -> str:
         return f"{self.ui_url or self.rest_url}/#/job/running/{job_id}/overview"

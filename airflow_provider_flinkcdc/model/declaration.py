@@ -5,6 +5,7 @@ Each class spells out its constructor for type checkers, because it takes lists 
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -30,11 +31,12 @@ from airflow_provider_flinkcdc.model.fields import (
     not_empty,
     repeated,
 )
-from airflow_provider_flinkcdc.model.mirror import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL, Format, Layout, OnNewColumn
+from airflow_provider_flinkcdc.model.mirror import Format, Layout, OnNewColumn
 from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
 MAX_CHECKPOINT_INTERVAL = 86_400
+KINDS = ("mirror", "sql", "jar", "cdc-yaml")
 EVERY_TABLE = "*"
 """In `tables`, it stands for all that are not named otherwise. `tables: all` is short for it alone."""
 ORIGIN_COLUMN = "source_table"
@@ -103,6 +105,8 @@ class QueryCheck(Comparison):
     source_query: Sql
     target_query: Sql
     key: Annotated[Columns, AfterValidator(not_empty)]
+    sweep_table: TableName | None = None
+    """A resync removes the rows of this target table whose key `source_query` does not give."""
 
     if TYPE_CHECKING:
 
@@ -113,6 +117,7 @@ class QueryCheck(Comparison):
             source_query: str,
             target_query: str,
             key: Sequence[str],
+            sweep_table: str | None = None,
             where: str | None = None,
             exclude_columns: Sequence[str] = (),
             tolerance: Mapping[str, float] = ...,
@@ -205,18 +210,14 @@ class MirrorTable(Declared):
         return self.target or self.name
 
 
-class MirrorPipeline(Declared):
-    """Keeps tables of one database equal to those of another, with one Flink job."""
+class BasePipeline(Declared):
+    """One declaration, and one Flink job."""
 
     version: Literal[1] = 1
-    kind: Literal["mirror"] = "mirror"
+    kind: str
     name: PipelineName
     flink_conn_id: ConnId
-    source_conn_id: ConnId
-    target_conn_id: ConnId
-    tables: Annotated[tuple[MirrorTable, ...], AfterValidator(not_empty)]
     parallelism: Annotated[Count, Field(le=MAX_PARALLELISM)] = 1
-    heartbeat: bool = True
     checkpoint_interval: Annotated[Number, Field(ge=0.1, le=MAX_CHECKPOINT_INTERVAL)] = 10.0
     """Seconds."""
     checkpoint_dir: Directory | None = None
@@ -224,12 +225,62 @@ class MirrorPipeline(Declared):
     savepoint_interval: Annotated[Number, Field(ge=0)] = SAVEPOINT_INTERVAL
     """Seconds after which `reconcile` takes another savepoint; 0 for never."""
     keep_savepoints: Count = KEEP_SAVEPOINTS
-    on_new_column: OnNewColumn = "ignore"
-    snapshot_rows_per_second: Count | None = None
     check_options: CheckOptions = Field(default_factory=CheckOptions)
-    checks: tuple[QueryCheck, ...] = ()
 
     _origin: Origin = PrivateAttr(default=Origin("the declaration"))
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields):
+            own = type(self).model_fields["kind"].default
+            # Another version or kind has other keys, so faults found in them would mislead.
+            if faults := list(_format_faults(str(fields.pop("version", 1)), str(fields.pop("kind", own)), own)):
+                raise self._invalid(faults)
+            super().__init__(**fields)
+            self._origin = Origin(_calling_line() or self.name)
+
+    @classmethod
+    def _from_document(cls, document: Mapping[str, Any], origin: Origin, faults: Sequence[Fault]) -> Self:
+        """For the loader, which has `faults` of its own to report along with ours."""
+        try:
+            pipeline = cls(**document)
+        except InvalidDeclaration as error:
+            faults = [*faults, *error.faults]
+        if faults:
+            raise DeclarationError(origin.explain(faults))
+        pipeline._origin = origin
+        return pipeline
+
+    @field_validator("checks", check_fields=False)
+    @classmethod
+    def _check_names_are_free(cls, checks: tuple[QueryCheck, ...], info: ValidationInfo) -> tuple[QueryCheck, ...]:
+        tables = info.data.get("tables", ())
+        names = [part.name for part in (*tables, *checks)]
+        message = "is `{}`, which already names a table or another check."
+        if faults := [Fault((at - len(tables), "name"), message.format(names[at])) for at in repeated(names)]:
+            raise InvalidDeclaration(faults=faults)
+        return checks
+
+    def locate(self, *path: str | int) -> str:
+        """Where a part of the declaration stands, for messages.
+
+        `locate("tables", 2)` gives `shop.yaml:9`, or for Python `dags/shop.py:5, tables[2]`.
+        """
+        return self._origin.locate(path)
+
+
+class MirrorPipeline(BasePipeline):
+    """Keeps tables of one database equal to those of another, with one Flink job."""
+
+    kind: Literal["mirror"] = "mirror"
+    source_conn_id: ConnId
+    target_conn_id: ConnId
+    tables: Annotated[tuple[MirrorTable, ...], AfterValidator(not_empty)]
+    heartbeat: bool = True
+    on_new_column: OnNewColumn = "ignore"
+    snapshot_rows_per_second: Count | None = None
+    checks: tuple[QueryCheck, ...] = ()
+
     _declared_at: tuple[int, ...] = PrivateAttr(default=())
 
     if TYPE_CHECKING:
@@ -257,27 +308,6 @@ class MirrorPipeline(Declared):
             kind: Literal["mirror"] = "mirror",
         ) -> None: ...
 
-    else:
-
-        def __init__(self, /, **fields):
-            # Another version or kind has other keys, so faults found in them would mislead.
-            if faults := list(_format_faults(str(fields.pop("version", 1)), str(fields.pop("kind", "mirror")))):
-                raise self._invalid(faults)
-            super().__init__(**fields)
-            self._origin = Origin(_calling_line() or self.name)
-
-    @classmethod
-    def _from_document(cls, document: Mapping[str, Any], origin: Origin, faults: Sequence[Fault]) -> Self:
-        """For the loader, which has `faults` of its own to report along with ours."""
-        try:
-            pipeline = cls(**document)
-        except InvalidDeclaration as error:
-            faults = [*faults, *error.faults]
-        if faults:
-            raise DeclarationError(origin.explain(faults))
-        pipeline._origin = origin
-        return pipeline
-
     @field_validator("tables", mode="before")
     @classmethod
     def _name_stands_for_table(cls, tables: Any) -> Any:
@@ -303,19 +333,13 @@ class MirrorPipeline(Declared):
 
     @field_validator("checks")
     @classmethod
-    def _check_names_are_free(cls, checks: tuple[QueryCheck, ...], info: ValidationInfo) -> tuple[QueryCheck, ...]:
-        tables = info.data.get("tables", ())
-        names = [part.name for part in (*tables, *checks)]
-        message = "is `{}`, which already names a table or another check."
-        if faults := [Fault((at - len(tables), "name"), message.format(names[at])) for at in repeated(names)]:
+    def _checks_sweep_nothing(cls, checks: tuple[QueryCheck, ...]) -> tuple[QueryCheck, ...]:
+        message = "is for other kinds of pipeline: a mirror sweeps its own tables."
+        if faults := [Fault((at, "sweep_table"), message) for at, check in enumerate(checks) if check.sweep_table]:
             raise InvalidDeclaration(faults=faults)
         return checks
 
     def locate(self, *path: str | int) -> str:
-        """Where a part of the declaration stands, for messages.
-
-        `locate("tables", 2)` gives `shop.yaml:9`, or for Python `dags/shop.py:5, tables[2]`.
-        """
         match path:
             case ("tables", int(at), *rest) if self._declared_at:
                 path = ("tables", self._declared_at[at], *rest)
@@ -332,13 +356,13 @@ def _share_a_target(one: MirrorTable, other: MirrorTable) -> bool:
     return bool(one.origin_column) and (one.origin_column, one.target_name) == (other.origin_column, other.target_name)
 
 
-def _format_faults(version: str, kind: str) -> Iterator[Fault]:
+def _format_faults(version: str, kind: str, own: str) -> Iterator[Fault]:
     if version != "1":
         yield Fault(("version",), "must be 1, the only version that this release reads.")
-    if kind in ("sql", "jar", "cdc-yaml"):
-        yield Fault(("kind",), f"is `{kind}`, and only `mirror` is supported.")
-    elif kind != "mirror":
-        yield Fault(("kind",), f"is not known: only `mirror` is supported.{did_you_mean(kind, ['mirror'])}")
+    if kind not in KINDS:
+        yield Fault(("kind",), f"must be one of {', '.join(KINDS)}.{did_you_mean(kind, KINDS)}")
+    elif kind != own:
+        yield Fault(("kind",), f"is `{kind}`, and this class declares `{own}`.")
 
 
 def _calling_line() -> str | None:

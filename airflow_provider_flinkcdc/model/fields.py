@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from datetime import date, time
+from decimal import Decimal
 import re
 from collections.abc import Iterable, Mapping, Set
 from typing import Annotated, Any
@@ -94,6 +97,16 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _scalar_as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float | Decimal | date | time) else value
+
+
 def _plain_expectation(value: Any) -> dict[str, Any]:
     """`type` and the arguments side by side, as JSON values, from any of Great Expectations' three forms."""
     configuration = getattr(value, "configuration", value)
@@ -124,3 +137,5 @@ Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_switch)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 Expectation = Annotated[dict[str, Any], BeforeValidator(_plain_expectation)]
+FilePath = Annotated[Directory, BeforeValidator(_path_as_text)]
+Text = Annotated[str, Field(max_length=MAX_SQL_LENGTH), BeforeValidator(_scalar_as_text)]

@@ -9,17 +9,19 @@ from os import PathLike
 from pathlib import Path
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.yaml_document import YamlDocument
 
 log = logging.getLogger(__name__)
 
 _SUFFIXES = (".yaml", ".yml")
+_KINDS: dict[str, type[Pipeline]] = {"sql": SqlPipeline, "jar": JarPipeline, "cdc-yaml": CdcYamlPipeline}
 
 
 def load_pipelines(
     path: str | PathLike[str], *, on_error: Callable[[Path, DeclarationError], None] | None = None
-) -> list[MirrorPipeline]:
+) -> list[Pipeline]:
     """The pipeline in a YAML file, or those in a folder's `*.yaml` and `*.yml` files, in the files' order.
 
     :param path: A file or a folder. A bad file given by itself raises `DeclarationError`.
@@ -30,15 +32,23 @@ def load_pipelines(
     if not path.is_dir():
         return [_read(path)]
     report = on_error or _log_error
-    by_name: dict[str, dict[Path, MirrorPipeline]] = defaultdict(dict)
+    by_name: dict[str, dict[Path, Pipeline]] = defaultdict(dict)
+    errors: dict[Path, DeclarationError] = {}
+    definitions: set[Path] = set()
     for file in _declaration_files(path):
         try:
             pipeline = _read(file)
         except DeclarationError as error:
-            report(file, error)
+            errors[file] = error
         else:
             by_name[pipeline.name][file] = pipeline
-    pipelines: list[MirrorPipeline] = []
+            if isinstance(pipeline, CdcYamlPipeline):
+                definitions.add(pipeline._file(pipeline.definition).resolve())
+    for file in errors:
+        if file.resolve() not in definitions:
+            report(file, errors[file])
+
+    pipelines: list[Pipeline] = []
     for namesakes in by_name.values():
         if len(namesakes) == 1:
             pipelines.extend(namesakes.values())
@@ -61,9 +71,10 @@ def _declaration_files(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _read(file: Path) -> MirrorPipeline:
+def _read(file: Path) -> Pipeline:
     document = YamlDocument(file)
-    return MirrorPipeline._from_document(document.data, document.origin, document.faults)
+    kind = _KINDS.get(str(document.data.get("kind")), MirrorPipeline)
+    return kind._from_document(document.data, document.origin, document.faults)
 
 
 def _log_error(file: Path, error: DeclarationError) -> None:

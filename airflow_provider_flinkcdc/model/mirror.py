@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from typing import Literal
 
 from airflow_provider_flinkcdc.model.connections import Engine
@@ -10,9 +11,6 @@ from airflow_provider_flinkcdc.model.value import Value
 
 MARKER_TABLE = "flinkcdc_heartbeat"
 """In the source and the target: `token CHAR(32)` (the key), `pipeline VARCHAR(100)`, `written_at BIGINT`."""
-
-SAVEPOINT_INTERVAL = 6 * 3600.0
-KEEP_SAVEPOINTS = 5
 
 OnNewColumn = Literal["ignore", "add", "fail"]
 Format = Literal["json", "debezium-json"]
@@ -69,9 +67,7 @@ class MirroredTable(Value):
         return tuple(column for column in self.source.columns if column.name not in self.excluded)
 
 
-class Mirror(Value):
-    name: str
-    flink_conn_id: str
+class Mirror(BaseDefinition):
     source_conn_id: str
     target_conn_id: str
     source_identity: str = ""
@@ -79,12 +75,7 @@ class Mirror(Value):
     tables: tuple[MirroredTable, ...]
     patterns: tuple[str, ...] = ()
     """A source table that matches one belongs in `tables`."""
-    parallelism: int = 1
-    checkpoint_interval: float = 10
-    checkpoint_dir: str
-    savepoint_dir: str
-    savepoint_interval: float = SAVEPOINT_INTERVAL
-    keep_savepoints: int = KEEP_SAVEPOINTS
+    target_engine: Engine = "mysql"
     on_new_column: OnNewColumn = "ignore"
     snapshot_rows_per_second: int | None = None
     heartbeat: bool = True
@@ -105,11 +96,6 @@ class Mirror(Value):
         for table in sorted(self.tables, key=lambda table: table.name):
             grouped.setdefault(table.target, []).append(table)
         return grouped
-
-    @property
-    def own_savepoint_dir(self) -> str:
-        """A savepoint's name holds only six digits of its job's id, which could not tell it from another pipeline's."""
-        return f"{self.savepoint_dir.rstrip('/')}/{self.name}"
 
     @property
     def marker_table(self) -> str:

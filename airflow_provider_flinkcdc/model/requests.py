@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.model.fields import Text
 from pydantic import Field
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
@@ -10,7 +12,7 @@ from airflow_provider_flinkcdc.model.value import Value
 
 
 class Deploy(Value):
-    pipeline: MirrorPipeline
+    pipeline: Pipeline
     restart: bool = False
     """Redeploy from a savepoint even if nothing changed."""
     expect: str | None = None
@@ -18,7 +20,7 @@ class Deploy(Value):
 
 
 class Resync(Value):
-    pipeline: MirrorPipeline
+    pipeline: Pipeline
 
 
 class Rollback(Value):
@@ -27,6 +29,10 @@ class Rollback(Value):
 
 
 class Stop(Value):
+    pass
+
+
+class Retire(Value):
     pass
 
 
@@ -53,6 +59,8 @@ class Backfill(Pacing):
     tables: tuple[str, ...] = ()
     """Source names; all of them when empty."""
     where: str | None = None
+    variables: dict[str, Text] = Field(default_factory=dict)
+    """For a `backfill_script`, on top of the declared ones."""
     from_start: bool = False
     """Do not go on from where an unfinished backfill of the same rows got to."""
 
@@ -67,7 +75,7 @@ class Repair(Value):
     """By source table, the keys to rewrite, as a check gave them."""
 
 
-Request = Deploy | Resync | Rollback | Stop | Savepoint | Reconcile | Backfill | Repair
+Request = Deploy | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | Backfill | Repair
 
 
 class Check(Value):

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from airflow_provider_flinkcdc.model.value import Value
 
-Kind = Literal["deploy", "resync", "rollback", "stop", "savepoint", "reconcile", "backfill", "repair"]
+Kind = Literal["deploy", "resync", "rollback", "stop", "retire", "savepoint", "reconcile", "backfill", "repair"]
 
 
 class Result(Value):
@@ -99,13 +99,15 @@ class Status(Result):
     job_url: str | None = None
     revision: int | None = None
     phase: Literal[
-        "not deployed", "changing", "stopped", "dead", "failing", "snapshot", "behind", "streaming", "unknown"
+        "not deployed", "changing", "stopped", "retired", "dead", "failing", "snapshot", "behind", "streaming", "unknown"
     ]
     lag_seconds: float | None = None
     """How long a marker took from the source to the target; None if none arrived."""
     last_checkpoint_at: datetime | None = None
     last_failure: str | None = None
     last_verdict: str | None = None
+    held_log_bytes: int | None = None
+    """The WAL that a PostgreSQL source keeps for this pipeline's slot."""
     drift: tuple[Drift, ...] | None = ()
     """None if the source could not be asked."""
     unfinished_tables: tuple[str, ...] = ()

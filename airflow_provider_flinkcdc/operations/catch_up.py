@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 import time
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -20,13 +22,19 @@ from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 
 
-def require_tables(mirror: Mirror, names: Sequence[str]) -> tuple[str, ...]:
+def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, ...]:
     """The deployed tables that the names stand for."""
-    tables = members(names, [(table.name, table.origin_column and table.target) for table in mirror.tables])
+    if isinstance(definition, Program):
+        if names:
+            raise DeclarationError(f"{definition.name}: only a definition has tables to choose from. Leave them out.")
+        return ()
+    if not names or EVERY_TABLE in names:
+        return ()
+    tables = members(names, [(table.name, table.origin_column and table.target) for table in definition.tables])
     for table in tables:
-        if table not in mirror.table_names:
+        if table not in definition.table_names:
             raise DeclarationError(
-                f"{mirror.name}: the deployed pipeline has no table `{table}`.{did_you_mean(table, mirror.table_names)}"
+                f"{definition.name}: the deployed pipeline has no table `{table}`.{did_you_mean(table, definition.table_names)}"
             )
     return tables
 
@@ -100,8 +108,8 @@ class CatchUp:
             return self._pause(f"Waiting for the {current.operation.kind} by {current.operation.caller} to end.")
         if state.revision is None:
             raise NotCaughtUp(f"{record.name} has never been deployed. Run `flinkcdc deploy`.")
-        mirror = self._ledger.revision(state.revision).mirror
-        self._tables = require_tables(mirror, self._tables)
+        definition = self._ledger.revision(state.revision).definition
+        self._tables = require_tables(definition, self._tables)
         if state.wanted == "stopped":
             raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
         unfinished = [table for table in state.unfinished if not self._tables or table in self._tables]
@@ -110,18 +118,18 @@ class CatchUp:
             if current:
                 return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
             raise NotCaughtUp(f"{record.name}: {stale}. Run `flinkcdc reconcile`.")
-        job = self._servers.cluster_of(mirror).job(state.job_id or "")
+        job = self._servers.cluster_of(definition).job(state.job_id or "")
         if job is None or not job.steady:
-            return self._explain_unsteady(record, mirror, job)
-        return self._prove(record, mirror, job)
+            return self._explain_unsteady(record, definition, job)
+        return self._prove(record, definition, job)
 
-    def _prove(self, record: PipelineRecord, mirror: Mirror, job: Job) -> CaughtUp | None:
+    def _prove(self, record: PipelineRecord, definition: Definition, job: Job) -> CaughtUp | None:
         if not (self._proof and self._proof.is_about(job) and self._began_at_load == record.state.load):
             self.close()
             self._began_at_load = record.state.load
-            self._proof = start_proof(self._servers, mirror, job, loaded=record.loaded)
+            self._proof = start_proof(self._servers, definition, job, loaded=record.loaded)
         self.job = job
-        cluster = self._servers.cluster_of(mirror)
+        cluster = self._servers.cluster_of(definition)
         try:
             complete = self._proof.poll()
         except Rejected:
@@ -138,8 +146,8 @@ class CatchUp:
             )
         if not record.loaded:
             self._ledger.mark_loaded(record.state.load)
-        if self._true_to_schema:
-            self._vet_schema(mirror)
+        if self._true_to_schema and isinstance(definition, Mirror):
+            self._vet_schema(definition)
         return CaughtUp(
             pipeline=record.name,
             proved=self._proof.proves,
@@ -156,8 +164,8 @@ class CatchUp:
         ]:
             raise NotCaughtUp("\n- ".join([f"{mirror.name}: the source has changed under the stream.", *faults]))
 
-    def _explain_unsteady(self, record: PipelineRecord, mirror: Mirror, job: Job | None) -> CaughtUp | None:
-        observed = observe_job(self._servers.cluster_of(mirror), job.id if job else None)
+    def _explain_unsteady(self, record: PipelineRecord, definition: Definition, job: Job | None) -> CaughtUp | None:
+        observed = observe_job(self._servers.cluster_of(definition), job.id if job else None)
         if observed and observed.job.is_alive:
             if needs_purged_log(observed.cause):
                 raise NotCaughtUp(f"{record.name}: {explained(observed.cause)}")

@@ -2,6 +2,14 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
+from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -32,25 +40,31 @@ class LiveStream:
         self.basis = "The stream was not shown to have caught up."
 
     def catch_up(self, timeout: float) -> None:
-        mirror, pipeline = self._ledger.revision(self._ledger.read().state.revision or 0).mirror, self._pipeline
+        deployed = self._ledger.revision(self._ledger.read().state.revision or 0).definition
+        if isinstance(deployed, Mirror):
+            self._require_same(deployed)
+        elif self._pipeline.tables:
+            raise NotCaughtUp("What is deployed under this name is not a mirror. Run `flinkcdc plan`.")
+        with CatchUp(self._servers, self._ledger, [table.name for table in self._tables]) as catch_up:
+            self.basis = catch_up.wait(timeout).basis
+            self._passed = catch_up.job
+
+    def _require_same(self, mirror: Mirror) -> None:
         same_databases = (mirror.source_identity, mirror.target_identity) == (
-            self._servers.source(pipeline.source_conn_id).identity(),
-            self._servers.target(pipeline.target_conn_id).identity(),
+            self._servers.source(self._pipeline.source_conn_id).identity(),
+            self._servers.target_of(self._pipeline).identity(),
         )
         if not same_databases:
             raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
         if waiting := [table.name for table in self._tables if not _follows(mirror, table)]:
             raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} as declared. Run `flinkcdc plan`.")
-        with CatchUp(self._servers, self._ledger, [table.name for table in self._tables]) as catch_up:
-            self.basis = catch_up.wait(timeout).basis
-            self._passed = catch_up.job
 
     def disturbed(self) -> bool:
         passed, state = self._passed, self._ledger.read().state
         if passed is None or state.job_id != passed.id:
             return True
         try:
-            job = self._servers.cluster_of(self._ledger.revision(state.revision or 0).mirror).job(passed.id)
+            job = self._servers.cluster_of(self._ledger.revision(state.revision or 0).definition).job(passed.id)
         except Unreachable:
             return True
         return job is None or not job.steady or job.changed_at != passed.changed_at
@@ -64,18 +78,23 @@ class Checker:
     run_repair: Callable[[Repair], object]
     on_progress: Callable[[str, int, int | None], None]
 
-    def check(self, pipeline: MirrorPipeline, request: Check) -> CheckResult:
+    def check(self, declared: Pipeline, request: Check) -> CheckResult:
+        if not (declared.tables or declared.checks):
+            raise DeclarationError(f"{declared.locate()}: there is nothing to compare. Declare `checks`.")
         self.ledger.enrol()
+        pipeline = declared if isinstance(declared, MirrorPipeline) else declared._as_compared()
+        every_table = EVERY_TABLE in request.tables
         pipeline = spelled_out(pipeline, self.servers.source(pipeline.source_conn_id))
         shards = [(table.name, table.origin_column and table.target_name) for table in pipeline.tables]
-        request = request.but(tables=members(request.tables, shards))
+        chosen = [name for name in request.tables if name != EVERY_TABLE] + [name for name, _ in shards] * every_table
+        request = request.but(tables=members(chosen, shards))
         first = self._once(pipeline, request)
         tables = {table.name for table in pipeline.tables}
         keys = {name: tuple(found) for name, found in first.confirmed.items() if found and name in tables}
         if not (request.repair and keys):
             return first.result
         _refuse_large_repair(pipeline, first.result, set(keys))
-        source, target = self.servers.source(pipeline.source_conn_id), self.servers.target(pipeline.target_conn_id)
+        source, target = self.servers.source(pipeline.source_conn_id), self.servers.target_of(pipeline)
         for found in first.result.tables:
             if found.table in keys:
                 target.vet_repair(source, pipeline, found)
@@ -93,6 +112,7 @@ class Checker:
             request,
             self.servers.connections,
             stream=stream,
+            local_copy=self._local_copy(pipeline),
             suspects=self.journal.suspects(),
             on_progress=self.on_progress,
             ignored=self._ignored(pipeline, record.state.revision) if record.state.revision else None,
@@ -104,11 +124,20 @@ class Checker:
         return outcome
 
     def _ignored(self, pipeline: MirrorPipeline, revision: int) -> dict[str, tuple[str, ...]]:
-        mirror, source = self.ledger.revision(revision).mirror, self.servers.source(pipeline.source_conn_id)
+        mirror, source = self.ledger.revision(revision).definition, self.servers.source(pipeline.source_conn_id)
         return {
             table.name: ignored_columns(table, source.describe(table.name), mirror.on_new_column)
-            for table in mirror.tables
+            for table in (mirror.tables if isinstance(mirror, Mirror) else ())
         }
+
+    def _local_copy(self, pipeline: MirrorPipeline) -> Database | None:
+        if self.servers.connections.database(pipeline.target_conn_id).engine in SQL_ENGINES:
+            return None
+        target, source = self.servers.target_of(pipeline), self.servers.source(pipeline.source_conn_id)
+        if pipeline.checks or not isinstance(target, CopiedTarget):
+            raise DeclarationError(f"{pipeline.locate('checks')}: {target.address} cannot answer a `target_query`.")
+        resolved = (resolve_table(pipeline, index, source) for index in range(len(pipeline.tables)))
+        return target.local_copy([table for table in resolved if isinstance(table, MirroredTable)])
 
 
 def _follows(mirror: Mirror, declared: MirrorTable) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 import time
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -47,9 +48,10 @@ class Control:
         self._performer = Performer(self._servers, self._ledger)
         self._last_report: OperationReport | None = None
 
-    def plan(self, pipeline: MirrorPipeline) -> Plan:
+    def plan(self, pipeline: Pipeline) -> Plan:
         try:
-            return Planner(self._servers, self._ledger, self._performer, self._ledger.read()).plan(pipeline).plan
+            record = self._ledger.read()
+            return Opener(self._servers, self._ledger, self._performer, record, self._caller).plan(pipeline).plan
         finally:
             self._performer.close()
 
@@ -134,7 +136,7 @@ class Control:
             return catch_up.wait(timeout, on_progress)
 
     def check(
-        self, pipeline: MirrorPipeline, request: Check, on_progress: Callable[[str, int, int | None], None] = _quiet
+        self, pipeline: Pipeline, request: Check, on_progress: Callable[[str, int, int | None], None] = _quiet
     ) -> CheckResult:
         from airflow_provider_flinkcdc.operations.checking import Checker
 

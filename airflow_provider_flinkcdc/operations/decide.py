@@ -31,6 +31,8 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> Step:
         return _clear_away(step, seen.strays[0])
     if operation.since is None:
         step = step.note(since=seen.now)
+    if operation.marking_log:
+        return stopping.mark_log(step, seen)
     step = _PHASES[operation.phase](step, seen)
     if step.operation.phase == "done" and _stream_died(state, operation, seen):
         return _bring_back(step.note(failure=operation.failure))
@@ -77,5 +79,6 @@ def _clear_away(step: Step, stray: Job) -> Step:
         step = step.enter("sweep")
     if stray.is_alive:
         return step.abandon(stray.id).do(Cancel(stray.id), f"Cancelling job {stray.id}, which was given up earlier.")
-    warning = f"Job {stray.id} ran after it had been given up, so every table is backfilled."
+    then = "so every table is backfilled" if operation.traits.refills else "and may have written old values"
+    warning = f"Job {stray.id} ran after it had been given up, {then}."
     return step.retire(stray.id).note(warnings=joined(operation.warnings, (warning,)))

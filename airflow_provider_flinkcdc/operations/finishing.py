@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.operations.steps import (
     Step,
     SweepRows,
     TouchUpRows,
+    joined,
     sentence,
 )
 
@@ -30,6 +31,15 @@ def sweep(step: Step, seen: Seen) -> Step:
     # Changes that were logged before a column was added arrive without it, and would undo an earlier backfill.
     if not seen.loaded:
         return step.do(AwaitMarker(), f"Waiting for the stream to catch up, to go over {', '.join(state.unfinished)}.")
+    traits = step.operation.traits
+    if state.unfilled and not traits.refills:
+        return step.blame("A job wrote to the target after it had been given up.").finish(step.unfinished)
+    if traits.overwrites and state.unswept:
+        return step.set_state(unfilled=joined(state.unfilled, state.unswept), unswept=())
+    if state.inexact and not traits.rewrites_rows:
+        return step.set_state(unfilled=joined(state.unfilled, state.inexact), inexact=())
+    if step.operation.work.sweep:
+        return slicing.pause(step.note(resume=True), seen.now)
     if state.unfilled:
         return slicing.begin(step, "unfilled", state.unfilled, None, seen.now)
     if state.unswept:

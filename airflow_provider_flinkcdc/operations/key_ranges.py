@@ -39,9 +39,16 @@ def next_slice(reader: Database, mirror: Mirror, bookmark: Bookmark, rows: int, 
     return tuple(ranges)
 
 
+def whole_table(reader: Database, mirror: Mirror, bookmark: Bookmark) -> tuple[KeyRange, ...]:
+    table = bookmark.to_copy[0]
+    ((count,),) = _side(reader, mirror, table).select("COUNT(*)", _predicate(bookmark.where))
+    return (KeyRange(table=table, after=None, through=None, rows=count),)
+
+
 def condition(reader: Database, mirror: Mirror, key_range: KeyRange, where: str | None) -> str | None:
     bounds = _side(reader, mirror, key_range.table).between(key_range.after, key_range.through)
-    return " AND ".join(filter(None, [bounds, _predicate(where)])) or None
+    both = " AND ".join(filter(None, [bounds, _predicate(where)]))
+    return reader.in_any_zone(mirror.table(key_range.table).source, both) if both else None
 
 
 def expected_rows(reader: Database, tables: tuple[str, ...], where: str | None) -> int:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.jobs.programs import sql_job
+from airflow_provider_flinkcdc.jobs.programs.launchers import Launcher, launcher_for
 from contextlib import suppress
 from typing import assert_never
 
-from airflow_provider_flinkcdc.flink.gateway import Session
+from airflow_provider_flinkcdc.flink.session import Session
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
 from airflow_provider_flinkcdc.jobs.feed import Piece
@@ -29,6 +33,8 @@ from airflow_provider_flinkcdc.operations.steps import (
     CutSlice,
     Dispose,
     FindState,
+    MarkLog,
+    Release,
     RowAction,
     Step,
     SubmitBatch,
@@ -49,15 +55,18 @@ class Performer:
         self._proof: Proof | None = None
         self._proof_began_at_load = 0
 
-    def stream_script(self, mirror: Mirror, first_server_id: int) -> Script:
-        source, target = self._servers.databases_of(mirror)
-        return stream_script(mirror, source.address, target.address, first_server_id)
+    def prepare_stream(self, definition: Definition, first_server_id: int) -> None:
+        """Does what can be done of a submission while the old job still runs."""
+        if launcher := self._launcher(definition, first_server_id):
+            launcher.prepare()
+        else:
+            self.prepare(definition, self._stream_script(definition, first_server_id))
 
-    def prepare(self, mirror: Mirror, script: Script) -> None:
-        """Has Flink plan the job while the stream still runs, and keeps the session for its submission."""
+    def prepare(self, definition: Definition, script: Script) -> None:
+        """Has Flink plan the job, and keeps the session for its submission."""
         if any(prepared == script for prepared, _ in self._prepared):
             return
-        session = self._servers.gateway(mirror.flink_conn_id).session(script)
+        session = self._servers.gateway(definition.flink_conn_id).session(script)
         try:
             session.explain()
         except BaseException:
@@ -70,38 +79,41 @@ class Performer:
         if isinstance(action, RowAction):
             return perform_on_rows(action, step, self._servers, self._ledger, record.now)
         operation = step.operation
-        mirror = self._ledger.revision(operation.revision or 0).mirror
-        cluster = self._servers.cluster_of(mirror)
+        revision = self._ledger.revision(operation.revision or 0)
+        definition = revision.definition
+        cluster = self._servers.cluster_of(definition)
         job_id, trigger_id = step.state.job_id or "", operation.trigger_id or ""
         match action:
             case TakeSavepoint(then_stop):
-                (cluster.stop if then_stop else cluster.take_savepoint)(job_id, trigger_id, mirror.own_savepoint_dir)
+                ask = cluster.stop if then_stop else cluster.take_savepoint
+                ask(job_id, trigger_id, definition.own_savepoint_dir)
             case TakeCheckpoint():
                 cluster.take_checkpoint(job_id, trigger_id)
             case Cancel():
                 cluster.cancel(action.job_id)
-                if action.job_id == operation.batch_id:
+                if action.job_id == operation.batch_id and isinstance(definition, Mirror):
                     with suppress(FlinkCdcError):
-                        reader = self._servers.reader_of(mirror, operation.pacing.replica_conn_id)
-                        source_for(reader.address).end_batch_reads(mirror, reader)
+                        reader = self._servers.reader_of(definition, operation.pacing.replica_conn_id)
+                        source_for(reader.address).end_batch_reads(definition, reader)
             case SubmitStream(restore_from):
-                script = self.stream_script(mirror, record.first_server_id)
-                source, point = self._servers.source(mirror.source_conn_id), restore_from and step.state.restore_point
-                source_for(source.address).before_start(mirror, source, record.first_server_id, point or None)
-                self._submit(mirror, script, job_id, restore_from, lease)
+                self._submit_stream(definition, step, record.first_server_id, restore_from, lease)
             case SubmitBatch():
-                where = step.state.bookmark.where if step.state.bookmark else None
-                script = self._batch_script(mirror, operation.work.ranges, where, operation.pacing)
-                self._submit(mirror, script, operation.batch_id or "", None, lease)
+                self._submit(definition, self._work_script(definition, step), operation.batch_id or "", None, lease)
             case FindState():
-                return self._find_state(step, mirror)
+                return self._find_state(step, definition)
             case Dispose(path):
                 cluster.dispose_savepoint(path)
                 return step.set_state(savepoints=without(step.state.savepoints, (path,)))
             case CutSlice():
-                return self._cut_slice(step, mirror, record)
+                return self._cut_slice(step, revision.mirror, record)
             case AwaitMarker():
-                return step.note(caught_up=self._marker_passed(mirror, record))
+                return step.note(caught_up=self._marker_passed(definition, record))
+            case MarkLog():
+                source, _ = self._servers.databases_of(revision.mirror)
+                mark = source_for(source.address).log_mark(revision.mirror, source, record.first_server_id)
+                return step if mark is None else step.set_state(log_mark=mark).note(marking_log=False)
+            case Release():
+                return step.note(work=Work(), outcome=self._release(definition, record.first_server_id))
             case _:
                 assert_never(action)
         return step
@@ -111,11 +123,54 @@ class Performer:
             self._prepared.pop()[1].close()
         self._drop_proof()
 
-    def _submit(self, mirror: Mirror, script: Script, job_id: str, restore_from: str | None, lease: Lease) -> None:
+    def _launcher(self, definition: Definition, first_server_id: int) -> Launcher | None:
+        """None for a job that is SQL."""
+        if isinstance(definition, Mirror):
+            return None
+        return launcher_for(definition, self._servers.cluster_of(definition), self._servers.connections, first_server_id)
+
+    def _stream_script(self, definition: Definition, first_server_id: int) -> Script:
+        if isinstance(definition, Program):
+            return sql_job.stream_script(definition, self._servers.connections, first_server_id)
+        source, target = self._servers.databases_of(definition)
+        return stream_script(definition, source.address, target.address, first_server_id)
+
+    def _work_script(self, definition: Definition, step: Step) -> Script:
+        work, bookmark = step.operation.work, step.state.bookmark
+        if isinstance(definition, Program):
+            return sql_job.backfill_job(definition, self._servers.connections, work.variables, work.statements[0])
+        return self._batch_script(definition, work.ranges, bookmark.where if bookmark else None, step.operation.pacing)
+
+    def _submit_stream(
+        self, definition: Definition, step: Step, first_server_id: int, restore_from: str | None, lease: Lease
+    ) -> None:
+        job_id = step.state.job_id or ""
+        if launcher := self._launcher(definition, first_server_id):
+            launcher.prepare()
+            lease.confirm()
+            return launcher.submit(job_id, restore_from)
+        script = self._stream_script(definition, first_server_id)
+        if isinstance(definition, Mirror):
+            source = self._servers.source(definition.source_conn_id)
+            engine = source_for(source.address)
+            if restore_from and (fault := engine.restore_fault(definition, source, first_server_id, step.state.log_mark)):
+                raise Refused(fault)
+            engine.before_start(definition, source, first_server_id)
+        return self._submit(definition, script, job_id, restore_from, lease)
+
+    def _release(self, definition: Definition, first_server_id: int) -> str:
+        if isinstance(definition, Program):
+            return ""
+        source, _ = self._servers.databases_of(definition)
+        return source_for(source.address).release(definition, source, first_server_id)
+
+    def _submit(
+        self, definition: Definition, script: Script, job_id: str, restore_from: str | None, lease: Lease
+    ) -> None:
         ready = next((session for prepared, session in self._prepared if prepared == script), None)
         if ready:
             self._prepared.remove((script, ready))
-        with ready or self._servers.gateway(mirror.flink_conn_id).session(script) as session:
+        with ready or self._servers.gateway(definition.flink_conn_id).session(script) as session:
             # Getting this far can take seconds, and Flink cannot tell a late holder's job from a wanted one.
             lease.confirm()
             try:
@@ -125,14 +180,15 @@ class Performer:
                 if not ready:
                     raise
 
-    def _find_state(self, step: Step, mirror: Mirror) -> Step:
+    def _find_state(self, step: Step, definition: Definition) -> Step:
         state = step.state
+        ran = state.revision if state.revision and not step.operation.lost_while_starting else step.operation.revision
         newest = newest_saved_state(
-            self._servers.gateway(mirror.flink_conn_id),
-            name=mirror.name,
+            self._servers.gateway(definition.flink_conn_id),
+            name=definition.name,
             job_id=state.job_id or "",
-            checkpoint_dir=self._ledger.revision(state.revision or 0).mirror.checkpoint_dir,
-            savepoint_dir=mirror.own_savepoint_dir,
+            checkpoint_dir=self._ledger.revision(ran or 0).definition.checkpoint_dir,
+            savepoint_dir=definition.own_savepoint_dir,
         )
         found = newest and RestorePoint(
             path=newest.path,
@@ -150,24 +206,27 @@ class Performer:
         reader = self._servers.reader_of(mirror, operation.pacing.replica_conn_id)
         if slicing.rows_expected is None:
             step = step.sliced(rows_expected=key_ranges.expected_rows(reader, bookmark.tables, bookmark.where))
-        ranges = key_ranges.next_slice(reader, mirror, bookmark, slicing.slice_rows, operation.pacing)
+        if operation.traits.overwrites:
+            ranges = key_ranges.whole_table(reader, mirror, bookmark)
+        else:
+            ranges = key_ranges.next_slice(reader, mirror, bookmark, slicing.slice_rows, operation.pacing)
         self.prepare(mirror, self._batch_script(mirror, ranges, bookmark.where, operation.pacing))
         if operation.resume:
-            self.prepare(mirror, self.stream_script(mirror, record.first_server_id))
+            self.prepare_stream(mirror, record.first_server_id)
         return step.note(work=Work(ranges=ranges))
 
     def _batch_script(self, mirror: Mirror, ranges: tuple[KeyRange, ...], where: str | None, pacing: Pacing) -> Script:
         reader = self._servers.reader_of(mirror, pacing.replica_conn_id)
-        target = self._servers.target(mirror.target_conn_id)
+        target = self._servers.target_of(mirror)
         pieces = [Piece(each.table, key_ranges.condition(reader, mirror, each, where)) for each in ranges]
-        return batch_script(mirror, reader.address, target.address, pieces, pacing.max_rows_per_second)
+        return batch_script(mirror, reader.address, target.address, pieces, pacing.max_rows_per_second, where)
 
-    def _marker_passed(self, mirror: Mirror, record: PipelineRecord) -> bool:
-        job = self._servers.cluster_of(mirror).job(record.state.job_id or "")
+    def _marker_passed(self, definition: Definition, record: PipelineRecord) -> bool:
+        job = self._servers.cluster_of(definition).job(record.state.job_id or "")
         if self._proof and not (self._proof.is_about(job) and self._proof_began_at_load == record.state.load):
             self._drop_proof()
         if not self._proof and job and job.steady:
-            self._proof = start_proof(self._servers, mirror, job, loaded=record.loaded)
+            self._proof = start_proof(self._servers, definition, job, loaded=record.loaded)
             self._proof_began_at_load = record.state.load
         if not (self._proof and self._proof.poll()):
             return False

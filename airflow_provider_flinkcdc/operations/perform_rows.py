@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Program
+from airflow_provider_flinkcdc.compare.mend import Swept, query_sweep_step
+from airflow_provider_flinkcdc.jobs.target import Sweeping
+from airflow_provider_flinkcdc.ledger.records import Work
 import time
 from typing import assert_never
 
@@ -30,7 +34,10 @@ _STEP_SECONDS = 2
 def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Ledger, now: float) -> Step:
     if isinstance(action, RewriteRows):
         return _rewrite(step, servers)
-    mirror = ledger.revision(step.operation.revision or 0).mirror
+    revision = ledger.revision(step.operation.revision or 0)
+    if isinstance(action, SweepRows) and isinstance(revision.definition, Program):
+        return _sweep_by_query(step, servers, revision.definition, action.table)
+    mirror = revision.mirror
     match action:
         case RunDdl():
             return _run_ddl(step, servers, mirror)
@@ -39,8 +46,8 @@ def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Led
         case SweepRange():
             return _sweep_range(step, servers, mirror, now)
         case SweepRows(table):
-            step, after = _sweep(step, servers, mirror, table, None, step.state.mended_through)
-            return step.set_state(mended_through=after, unswept=step.state.unswept[0 if after else 1 :])
+            step, swept = _sweep(step, servers, mirror, table, None, step.state.mended_through)
+            return _swept_through(step, swept)
         case TouchUpRows(table):
             return _touch_up(step, servers, mirror, table)
         case _:
@@ -75,31 +82,42 @@ def _sweep_range(step: Step, servers: Servers, mirror: Mirror, now: float) -> St
     if bookmark is None:
         return step
     table = bookmark.to_sweep[0]
-    step, after = _sweep(step, servers, mirror, table, bookmark.where, bookmark.swept_through)
-    if after is None and bookmark.where is None:
+    step, swept = _sweep(step, servers, mirror, table, bookmark.where, bookmark.swept_through)
+    if swept.is_last and bookmark.where is None:
         step = step.set_state(inherited=without(step.state.inherited, (table,)))
-    to_sweep = bookmark.to_sweep[0 if after else 1 :]
-    return step.set_state(bookmark=bookmark.but(swept_through=after, to_sweep=to_sweep, moved_at=now))
+    to_sweep = bookmark.to_sweep[swept.is_last :]
+    return step.set_state(bookmark=bookmark.but(swept_through=swept.after, to_sweep=to_sweep, moved_at=now))
+
+
+def _swept_through(step: Step, swept: Swept) -> Step:
+    return step.set_state(mended_through=swept.after, unswept=step.state.unswept[swept.is_last :])
+
+
+def _sweep_by_query(step: Step, servers: Servers, program: Program, name: str) -> Step:
+    source, target = servers.source(program.source_conn_id or ""), servers.swept(program.target_conn_id or "")
+    swept = query_sweep_step(source, target, program.sweeps[program.table_names.index(name)], step.state.mended_through)
+    return _swept_through(step.note(rows_removed=step.operation.rows_removed + swept.deleted), swept)
 
 
 def _sweep(
     step: Step, servers: Servers, mirror: Mirror, table: str, where: str | None, after: Key | None
-) -> tuple[Step, Key | None]:
+) -> tuple[Step, Swept]:
     pacing, (source, target) = step.operation.pacing, servers.databases_of(mirror)
     # Only a backfill has seen the replica catch up.
     reader = servers.reader_of(mirror, pacing.replica_conn_id if step.operation.backfilling else None)
     rate = pacing.max_rows_per_second
+    options = Sweeping(rows=min(rate or SWEEP_ROWS, SWEEP_ROWS), replica=reader, stream_runs=not step.state.job_ended)
     started, looked_up = time.monotonic(), 0
     while True:
-        swept = target.sweep_step(
-            source, mirror.table(table), where, after, rows=min(rate or SWEEP_ROWS, SWEEP_ROWS), replica=reader
-        )
+        swept = target.sweep_step(source, mirror.table(table), where, after, options)
         step, after = step.note(rows_removed=step.operation.rows_removed + swept.deleted), swept.after
         looked_up += swept.looked_up
         if rate:
             time.sleep(max(started + looked_up / rate - time.monotonic(), 0))
-        if after is None or time.monotonic() - started > _STEP_SECONDS:
-            return step, after
+        if swept.needs_pause or swept.is_last:
+            return step.note(work=Work(sweep=swept.needs_pause)), swept
+        if time.monotonic() - started > _STEP_SECONDS:
+            return step, swept
 
 
 def _touch_up(step: Step, servers: Servers, mirror: Mirror, table: str) -> Step:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
@@ -25,8 +26,8 @@ class Proof(ABC):
     basis: str
     proves: bool
 
-    def __init__(self, servers: Servers, mirror: Mirror, job: Job) -> None:
-        self._cluster = servers.cluster_of(mirror)
+    def __init__(self, servers: Servers, definition: Definition, job: Job) -> None:
+        self._cluster = servers.cluster_of(definition)
         self._job = job
         self._stages = self._gather()
         self.waiting_for = ""
@@ -76,7 +77,7 @@ class MarkerProof(Proof):
     def __init__(self, servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> None:
         super().__init__(servers, mirror, job)
         self._markers = Markers(mirror, servers.source(mirror.source_conn_id))
-        self._target = servers.target(mirror.target_conn_id)
+        self._target = servers.target_of(mirror)
         self._loaded = loaded
         self._token = ""
 
@@ -91,6 +92,8 @@ class MarkerProof(Proof):
             if rewritten is None or (not self._loaded and time.monotonic() - rewritten > _REWRITE_SECONDS):
                 self._markers.touch(self._token)
                 rewritten = time.monotonic()
+            if self._target.shows_rows_at_checkpoints:
+                yield from self._checkpoint()
             yield "the stream to reach a marker" if self._loaded else "the snapshot to end"
         self.lag = time.monotonic() - started
         yield from self._checkpoint()
@@ -103,29 +106,34 @@ class MarkerProof(Proof):
 
 class ElapsedTimeEstimate(Proof):
     basis = (
-        "With `heartbeat: false` this rests on elapsed time, not on proof: by Flink's metrics the reader was idle, or"
-        " less far behind than the time waited, and a later checkpoint completed."
+        "No marker travels through this job, so this rests on elapsed time, not on proof: by Flink's metrics each"
+        " reader of a log was idle, or less far behind than the time waited, and a later checkpoint completed."
     )
     proves = False
 
     def _gather(self) -> Iterator[str]:
         started = time.monotonic()
-        # A blocked sink also makes the reader look idle, but completes no checkpoint.
-        yield from self._checkpoint()
-        before = yield from self._fresh_metric("numRecordsOut")
         while True:
+            # A blocked sink also makes a reader look idle, and so does a snapshot that waits for a checkpoint.
+            yield from self._checkpoint()
+            before = yield from self._fresh_metric("numRecordsOut")
             until = time.monotonic() + _METRICS_SECONDS
             while time.monotonic() < until:
                 yield "Flink's metrics to show that the reader has caught up"
-            waited = time.monotonic() - started
+            waited = time.monotonic() - started - _METRICS_SECONDS
             emitted = yield from self._fresh_metric("numRecordsOut")
-            ages = self._cluster.source_metric(self._job.id, "currentFetchEventTimeLag")
-            # A snapshot stamps its rows as it fetches them. The log's times are whole seconds, so they look older.
-            current = {reader for reader, age in ages.items() if 0.02 < age / 1000 < waited - _METRICS_SECONDS}
-            if emitted and all(count == before.get(reader) or reader in current for reader, count in emitted.items()):
+            behind = self._readers_behind(waited)
+            if emitted and all(count == before.get(reader) for reader, count in emitted.items() if reader in behind):
                 break
-            before = emitted
         yield from self._checkpoint()
+
+    def _readers_behind(self, seconds: float) -> set[str]:
+        """A generator reports no age, and has nothing to catch up with."""
+        fetched = self._cluster.source_metric(self._job.id, "currentFetchEventTimeLag")
+        emitted = self._cluster.source_metric(self._job.id, "currentEmitEventTimeLag")
+        # A snapshot stamps its rows as it fetches them. The log's times are whole seconds, so they look older.
+        behind = {reader for reader, age in fetched.items() if not 0.02 < age / 1000 < seconds}
+        return behind | {reader for reader, age in emitted.items() if reader not in fetched and age / 1000 >= seconds}
 
     def _fresh_metric(self, name: str) -> Generator[str, None, dict[str, float]]:
         # The first request only makes Flink go and fetch.
@@ -136,7 +144,7 @@ class ElapsedTimeEstimate(Proof):
         return self._cluster.source_metric(self._job.id, name)
 
 
-def start_proof(servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> Proof:
-    if mirror.heartbeat:
-        return MarkerProof(servers, mirror, job, loaded=loaded)
-    return ElapsedTimeEstimate(servers, mirror, job)
+def start_proof(servers: Servers, definition: Definition, job: Job, *, loaded: bool) -> Proof:
+    if isinstance(definition, Mirror) and definition.heartbeat:
+        return MarkerProof(servers, definition, job, loaded=loaded)
+    return ElapsedTimeEstimate(servers, definition, job)

@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.flink.clients import sql_client
+from airflow_provider_flinkcdc.flink.session import SqlClient
+from airflow_provider_flinkcdc.jobs.programs.files import written_secrets
 from contextlib import ExitStack, closing, suppress
 
 from airflow_provider_flinkcdc.databases.base import Database
@@ -22,7 +28,8 @@ class Servers:
         self._databases: dict[tuple[str, str], Database] = {}
         self._targets: dict[str, Target] = {}
         self._clusters: dict[str, RestClient] = {}
-        self._gateways: dict[str, GatewayClient] = {}
+        self._gateways: dict[str, SqlClient] = {}
+        self._masked: list[Definition] = []
 
     def source(self, conn_id: str) -> Database:
         return self._database("source", conn_id)
@@ -33,25 +40,32 @@ class Servers:
             self._targets[conn_id] = self._open.enter_context(closing(open_target(self.connections.database(conn_id))))
         return self._targets[conn_id]
 
+    def target_of(self, owner: Mirror | MirrorPipeline) -> Target:
+        """With its cluster, through which alone a lake is reached."""
+        target = self.target(owner.target_conn_id)
+        target.gateway = lambda: self.gateway(owner.flink_conn_id)
+        return target
+
+    def swept(self, conn_id: str) -> Database:
+        """A program's target."""
+        return self._database("target", conn_id)
+
     def cluster(self, conn_id: str) -> RestClient:
         if conn_id not in self._clusters:
             self._clusters[conn_id] = self._open.enter_context(closing(RestClient(self.connections.cluster(conn_id))))
         return self._clusters[conn_id]
 
-    def cluster_of(self, mirror: Mirror) -> RestClient:
-        """A client that keeps the mirror's passwords out of the failures that it reports."""
-        cluster = self.cluster(mirror.flink_conn_id)
-        # An old revision's job must be stoppable after its connections have been renamed.
-        with suppress(DeclarationError):
-            cluster.keep_secret(self.source(mirror.source_conn_id).address.password)
-        with suppress(DeclarationError):
-            for secret in self.target(mirror.target_conn_id).secrets:
-                cluster.keep_secret(secret)
+    def cluster_of(self, definition: Definition) -> RestClient:
+        """A client that keeps the pipeline's passwords out of the failures that it reports."""
+        cluster = self.cluster(definition.flink_conn_id)
+        if definition not in self._masked:
+            cluster.keep_secret(*self._secrets_of(definition))
+            self._masked.append(definition)
         return cluster
 
     def databases_of(self, mirror: Mirror) -> tuple[Database, Target]:
         """The source and the target, once it is certain that the connections still lead to them."""
-        source, target = self.source(mirror.source_conn_id), self.target(mirror.target_conn_id)
+        source, target = self.source(mirror.source_conn_id), self.target_of(mirror)
         for database, identity in ((source, mirror.source_identity), (target, mirror.target_identity)):
             if database.identity() != identity:
                 raise Refused(
@@ -65,13 +79,24 @@ class Servers:
         source, _ = self.databases_of(mirror)
         return self._database("replica", replica_conn_id) if replica_conn_id else source
 
-    def gateway(self, conn_id: str) -> GatewayClient:
+    def gateway(self, conn_id: str) -> SqlClient:
         if conn_id not in self._gateways:
-            self._gateways[conn_id] = self._open.enter_context(closing(GatewayClient(self.cluster(conn_id).address)))
+            self._gateways[conn_id] = self._open.enter_context(closing(sql_client(self.cluster(conn_id).address)))
         return self._gateways[conn_id]
 
     def close(self) -> None:
         self._open.close()
+
+    def _secrets_of(self, definition: Definition) -> Iterator[str]:
+        if isinstance(definition, Mirror):
+            conn_ids: Sequence[str] = (definition.source_conn_id, definition.target_conn_id)
+        else:
+            conn_ids = definition.conn_ids
+            yield from written_secrets(definition.job)
+        for conn_id in conn_ids:
+            # An old revision's job must be stoppable after its connections have been renamed.
+            with suppress(DeclarationError):
+                yield self.connections.database(conn_id).password
 
     def _database(self, side: str, conn_id: str) -> Database:
         if (side, conn_id) not in self._databases:

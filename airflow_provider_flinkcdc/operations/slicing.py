@@ -45,7 +45,7 @@ def begin(
         revision=state.revision,
         load=state.load,
         to_copy=tables,
-        to_sweep=tables if why == "asked" else (),
+        to_sweep=tables if why == "asked" and not operation.traits.overwrites else (),
         moved_at=now,
     )
     if earlier and not from_start and _leads_on_to(earlier, bookmark):
@@ -69,8 +69,8 @@ def between_slices(step: Step, seen: Seen) -> Step:
     if reason := step.reason_to_give_up(seen):
         outcome = step.running if live or not operation.resume else "The job has ended. Run `flinkcdc reconcile`."
         return step.blame(reason).finish(f"{outcome} {step.unfinished}".strip())
-    if operation.work.ranges or (operation.resume and not live):
-        return _pause(step, seen.now)
+    if operation.work != Work() or (operation.resume and not live):
+        return pause(step, seen.now)
     if bookmark is None or not (bookmark.to_copy or bookmark.to_sweep):
         return _end(step)
     if bookmark.to_copy and live and not operation.caught_up:
@@ -86,7 +86,7 @@ def between_slices(step: Step, seen: Seen) -> Step:
 
 
 def must_resume(operation: Operation, now: float) -> bool:
-    paused_at = operation.slicing and operation.slicing.paused_at
+    paused_at = operation.slicing.paused_at if operation.slicing else operation.resume and operation.since
     return bool(paused_at and now > paused_at + operation.pacing.max_pause - _resume_allowance(operation))
 
 
@@ -94,6 +94,9 @@ def slice_overran(step: Step) -> Step:
     operation, slicing = step.operation, step.operation.slicing
     overruns = slicing.overruns + 1 if slicing else 1
     rows = sum(each.rows for each in operation.work.ranges)
+    if operation.work.statements or operation.traits.overwrites:
+        limit = f"a pause of {operation.pacing.max_pause:g} s"
+        return step.blame(f"The batch job cannot be sliced, and has not ended within {limit}. Raise `--max-pause`.")
     if overruns >= _OVERRUNS:
         waiting = operation.pacing.replica_conn_id and not operation.replica_ready
         what = "The replica does not pass the savepoint" if waiting else f"Even a slice of {rows:,} rows is not copied"
@@ -159,7 +162,7 @@ def _leads_on_to(earlier: Bookmark, new: Bookmark) -> bool:
     return subject(earlier) == subject(new) and recent and earlier.rows_copied > 0
 
 
-def _pause(step: Step, now: float) -> Step:
+def pause(step: Step, now: float) -> Step:
     """With no slice cut, this only brings back a stream that has died."""
     operation = step.operation
     if operation.resume and operation.work != Work():

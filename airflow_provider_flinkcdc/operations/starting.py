@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
+from airflow_provider_flinkcdc.operations import stopping
 from urllib.parse import urlsplit
 
 from airflow_provider_flinkcdc.ledger.records import Load
@@ -57,10 +59,15 @@ def start(step: Step, seen: Seen) -> Step:
 def verify(step: Step, seen: Seen) -> Step:
     """No limit counts from the phase's start: its driver may have been away for any time since."""
     operation, stream = step.operation, seen.stream
+    if stream is None and not (operation.traits.replays or _from_empty_state(step)):
+        # It may have completed a checkpoint before it was lost.
+        return step.note(savepoint=None, lost_while_starting=True).enter("stop")
     if stream is None:
         return _may_have_run(step, seen).abandon(step.state.job_id or "").set_state(job_ended=True).enter("start")
     job = stream.job
     unchanged_for = job.seen_at - job.changed_at
+    if job.state is JobState.FINISHED:
+        return _give_up(step, "it finished, as its sources are bounded. Run such a script with FlinkCdcSqlOperator")
     if not job.is_alive:
         # The cause can reach Flink's cached answer a little after the state does.
         if not stream.failures and seen.now - (operation.ended_at or seen.now) < 5:
@@ -92,11 +99,19 @@ def undo(step: Step, seen: Seen) -> Step:
     """Ends the unhealthy job, and goes back to the revision before it.
 
     That starts from the savepoint, never from the failed job's checkpoints: the log is replayed from there, which
-    rewrites whatever the failed job took from the log or left out.
+    rewrites whatever the failed job took from the log or left out. Where the log cannot be replayed, the failed job's
+    last checkpoint is all there is, and the tables are backfilled.
     """
     state, operation = step.state, step.operation
     if seen.stream and seen.stream.job.is_alive:
         return step.do(Cancel(seen.stream.job.id), "Cancelling the unhealthy job.")
+    if seen.stream and not (state.job_ended or operation.traits.replays or _from_empty_state(step)):
+        ended_at = operation.ended_at or seen.now
+        if seen.now - ended_at <= STATISTICS_CACHE_SECONDS + 0.5:
+            return step.note(ended_at=ended_at).wait("Reading the job's last state.")
+        step = stopping.take_over_last_checkpoint(step, seen.stream)
+        if seen.stream.checkpoints.latest and operation.traits.refills:
+            step = step.to_refill(operation.previous_tables)
     if not state.job_ended:
         step = step.let_go(state.job_id or "", seen.stream).set_state(job_ended=True)
         if operation.load and (copied := among(operation.load.tables, operation.previous_tables)):
@@ -133,6 +148,7 @@ def _give_up(step: Step, cause: str) -> Step:
         return step.note(state_is_useless=not _from_empty_state(step)).enter("undo")
     if _is_new_revision(step) or operation.phase == "start":
         return step.enter("undo")
+    step = step.set_state(log_mark=None)
     # There is nothing better to go back to, and Flink's own restarts succeed once the cause is mended.
     return step.finish(f"Job {step.state.job_id} is left as it is. If its state is at fault, run `flinkcdc resync`.")
 
@@ -156,10 +172,12 @@ def _commit(step: Step, now: float) -> Step:
     step = step.set_state(
         wanted="running",
         revision=operation.revision,
+        log_mark=None,
+        is_retired=False,
         unswept=among(state.unswept, operation.tables),
         inexact=among(state.inexact, operation.tables),
         unfilled=among(state.unfilled, operation.tables),
-    ).note(load=None, previous_tables=operation.tables)
+    ).note(load=None, lost_while_starting=False, previous_tables=operation.tables)
     if not operation.failure:
         return step.enter("slice" if operation.backfilling else "sweep")
     outcome = f"Revision {operation.revision} runs again" if operation.going_back else "The stream has resumed"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.jobs.systems import source_for
 import time
 from contextlib import suppress
 
@@ -27,7 +29,7 @@ def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> Operati
     if operation.revision and operation.job_id:
         # An old revision's connection may be gone.
         with suppress(DeclarationError):
-            cluster = servers.cluster(ledger.revision(operation.revision).mirror.flink_conn_id)
+            cluster = servers.cluster(ledger.revision(operation.revision).definition.flink_conn_id)
             job_url = cluster.address.job_url(operation.job_id)
     return OperationReport(
         pipeline=ledger.name,
@@ -76,9 +78,10 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
     number = state.revision or (current and current.operation.revision)
     if not number:
         return known
-    mirror = ledger.revision(number).mirror
-    known = known.but(drift=_drift(servers, mirror))
-    cluster = servers.cluster_of(mirror)
+    definition = ledger.revision(number).definition
+    if isinstance(definition, Mirror):
+        known = _with_source_facts(servers, record, definition, known)
+    cluster = servers.cluster_of(definition)
     stream = observe_job(cluster, state.job_id)
     if stream:
         latest = stream.checkpoints.latest
@@ -90,28 +93,30 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
         )
     if phase := _evident_phase(record, stream):
         return known.but(phase=phase)
-    return _measured(servers, ledger, record, mirror, known)
+    return _measured(servers, ledger, record, definition, known)
 
 
-def _drift(servers: Servers, mirror: Mirror) -> tuple[Drift, ...] | None:
+def _with_source_facts(servers: Servers, record: PipelineRecord, mirror: Mirror, known: Status) -> Status:
     with suppress(FlinkCdcError):
-        return drift_of(mirror, servers.source(mirror.source_conn_id))
-    return None
+        source = servers.source(mirror.source_conn_id)
+        held = source_for(source.address).held_log_bytes(mirror, source, record.first_server_id)
+        return known.but(drift=drift_of(mirror, source), held_log_bytes=held)
+    return known.but(drift=None)
 
 
 def _evident_phase(record: PipelineRecord, stream: Observed | None) -> str | None:
     if record.open_operation and not record.open_operation.operation.lets_the_stream_run:
         return "changing"
     if record.state.wanted == "stopped":
-        return "stopped"
+        return "retired" if record.state.is_retired else "stopped"
     if stream is None or not stream.job.is_alive:
         return "dead"
     return "failing" if stream.is_failing else None
 
 
-def _measured(servers: Servers, ledger: Ledger, record: PipelineRecord, mirror: Mirror, known: Status) -> Status:
+def _measured(servers: Servers, ledger: Ledger, record: PipelineRecord, definition: Definition, known: Status) -> Status:
     """Flink's lag gauge is frozen when idle and absent in a snapshot, so a marker is timed instead."""
-    if not mirror.heartbeat:
+    if not (isinstance(definition, Mirror) and definition.heartbeat):
         return known.but(phase="streaming" if record.loaded else "unknown")
     deadline = time.monotonic() + _MARKER_PATIENCE_SECONDS
     with suppress(NotCaughtUp), CatchUp(servers, ledger, swept=False) as catch_up:

@@ -130,6 +130,16 @@ class AwaitMarker:
     pass
 
 
+@dataclass(frozen=True)
+class MarkLog:
+    pass
+
+
+@dataclass(frozen=True)
+class Release:
+    """Frees what the pipeline holds at its source."""
+
+
 RowAction = RunDdl | AwaitReplica | SweepRange | SweepRows | TouchUpRows | RewriteRows
 Action = (
     TakeSavepoint
@@ -140,6 +150,8 @@ Action = (
     | FindState
     | Dispose
     | CutSlice
+    | MarkLog
+    | Release
     | AwaitMarker
     | RowAction
 )
@@ -200,6 +212,10 @@ class Step:
         """These are backfilled once the stream has passed the present moment."""
         return self.set_state(load=self.state.load + 1, unfilled=joined(self.state.unfilled, tables))
 
+    def at_newest_state(self) -> Step:
+        """No job has got further than the restore point."""
+        return self.set_state(log_mark="").note(marking_log=True) if self.operation.traits.pins_log else self
+
     def sliced(self, **changes: Any) -> Step:
         slicing = self.operation.slicing
         return self.note(slicing=slicing.but(**changes)) if slicing else self
@@ -257,7 +273,8 @@ class Step:
     @property
     def unfinished(self) -> str:
         tables = self.state.unfinished
-        return f"{', '.join(tables)} may still hold wrong rows. Run `flinkcdc reconcile`." if tables else ""
+        verb = "resync" if self.state.unfilled and not self.operation.traits.refills else "reconcile"
+        return f"{', '.join(tables)} may still hold wrong rows. Run `flinkcdc {verb}`." if tables else ""
 
 
 def sentence(cause: str) -> str:

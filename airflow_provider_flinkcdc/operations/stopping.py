@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     Cancel,
     FindState,
+    MarkLog,
     Observed,
     Seen,
     Step,
@@ -51,8 +52,21 @@ def stop(step: Step, seen: Seen) -> Step:
     if stream and stream.job.is_alive:
         return _stop_live(step, seen, stream)
     if operation.savepoint:
-        return _ended(step, seen)
+        return _ended(step.at_newest_state(), seen)
     return _account_for_ended(step, seen, stream) if stream else _account_for_forgotten(step, seen)
+
+
+def mark_log(step: Step, seen: Seen) -> Step:
+    """A source that cannot be asked must not keep the stream from stopping."""
+    if step.reason_to_give_up(seen) or _out_of_patience(step, seen):
+        return step.note(marking_log=False).enter(step.operation.phase)
+    return step.do(MarkLog(), "Noting how far the source's log has been read.")
+
+
+def take_over_last_checkpoint(step: Step, stream: Observed) -> Step:
+    if latest := stream.checkpoints.latest:
+        step = _record(step, latest.path, "savepoint" if latest.is_savepoint else "checkpoint", latest.taken_at)
+    return step.at_newest_state()
 
 
 def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
@@ -109,8 +123,7 @@ def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
     if seen.now - (step.operation.ended_at or 0) <= STATISTICS_CACHE_SECONDS + 0.5:
         # The job can end a moment before its savepoint's result is there.
         return step if step.operation.trigger_id else step.wait("Reading the job's last state.")
-    if latest := stream.checkpoints.latest:
-        step = _record(step, latest.path, "savepoint" if latest.is_savepoint else "checkpoint", latest.taken_at)
+    step = take_over_last_checkpoint(step, stream)
     # The chunks that a snapshot wrote after that checkpoint are read again.
     return _ended(step if seen.loaded else step.copied_again(step.operation.previous_tables), seen)
 
@@ -132,7 +145,10 @@ def _account_for_forgotten(step: Step, seen: Seen) -> Step:
         step = step.note(warnings=(*operation.warnings, warning))
     # A job that someone else stopped leaves no checkpoints, so a savepoint that we did not just ask for may be old.
     if found and (found.kind == "checkpoint" or operation.trigger_id):
+        step = step.at_newest_state()
         return _ended(step if seen.loaded else step.copied_again(operation.previous_tables), seen)
+    if not (operation.traits.replays or operation.lost_while_starting or unwanted):
+        return _ended(step.set_state(restore_point=None), seen)
     # Replaying the log from older state is harmless, but for tables that it had not finished, or that have changed.
     reshaped = among(step.state.reshaped, operation.previous_tables)
     return _ended(step.copied_again(operation.previous_tables).to_refill(reshaped), seen)

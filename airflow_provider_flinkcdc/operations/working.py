@@ -9,7 +9,10 @@ from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitReplica,
     Cancel,
+    Release,
     RewriteRows,
+    SweepRange,
+    SweepRows,
     RunDdl,
     Seen,
     Step,
@@ -36,12 +39,25 @@ def work(step: Step, seen: Seen) -> Step:
     if operation.failure or operation.cutting_short:
         return _drop_work(step, seen)
     if seen.batch and seen.batch.job.state is JobState.FINISHED:
-        return _after_work(slicing.slice_finished(step, seen.now).retire(seen.batch.job.id), seen)
-    if reason := step.reason_to_give_up(seen, SUBMIT_ATTEMPTS if todo.ranges else 1):
+        step = step.retire(seen.batch.job.id)
+        if todo.statements[1:]:
+            return step.note(work=todo.but(statements=todo.statements[1:]), batch_id=None, job_seen=False)
+        return _after_work(slicing.slice_finished(step, seen.now), seen)
+    is_batch = bool(todo.ranges or todo.statements)
+    if reason := step.reason_to_give_up(seen, SUBMIT_ATTEMPTS if is_batch else 1):
         return step.blame(reason)
-    if todo.ranges:
+    if is_batch:
         return _copy(step, seen)
+    if todo.release:
+        return step.set_state(wanted="stopped", is_retired=True).do(Release(), "Freeing what it holds at the source.")
+    if todo.sweep:
+        return _after_work(step, seen) if slicing.must_resume(operation, seen.now) else _sweep(step)
     return step.do(RewriteRows(), f"Rewriting rows of {todo.rewrites[0].table.name}.")
+
+
+def _sweep(step: Step) -> Step:
+    action = SweepRange() if step.operation.backfilling else SweepRows(step.state.unswept[0])
+    return step.do(action, "Removing rows that the source no longer has, with the stream stopped.")
 
 
 def _copy(step: Step, seen: Seen) -> Step:
@@ -85,7 +101,10 @@ def _after_work(step: Step, seen: Seen) -> Step:
         return step.sliced(resuming_since=seen.now).enter("start")
     if operation.backfilling and not operation.failure:
         return step.enter("slice")
-    if operation.kind != "stop":
+    if operation.kind == "retire" and step.state.is_retired:
+        rest = "Run it again." if operation.failure else "The target keeps its rows."
+        return step.set_state(restore_point=None).finish(f"{operation.outcome or ''} {rest}".strip())
+    if operation.kind not in ("stop", "retire"):
         return step.finish(step.running)
     point = step.state.restore_point
     outcome = f"Its state is at {point.path}." if point else "It has no state to resume from, and needs a resync."
