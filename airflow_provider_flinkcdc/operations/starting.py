@@ -9,6 +9,7 @@ from airflow_provider_flinkcdc.operations import slicing
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
+    AwaitMarker,
     Cancel,
     Observed,
     Seen,
@@ -75,12 +76,15 @@ def verify(step: Step, seen: Seen) -> Step:
             return _give_up(step, f"its tasks have not all run after {HEALTH_SECONDS} s")
         return step.wait(f"Waiting for job {job.id} to run.")
     step = slicing.resumed(step, seen.now)
+    # A checkpoint that began sooner could complete before the first row has reached a sink.
+    if unchanged_for < STEADY_SECONDS:
+        return step.wait(f"Waiting for job {job.id} to complete a checkpoint.")
     if operation.steady_as_of != job.changed_at or not (
         seen.trigger and seen.trigger.done and not seen.trigger.failure
     ):
         return _await_checkpoint(step, seen, stream)
-    if unchanged_for < STEADY_SECONDS:
-        return step
+    if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason):
+        return step.do(AwaitMarker(), "Waiting for the new revision to catch up.")
     if _restored_as_expected(step, stream):
         return _commit(step, seen.now)
     if unchanged_for < _STATISTICS_SECONDS:
@@ -123,6 +127,11 @@ def _await_checkpoint(step: Step, seen: Seen, stream: Observed) -> Step:
     if seen.now - (operation.since or 0) > HEALTH_SECONDS:
         return _give_up(step, f"a checkpoint has not completed in {HEALTH_SECONDS} s")
     return step
+
+
+def _writes_elsewhere(load: Load | None) -> bool:
+    """Its backfill waits for the stream in any case. Waiting first leaves the way back open."""
+    return bool(load and not load.tables and (load.reshaped or load.retargeted))
 
 
 def _give_up(step: Step, cause: str) -> Step:

@@ -48,7 +48,7 @@ def test_an_interval_that_would_select_the_wrong_rows_is_refused(undeployed, run
 def test_a_day_in_another_zone_is_backfilled_from_its_first_moment_to_its_last(mirror, source, target, run_dag):  # noqa: F811
     # 30 March has 23 hours in Berlin, and the server's own zone is a third one.
     source.run("""
-        CREATE TABLE items (id INT PRIMARY KEY, `made at` TIMESTAMP(6) NULL, label TEXT);
+        CREATE TABLE items (id INT PRIMARY KEY, `order` TIMESTAMP(6) NULL, label TEXT);
         INSERT INTO items VALUES (1, '2025-03-29 22:59:59.999999', 'a'), (2, '2025-03-29 23:00:00', 'a'),
             (3, '2025-03-30 21:59:59.999999', 'a'), (4, '2025-03-30 22:00:00', 'a'), (5, NULL, 'a'),
             (6, '2025-03-30 12:00:00', 'a')
@@ -58,7 +58,7 @@ def test_a_day_in_another_zone_is_backfilled_from_its_first_moment_to_its_last(m
     target.run("UPDATE items SET label = 'wrong'")
     with DAG(f"by_day_{uuid.uuid4().hex[:8]}", schedule=CronDataIntervalTimetable("@daily", "Europe/Berlin")) as dag:
         FlinkCdcBackfillOperator(
-            task_id="task", pipeline=mirror.declare(), interval_column="made at", where="id < 6 OR id > 6"
+            task_id="task", pipeline=mirror.declare(), interval_column="order", where="id < 6 OR id > 6"
         )
 
     assert run_dag(dag, logical_date=datetime(2025, 3, 31, 12, tzinfo=UTC)).state == "success"

@@ -54,7 +54,7 @@ def test_reconcile_restores_the_newest_retained_checkpoint_when_the_job_manager_
         earlier = complete_checkpoints(arena, old["jid"])
         wait_until(lambda: set(complete_checkpoints(arena, old["jid"])) - set(earlier), what="another checkpoint")
         arena.servers["jobmanager"].kill()
-        *older, newest = complete_checkpoints(arena, old["jid"])
+        newest = complete_checkpoints(arena, old["jid"])[-1]
         arena.servers["jobmanager"].start()
         assert arena.ask_flink("/jobs/overview") == {"jobs": []}
 
@@ -66,5 +66,5 @@ def test_reconcile_restores_the_newest_retained_checkpoint_when_the_job_manager_
     arena.target.run("UPDATE orders SET amount = 10 WHERE id = 10")
     referee.judge(shape)
     (new,) = arena.live_jobs()
-    assert older
+    assert newest not in earlier
     assert arena.ask_flink(f"/jobs/{new['jid']}/checkpoints")["latest"]["restored"]["external_path"] == f"file:{newest}"

@@ -11,14 +11,13 @@ from tests.support.waiting import wait_until
 def sweep(sides, where=None):
     """How many rows each step deleted."""
     with sides.opened() as opened:
-        steps = [sweep_step(*opened, where, None)]
+        steps = [sweep_step(*opened, where, None, rows=30)]
         while steps[-1].after is not None:
-            steps.append(sweep_step(*opened, where, steps[-1].after))
+            steps.append(sweep_step(*opened, where, steps[-1].after, rows=30))
     return [step.deleted for step in steps]
 
 
-def test_a_sweep_deletes_only_rows_in_range_that_the_source_lacks(every_pairing, monkeypatch):
-    monkeypatch.setattr("airflow_provider_flinkcdc.compare.mend.SWEEP_ROWS", 30)
+def test_a_sweep_deletes_only_rows_in_range_that_the_source_lacks(every_pairing):
     sides = every_pairing
     sides.fill(100, "a VARCHAR(9), b INT, v INT, PRIMARY KEY (a, b)", "CONCAT('k-', n % 3), n, n")
     sides.source.run("DELETE FROM t WHERE b % 10 = 0; UPDATE t SET v = 999 WHERE b = 1")

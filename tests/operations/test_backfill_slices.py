@@ -134,7 +134,7 @@ def test_a_replica_is_read_only_once_it_has_passed_the_savepoint_and_at_the_aske
     wait_until(lambda: replica.rows("SHOW TABLES LIKE 'items'") and replica.rows("SELECT 1 FROM items"))
     replica.run("STOP REPLICA SQL_THREAD; UPDATE items SET label = 'only in the replica' WHERE id = 1")
     source.run("UPDATE items SET label = 'before the backfill' WHERE id = 2")
-    target.run("DELETE FROM items WHERE id = 3; INSERT INTO items (id) VALUES (999)")
+    target.run("DELETE FROM items WHERE id = 3; INSERT INTO items (id, amount) VALUES (999, 0)")
     stream = mirror.live_jobs()
 
     with mirror.control() as control:

@@ -51,7 +51,7 @@ def test_an_idle_stream_outlives_a_purge_and_one_during_a_stop_is_diagnosed_for_
         mirror.wait()
         with writing(source, ["unmirrored"], per_second=20):
             purge_log(source)
-            purged_at = mirror.cluster.checkpoints(job).latest.id
+            purged_at = wait_until(lambda: mirror.cluster.checkpoints(job).latest).id
             wait_until(lambda: mirror.cluster.checkpoints(job).latest.id > purged_at + 3, what="later checkpoints")
         mirror.deploy()
 

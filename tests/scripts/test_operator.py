@@ -145,7 +145,7 @@ def test_a_job_that_the_cluster_has_forgotten_is_no_success(instance):
 @pytest.mark.parametrize(
     ("rest", "error", "complaint"),
     [
-        ("/* a\nb */ INSERT INTO nowhere\nSELECT 1\nFROM FROM x", AirflowFailException, r'^<sql>:5: .*"FROM"'),
+        ("/* a\nb */ INSERT INTO nowhere\nSELECT 1\nFROM FROM x", AirflowFailException, r"^<sql>:5: .*'FROM'"),
         (
             "BEGIN STATEMENT SET;\nINSERT INTO nowhere VALUES (1);\n\nINSERT INTO nowhere\nSELECT oops;\nEND;",
             AirflowFailException,
