@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline, SqlPipeline
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def pipeline_dags(
-    pipeline: MirrorPipeline,
+    pipeline: Pipeline,
     *,
     check_schedule: ScheduleArg = "@hourly",
     watch_schedule: ScheduleArg = "*/5 * * * *",
@@ -40,6 +42,7 @@ def pipeline_dags(
 ) -> dict[str, DAG]:
     """Defines `flinkcdc_NAME_deploy`, `_backfill`, `_check` and `_watch`, and returns them by that last word.
 
+    A pipeline with nothing to compare gets no `_check`, and one with nothing to run in batch no `_backfill`.
     Airflow finds them without their being assigned, in any file that has the words "airflow" and "dag" in it.
 
     :param pipeline: For YAML files, call this on each of `load_pipelines(path)`.
@@ -51,13 +54,12 @@ def pipeline_dags(
     :param default_args: For every task, such as `retries`, `pool` or `on_failure_callback`.
     :param tags: Besides `flinkcdc` and the pipeline's name.
     """
-    if not isinstance(pipeline, MirrorPipeline):
+    if not isinstance(pipeline, Pipeline):
         raise DeclarationError(
-            f"`pipeline_dags` takes one MirrorPipeline, not a {type(pipeline).__name__}. For YAML files, write"
+            f"`pipeline_dags` takes one pipeline, not a {type(pipeline).__name__}. For YAML files, write"
             " `for pipeline in load_pipelines(path): pipeline_dags(pipeline)`."
         )
     name = pipeline.name
-    tables = [table.name for table in pipeline.tables]
     guard = _form_guard((default_args or {}).get("pre_execute"))
     task: dict[str, Any] = {"pipeline": pipeline, "deferrable": deferrable, "pre_execute": guard}
 
@@ -81,6 +83,21 @@ def pipeline_dags(
         deployed = FlinkCdcDeployOperator(task_id="deploy", restart=_field("restart"), **task)
         deployed >> FlinkCdcCaughtUpSensor(task_id="caught_up", **task)
 
+    dags = {"deploy": deploy}
+    if isinstance(pipeline, MirrorPipeline):
+        dags["backfill"] = _backfill_dag(pipeline, new_dag, task, on_inconclusive)
+    elif isinstance(pipeline, SqlPipeline) and pipeline.backfill_script:
+        dags["backfill"] = _script_backfill_dag(pipeline, new_dag, task, on_inconclusive)
+    if pipeline.tables or pipeline.checks:
+        dags["check"] = _check_dag(pipeline, new_dag, task, on_inconclusive, check_schedule)
+    with new_dag("watch", f"Finish interrupted operations on {name}, and revive its job.", watch_schedule) as watch:
+        FlinkCdcReconcileOperator(task_id="reconcile", timeout=timedelta(minutes=30), **task)
+
+    return dags | {"watch": watch}
+
+
+def _backfill_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive) -> DAG:
+    tables = [table.name for table in pipeline.tables]
     where = Param(
         None,
         type=["null", "string"],
@@ -101,7 +118,7 @@ def pipeline_dags(
         ),
         "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
     }
-    about = f"Pause {name}, overwrite its target from the source, resume, and check."
+    about = f"Pause {pipeline.name}, overwrite its target from the source, resume, and check."
     with new_dag("backfill", about, DaysOnRequest(), tables=_table_picker(tables), where=where, **options) as backfill:
         chosen = {field: _field(field) for field in ("tables", "where", *options)}
         (
@@ -111,19 +128,36 @@ def pipeline_dags(
                 task_id="check",
                 # With no table picked, the check would take in the query checks, which the range may not fit.
                 tables=_field("tables", if_empty=tables),
-                where=_backfilled_range,  # type: ignore[arg-type]
+                where=_backfilled_range(pipeline),
                 on_inconclusive=on_inconclusive,
                 **task,
             )
         )
+    return backfill
 
+
+def _script_backfill_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive) -> DAG:
+    form = {
+        "variables": Param({}, type=["null", "object"], title="Variables", description="The script's ${NAME}s."),
+        "max_pause": _number("Longest pause", "Seconds after which the script is given up.", 300, MIN_PAUSE),
+    }
+    with new_dag("backfill", f"Pause {pipeline.name}, run its backfill script, and resume.", **form) as backfill:
+        ran = FlinkCdcBackfillOperator(task_id="backfill", **{field: _field(field) for field in form}, **task)
+        caught_up = ran >> FlinkCdcCaughtUpSensor(task_id="caught_up", skip_if_stopped=True, **task)
+        if pipeline.checks:
+            caught_up >> FlinkCdcCheckOperator(task_id="check", on_inconclusive=on_inconclusive, **task)
+    return backfill
+
+
+def _check_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive, check_schedule: ScheduleArg) -> DAG:
+    tables = [table.name for table in pipeline.tables]
     form = {
         "tables": _table_picker([*tables, *(query.name for query in pipeline.checks)]),
         "full": _switch("Full comparison", "Compare every row instead of a sample."),
         "sample": _number("Sample size", "Rows from each table. Leave it empty for the declared tolerance."),
         "repair": _switch("Repair", "Rewrite the rows that differ, with the stream paused, then check again."),
     }
-    with new_dag("check", f"Compare the target of {name} with its source.", check_schedule, **form) as check:
+    with new_dag("check", f"Compare the target of {pipeline.name} with its source.", check_schedule, **form) as check:
         FlinkCdcCheckOperator(
             task_id="check",
             # The schedule starts when Airflow first sees the DAG, which is before anyone can have deployed.
@@ -132,11 +166,7 @@ def pipeline_dags(
             **{field: _field(field) for field in form},
             **task,
         )
-
-    with new_dag("watch", f"Finish interrupted operations on {name}, and revive its job.", watch_schedule) as watch:
-        FlinkCdcReconcileOperator(task_id="reconcile", timeout=timedelta(minutes=30), **task)
-
-    return {"deploy": deploy, "backfill": backfill, "check": check, "watch": watch}
+    return check
 
 
 def _switch(title: str, description: str) -> Param:
@@ -148,11 +178,12 @@ def _number(title: str, description: str, default: int | None = None, minimum: i
 
 
 def _table_picker(names: list[str]) -> Param:
+    """What `*` stands for is not known until a task runs."""
+    choices: dict[str, Any] = {"items": {"type": "string", "enum": names}, "examples": names}
     return Param(
         [],
         type=["null", "array"],
-        items={"type": "string", "enum": names},
-        examples=names,
+        **({"items": {"type": "string"}} if EVERY_TABLE in names else choices),
         title="Tables",
         description="Leave it empty for all of them.",
     )
@@ -168,8 +199,11 @@ def _field(name: str, if_empty: object = None) -> Any:
     return form_value
 
 
-def _backfilled_range(context: Context, **_: object) -> str | None:
-    return within_interval(_field("where")(context), _field("interval_column")(context), context)
+def _backfilled_range(pipeline: Pipeline) -> Any:
+    def backfilled_range(context: Context, **_: object) -> str | None:
+        return within_interval(pipeline, _field("where")(context), _field("interval_column")(context), context)
+
+    return backfilled_range
 
 
 def _is_scheduled(context: Context, **_: object) -> bool:

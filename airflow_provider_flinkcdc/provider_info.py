@@ -38,6 +38,9 @@ def get_provider_info() -> dict[str, Any]:
                     ),
                     "verify": _text_field("Verify TLS", "true (the default), false, or the path of a CA bundle."),
                     "client_cert": _text_field("Client certificate", "The path of a PEM file with it and its key."),
+                    "flink_home": _text_field("Flink home", "For PyFlink and CDC YAML: a distribution on the worker."),
+                    "flink_cdc_home": _text_field("Flink CDC home", "For CDC YAML: a distribution on the worker."),
+                    "pyflink_python": _text_field("PyFlink's Python", "One that has apache-flink, if not Airflow's."),
                 },
             }
         ],

@@ -29,6 +29,7 @@ _VERBS = {
     "resync": ("start again from empty state, and rebuild the target from the source", 86_400),
     "reconcile": ("finish an interrupted operation; bring back a job that should be running", 900),
     "backfill": ("stop the stream, rewrite tables or a range in batch, resume, and check", 86_400),
+    "retire": ("stop the stream for good, and free what it holds at the source; the target keeps its rows", 900),
     "check": ("compare the target with the source", 3600),
 }
 _EXIT_CODES = (
@@ -82,6 +83,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         verb.error(f"`{unknown[0]}` is one word too many. Give one file or folder, and put quotes around SQL")
     if options.verb == "deploy" and options.expect and options.path.is_dir():
         verb.error("--expect takes the hash of one pipeline's plan, so it needs a file, not a folder")
+    if options.verb == "backfill":
+        if len(dict(options.variables)) < len(options.variables):
+            verb.error("--var gives one name twice")
+        options.variables = dict(options.variables)
     if options.verb == "check" and sum([options.full, bool(options.sample), bool(options.tolerance)]) > 1:
         verb.error("--sample, --tolerance and --full each say how many rows to compare. Give one of them")
     return options
@@ -114,6 +119,7 @@ def _add_options(name: str, verb: _Parser) -> None:
         add("--max-pause", metavar="SECONDS", type=_pause, help="resume the stream at least this often (300)")
         add("--replica", metavar="CONN", dest="replica_conn_id", type=_text, help="read from this replica")
         add("--parallelism", metavar="N", type=_integer(1, MAX_READERS), help="the most reads at once")
+        add("--var", metavar="NAME=VALUE", dest="variables", type=_variable, action="append", default=[], help="for a backfill script; repeatable")
         add("--from-start", action="store_true", help="do not go on from an unfinished backfill's last slice")
     if name == "check":
         add("--sample", metavar="N", type=_integer(1), help="compare this many random rows of each table")
@@ -134,6 +140,13 @@ def _text(text: str) -> str:
     if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
         raise argparse.ArgumentTypeError("must be UTF-8 text")
     return text
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, sign, value = _text(text).partition("=")
+    if not (name and sign and value):
+        raise argparse.ArgumentTypeError("must be a name, `=` and a value")
+    return name, value
 
 
 def _path(text: str) -> Path:

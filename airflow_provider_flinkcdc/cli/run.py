@@ -10,7 +10,7 @@ from pathlib import Path
 from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.terminal import Terminal
 from airflow_provider_flinkcdc.cli.verbs import Answer, failure, perform
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.loading import load_pipelines
 
@@ -47,7 +47,7 @@ class Run:
             self._terminal.show_json(documents if self._options.path.is_dir() else documents[-1])
         return min((answer.exit_code for answer in self._answers), key=_PRECEDENCE.index)
 
-    def _load(self) -> list[MirrorPipeline]:
+    def _load(self) -> list[Pipeline]:
         try:
             return load_pipelines(self._options.path, on_error=self._record_bad_file)
         except DeclarationError as error:
@@ -59,7 +59,7 @@ class Run:
         answer.document["file"] = str(file)
         self._record(answer)
 
-    def _perform(self, pipeline: MirrorPipeline) -> Answer:
+    def _perform(self, pipeline: Pipeline) -> Answer:
         try:
             return perform(pipeline, self._options, self._terminal)
         except FlinkCdcError as error:

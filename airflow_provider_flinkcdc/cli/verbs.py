@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 import getpass
 import os
 import signal
@@ -18,7 +19,7 @@ from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model import requests
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, TimedOut
 from airflow_provider_flinkcdc.model.faults import KeyPath
 
@@ -41,7 +42,7 @@ def failure(pipeline: str | None, error: FlinkCdcError) -> Answer:
     return Answer({"version": 1, "pipeline": pipeline, "error": str(error)}, exit_code=error.exit_code)
 
 
-def perform(pipeline: MirrorPipeline, options: Namespace, terminal: Terminal) -> Answer:
+def perform(pipeline: Pipeline, options: Namespace, terminal: Terminal) -> Answer:
     if options.verb == "validate":
         return _validate(pipeline)
     if getattr(options, "where", None):
@@ -59,7 +60,7 @@ def perform(pipeline: MirrorPipeline, options: Namespace, terminal: Terminal) ->
 
 @dataclass
 class _Verbs:
-    pipeline: MirrorPipeline
+    pipeline: Pipeline
     options: Namespace
     terminal: Terminal
     control: Control
@@ -87,6 +88,9 @@ class _Verbs:
     def stop(self) -> Answer:
         return self._run(requests.Stop())
 
+    def retire(self) -> Answer:
+        return self._run(requests.Retire())
+
     def savepoint(self) -> Answer:
         return self._run(requests.Savepoint())
 
@@ -109,6 +113,8 @@ class _Verbs:
     def backfill(self) -> Answer:
         deadline = time.monotonic() + self.options.timeout
         done = self._run(self._from_options(requests.Backfill))
+        if not (self.pipeline.tables or self.pipeline.checks):
+            return Answer({**done.document, "check": None, "check_skipped": "It declares no checks."}, done.blocks)
         try:
             checked = self._check_backfill(deadline)
         except FlinkCdcError as error:
@@ -147,16 +153,22 @@ class _Verbs:
         self.terminal.progress(f"{self.pipeline.name}: {message}")
 
 
-def _validate(pipeline: MirrorPipeline) -> Answer:
-    count = len(pipeline.tables)
-    blocks: list[Block] = [views.line(f"{pipeline.name}: valid, {count:,} {'table' if count == 1 else 'tables'}")]
+def _validate(pipeline: Pipeline) -> Answer:
+    if isinstance(pipeline, MirrorPipeline):
+        count = len(pipeline.tables)
+        what = f"{count:,} {'table' if count == 1 else 'tables'}"
+    else:
+        from airflow_provider_flinkcdc.jobs.programs.reading import read_program
+
+        what = f"a {read_program(pipeline).job.kind} pipeline"
+    blocks: list[Block] = [views.line(f"{pipeline.name}: valid, {what}")]
     if _expectations(pipeline):
         blocks.append(views.line("  The types and arguments of its expectations are left to `flinkcdc plan`."))
     tables = [table.name for table in pipeline.tables]
     return Answer({"version": 1, "pipeline": pipeline.name, "valid": True, "tables": tables}, blocks)
 
 
-def _expectations(pipeline: MirrorPipeline) -> dict[KeyPath, dict[str, Any]]:
+def _expectations(pipeline: Pipeline) -> dict[KeyPath, dict[str, Any]]:
     comparisons = [
         *((("tables", at, "check"), table.check) for at, table in enumerate(pipeline.tables)),
         *((("checks", at), check) for at, check in enumerate(pipeline.checks)),
@@ -168,7 +180,7 @@ def _expectations(pipeline: MirrorPipeline) -> dict[KeyPath, dict[str, Any]]:
     }
 
 
-def _vet_expectations(pipeline: MirrorPipeline) -> None:
+def _vet_expectations(pipeline: Pipeline) -> None:
     """Before the long work, and with file and line."""
     if declared := _expectations(pipeline):
         from airflow_provider_flinkcdc.compare.expectations import faults_in

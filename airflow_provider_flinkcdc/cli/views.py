@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from rich import filesize
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -74,6 +75,7 @@ def status(status: Status) -> Iterator[Block]:
             ("last checkpoint", _time(status.last_checkpoint_at)),
             ("last failure", status.last_failure),
             ("last check", status.last_verdict),
+            ("WAL held", None if status.held_log_bytes is None else filesize.decimal(status.held_log_bytes)),
             *map(_drift, status.drift or ()),
             ("drift", "Unknown: the source could not be asked." if status.drift is None else None),
             ("not yet mended", ", ".join(status.unfinished_tables) or None),

@@ -57,8 +57,10 @@ class Settler:
     """Gathers the doubtful rows of all tables, so that they share markers."""
 
     def __init__(
-        self, stream: Stream | None, pace: Pace, max_lag: float, on_progress: Callable[[str, int, int | None], None]
+        self, stream: Stream | None, pace: Pace, max_lag: float, on_progress: Callable[[str, int, int | None], None], refresh: Callable[[], None]
     ) -> None:
+        """`refresh` brings the target's side up to date, where that is a copy."""
+        self._refresh = refresh
         self._stream = stream
         self._pace = pace
         self._max_lag = max_lag
@@ -72,6 +74,7 @@ class Settler:
         remaining = self._pace.remaining()
         if self._stream:
             self._stream.catch_up(min(self._max_lag, remaining))
+        self._refresh()
 
     def ask(self, tally: Tally, keys: Iterable[Key]) -> None:
         """Compares rows by key."""

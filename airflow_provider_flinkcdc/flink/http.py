@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 from airflow_provider_flinkcdc.model.secrets import redact
 
-_TIMEOUT = (5, 30)
+_ANSWER_SECONDS = 30
 _MAX_CAUSE_LENGTH = 1000
 
 
@@ -60,10 +60,11 @@ class JsonApi:
         )
         return retrying(self.send, "GET", path, params=params)
 
-    def send(self, method: str, path: str, body: Any = None, *, params: dict[str, str | int] | None = None) -> Any:
+    def send(self, method: str, path: str, body: Any = None, *, patience: float = _ANSWER_SECONDS, **options: Any) -> Any:
+        """`options` are those of `requests`, such as `params` and `files`."""
         try:
             reply = self._session.request(
-                method, self._url + path, json=body, params=params, timeout=_TIMEOUT, verify=self._verify
+                method, self._url + path, json=body, timeout=(5, patience), verify=self._verify, **options
             )
         except requests.Timeout:
             raise Unreachable(f"{self.name} did not answer in time.") from None

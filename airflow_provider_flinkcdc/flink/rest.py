@@ -19,6 +19,7 @@ STATISTICS_CACHE_SECONDS = 3
 TriggerKind = Literal["savepoints", "checkpoints"]
 
 _DISPOSAL_SECONDS = 20
+_JAR_SECONDS = 180
 # A folder without `_metadata` is not this: its files are still there.
 _ALREADY_GONE = "Cannot find checkpoint or savepoint file/directory"
 
@@ -54,7 +55,7 @@ class Job:
     name: str
     state: JobState
     steady: bool = False
-    """Every task is running."""
+    """Every task is running, but those that have read a bounded source to its end."""
     changed_at: float = 0
     """When a task last changed state, so it differs after any restart. Times are the cluster's, in seconds."""
     seen_at: float = 0
@@ -199,6 +200,25 @@ class RestClient:
         if failure and _ALREADY_GONE not in failure["stack-trace"]:
             raise Rejected(f"{self._api.name} could not dispose of {path}: {self._cause(failure['stack-trace'])}")
 
+    def jars(self) -> dict[str, str]:
+        """The uploaded jars' names by id, newest first."""
+        files = sorted(self._api.get("/jars")["files"], key=lambda file: -file["uploaded"])
+        return {file["id"]: file["name"] for file in files}
+
+    def upload_jar(self, name: str, content: bytes) -> str:
+        files = {"jarfile": (name, content, "application/x-java-archive")}
+        return str(self._api.send("POST", "/jars/upload", files=files, patience=_JAR_SECONDS)["filename"]).split("/")[-1]
+
+    def delete_jar(self, jar_id: str) -> None:
+        self._api.send("DELETE", f"/jars/{jar_id}")
+
+    def run_jar(self, jar_id: str, request: dict[str, Any]) -> None:
+        self._api.send("POST", f"/jars/{jar_id}/run", request, patience=_JAR_SECONDS)
+
+    def plan_jar(self, jar_id: str, request: dict[str, Any]) -> None:
+        """Runs the jar's `main`, and starts no job."""
+        self._api.send("POST", f"/jars/{jar_id}/plan", request, patience=_JAR_SECONDS)
+
     def source_metric(self, job_id: str, name: str) -> dict[str, float]:
         """The metric's value at each source reader. Flink refreshes these every ten seconds, and only when asked."""
         values = {}
@@ -225,7 +245,7 @@ def _job(entry: dict[str, Any]) -> Job:
         id=entry["jid"],
         name=entry["name"],
         state=state,
-        steady=state is JobState.RUNNING and 0 < tasks["running"] == tasks["total"],
+        steady=state is JobState.RUNNING and 0 < tasks["running"] == tasks["total"] - tasks.get("finished", 0),
         changed_at=entry["last-modification"] / 1000,
         seen_at=(entry["start-time"] + entry["duration"]) / 1000,
         started_at=entry["start-time"] / 1000,

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -13,3 +14,5 @@ class Script:
     inserts: tuple[str, ...] = field(repr=False)
     """Submitted together, as one statement set."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    python_files: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Each module's text, by its file's name. Only PyFlink can run them."""

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
-from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.http import ServerError, root_cause
 from airflow_provider_flinkcdc.flink.rest import Checkpoint
 from airflow_provider_flinkcdc.flink.script import Script
@@ -39,7 +39,7 @@ _INCOMPLETE = re.compile("Cannot find meta data file|Cannot find checkpoint or s
 
 
 def newest_saved_state(
-    gateway: GatewayClient, *, name: str, job_id: str, checkpoint_dir: str, savepoint_dir: str
+    gateway: SqlClient, *, name: str, job_id: str, checkpoint_dir: str, savepoint_dir: str
 ) -> Checkpoint | None:
     """The job's newest complete checkpoint or savepoint. A savepoint's id is not known, and is given as 0.
 
@@ -63,7 +63,7 @@ class _Failed(Unreachable):
 
 
 class _Search:
-    def __init__(self, gateway: GatewayClient, name: str) -> None:
+    def __init__(self, gateway: SqlClient, name: str) -> None:
         self._gateway = gateway
         self._name = name
         self._deadline = time.monotonic() + SEARCH_SECONDS

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
 import json
 import os
 import sys
@@ -20,8 +21,14 @@ _ENGINES: dict[str, Engine] = {
     "mssql": "mssql",
     "oracle": "oracle",
     "sqlite": "sqlite",
+    "kafka": "kafka",
+    "opensearch": "opensearch",
+    "elasticsearch": "elasticsearch",
+    "paimon": "paimon",
 }
-_DEFAULT_PORTS = {"mysql": 3306, "postgres": 5432, "mssql": 1433, "oracle": 1521}
+_DEFAULT_PORTS = {"mysql": 3306, "postgres": 5432, "mssql": 1433, "oracle": 1521, "kafka": 9092, "opensearch": 9200, "elasticsearch": 9200}
+_OWN_EXTRAS = ("engine", "flink_host", "flink_port", "ssl_ca")
+_PATH_EXTRAS = ("client_cert", "flink_home", "flink_cdc_home", "pyflink_python")
 _REST_PORT = 8081
 _SWITCHES = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -71,17 +78,27 @@ def database_address(conn: ConnectionLike) -> DatabaseAddress:
     if engine == "sqlite":
         return DatabaseAddress(conn_id=conn.conn_id, engine=engine, host=_sqlite_path(conn))
     host = _text(conn.host).strip()
+    options = {name: _text(value) for name, value in extra.items() if name not in _OWN_EXTRAS and _text(value)}
+    if engine == "paimon":
+        if not host:
+            raise _malformed(conn, "its host must be the warehouse, such as `s3://lake/warehouse`")
+        database = _text(conn.schema) or "default"
+        return DatabaseAddress(conn_id=conn.conn_id, engine=engine, host=host, database=database, options=options)
+    if engine == "kafka":
+        # Airflow's own Kafka connections have only these.
+        host = host or options.get("bootstrap.servers", "").split(",")[0].rpartition(":")[0]
     if not host or "@" in host or "://" in host:
         raise _malformed(conn, "its host must be the server's name or IP address alone")
-    if not conn.schema:
+    if not conn.schema and engine in SQL_ENGINES:
         raise _malformed(conn, "it names no database; put that in its `schema` field")
     return DatabaseAddress(
         conn_id=conn.conn_id,
         engine=engine,
         host=host,
         port=_port(conn, "its port", conn.port) or _DEFAULT_PORTS[engine],
-        user=_text(conn.login),
-        password=_text(conn.password),
+        user=_text(conn.login) or options.pop("sasl.username", ""),
+        password=_text(conn.password) or options.pop("sasl.password", ""),
+        options=options,
         database=_text(conn.schema),
         flink_host=_text(extra.get("flink_host")) or None,
         flink_port=_port(conn, "its extra `flink_port`", extra.get("flink_port")),
@@ -116,7 +133,7 @@ def cluster_address(conn: ConnectionLike) -> ClusterAddress:
         password="" if token else password,
         token=token,
         verify=_SWITCHES.get(verify.lower(), verify),
-        client_cert=_text(extra.get("client_cert")) or None,
+        **{name: _text(extra.get(name)) or None for name in _PATH_EXTRAS},
     )
 
 
@@ -154,12 +171,13 @@ def _ask_airflow(conn_id: str) -> ConnectionLike | None:
 
 
 def _engine(conn: ConnectionLike, extra: dict[str, Any]) -> Engine:
+    engines = ", ".join(dict.fromkeys(_ENGINES.values()))
     if conn.conn_type == "generic":
         name = _text(extra.get("engine")).lower()
-        fault = "the type `generic` needs the extra `engine`, set to mysql, postgres or sqlite"
+        fault = f"the type `generic` needs the extra `engine`, set to one of {engines}"
     else:
         name = _text(conn.conn_type).lower()
-        fault = f"a database needs the type mysql, postgres, sqlite or generic, and it has {_type_of(conn)}"
+        fault = f"a database needs one of the types {engines} or generic, and it has {_type_of(conn)}"
     if name not in _ENGINES:
         raise _malformed(conn, fault, did_you_mean(name, _ENGINES))
     return _ENGINES[name]

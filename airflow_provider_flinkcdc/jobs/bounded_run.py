@@ -10,7 +10,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from airflow_provider_flinkcdc.flink.gateway import STATEMENT_TIMEOUT, GatewayClient, Session, StatementRefused
+from airflow_provider_flinkcdc.flink.clients import SqlClient
+from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, Session, StatementRefused
 from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.jobs.user_script import UserScript, defined_name, plain
@@ -134,7 +135,7 @@ class BoundedRun:
         config = {**_DEFAULTS, "pipeline.name": self.job_name}
         settings = Script(config=config, setup=(), inserts=(), secrets=self._ready.secrets)
         patience = max(self.deadline - time.time(), STATEMENT_TIMEOUT)
-        gateway = GatewayClient(self.rest.address, statement_timeout=patience)
+        gateway = SqlClient(self.rest.address, statement_timeout=patience)
         with closing(gateway), gateway.session(settings) as session:
             for index, statement in enumerate(self.script.statements):
                 # A session does not outlive a wait, so each one is set up anew. A DROP in a lake must not be repeated.

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.flink.gateway import GatewayClient, Session
+from airflow_provider_flinkcdc.flink.clients import SqlClient
+from airflow_provider_flinkcdc.flink.session import Session
 from airflow_provider_flinkcdc.flink.sql import create_table, literal
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.results import Problem
@@ -24,7 +25,7 @@ class Jar:
 JDBC = Jar("the JDBC connector", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20", connector="jdbc")
 
 
-def missing_connectors(gateway: GatewayClient, jars: Iterable[Jar]) -> list[Problem]:
+def missing_connectors(gateway: SqlClient, jars: Iterable[Jar]) -> list[Problem]:
     """Starts no job, and connects to no database."""
     with gateway.session() as session:
         return [

@@ -1,79 +1,34 @@
-"""`'airflow.conn-id'` in a WITH clause: for each connector, the options that a connection stands for."""
+"""`'airflow.conn-id'` in a WITH clause: found, and replaced by the options that the connection stands for."""
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from urllib.parse import quote, urlencode
 
 from airflow_provider_flinkcdc.flink.sql import literal
 from airflow_provider_flinkcdc.flink.statements import Statement
 from airflow_provider_flinkcdc.flink.tokens import Token, mistake
-from airflow_provider_flinkcdc.jobs.mysql.jdbc import host, port, ssl_mode
-from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress, Engine
+from airflow_provider_flinkcdc.jobs.connector_options import CONNECTORS, connector_options
+from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 
 CONN_ID = "airflow.conn-id"
 
-Options = dict[str, str]
-
 _MEANT_AS_CONN_ID = re.compile(r"airflow.conn(ection)?(.?id)?", re.IGNORECASE)
-_SECRET_OPTION = re.compile(r"password|secret|token|jaas|api[.-]?key", re.IGNORECASE)
-_JDBC_SCHEMES = {"mysql": "jdbc:mysql", "postgres": "jdbc:postgresql"}
+_SECRET_OPTION = re.compile(r"password|secret|token|jaas|(api|access|account)[.-]?key|user-info", re.IGNORECASE)
+_SECRET_IN_A_URL = re.compile(r"(password|pwd)=|://[^/@\s]*:[^/@\s]*@|^jdbc:oracle:\w+:[^@]+@", re.IGNORECASE)
 
 
-def _server_url(address: DatabaseAddress) -> str:
-    return f"{_JDBC_SCHEMES[address.engine]}://{host(address)}:{port(address)}"
+def is_secret(option: str, value: str) -> bool:
+    # DataGen names its options after columns.
+    named = _SECRET_OPTION.search(option) and not option.startswith("fields.")
+    return bool(value and (named or _SECRET_IN_A_URL.search(value)))
 
 
-def _tls(address: DatabaseAddress) -> Options:
-    """The drivers' own properties. `ssl_ca` is a file on another machine, so they verify by the JVM's trust store."""
-    if address.engine == "mysql":
-        return {"sslMode": ssl_mode(address), "allowPublicKeyRetrieval": "false" if address.ssl_ca else "true"}
-    verified = {"sslmode": "verify-full", "sslfactory": "org.postgresql.ssl.DefaultJavaSSLFactory"}
-    return verified if address.ssl_ca else {}
-
-
-def _jdbc(address: DatabaseAddress) -> Options:
-    tuning = {"characterEncoding": "UTF-8", "rewriteBatchedStatements": "true"} if address.engine == "mysql" else {}
-    url = f"{_server_url(address)}/{quote(address.database, safe='')}?{urlencode(_tls(address) | tuning)}"
-    return {"url": url.removesuffix("?")}
-
-
-def _jdbc_catalog(address: DatabaseAddress) -> Options:
-    if address.ssl_ca:
-        raise DeclarationError(
-            f"A JDBC catalog takes no TLS options, so it cannot honour `ssl_ca` of connection {address.conn_id}. "
-            "Declare its tables with the `jdbc` connector instead."
-        )
-    return {"base-url": _server_url(address), "default-database": address.database}
-
-
-def _mysql_cdc(address: DatabaseAddress) -> Options:
-    return {
-        "hostname": host(address),
-        "port": str(port(address)),
-        # The connector takes it for a pattern.
-        "database-name": re.escape(address.database),
-        "debezium.database.ssl.mode": ssl_mode(address).lower(),
-        **{f"jdbc.properties.{name}": value for name, value in _tls(address).items()},
-    }
-
-
-def _postgres_cdc(address: DatabaseAddress) -> Options:
-    tls = {f"debezium.database.{name}": value for name, value in _tls(address).items()}
-    return {"hostname": host(address), "port": str(port(address)), "database-name": address.database, **tls}
-
-
-# By the option that names the connector, its name, and the connection's engine. All of them take `username` and
-# `password` besides.
-_ADDRESS_OPTIONS: Mapping[tuple[str, str], Mapping[Engine, Callable[[DatabaseAddress], Options]]] = {
-    ("connector", "jdbc"): {"mysql": _jdbc, "postgres": _jdbc},
-    ("connector", "mysql-cdc"): {"mysql": _mysql_cdc},
-    ("connector", "postgres-cdc"): {"postgres": _postgres_cdc},
-    ("type", "jdbc"): {"mysql": _jdbc_catalog, "postgres": _jdbc_catalog},
-}
+def secrets_of(address: DatabaseAddress) -> tuple[str, ...]:
+    return address.password, *(value for key, value in address.options.items() if is_secret(key, value))
 
 
 @dataclass(frozen=True)
@@ -102,8 +57,8 @@ def find_login(statement: Statement) -> Login | None:
     given = {key.value: value.value for key, value in pairs}
     naming_option = "type" if statement.opening.startswith("CREATE CATALOG") else "connector"
     name = given.get(naming_option, "")
-    if (naming_option, name) not in _ADDRESS_OPTIONS:
-        known = [known for option, known in _ADDRESS_OPTIONS if option == naming_option]
+    if (naming_option, name) not in CONNECTORS:
+        known = [known for option, known in CONNECTORS if option == naming_option]
         raise mistake(
             statement.source,
             line,
@@ -119,35 +74,48 @@ def with_credentials(statement: Statement, connections: Connections) -> Statemen
     if login is None:
         return statement
     try:
-        supplied = _supplied(login, connections.database(login.conn_id))
+        address = connections.database(login.conn_id)
+        supplied = connector_options(login.connector, address, [key.value for key, _ in login.own_options])
     except DeclarationError as error:
         raise mistake(statement.source, login.line, str(error)) from None
-    own_keys = {key.value for key, _ in login.own_options}
+    return _with_options(statement, login.span, login.own_options, supplied, login.line)
+
+
+def options_of(statement: Statement) -> dict[str, str]:
+    span = _with_clause(statement)
+    clause = replace(statement, tokens=statement.tokens[span or slice(0)])
+    return {key.value: value.value for key, value in _assignments(clause)}
+
+
+def with_defaults(statement: Statement, defaults: Mapping[str, str]) -> Statement:
+    span = _with_clause(statement)
+    if span is None:
+        return statement
+    own = tuple(_options(replace(statement, tokens=statement.tokens[span])))
+    return _with_options(statement, span, own, defaults, own[-1][1].line)
+
+
+def _with_options(
+    statement: Statement, span: slice, own: tuple[tuple[Token, Token], ...], defaults: Mapping[str, str], line: int
+) -> Statement:
+    own_keys = {key.value for key, _ in own}
     added = [
-        (Token("string", literal(key), login.line), Token("string", literal(value), login.line))
-        for key, value in supplied.items()
+        (Token("string", literal(key), line), Token("string", literal(value), line))
+        for key, value in defaults.items()
         if key not in own_keys
     ]
     clause = []
-    for key, value in (*login.own_options, *added):
+    for key, value in (*own, *added):
         clause += [key, Token("symbol", "=", key.line), value, Token("symbol", ",", key.line)]
     tokens = statement.tokens
-    return replace(statement, tokens=(*tokens[: login.span.start], *clause[:-1], *tokens[login.span.stop :]))
+    return replace(statement, tokens=(*tokens[: span.start], *clause[:-1], *tokens[span.stop :]))
 
 
 def secrets_in(statement: Statement) -> Iterator[str]:
     for key, value in _assignments(statement):
-        if value.kind == "string" and _SECRET_OPTION.search(key.value):
+        if value.kind == "string" and is_secret(key.value, value.value):
             # Flink's parser quotes a token with Java's escapes.
             yield from (value.value, re.sub(r"""(['"\\])""", r"\\\1", value.text[1:-1]))
-
-
-def _supplied(login: Login, address: DatabaseAddress) -> Options:
-    by_engine = _ADDRESS_OPTIONS[login.connector]
-    if address.engine not in by_engine:
-        needs = f"{login.connector[1]} needs a {' or '.join(by_engine)} connection"
-        raise DeclarationError(f"{needs}, and {login.conn_id} is {address.engine}.")
-    return by_engine[address.engine](address) | {"username": address.user, "password": address.password}
 
 
 def _assignments(statement: Statement) -> Iterator[tuple[Token, Token]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -26,7 +27,6 @@ _EXACT_SQL = {
 }
 # Users' savepoints depend on these.
 _STATE_SHAPE = {
-    "pipeline.max-parallelism": str(MAX_PARALLELISM),
     "pipeline.operator-chaining.enabled": "true",
     "table.optimizer.reuse-optimize-block-with-digest-enabled": "true",
     "table.optimizer.reuse-source-enabled": "true",
@@ -35,20 +35,6 @@ _STATE_SHAPE = {
     "table.exec.source.cdc-events-duplicate": "false",
     "table.exec.uid.generation": "PLAN_ONLY",
     "table.exec.resource.default-parallelism": "-1",
-}
-_RESTART_FOR_EVER = {
-    "restart-strategy.type": "exponential-delay",
-    "restart-strategy.exponential-delay.initial-backoff": "500 ms",
-    "restart-strategy.exponential-delay.backoff-multiplier": "1.5",
-    "restart-strategy.exponential-delay.max-backoff": "30 s",
-    "restart-strategy.exponential-delay.reset-backoff-threshold": "5 min",
-    "restart-strategy.exponential-delay.attempts-before-reset-backoff": str(2**31 - 1),
-}
-# `flink/storage.py` finds a forgotten job's state by the files in its folders, and cannot see `_metadata`.
-_FINDABLE_STATE = {
-    "execution.checkpointing.data-inline-threshold": "0",
-    "execution.checkpointing.create-subdir": "true",
-    "execution.checkpointing.file-merging.enabled": "false",
 }
 _BATCH = {
     **_EXACT_SQL,
@@ -70,7 +56,8 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
         writer.sink(f"to {shards[0].target}", shards[0].as_written, [_with_origin(t, feeds[t.name]) for t in shards])
         for shards in routes
     ]
-    return _script(_config(mirror), [reading, *sinks], (source.password, *writer.secrets))
+    config = {**_EXACT_SQL, **_STATE_SHAPE, **default_config(mirror), **pinned_config(mirror)}
+    return _script(config, [reading, *sinks], (source.password, *writer.secrets))
 
 
 def batch_script(
@@ -79,6 +66,7 @@ def batch_script(
     target: DatabaseAddress,
     pieces: Sequence[Piece],
     rows_per_second: float | None = None,
+    where: str | None = None,
 ) -> Script:
     """Upserts all the pieces at once, in one slot. Each has two connections, and an equal share of the rate."""
     seconds_per_row = len(pieces) / rows_per_second if rows_per_second else 0
@@ -91,7 +79,7 @@ def batch_script(
         copies.append((table.as_written, _with_origin(table, feed)))
     writer = open_target(target)
     config = {**_BATCH, "pipeline.name": f"{mirror.name}-backfill"}
-    return _script(config, [*readers, *writer.batch_sinks(copies)], (source.password, *writer.secrets))
+    return _script(config, [*readers, *writer.batch_sinks(copies, where)], (source.password, *writer.secrets))
 
 
 def _with_origin(table: MirroredTable, feed: Feed) -> Feed:
@@ -107,21 +95,3 @@ def _script(config: Mapping[str, str], parts: Sequence[Part], secrets: tuple[str
         inserts=tuple(insert for part in parts for insert in part.inserts),
         secrets=secrets,
     )
-
-
-def _config(mirror: Mirror) -> dict[str, str]:
-    return {
-        **_EXACT_SQL,
-        **_STATE_SHAPE,
-        **_RESTART_FOR_EVER,
-        **_FINDABLE_STATE,
-        "pipeline.name": mirror.name,
-        "execution.runtime-mode": "streaming",
-        "parallelism.default": str(mirror.parallelism),
-        "execution.checkpointing.interval": f"{round(mirror.checkpoint_interval * 1000)} ms",
-        "execution.checkpointing.mode": "EXACTLY_ONCE",
-        "execution.checkpointing.storage": "filesystem",
-        "execution.checkpointing.dir": mirror.checkpoint_dir,
-        "execution.checkpointing.savepoint-dir": mirror.savepoint_dir,
-        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
-    }

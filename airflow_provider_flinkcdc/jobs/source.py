@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Piece, Portable
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
@@ -60,7 +60,7 @@ class Source(ABC):
     def log_retention(self, database: Database) -> float | None:
         """Seconds for which the log is kept; None if it is kept until it has been read."""
 
-    def cluster_warnings(self, mirror: Mirror, gateway: GatewayClient) -> list[Problem]:
+    def cluster_warnings(self, mirror: Mirror, gateway: SqlClient) -> list[Problem]:
         """What a snapshot would get wrong on this cluster."""
         return []
 

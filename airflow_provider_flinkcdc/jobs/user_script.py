@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from airflow_provider_flinkcdc.flink.gateway import StatementRefused
+from airflow_provider_flinkcdc.flink.session import StatementRefused
 from airflow_provider_flinkcdc.flink.statements import Statement, split
 from airflow_provider_flinkcdc.flink.tokens import mistake
 from airflow_provider_flinkcdc.jobs.credentials import CONN_ID, find_login, secrets_in, with_credentials
@@ -32,11 +32,13 @@ class UserScript:
     statements: tuple[Statement, ...]
 
     @classmethod
-    def read(cls, text: str, source: str, variables: Mapping[str, object]) -> UserScript:
+    def read(cls, text: str, source: str, variables: Mapping[str, object], *, skip_queries: bool = False) -> UserScript:
         """Raises `DeclarationError` for whatever is wrong that can be seen without a server."""
         statements = split(text, source, variables)
         if statements and statements[-1].opening in ("QUIT", "EXIT"):
             statements.pop()
+        if skip_queries and any(statement.starts_a_job for statement in statements):
+            statements = [statement for statement in statements if not statement.is_query]
         if not statements:
             raise DeclarationError(f"{source} holds no statement.")
         script = cls(source, tuple(statements))
@@ -72,9 +74,9 @@ class UserScript:
         """Never stored or shown."""
         return replace(self, statements=tuple(with_credentials(each, connections) for each in self.statements))
 
-    def blame(self, index: int, refusal: StatementRefused) -> FlinkCdcError:
+    def blame(self, index: int, refusal: StatementRefused, member: Statement | None = None) -> FlinkCdcError:
         """Flink's refusal of a statement, as an error at the script's line."""
-        statement = self.statements[index]
+        statement = member or self.statements[index]
         reason = plain(_LONG_LIST.sub("", refusal.reason))
         if refusal.table:
             # Flink looks at a table's options only when a statement uses it.
@@ -94,10 +96,10 @@ def plain(cause: str) -> str:
 def defined_name(statement: Statement) -> tuple[str, ...]:
     """The parts of the name that a CREATE, ALTER or DROP is about; none for any other statement."""
     definition = _DEFINITION.match(statement.opening)
-    return _dotted_name(statement, len(definition[0].split())) if definition else ()
+    return dotted_name(statement, len(definition[0].split())) if definition else ()
 
 
-def _dotted_name(statement: Statement, start: int) -> tuple[str, ...]:
+def dotted_name(statement: Statement, start: int) -> tuple[str, ...]:
     terms = statement.terms[start : start + 5]
     parts = [term.value for term in terms[:1]]
     for dot, part in zip(terms[1::2], terms[2::2], strict=False):
@@ -113,7 +115,7 @@ def _session_only(statements: Sequence[Statement]) -> Iterator[bool]:
         opening, name = statement.opening, defined_name(statement)
         if opening.startswith("USE CATALOG "):
             current = statement.terms[2].value
-        elif opening.startswith("USE ") and len(database := _dotted_name(statement, 1)) == 2:
+        elif opening.startswith("USE ") and len(database := dotted_name(statement, 1)) == 2:
             current = database[0]
         elif opening.startswith("CREATE CATALOG ") and "'generic_in_memory'" in statement.text:
             in_memory.update(name)

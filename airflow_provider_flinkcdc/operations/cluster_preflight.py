@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from collections.abc import Mapping
 
 from airflow_provider_flinkcdc.flink.rest import Cluster, RestClient
@@ -17,6 +18,18 @@ _DIRECTORY_KEYS = {
 
 def configured_directory(config: Mapping[str, str], setting: str) -> str:
     return next((config[key] for key in _DIRECTORY_KEYS[setting] if config.get(key)), "")
+
+
+def cluster_problems(
+    cluster: RestClient, definition: BaseDefinition, state: PipelineState, replaced: BaseDefinition | None
+) -> list[Problem]:
+    """`replaced` is what the live job runs, if there is one."""
+    conn_id, freed = definition.flink_conn_id, replaced.parallelism if replaced else 0
+    return [
+        *directory_problems(conn_id, checkpoint_dir=definition.checkpoint_dir, savepoint_dir=definition.savepoint_dir),
+        *slot_problems(conn_id, cluster.overview(), cluster.config(), definition.parallelism, freed),
+        *other_job_problems(cluster, definition.name, state),
+    ]
 
 
 def directory_problems(conn_id: str, **directories: str) -> list[Problem]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.jobs.systems import target_class
+from airflow_provider_flinkcdc.ledger.records import Traits
 from collections.abc import Iterator
 
 from airflow_provider_flinkcdc.databases.base import Database
@@ -13,11 +16,26 @@ from airflow_provider_flinkcdc.operations.steps import among, joined, without
 from airflow_provider_flinkcdc.operations.targets import Targets
 
 _UNASKED_PAUSE = 60
+_UNSLICED_PAUSE = 6 * 3600
 
 
-def own_pacing(mirror: Mirror) -> Pacing:
+def own_pacing(definition: Definition) -> Pacing:
     """For the backfills that an edit or a recovery brings with it."""
-    return Pacing(max_pause=_UNASKED_PAUSE, max_rows_per_second=mirror.snapshot_rows_per_second)
+    if isinstance(definition, Program):
+        return Pacing()
+    pause = _UNSLICED_PAUSE if target_class(definition.target_engine).overwrites else _UNASKED_PAUSE
+    return Pacing(max_pause=pause, max_rows_per_second=definition.snapshot_rows_per_second)
+
+
+def traits_of(definition: Definition) -> Traits:
+    if isinstance(definition, Program):
+        # Nothing is known of a jar's sinks.
+        replays = bool(definition.flows) and not any(flow.appends for flow in definition.flows)
+        return Traits(refills=False, replays=replays)
+    target, pins_log = target_class(definition.target_engine), any(t.engine == "postgres" for t in definition.tables)
+    return Traits(
+        rewrites_rows=target.rewrites_rows, overwrites=target.overwrites, replays=not pins_log, pins_log=pins_log
+    )
 
 
 def costs(
@@ -35,11 +53,12 @@ def costs(
         yield "The stream pauses for a few seconds, and goes on from a savepoint."
     for table, found in targets.alterations.items():
         if found.modified:
-            yield f"MySQL may rebuild the target of {table}, and hold up its writes meanwhile."
+            yield f"The server may rebuild the target of {table}, and hold up its writes meanwhile."
     if load.tables:
         yield f"A snapshot copies {sized(load.tables)}."
     if backfilled:
-        yield f"A backfill rewrites {sized(backfilled)}, pausing the stream for at most {_UNASKED_PAUSE} s at a time."
+        pause = duration(own_pacing(mirror).max_pause)
+        yield f"A backfill rewrites {sized(backfilled)}, pausing the stream for at most {pause} at a time."
     if swept := among(joined(state.unswept, load.unswept), mirror.table_names):
         yield f"Every key of {', '.join(swept)} is looked up, to remove the rows that the source no longer has."
     if spared := without(mirror.table_names, joined(load.tables, backfilled)):

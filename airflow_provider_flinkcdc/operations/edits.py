@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,20 +11,7 @@ from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.drift import is_retyped, keeps_values
 
 RESYNC = "Run `flinkcdc resync`, which copies every table again."
-SETTINGS = (
-    "flink_conn_id",
-    "source_conn_id",
-    "target_conn_id",
-    "parallelism",
-    "checkpoint_interval",
-    "checkpoint_dir",
-    "savepoint_dir",
-    "savepoint_interval",
-    "keep_savepoints",
-    "on_new_column",
-    "snapshot_rows_per_second",
-    "heartbeat",
-)
+SETTINGS = (*JOB_SETTINGS, "source_conn_id", "target_conn_id", "on_new_column", "snapshot_rows_per_second", "heartbeat")
 """What a declaration and its revision have under the same name."""
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +22,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Repair,
     Request,
     Resync,
+    Retire,
     Rollback,
     Savepoint,
     Stop,
@@ -26,7 +31,7 @@ from airflow_provider_flinkcdc.model.results import Drift, Kind, Problem
 from airflow_provider_flinkcdc.operations import slicing, vetting
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
-from airflow_provider_flinkcdc.operations.costs import own_pacing
+from airflow_provider_flinkcdc.operations.costs import own_pacing, traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.perform import Performer
@@ -41,6 +46,7 @@ _KINDS: dict[type, Kind] = {
     Resync: "resync",
     Rollback: "rollback",
     Stop: "stop",
+    Retire: "retire",
     Savepoint: "savepoint",
     Reconcile: "reconcile",
     Backfill: "backfill",
@@ -72,14 +78,22 @@ class Opener:
         self._state = record.state
         self._caller = caller
         self._planner = Planner(servers, ledger, performer, record)
-        self._mirror = ledger.revision(record.state.revision).mirror if record.state.revision else None
+        self._program_planner = ProgramPlanner(servers, ledger, performer, record)
+        self._current = ledger.revision(record.state.revision).definition if record.state.revision else None
+
+    def plan(self, pipeline: Pipeline, *, restart: bool = False, resync: bool = False) -> Planned:
+        if isinstance(pipeline, MirrorPipeline):
+            return self._planner.plan(pipeline, restart=restart, resync=resync)
+        return self._program_planner.plan(self._program_planner.resolve(pipeline), restart=restart, resync=resync)
 
     def prepare(self, request: Request) -> Opening:
         match request:
             case Deploy():
-                return self._deploy(request, self._planner.plan(request.pipeline, restart=request.restart))
+                return self._deploy(request, self.plan(request.pipeline, restart=request.restart))
             case Resync():
-                return self._deploy(request, self._planner.plan(request.pipeline, resync=True))
+                return self._deploy(request, self.plan(request.pipeline, resync=True))
+            case Retire():
+                return self._retire(request)
             case Rollback():
                 return self._roll_back(request)
             case Stop():
@@ -96,7 +110,7 @@ class Opener:
                 assert_never(request)
 
     def _deploy(self, request: Deploy | Resync | Rollback, planned: Planned) -> Opening:
-        plan, mirror, revision = planned.plan, planned.mirror, planned.revision
+        plan, definition, revision = planned.plan, planned.definition, planned.revision
         self._refuse_for([problem for problem in plan.problems if not problem.warning])
         if isinstance(request, Deploy) and request.expect not in (None, plan.hash):
             raise Refused(
@@ -104,7 +118,8 @@ class Opener:
                 " Review it again with `flinkcdc plan`."
             )
         # The deploy itself deals with all other drift.
-        left_out = {(table.name, name) for table in mirror.tables for name in table.ignored}
+        tables = definition.tables if isinstance(definition, Mirror) else ()
+        left_out = {(table.name, name) for table in tables for name in table.ignored}
         warnings = (*map(str, plan.problems), *(d.message for d in plan.drift if (d.table, d.column) in left_out))
         if planned.emptied:
             # Recorded now: once the table is there again, nothing shows that it is empty by accident.
@@ -112,14 +127,14 @@ class Opener:
                 load=self._state.load + 1, unfilled=joined(self._state.unfilled, planned.emptied)
             )
         if plan.action == "nothing":
-            return self._tidy(request, mirror, warnings=warnings, ddl=planned.ddl)
+            return self._tidy(request, definition, warnings=warnings, ddl=planned.ddl)
         number = revision.number if revision else self._state.revision
         verb = {"start": "Started", "redeploy": "Redeployed", "resume": "Resumed"}[plan.action]
         back_to = revision and revision.rollback_to
         operation = self._operation(
             request,
             f"Rolled back to revision {back_to}, as revision {number}." if back_to else f"{verb} revision {number}.",
-            mirror,
+            definition,
             phase="alter",
             ddl=planned.ddl,
             resume=True,
@@ -127,10 +142,8 @@ class Opener:
             load=planned.load and planned.load.but(planned_at=self._state.load),
             warnings=warnings,
         )
-        inherited = planned.load.inherited if planned.load else ()
-        targets = tuple(target_id(mirror, table) for table in mirror.tables if table.name not in inherited)
         state = self._state.but(
-            known_targets=joined(self._state.known_targets, targets),
+            known_targets=joined(self._state.known_targets, planned.targets),
             inexact_in_a_snapshot=joined(self._state.inexact_in_a_snapshot, planned.inexact),
         )
         return Opening(state, operation, revision)
@@ -143,51 +156,60 @@ class Opener:
             message = f"It is rolled back to revision {current.rollback_to} already. To go elsewhere, name a revision."
             return self._nothing(request, message)
         earlier = vetting.revision_to_roll_back_to(self._ledger, self._state, request.to)
+        if isinstance(earlier.definition, Program):
+            return self._deploy(request, self._program_planner.plan(earlier.definition, back_to=earlier))
         pipeline = declaration_of(earlier.mirror, self._servers.source(earlier.mirror.source_conn_id))
         return self._deploy(request, self._planner.plan(pipeline, back_to=earlier))
 
     def _stop(self, request: Stop) -> Opening:
         if self._state.wanted == "stopped":
             return self._nothing(
-                request, "The stream is stopped already." if self._mirror else "It was never deployed."
+                request, "The stream is stopped already." if self._current else "It was never deployed."
             )
-        mirror = self._deployed()
-        self._servers.cluster(mirror.flink_conn_id).overview()
-        if mirror.heartbeat:
+        definition = self._deployed()
+        self._servers.cluster(definition.flink_conn_id).overview()
+        if isinstance(definition, Mirror) and definition.heartbeat:
             # The last chance to learn whether the savepoint will allow the list of tables to change.
             with suppress(FlinkCdcError):
                 has_loaded(self._servers, self._ledger, self._record, patience=3)
         return Opening(self._state, self._operation(request, "Stopped the stream.", phase="stop"))
 
+    def _retire(self, request: Retire) -> Opening:
+        if self._current is None:
+            return self._nothing(request, "It was never deployed.")
+        self._servers.cluster(self._current.flink_conn_id).overview()
+        return Opening(self._state, self._operation(request, "Retired it.", phase="stop", work=Work(release=True)))
+
     def _savepoint(self, request: Savepoint) -> Opening:
-        mirror = self._deployed()
+        definition = self._deployed()
         point = self._state.restore_point
         if self._state.wanted == "stopped":
             if point is None:
                 raise Refused(f"{self._record.name}: the stream is stopped, and has no state. Run `flinkcdc resync`.")
             return self._nothing(request, f"The stream is stopped. Its state is at {point.path}.", savepoint=point.path)
-        self._servers.cluster(mirror.flink_conn_id).overview()
+        self._servers.cluster(definition.flink_conn_id).overview()
         return Opening(self._state, self._operation(request, "Took a savepoint.", phase="savepoint"))
 
     def _reconcile(self, request: Reconcile) -> Opening:
-        if self._mirror is None:
+        if self._current is None:
             return self._nothing(request, "It was never deployed.")
         if self._state.wanted == "stopped":
-            return self._tidy(request, self._mirror)
-        stream = observe_stream(self._servers.cluster_of(self._mirror), self._state)
+            return self._tidy(request, self._current)
+        stream = observe_stream(self._servers.cluster_of(self._current), self._state)
         if stream is None or not stream.job.is_alive:
-            self._prepare_resume(self._mirror)
+            self._prepare_resume(self._current)
             return Opening(self._state, self._operation(request, "Brought the stream back.", phase="stop", resume=True))
-        drift = self._drift(self._mirror)
+        drift = self._drift(self._current)
         warnings = tuple(found.message for found in drift)
         if stream.is_failing and len(stream.failures) > 2:
             cause = " ".join([explained(stream.cause), *warnings])
             fix = "" if needs_purged_log(stream.cause) else " Flink goes on restarting it. Mend the cause, and deploy."
             raise Refused(f"{self._record.name}: job {stream.job.id} keeps failing: {cause}{fix}")
-        undecided = self._mirror.on_new_column == "fail" and any(found.kind in ("added", "renamed") for found in drift)
+        must_decide = isinstance(self._current, Mirror) and self._current.on_new_column == "fail"
+        undecided = must_decide and any(found.kind in ("added", "renamed") for found in drift)
         failure = " ".join(["The source has changed under the job.", *warnings]) if undecided else None
-        tidying = self._tidy(request, self._mirror, warnings=warnings)
-        interval = self._mirror.savepoint_interval
+        tidying = self._tidy(request, self._current, warnings=warnings)
+        interval = self._current.savepoint_interval
         if tidying.operation.phase != "done":
             return tidying
         if interval and self._record.now - self._state.saved_at >= interval and not stream.is_failing:
@@ -200,16 +222,17 @@ class Opener:
             raise Refused(f"{self._record.name}: {failure}")
         return tidying
 
-    def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
+    def _drift(self, definition: Definition) -> tuple[Drift, ...]:
         """A source that is down must not keep the job from being looked after."""
         with suppress(FlinkCdcError):
-            return drift_of(mirror, self._servers.source(mirror.source_conn_id))
+            if isinstance(definition, Mirror):
+                return drift_of(definition, self._servers.source(definition.source_conn_id))
         return ()
 
-    def _tidy(self, request: Request, mirror: Mirror, **fields: Any) -> Opening:
+    def _tidy(self, request: Request, definition: Definition, **fields: Any) -> Opening:
         """The job is as it should be. What is left is whatever an earlier operation did not see to its end."""
-        state, cluster = self._state, self._servers.cluster(mirror.flink_conn_id)
-        self._refuse_for(other_job_problems(cluster, mirror.name, state))
+        state, cluster = self._state, self._servers.cluster(definition.flink_conn_id)
+        self._refuse_for(other_job_problems(cluster, definition.name, state))
         running = state.wanted == "running"
         if strays(cluster.jobs(), state) or fields.get("ddl") or (running and state.unfinished):
             return Opening(state, self._operation(request, "Tidied up.", phase="alter", **fields))
@@ -217,31 +240,35 @@ class Opener:
         return self._nothing(request, f"Nothing to do. {outcome}", **fields)
 
     def _backfill(self, request: Backfill) -> Opening:
-        mirror = self._deployed()
-        tables = vetting.tables_to_backfill(self._servers, mirror, request, pauses=self._state.wanted == "running")
+        definition = self._deployed()
+        if isinstance(definition, Program):
+            work = Work(statements=vetting.jobs_to_backfill(self._servers, definition, request), variables=request.variables)
+            return self._pause_for(request, "Ran the backfill script.", pacing=request.pacing, work=work)
+        tables = vetting.tables_to_backfill(self._servers, definition, request, pauses=self._state.wanted == "running")
         opening = self._pause_for(request, f"Backfilled {', '.join(tables)}.", pacing=request.pacing)
         step = Step(opening.state, opening.operation)
         step = slicing.begin(step, "asked", tables, request.where, self._record.now, from_start=request.from_start)
         return Opening(step.state, step.operation)
 
     def _repair(self, request: Repair) -> Opening:
-        work = Work(rewrites=vetting.rewrites(self._servers, self._mirror, request))
+        deployed = self._ledger.revision(self._state.revision).mirror if self._state.revision else None
+        work = Work(rewrites=vetting.rewrites(self._servers, deployed, request))
         return self._pause_for(request, f"Repaired {', '.join(request.keys)}.", work=work)
 
     def _pause_for(self, request: Request, goal: str, **fields: Any) -> Opening:
         resume = self._state.wanted == "running"
-        if resume and self._mirror:
-            self._prepare_resume(self._mirror)
+        if resume and self._current:
+            self._prepare_resume(self._current)
         return Opening(self._state, self._operation(request, goal, phase="stop", resume=resume, **fields))
 
-    def _prepare_resume(self, mirror: Mirror) -> None:
-        self._refuse_for(other_job_problems(self._servers.cluster(mirror.flink_conn_id), mirror.name, self._state))
-        self._performer.prepare(mirror, self._performer.stream_script(mirror, self._record.first_server_id))
+    def _prepare_resume(self, definition: Definition) -> None:
+        self._refuse_for(other_job_problems(self._servers.cluster(definition.flink_conn_id), definition.name, self._state))
+        self._performer.prepare_stream(definition, self._record.first_server_id)
 
-    def _deployed(self) -> Mirror:
-        if self._mirror is None:
+    def _deployed(self) -> Definition:
+        if self._current is None:
             raise Refused(f"{self._record.name} has never been deployed. Run `flinkcdc deploy`.")
-        return self._mirror
+        return self._current
 
     def _refuse_for(self, problems: list[Problem]) -> None:
         if problems:
@@ -251,16 +278,17 @@ class Opener:
     def _nothing(self, request: Request, message: str, **fields: Any) -> Opening:
         return Opening(self._state, self._operation(request, message, phase="done", message=message, **fields))
 
-    def _operation(self, request: Request, goal: str, mirror: Mirror | None = None, **fields: Any) -> Operation:
-        """`mirror` is the one to run afterwards, if that is not the deployed one."""
+    def _operation(self, request: Request, goal: str, definition: Definition | None = None, **fields: Any) -> Operation:
+        """`definition` is the one to run afterwards, if that is not the deployed one."""
         known: dict[str, Any] = {"revision": self._state.revision, "job_id": self._state.job_id}
-        if self._mirror:
-            known["previous_tables"] = self._mirror.table_names
-        if mirror := mirror or self._mirror:
+        if self._current:
+            known["previous_tables"] = self._current.table_names
+        if definition := definition or self._current:
             known |= {
-                "tables": mirror.table_names,
-                "pacing": own_pacing(mirror),
-                "keep_savepoints": mirror.keep_savepoints,
+                "tables": definition.table_names,
+                "traits": traits_of(definition),
+                "pacing": own_pacing(definition),
+                "keep_savepoints": definition.keep_savepoints,
             }
         kind = _KINDS[type(request)]
         return Operation(kind=kind, caller=self._caller, request=digest(request), goal=goal, **known | fields)

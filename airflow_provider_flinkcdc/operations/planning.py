@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.ledger.records import PipelineState
+from airflow_provider_flinkcdc.jobs.target import Target
+from airflow_provider_flinkcdc.jobs.credentials import is_secret
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 import hashlib
 import json
 from contextlib import suppress
@@ -36,13 +41,15 @@ _Action = Literal["start", "nothing", "redeploy", "resume"]
 @dataclass(frozen=True)
 class Planned:
     plan: Plan
-    mirror: Mirror
+    definition: Definition
     revision: Revision | None
     """Unless the deployed one will do."""
     load: Load | None
-    inexact: tuple[str, ...]
-    emptied: tuple[str, ...]
-    ddl: tuple[Ddl, ...]
+    targets: tuple[str, ...]
+    """What becomes the pipeline's own to write."""
+    inexact: tuple[str, ...] = ()
+    emptied: tuple[str, ...] = ()
+    ddl: tuple[Ddl, ...] = ()
 
 
 class Planner:
@@ -52,7 +59,8 @@ class Planner:
         self._performer = performer
         self._record = record
         self._current = ledger.revision(record.state.revision) if record.state.revision else None
-        self._deployed = self._current.mirror if self._current else None
+        deployed = self._current and self._current.definition
+        self._deployed = deployed if isinstance(deployed, Mirror) else None
 
     def plan(
         self, pipeline: MirrorPipeline, *, restart: bool = False, resync: bool = False, back_to: Revision | None = None
@@ -61,34 +69,39 @@ class Planner:
         # A rollback copies the columns that its revision did, and no newer ones.
         known, policy = (back_to.mirror, None) if back_to else (self._deployed, pipeline.on_new_column)
         mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
+        resync = resync or state.is_retired
+        if self._current and not (self._deployed or resync):
+            problems.append(other_kind(self._current.definition))
         whole = not problems
         edit = edit_between(self._deployed, mirror) if self._deployed and not resync else None
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
+        source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
         engine = source_for(source.address)
         recopies: tuple[str, ...] = ()
-        if edit and edit.changes_what_is_read and not (edit.unsafe or engine.restores_other_tables):
-            why = f"A stream from {source.address.engine} cannot change its list of tables, so it starts again."
+        keeps_state = engine.restores_other_tables and not target.has_state
+        if edit and edit.changes_what_is_read and not (edit.unsafe or keeps_state):
+            route = f"from {source.address.engine} to {target.address.engine}"
+            why = f"A stream {route} cannot change its list of tables, so it starts again."
             recopies, edit = (*edit.changes, why), None
         mirror = mirror.but(marker_generation=self._marker_generation(mirror, edit))
-        stream = self._observe_stream(mirror)
+        stream = live_stream(self._servers, mirror, state)
         targets = Targets(mirror, self._deployed, state, target)
         load = targets.load(edit, resync=resync)
 
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
-        problems += self._cluster_problems(mirror, config, stream)
+        problems += self._cluster_problems(mirror, stream)
         if load and load.tables:
             problems += engine.cluster_warnings(mirror, self._servers.gateway(mirror.flink_conn_id))
         inexact = joined(*(problem.inexact for problem in problems))
         # What the snapshot gets wrong matters only to a deploy that takes one.
         problems = [p for p in problems if not p.inexact or (load and among(p.inexact, load.tables))]
-        problems += [_inherited_rows(mirror.table(name)) for name in (load.inherited if load else ())]
+        problems += [_inherited_rows(mirror.table(name), target) for name in (load.inherited if load else ())]
         if edit and whole:
             problems += self._restore_problems(edit)
 
         fingerprint = self._fingerprint(mirror) if _only_warnings(problems) else ""
         is_new = edit is None or self._current is None or fingerprint != self._current.fingerprint
-        action = self._action(stream, changed=is_new or restart, fresh=edit is None)
+        action = action_for(stream, changed=is_new or restart, fresh=edit is None)
         if action != "nothing" and _only_warnings(problems):
             problems += self._flink_problems(mirror)
         changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
@@ -105,25 +118,15 @@ class Planner:
             ddl=targets.ddl,
             hash=_digest(reviewed)[:12],
         )
-        revision = self._revision(mirror, fingerprint, changes, back_to) if is_new else None
-        return Planned(plan, mirror, revision, load, inexact, targets.emptied, self._ddl(mirror, targets))
+        revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
+        own = tuple(target_id(mirror, table) for table in mirror.tables if not (load and table.name in load.inherited))
+        return Planned(plan, mirror, revision, load, own, inexact, targets.emptied, self._ddl(mirror, targets))
 
     def _marker_generation(self, mirror: Mirror, edit: Edit | None) -> int:
         deployed = self._deployed
         if deployed is None:
             return 1
         return deployed.marker_generation + bool(edit and (edit.added or (mirror.heartbeat and not deployed.heartbeat)))
-
-    def _revision(
-        self, mirror: Mirror, fingerprint: str, changes: tuple[str, ...], back_to: Revision | None
-    ) -> Revision:
-        return Revision(
-            number=self._ledger.next_revision_number(),
-            mirror=mirror,
-            fingerprint=fingerprint,
-            changes=(f"Roll back to revision {back_to.number}.", *changes) if back_to else changes,
-            rollback_to=back_to.number if back_to else None,
-        )
 
     def _ddl(self, mirror: Mirror, targets: Targets) -> tuple[Ddl, ...]:
         source = self._servers.source(mirror.source_conn_id)
@@ -141,22 +144,11 @@ class Planner:
             if drift.kind != "added" or drift.column not in table.excluded or drift.column in table.ignored
         )
 
-    def _observe_stream(self, mirror: Mirror) -> Observed | None:
-        """The live job, if there is one on the declared cluster."""
-        stream = observe_stream(self._servers.cluster_of(mirror), self._record.state)
-        return stream if stream and stream.job.is_alive else None
-
-    def _cluster_problems(self, mirror: Mirror, config: dict[str, str], stream: Observed | None) -> list[Problem]:
-        conn_id, state = mirror.flink_conn_id, self._record.state
-        cluster = self._servers.cluster(conn_id)
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
-        freed = self._deployed.parallelism if stream and self._deployed else 0
+    def _cluster_problems(self, mirror: Mirror, stream: Observed | None) -> list[Problem]:
+        conn_id, replaced = mirror.flink_conn_id, self._current.definition if self._current and stream else None
+        source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
         return [
-            *cluster_preflight.directory_problems(
-                conn_id, checkpoint_dir=mirror.checkpoint_dir, savepoint_dir=mirror.savepoint_dir
-            ),
-            *cluster_preflight.slot_problems(conn_id, cluster.overview(), config, mirror.parallelism, freed),
-            *cluster_preflight.other_job_problems(cluster, mirror.name, state),
+            *cluster_preflight.cluster_problems(self._servers.cluster(conn_id), mirror, self._record.state, replaced),
             *missing_connectors(self._servers.gateway(conn_id), (*source_for(source.address).jars, *target.jars)),
         ]
 
@@ -171,23 +163,16 @@ class Planner:
 
     def _flink_problems(self, mirror: Mirror) -> list[Problem]:
         try:
-            self._performer.prepare(mirror, self._performer.stream_script(mirror, self._record.first_server_id))
+            self._performer.prepare_stream(mirror, self._record.first_server_id)
         except Rejected as rejection:
             return [Problem(message=f"Flink cannot plan the job: {rejection}", fix="Nothing was changed.")]
         return []
 
     def _fingerprint(self, mirror: Mirror) -> str:
         """Covers the generated SQL too, so that a new address, or a release that writes better SQL, redeploys."""
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target(mirror.target_conn_id)
-        script = stream_script(mirror, replace(source.address, password=""), replace(target.address, password=""), 1)
+        source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
+        script = stream_script(mirror, _without_secrets(source.address), _without_secrets(target.address), 1)
         return _digest([mirror.model_dump(), script.config, script.setup, script.inserts])
-
-    def _action(self, stream: Observed | None, *, changed: bool, fresh: bool) -> _Action:
-        if fresh:
-            return "start"
-        if stream is None:
-            return "resume"
-        return "redeploy" if changed or stream.is_failing else "nothing"
 
     def _changes(
         self, mirror: Mirror, edit: Edit | None, action: _Action, stream: Observed | None, *, is_new: bool
@@ -203,6 +188,38 @@ class Planner:
         return ()
 
 
+def live_stream(servers: Servers, definition: Definition, state: PipelineState) -> Observed | None:
+    """The live job, if there is one on the declared cluster."""
+    stream = observe_stream(servers.cluster_of(definition), state)
+    return stream if stream and stream.job.is_alive else None
+
+
+def action_for(stream: Observed | None, *, changed: bool, fresh: bool) -> _Action:
+    if fresh:
+        return "start"
+    if stream is None:
+        return "resume"
+    return "redeploy" if changed or stream.is_failing else "nothing"
+
+
+def new_revision(
+    ledger: Ledger, definition: Definition, fingerprint: str, changes: tuple[str, ...], back_to: Revision | None
+) -> Revision:
+    return Revision(
+        number=ledger.next_revision_number(),
+        definition=definition,
+        fingerprint=fingerprint,
+        changes=(f"Roll back to revision {back_to.number}.", *changes) if back_to else changes,
+        rollback_to=back_to.number if back_to else None,
+    )
+
+
+def other_kind(deployed: Definition) -> Problem:
+    kind = "mirror" if isinstance(deployed, Mirror) else deployed.job.kind
+    message = f"It is deployed as a {kind} pipeline, whose state a job of another kind cannot restore."
+    return Problem(message=message, fix="Run `flinkcdc resync`, which starts from empty state.")
+
+
 def has_loaded(servers: Servers, ledger: Ledger, record: PipelineRecord, *, patience: float) -> bool:
     """Whether the stream is past its snapshot. If nobody has seen that yet, sends it a marker."""
     if record.loaded:
@@ -212,12 +229,20 @@ def has_loaded(servers: Servers, ledger: Ledger, record: PipelineRecord, *, pati
     return ledger.read().loaded
 
 
-def _inherited_rows(table: MirroredTable) -> Problem:
+def _inherited_rows(table: MirroredTable, target: Target) -> Problem:
+    if target.overwrites:
+        message = f"The target table `{table.target}` holds rows already, which any later backfill would replace."
+        return Problem(message=message, fix="To take the table over, run `flinkcdc resync`.")
     return Problem(
         message=f"The target table `{table.target}` holds rows already. Those that the source lacks will stay.",
         fix=f"To remove them, run `flinkcdc backfill --table {table.name}` after the deploy.",
         warning=True,
     )
+
+
+def _without_secrets(address: DatabaseAddress) -> DatabaseAddress:
+    options = {key: value for key, value in address.options.items() if not is_secret(key, value)}
+    return replace(address, password="", options=options)
 
 
 def _only_warnings(problems: list[Problem]) -> bool:

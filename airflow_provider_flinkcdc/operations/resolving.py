@@ -19,7 +19,7 @@ def resolve_mirror(
     pipeline: MirrorPipeline, servers: Servers, config: dict[str, str], known: Mirror | None, policy: OnNewColumn
 ) -> tuple[Mirror, list[Problem]]:
     """Leaves out the tables that cannot be resolved. A column is new if `known` has its table, and not it."""
-    source, target = servers.source(pipeline.source_conn_id), servers.target(pipeline.target_conn_id)
+    source, target = servers.source(pipeline.source_conn_id), servers.target_of(pipeline)
     source_for(source.address)
     patterns, pipeline = patterns_of(pipeline), spelled_out(pipeline, source)
     resolved = [resolve_table(pipeline, index, source) for index in range(len(pipeline.tables))]
@@ -34,6 +34,7 @@ def resolve_mirror(
         name=pipeline.name,
         source_identity=source.identity(),
         target_identity=target.identity(),
+        target_engine=target.address.engine,
         # Sorted, so that reordering the declaration changes nothing.
         tables=tuple(sorted(tables, key=lambda table: table.name)),
         patterns=patterns,

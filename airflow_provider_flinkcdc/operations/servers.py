@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.jobs.credentials import secrets_of
 from collections.abc import Iterator, Sequence
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.flink.clients import sql_client
-from airflow_provider_flinkcdc.flink.session import SqlClient
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.programs.files import written_secrets
 from contextlib import ExitStack, closing, suppress
 
@@ -81,7 +81,7 @@ class Servers:
 
     def gateway(self, conn_id: str) -> SqlClient:
         if conn_id not in self._gateways:
-            self._gateways[conn_id] = self._open.enter_context(closing(sql_client(self.cluster(conn_id).address)))
+            self._gateways[conn_id] = self._open.enter_context(closing(SqlClient(self.cluster(conn_id).address)))
         return self._gateways[conn_id]
 
     def close(self) -> None:
@@ -96,7 +96,7 @@ class Servers:
         for conn_id in conn_ids:
             # An old revision's job must be stoppable after its connections have been renamed.
             with suppress(DeclarationError):
-                yield self.connections.database(conn_id).password
+                yield from secrets_of(self.connections.database(conn_id))
 
     def _database(self, side: str, conn_id: str) -> Database:
         if (side, conn_id) not in self._databases:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program import Program
+from airflow_provider_flinkcdc.jobs.programs import sql_job
+from airflow_provider_flinkcdc.jobs.programs.flows import REBUILD, planned_flows
+from airflow_provider_flinkcdc.databases.predicate import one_expression
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,6 +27,9 @@ from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import sentence
 
 
+_UNTELLING = {"marker_generation"}
+
+
 def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int | None) -> Revision:
     ran = state.earlier_revisions
     if number is not None:
@@ -30,15 +37,17 @@ def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int |
             choices = f"Those that have are {', '.join(map(str, (*ran, state.revision)))}."
             raise DeclarationError(f"{ledger.name}: revision {number} has never run. {choices}")
         return ledger.revision(number)
-    deployed = ledger.revision(state.revision or 0).mirror
+    deployed = ledger.revision(state.revision or 0).definition
     for earlier in map(ledger.revision, reversed(ran)):
         # A resync makes a revision too, which may be just like the one before it.
-        if earlier.mirror.but(marker_generation=deployed.marker_generation) != deployed:
+        if earlier.definition.model_dump(exclude=_UNTELLING) != deployed.model_dump(exclude=_UNTELLING):
             return earlier
     raise Refused(f"{ledger.name}: no other definition has run, so there is nothing to roll back to.")
 
 
 def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, pauses: bool) -> tuple[str, ...]:
+    if request.variables:
+        raise DeclarationError(f"{mirror.name}: variables are for a `backfill_script`. Give a mirror `--where`.")
     tables = require_tables(mirror, request.tables) or mirror.table_names
     source, target = servers.databases_of(mirror)
     if spoiling := [d.message for d in drift_of(mirror, source, tables) if d.spoils_target or d.kind == "dropped"]:
@@ -50,9 +59,13 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
         _require_null_free_key(mirror, source, table)
         with _selecting(mirror, table.name, request.where):
             select_nothing(reader, table.name, table, request.where)
+            if request.where:
+                reader.in_any_zone(table.source, one_expression(request.where))
         with _selecting(mirror, table.target, request.where):
             target.try_selection(table, request.where)
     engine = source_for(source.address)
+    if request.max_rows_per_second and not engine.throttles:
+        raise Refused(f"{mirror.name}: reads of {source.address.engine} cannot be throttled. Lower `--parallelism`.")
     retention = engine.log_retention(source) if pauses else None
     # The stream needs the other half to catch up in.
     if retention and request.max_pause > retention / 2:
@@ -65,6 +78,28 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
             f" {shorter} `{engine.retention_setting}`."
         )
     return tables
+
+
+def jobs_to_backfill(servers: Servers, program: Program, request: Backfill) -> tuple[int, ...]:
+    """The places of the backfill script's jobs, once Flink has planned them all."""
+    for option in ("tables", "where", "max_rows_per_second", "replica_conn_id", "parallelism"):
+        if getattr(request, option):
+            raise DeclarationError(f"{program.name}: `{option}` is for a mirror. A `backfill_script` takes variables.")
+    script = sql_job.ready_backfill(program, servers.connections, request.variables)
+    combined = {flow.sink.identity for flow in program.flows if flow.combines}
+    with servers.gateway(program.flink_conn_id).session(sql_job.backfill_settings(program, script)) as session:
+        for insert, flow in planned_flows(session, script):
+            if flow.sink.identity in combined:
+                raise Refused(
+                    f"{insert.place}: the stream fills `{flow.sink.name}` from a join or an aggregate, whose state a"
+                    f" batch write cannot mend. Nothing was changed. {REBUILD}"
+                )
+            if flow.appends and not insert.opening.startswith("INSERT OVERWRITE "):
+                raise Refused(
+                    f"{insert.place}: `{flow.sink.name}` only appends, so this would write its rows twice. Nothing was"
+                    " changed. Write INSERT OVERWRITE, or give the table a primary key."
+                )
+    return tuple(place for place, statement in enumerate(script.statements) if statement.starts_a_job)
 
 
 def rewrites(servers: Servers, mirror: Mirror | None, request: Repair) -> tuple[Rewrite, ...]:

@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.databases.dialect import DATES
+from airflow_provider_flinkcdc.databases.patterns import spelled_out
 from collections.abc import Sequence
 from datetime import UTC
 from typing import TYPE_CHECKING
@@ -15,10 +21,8 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-_MOMENTS = ("date", "datetime", "timestamp")
 
-
-def within_interval(where: str | None, column: str | None, context: Context) -> str | None:
+def within_interval(pipeline: Pipeline, where: str | None, column: str | None, context: Context) -> str | None:
     """`where`, narrowed to the rows whose `column` lies in the interval, if a column is named."""
     if column is None:
         return where
@@ -29,17 +33,29 @@ def within_interval(where: str | None, column: str | None, context: Context) -> 
             " Give a manual run a logical date, and a DAG of your own a CronDataIntervalTimetable."
         )
     low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
-    interval = f"{quote(column)} >= {low} AND {quote(column)} < {high}"
+    name = _as_both_sides_read(pipeline, column)
+    interval = f"{name} >= {low} AND {name} < {high}"
     return interval if where is None else f"{one_expression(where)} AND {interval}"
+
+
+def _as_both_sides_read(pipeline: Pipeline, column: str) -> str:
+    if not isinstance(pipeline, MirrorPipeline):
+        raise DeclarationError("`interval_column` is for a mirror. Give a `backfill_script` the interval in `variables`.")
+    source, target = (AirflowConnections().database(each) for each in (pipeline.source_conn_id, pipeline.target_conn_id))
+    if source.engine == target.engine:
+        return open_database(source).quote(column)
+    if not re.fullmatch(r"[^\W\d]\w*", column):
+        raise DeclarationError(f"{source.engine} and {target.engine} do not quote `{column}` alike. Use `where`.")
+    return column
 
 
 def require_moments(pipeline: MirrorPipeline, tables: Sequence[str], name: str) -> None:
     """MySQL would compare a number or text with the interval too, and quietly select other rows, or none."""
     with FlinkCdcDatabaseHook(pipeline.source_conn_id).get_conn() as source:
         # The backfill itself reports a table or a column that is not there.
-        for table in filter(None, map(source.describe, tables or [table.name for table in pipeline.tables])):
+        for table in filter(None, map(source.describe, tables or [table.name for table in spelled_out(pipeline, source).tables])):
             for column in table.columns:
-                if column.name.lower() == name.lower() and column.type not in _MOMENTS:
+                if column.name.lower() == name.lower() and source.dialect.kind(column) not in DATES:
                     raise DeclarationError(
                         f"`interval_column` must be a DATE, DATETIME or TIMESTAMP, and `{table.name}`.`{column.name}`"
                         f" is {column.full_type}. Nothing was changed. Write the range in `where`."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -13,6 +15,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Reconcile,
     Request,
     Resync,
+    Retire,
     Rollback,
     Savepoint,
     Stop,
@@ -71,6 +74,13 @@ class FlinkCdcStopOperator(_OperationOperator):
 
     def _request(self, context: Context) -> Request:
         return Stop()
+
+
+class FlinkCdcRetireOperator(_OperationOperator):
+    """Stops the stream for good, and frees what it holds at the source. The target keeps its rows."""
+
+    def _request(self, context: Context) -> Request:
+        return Retire()
 
 
 class FlinkCdcSavepointOperator(_OperationOperator):
@@ -135,9 +145,10 @@ class FlinkCdcBackfillOperator(_OperationOperator):
     :param replica_conn_id: A direct replica of the source, to read from. Templated.
     :param parallelism: The most reads at once. Templated.
     :param from_start: Do not go on from where an unfinished backfill of the same rows got to. Templated.
+    :param variables: For a SQL pipeline's `backfill_script`, on top of the declared ones. Templated.
     """
 
-    _options = ("max_pause", "max_rows_per_second", "replica_conn_id", "parallelism", "from_start")
+    _options = ("max_pause", "max_rows_per_second", "replica_conn_id", "parallelism", "from_start", "variables")
     template_fields: Sequence[str] = ("pipeline", "tables", "where", "interval_column", *_options)
     template_fields_renderers = {"where": "sql"}  # noqa: RUF012
     default_timeout = timedelta(hours=6)
@@ -153,6 +164,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         replica_conn_id: str | None = None,
         parallelism: int | str | None = None,
         from_start: bool | str = False,
+        variables: Mapping[str, object] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -164,13 +176,14 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         self.replica_conn_id = replica_conn_id
         self.parallelism = parallelism
         self.from_start = from_start
+        self.variables = variables
         self._note_narrowing()
 
     def _request(self, context: Context) -> Request:
         options = {name: value for name in self._options if (value := getattr(self, name)) is not None}
         tables, column = self._chosen_tables(), self._narrowing("interval_column")
-        where = within_interval(self._narrowing("where"), column, context)
-        if column:
+        where = within_interval(self._declaration, self._narrowing("where"), column, context)
+        if column and isinstance(self._declaration, MirrorPipeline):
             require_moments(self._declaration, tables, column)
             self.log.info("The range is %s", where)
         return Backfill(tables=tables, where=where, **options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ from airflow_provider_flinkcdc.operations.control import Control
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-PipelineArgument = MirrorPipeline | str | PathLike[str]
+PipelineArgument = Pipeline | str | PathLike[str]
 
 JOB_LINK = FlinkJobLink()
 
@@ -47,7 +48,7 @@ def no_retry_on_bad_input() -> Iterator[None]:
 class PipelineTask(BaseOperator):
     """A task about one pipeline.
 
-    :param pipeline: A `MirrorPipeline`, or the path of its YAML file, relative to the DAG file. Templated.
+    :param pipeline: A declaration, or the path of its YAML file, relative to the DAG file. Templated.
     :param deferrable: Whether long waits go to the triggerer, which frees the worker.
     """
 
@@ -81,8 +82,8 @@ class PipelineTask(BaseOperator):
         return (tables,) if isinstance(tables, str) else tuple(tables or ())
 
     @cached_property
-    def _declaration(self) -> MirrorPipeline:
-        if isinstance(self.pipeline, MirrorPipeline):
+    def _declaration(self) -> Pipeline:
+        if isinstance(self.pipeline, Pipeline):
             return self.pipeline
         dag = self.get_dag()
         path = Path(dag.folder if dag else "", self.pipeline)

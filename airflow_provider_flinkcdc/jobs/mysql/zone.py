@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.mysql.preflight_columns import TOUCHED_UP, place, tables_with
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
@@ -12,7 +12,7 @@ from airflow_provider_flinkcdc.model.results import Problem
 _NOON_IN_JANUARY_AND_JULY = (1_705_320_000, 1_721_044_800)
 
 
-def zone_warnings(gateway: GatewayClient, mirror: Mirror) -> list[Problem]:
+def zone_warnings(gateway: SqlClient, mirror: Mirror) -> list[Problem]:
     """The snapshot reads a DATETIME through the JVM's own zone. The gateway's stands in for the TaskManagers'."""
     exposed = [place(t, column.name) for t in mirror.tables for column in t.columns if column.type == "datetime"]
     if not exposed:

@@ -1,0 +1,29 @@
+"""Picks the client that takes a cluster's SQL."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.pyflink import PyFlinkSession, interpreter
+from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, Session
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
+
+
+class SqlClient:
+    """The gateway, unless there is none and PyFlink is at hand, or a script has Python functions."""
+
+    def __init__(self, address: ClusterAddress, *, statement_timeout: float = STATEMENT_TIMEOUT) -> None:
+        self._address = address
+        self._timeout = statement_timeout
+        has_only_pyflink = not address.gateway_url and interpreter(address)
+        self._gateway = None if has_only_pyflink else GatewayClient(address, statement_timeout=statement_timeout)
+
+    def session(self, script: Script | None = None) -> Session:
+        """A new session, in which the script's setup has run."""
+        if self._gateway is None or (script and script.python_files):
+            return PyFlinkSession(self._address, script, self._timeout)
+        return self._gateway.session(script)
+
+    def close(self) -> None:
+        if self._gateway:
+            self._gateway.close()

@@ -1,0 +1,154 @@
+"""What feeds each sink of a user's job, as Flink plans it, and which edits of that can restore its state.
+
+Flink hands state to operators by their place in the graph. After the wrong edit, it hands one table's position in the
+log to another, or one sum to a different one, and the job runs green.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from airflow_provider_flinkcdc.flink.session import Session, StatementRefused
+from airflow_provider_flinkcdc.flink.sql import identifier
+from airflow_provider_flinkcdc.flink.statements import Statement, split
+from airflow_provider_flinkcdc.jobs.credentials import is_secret, options_of
+from airflow_provider_flinkcdc.jobs.programs.sql_job import inserts_of
+from airflow_provider_flinkcdc.jobs.user_script import UserScript, dotted_name
+from airflow_provider_flinkcdc.model.program import End, Flow
+from airflow_provider_flinkcdc.model.results import Problem
+
+REBUILD = "Run `flinkcdc resync`, which rebuilds it from empty state."
+_NODE = re.compile(r"^[ :|+-]*(\w+)(.*)$", re.MULTILINE)
+_SCANNED = re.compile(r"table=\[\[(.*?), (.*?), (.*?)(?:\]\]|, \w+=\[|, source: )")
+_KEEPS_NOTHING = re.compile(
+    r"(Legacy)?(Sink|TableSourceScan)|(Python|Async)?(Calc|Correlate)|Exchange|Union|Values|LookupJoin|Expand"
+    r"|WatermarkAssigner|MiniBatchAssigner|DropUpdateBefore"
+)
+_STARTUP = re.compile(r"scan\.startup\.|scan\.(mode|snapshot-id|timestamp)|debezium\.snapshot\.mode")
+# They say how the data is read or written, not which data it is.
+_TUNING = re.compile(
+    r"username|server-id|rows-per-second|heartbeat|sink\.|lookup\.|connect|jdbc\.properties\.|properties\.(?!bootstrap)"
+    r"|scan\.(snapshot\.fetch|fetch-size|incremental\.snapshot\.chunk\.size)|debezium\.(poll|max|connect|database\.ssl)"
+)
+_SHOW_ONLY = ("print", "blackhole", "values")
+_ONLY_APPEND = ("kafka", "filesystem", "hive")
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def end_of(name: str, options: Mapping[str, str]) -> End:
+    startup = {key: value for key, value in options.items() if _STARTUP.match(key)}
+    telling = {
+        # A URL's query holds tuning, and may hold a password.
+        key: value.partition("?")[0] if key == "url" else value
+        for key, value in options.items()
+        if key == "connector" or not (key in startup or _TUNING.match(key) or (key != "url" and is_secret(key, value)))
+    }
+    shown = ", ".join(f"{key} = {value}" for key, value in sorted(startup.items()))
+    return End(name=name, identity=digest(telling), startup=shown)
+
+
+@dataclass(frozen=True)
+class _Table:
+    end: End
+    columns: str
+    appends: bool
+
+
+def planned_flows(session: Session, script: UserScript) -> Iterator[tuple[Statement, Flow]]:
+    """Runs the script's setup, and has Flink plan each INSERT. An error gives the script's line."""
+    functions = [each.opening for each in script.statements if " FUNCTION " in each.opening[:40]]
+    for index, statement in enumerate(script.statements):
+        try:
+            if not statement.starts_a_job:
+                session.execute(statement.text)
+            for insert in inserts_of(statement):
+                statement = insert
+                yield insert, _flow(session, insert, functions)
+        except StatementRefused as refusal:
+            raise script.blame(index, refusal, statement) from None
+
+
+def _flow(session: Session, insert: Statement, functions: Sequence[str]) -> Flow:
+    ((explained,),) = session.execute(f"EXPLAIN {insert.text}")
+    plan = explained.partition("== Optimized Physical Plan ==")[2].partition("== Optimized Execution Plan ==")[0]
+    nodes: list[tuple[str, str]] = _NODE.findall(plan.strip())
+    scans = [(scan, rest) for node, rest in nodes if node.endswith("SourceScan") and (scan := _SCANNED.search(rest))]
+    sources = [_table(session, scan.groups(), rest.partition("hints=")[2]) for scan, rest in scans]
+    sink = _table(session, dotted_name(insert, 3 if insert.terms[2].text.upper() == "TABLE" else 2), "")
+    keeping = [
+        at for at, (node, rest) in enumerate(nodes) if not _KEEPS_NOTHING.fullmatch(node) or "Materialize=[true]" in rest
+    ]
+    return Flow(
+        sink=sink.end,
+        sources=tuple(source.end for source in sources),
+        logic=digest([nodes, functions]),
+        state=digest([nodes[keeping[0] :], [source.columns for source in sources], functions]) if keeping else "",
+        combines=any(nodes[at][0] not in ("Sink", "ChangelogNormalize") for at in keeping),
+        appends=sink.appends,
+    )
+
+
+def _table(session: Session, name: Sequence[str], hints: str) -> _Table:
+    """Flink's own account of it covers LIKE, and the tables of catalogs."""
+    ((text,),) = session.execute(f"SHOW CREATE TABLE {'.'.join(map(identifier, name))}")
+    (definition,) = split(text.replace("${", "$${"), name[-1], {})
+    options = options_of(definition)
+    connector, columns = options.get("connector", ""), definition.text.partition("(")[2].partition("WITH (")[0]
+    if connector in ("", "hive"):
+        # A catalog adds options of its own, which change as the table is written.
+        options = {"name": ".".join(term.value for term in definition.terms[2:7]), "path": options.get("path", "")}
+    appends = connector not in _SHOW_ONLY and (connector in _ONLY_APPEND or "PRIMARY KEY" not in columns)
+    return _Table(end_of(name[-1], options | ({"hints": hints} if hints else {})), columns, appends)
+
+
+def restore_problems(old: Sequence[Flow], new: Sequence[Flow]) -> Iterator[Problem]:
+    for before, after in zip(old, new, strict=False):
+        if fault := _misfit(before, after):
+            yield Problem(message=fault, fix=REBUILD)
+            continue
+        for was, now in zip(before.sources, after.sources, strict=True):
+            if was.startup != now.startup:
+                message = f"The startup mode of `{now.name}` has changed, and a restore would ignore it."
+                yield Problem(message=message, fix=f"To start from there: {REBUILD}", warning=True)
+        if before.logic != after.logic:
+            message = f"The rows that `{after.sink.name}` holds already keep the values that the old job gave them."
+            fix = "To write them again, run `flinkcdc backfill` or `flinkcdc resync` after the deploy."
+            yield Problem(message=message, fix=fix, warning=True)
+    for gone in old[len(new) :]:
+        yield Problem(message=f"The state of what wrote to `{gone.sink.name}` would have no owner.", fix=REBUILD)
+    read = {source.identity for flow in old for source in flow.sources}
+    for added in new[len(old) :]:
+        if any(source.identity in read for source in added.sources):
+            message = f"`{added.sink.name}` is new, and would get only the changes from now on."
+            yield Problem(message=message, fix=REBUILD)
+        elif any(flow.state for flow in old):
+            yield Problem(message=f"Adding `{added.sink.name}` would move the operators that keep state.", fix=REBUILD)
+
+
+def _misfit(before: Flow, after: Flow) -> str | None:
+    if [source.identity for source in before.sources] != [source.identity for source in after.sources]:
+        was, now = (", ".join(f"`{source.name}`" for source in flow.sources) for flow in (before, after))
+        change = f"{now} in place of {was}" if was != now else f"other data through {now}"
+        return f"`{after.sink.name}` would read {change}. Flink would hand the old positions in the log to the new."
+    if before.sink.identity != after.sink.identity:
+        return f"`{after.sink.name}` leads somewhere new, which would get only the changes from now on."
+    if before.state != after.state:
+        return f"The join, aggregate or other state behind `{after.sink.name}` has changed, and the saved one is not its."
+    return None
+
+
+def replay_problems(written: Sequence[str], new: Sequence[Flow]) -> Iterator[Problem]:
+    """For a start from empty state. `written` has the identities of all sinks that the pipeline has had."""
+    for flow in new:
+        if flow.appends and flow.sink.identity in written:
+            yield Problem(
+                message=f"`{flow.sink.name}` only appends, so starting from empty state would write its rows twice.",
+                fix="Point it at a new path, topic or table, or give it a primary key if it can take upserts.",
+            )
