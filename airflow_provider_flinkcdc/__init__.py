@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CdcYamlPipeline",
-    "JarPipeline",
-    "SqlPipeline",
     "CheckOptions",
     "Comparison",
     "FlinkCdcError",
+    "JarPipeline",
     "MirrorPipeline",
     "MirrorTable",
     "QueryCheck",
+    "SqlPipeline",
     "Totals",
     "__version__",
     "load_pipelines",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline, SqlPipeline
-from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -11,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import DAG, Param
 from airflow.sdk.exceptions import AirflowFailException
 
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.operators import (
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
@@ -96,7 +95,9 @@ def pipeline_dags(
     return dags | {"watch": watch}
 
 
-def _backfill_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive) -> DAG:
+def _backfill_dag(
+    pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive
+) -> DAG:
     tables = [table.name for table in pipeline.tables]
     where = Param(
         None,
@@ -136,7 +137,9 @@ def _backfill_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[st
     return backfill
 
 
-def _script_backfill_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive) -> DAG:
+def _script_backfill_dag(
+    pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive
+) -> DAG:
     form = {
         "variables": Param({}, type=["null", "object"], title="Variables", description="The script's ${NAME}s."),
         "max_pause": _number("Longest pause", "Seconds after which the script is given up.", 300, MIN_PAUSE),
@@ -149,7 +152,13 @@ def _script_backfill_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: 
     return backfill
 
 
-def _check_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive, check_schedule: ScheduleArg) -> DAG:
+def _check_dag(
+    pipeline: Pipeline,
+    new_dag: Callable[..., DAG],
+    task: dict[str, Any],
+    on_inconclusive: OnInconclusive,
+    check_schedule: ScheduleArg,
+) -> DAG:
     tables = [table.name for table in pipeline.tables]
     form = {
         "tables": _table_picker([*tables, *(query.name for query in pipeline.checks)]),

@@ -119,7 +119,15 @@ def _add_options(name: str, verb: _Parser) -> None:
         add("--max-pause", metavar="SECONDS", type=_pause, help="resume the stream at least this often (300)")
         add("--replica", metavar="CONN", dest="replica_conn_id", type=_text, help="read from this replica")
         add("--parallelism", metavar="N", type=_integer(1, MAX_READERS), help="the most reads at once")
-        add("--var", metavar="NAME=VALUE", dest="variables", type=_variable, action="append", default=[], help="for a backfill script; repeatable")
+        add(
+            "--var",
+            metavar="NAME=VALUE",
+            dest="variables",
+            type=_variable,
+            action="append",
+            default=[],
+            help="for a backfill script; repeatable",
+        )
         add("--from-start", action="store_true", help="do not go on from an unfinished backfill's last slice")
     if name == "check":
         add("--sample", metavar="N", type=_integer(1), help="compare this many random rows of each table")

@@ -10,9 +10,9 @@ from pathlib import Path
 from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.terminal import Terminal
 from airflow_provider_flinkcdc.cli.verbs import Answer, failure, perform
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.loading import load_pipelines
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
 # A folder exits with the first of these that any of its pipelines gave.
 _PRECEDENCE = (2, 1, 3, 5, 4, 0)

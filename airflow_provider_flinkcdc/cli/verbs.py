@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 import getpass
 import os
 import signal
@@ -19,9 +18,10 @@ from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model import requests
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, TimedOut
 from airflow_provider_flinkcdc.model.faults import KeyPath
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
 if TYPE_CHECKING:
     from airflow_provider_flinkcdc.operations.control import Control

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from rich import filesize
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from rich import filesize
 from rich.table import Table
 from rich.text import Text
 

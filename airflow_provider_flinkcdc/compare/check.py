@@ -103,7 +103,14 @@ def run_check(
 
 
 class _Run:
-    def __init__(self, pipeline: MirrorPipeline, request: Check, stream: Stream | None, on_progress: Progress, refresh: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        pipeline: MirrorPipeline,
+        request: Check,
+        stream: Stream | None,
+        on_progress: Progress,
+        refresh: Callable[[], None],
+    ) -> None:
         options = pipeline.check_options
         self.pace = Pace(request.timeout, request.max_rows_per_second or options.max_rows_per_second)
         self.interruption: str | None = None

@@ -6,8 +6,6 @@ after our commit, so mending cannot undo the stream's work.
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Sweep
-from airflow_provider_flinkcdc.model.schema import Table
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +17,8 @@ from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.program import Sweep
+from airflow_provider_flinkcdc.model.schema import Table
 from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 
 SWEEP_ROWS = 20_000

@@ -57,7 +57,12 @@ class Settler:
     """Gathers the doubtful rows of all tables, so that they share markers."""
 
     def __init__(
-        self, stream: Stream | None, pace: Pace, max_lag: float, on_progress: Callable[[str, int, int | None], None], refresh: Callable[[], None]
+        self,
+        stream: Stream | None,
+        pace: Pace,
+        max_lag: float,
+        on_progress: Callable[[str, int, int | None], None],
+        refresh: Callable[[], None],
     ) -> None:
         """`refresh` brings the target's side up to date, where that is a copy."""
         self._refresh = refresh

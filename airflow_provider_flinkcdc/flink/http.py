@@ -60,7 +60,9 @@ class JsonApi:
         )
         return retrying(self.send, "GET", path, params=params)
 
-    def send(self, method: str, path: str, body: Any = None, *, patience: float = _ANSWER_SECONDS, **options: Any) -> Any:
+    def send(
+        self, method: str, path: str, body: Any = None, *, patience: float = _ANSWER_SECONDS, **options: Any
+    ) -> Any:
         """`options` are those of `requests`, such as `params` and `files`."""
         try:
             reply = self._session.request(

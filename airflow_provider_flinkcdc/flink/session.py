@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from airflow_provider_flinkcdc.flink.http import root_cause
 from airflow_provider_flinkcdc.flink.script import Script

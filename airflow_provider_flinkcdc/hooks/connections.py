@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
 import json
 import os
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
 from airflow_provider_flinkcdc.hooks.connection_variables import read_variable, variable_name
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
@@ -26,7 +26,15 @@ _ENGINES: dict[str, Engine] = {
     "elasticsearch": "elasticsearch",
     "paimon": "paimon",
 }
-_DEFAULT_PORTS = {"mysql": 3306, "postgres": 5432, "mssql": 1433, "oracle": 1521, "kafka": 9092, "opensearch": 9200, "elasticsearch": 9200}
+_DEFAULT_PORTS = {
+    "mysql": 3306,
+    "postgres": 5432,
+    "mssql": 1433,
+    "oracle": 1521,
+    "kafka": 9092,
+    "opensearch": 9200,
+    "elasticsearch": 9200,
+}
 _OWN_EXTRAS = ("engine", "flink_host", "flink_port", "ssl_ca")
 _PATH_EXTRAS = ("client_cert", "flink_home", "flink_cdc_home", "pyflink_python")
 _REST_PORT = 8081

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from airflow_provider_flinkcdc.flink.clients import SqlClient
-from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, Session, StatementRefused
 from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, Session, StatementRefused
 from airflow_provider_flinkcdc.jobs.user_script import UserScript, defined_name, plain
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, TimedOut, Unreachable

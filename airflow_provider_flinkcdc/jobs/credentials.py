@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from airflow_provider_flinkcdc.flink.sql import literal
 from airflow_provider_flinkcdc.flink.statements import Statement
 from airflow_provider_flinkcdc.flink.tokens import Token, mistake
 from airflow_provider_flinkcdc.jobs.connector_options import CONNECTORS, connector_options
-from airflow_provider_flinkcdc.model.connections import Connections
+from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 
 CONN_ID = "airflow.conn-id"

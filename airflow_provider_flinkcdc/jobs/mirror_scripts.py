@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,9 +9,9 @@ from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import literal
 from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Piece
 from airflow_provider_flinkcdc.jobs.markers import marker_route
+from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 
 # Pinned, since a cluster's own defaults could change what a job writes.

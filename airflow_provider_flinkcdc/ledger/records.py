@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition
-from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS
-from pydantic import Field
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import Field
+
+from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS
+from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import Kind, RestorePoint
 from airflow_provider_flinkcdc.model.value import Value

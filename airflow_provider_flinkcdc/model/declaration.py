@@ -5,13 +5,13 @@ Each class spells out its constructor for type checkers, because it takes lists 
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
+from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS, SAVEPOINT_INTERVAL
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 from airflow_provider_flinkcdc.model.faults import Fault, InvalidDeclaration, Origin, faults_of
 from airflow_provider_flinkcdc.model.fields import (

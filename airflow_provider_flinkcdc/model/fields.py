@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from datetime import date, time
-from decimal import Decimal
 import re
 from collections.abc import Iterable, Mapping, Set
+from datetime import date, time
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field

@@ -9,8 +9,8 @@ from os import PathLike
 from pathlib import Path
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.yaml_document import YamlDocument
 
 log = logging.getLogger(__name__)

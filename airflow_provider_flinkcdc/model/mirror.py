@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from typing import Literal
 
 from airflow_provider_flinkcdc.model.connections import Engine
+from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.value import Value
 

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from airflow_provider_flinkcdc.model.declaration import BasePipeline, CheckOptions, MirrorPipeline, MirrorTable, QueryCheck
+from airflow_provider_flinkcdc.model.declaration import (
+    BasePipeline,
+    CheckOptions,
+    MirrorPipeline,
+    MirrorTable,
+    QueryCheck,
+)
 from airflow_provider_flinkcdc.model.fields import ConnId, FilePath, Identifier, Text, as_list
 
 FileArgument = str | PathLike[str]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
-from airflow_provider_flinkcdc.model.fields import Text
 from pydantic import Field
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.fields import Text
 from airflow_provider_flinkcdc.model.limits import MAX_READERS, MIN_PAUSE
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.value import Value
 
 

@@ -99,7 +99,16 @@ class Status(Result):
     job_url: str | None = None
     revision: int | None = None
     phase: Literal[
-        "not deployed", "changing", "stopped", "retired", "dead", "failing", "snapshot", "behind", "streaming", "unknown"
+        "not deployed",
+        "changing",
+        "stopped",
+        "retired",
+        "dead",
+        "failing",
+        "snapshot",
+        "behind",
+        "streaming",
+        "unknown",
     ]
     lag_seconds: float | None = None
     """How long a marker took from the source to the target; None if none arrived."""

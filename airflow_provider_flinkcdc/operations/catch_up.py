@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 import time
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -12,8 +10,10 @@ from airflow_provider_flinkcdc.databases.patterns import members
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.results import CaughtUp
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.drift import drift_of

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError
-from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
-from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
-from airflow_provider_flinkcdc.databases.resolve import resolve_table
-from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
-from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
 from airflow_provider_flinkcdc.databases.patterns import members, spelled_out
+from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.flink.rest import Job
+from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
-from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused, Unreachable
-from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
+from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check, Repair
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp

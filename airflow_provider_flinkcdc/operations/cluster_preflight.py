@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from collections.abc import Mapping
 
 from airflow_provider_flinkcdc.flink.rest import Cluster, RestClient
 from airflow_provider_flinkcdc.ledger.records import PipelineState
+from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.observe import strangers
 

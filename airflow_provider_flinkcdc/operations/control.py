@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 import time
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -12,8 +11,8 @@ from airflow_provider_flinkcdc.ledger.ledger import LEASE_SECONDS, Ledger
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connections
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check, Request
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
@@ -21,7 +20,6 @@ from airflow_provider_flinkcdc.operations import machine
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.opening import Opener, digest
 from airflow_provider_flinkcdc.operations.perform import Performer
-from airflow_provider_flinkcdc.operations.planning import Planner
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.status import report, status
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.jobs.systems import target_class
-from airflow_provider_flinkcdc.ledger.records import Traits
 from collections.abc import Iterator
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
+from airflow_provider_flinkcdc.jobs.systems import target_class
+from airflow_provider_flinkcdc.ledger.records import Load, PipelineState, Traits
 from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.operations.steps import among, joined, without
 from airflow_provider_flinkcdc.operations.targets import Targets

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.drift import is_retyped, keeps_values

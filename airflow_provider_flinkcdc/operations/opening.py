@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,8 +9,11 @@ from typing import Any, assert_never
 
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Operation, PipelineRecord, PipelineState, Revision, Work
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import (
     Backfill,
     Deploy,
@@ -36,10 +35,10 @@ from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded
+from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 from airflow_provider_flinkcdc.operations.resolving import declaration_of
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Step, joined
-from airflow_provider_flinkcdc.operations.targets import target_id
 
 _KINDS: dict[type, Kind] = {
     Deploy: "deploy",
@@ -242,7 +241,9 @@ class Opener:
     def _backfill(self, request: Backfill) -> Opening:
         definition = self._deployed()
         if isinstance(definition, Program):
-            work = Work(statements=vetting.jobs_to_backfill(self._servers, definition, request), variables=request.variables)
+            work = Work(
+                statements=vetting.jobs_to_backfill(self._servers, definition, request), variables=request.variables
+            )
             return self._pause_for(request, "Ran the backfill script.", pacing=request.pacing, work=work)
         tables = vetting.tables_to_backfill(self._servers, definition, request, pauses=self._state.wanted == "running")
         opening = self._pause_for(request, f"Backfilled {', '.join(tables)}.", pacing=request.pacing)
@@ -262,7 +263,9 @@ class Opener:
         return Opening(self._state, self._operation(request, goal, phase="stop", resume=resume, **fields))
 
     def _prepare_resume(self, definition: Definition) -> None:
-        self._refuse_for(other_job_problems(self._servers.cluster(definition.flink_conn_id), definition.name, self._state))
+        self._refuse_for(
+            other_job_problems(self._servers.cluster(definition.flink_conn_id), definition.name, self._state)
+        )
         self._performer.prepare_stream(definition, self._record.first_server_id)
 
     def _deployed(self) -> Definition:

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.jobs.programs import sql_job
-from airflow_provider_flinkcdc.jobs.programs.launchers import Launcher, launcher_for
 from contextlib import suppress
 from typing import assert_never
 
-from airflow_provider_flinkcdc.flink.session import Session
 from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.session import Session
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
 from airflow_provider_flinkcdc.jobs.feed import Piece
 from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
+from airflow_provider_flinkcdc.jobs.programs import sql_job
+from airflow_provider_flinkcdc.jobs.programs.launchers import Launcher, launcher_for
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
 from airflow_provider_flinkcdc.ledger.records import KeyRange, PipelineRecord, Work
-from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations import key_ranges
@@ -127,7 +126,9 @@ class Performer:
         """None for a job that is SQL."""
         if isinstance(definition, Mirror):
             return None
-        return launcher_for(definition, self._servers.cluster_of(definition), self._servers.connections, first_server_id)
+        return launcher_for(
+            definition, self._servers.cluster_of(definition), self._servers.connections, first_server_id
+        )
 
     def _stream_script(self, definition: Definition, first_server_id: int) -> Script:
         if isinstance(definition, Program):
@@ -153,7 +154,9 @@ class Performer:
         if isinstance(definition, Mirror):
             source = self._servers.source(definition.source_conn_id)
             engine = source_for(source.address)
-            if restore_from and (fault := engine.restore_fault(definition, source, first_server_id, step.state.log_mark)):
+            if restore_from and (
+                fault := engine.restore_fault(definition, source, first_server_id, step.state.log_mark)
+            ):
                 raise Refused(fault)
             engine.before_start(definition, source, first_server_id)
         return self._submit(definition, script, job_id, restore_from, lease)

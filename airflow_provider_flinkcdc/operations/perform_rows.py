@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Program
-from airflow_provider_flinkcdc.compare.mend import Swept, query_sweep_step
-from airflow_provider_flinkcdc.jobs.target import Sweeping
-from airflow_provider_flinkcdc.ledger.records import Work
 import time
 from typing import assert_never
 
-from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS
+from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, Swept, query_sweep_step
 from airflow_provider_flinkcdc.jobs.systems import source_for
+from airflow_provider_flinkcdc.jobs.target import Sweeping
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import Work
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Program
 from airflow_provider_flinkcdc.model.verdicts import Key
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import (

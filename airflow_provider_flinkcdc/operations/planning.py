@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition
-from airflow_provider_flinkcdc.ledger.records import PipelineState
-from airflow_provider_flinkcdc.jobs.target import Target
-from airflow_provider_flinkcdc.jobs.credentials import is_secret
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 import hashlib
 import json
 from contextlib import suppress
@@ -14,14 +9,18 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
+from airflow_provider_flinkcdc.jobs.credentials import is_secret
 from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
 from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import source_for
+from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
+from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, PipelineState, Revision
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
 from airflow_provider_flinkcdc.operations import cluster_preflight
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp

@@ -58,7 +58,10 @@ class ProgramPlanner:
         deployed = current.definition if current and not (resync or state.is_retired) else None
         stream = live_stream(self.servers, program, state)
         problems = cluster_preflight.cluster_problems(
-            self.servers.cluster(program.flink_conn_id), program, state, current.definition if current and stream else None
+            self.servers.cluster(program.flink_conn_id),
+            program,
+            state,
+            current.definition if current and stream else None,
         )
         if not problems:
             program = program.but(flows=self._flows(program))
@@ -127,7 +130,12 @@ def _substance(program: Program) -> dict[str, object]:
         case SqlJob() as job:
             script = sql_job.read_stream(job.script.text, job.script.path, job.variables).fingerprint
             backfill = job.backfill_script and job.backfill_script.text.split()
-            return {"script": script, "backfill script": backfill, "Python files": job.python_files, "variables": job.variables}
+            return {
+                "script": script,
+                "backfill script": backfill,
+                "Python files": job.python_files,
+                "variables": job.variables,
+            }
         case JarJob() as job:
             return {"jar": job.sha256, "entry class": job.entry_class, "arguments": job.args}
         case CdcYamlJob() as job:

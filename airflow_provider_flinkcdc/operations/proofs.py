@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
@@ -12,6 +11,7 @@ from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.jobs.markers import Markers
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.operations.observe import new_id
 from airflow_provider_flinkcdc.operations.servers import Servers
 

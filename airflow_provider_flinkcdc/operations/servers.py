@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.jobs.credentials import secrets_of
 from collections.abc import Iterator, Sequence
-from airflow_provider_flinkcdc.model.program import Definition
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.flink.clients import SqlClient
-from airflow_provider_flinkcdc.jobs.programs.files import written_secrets
 from contextlib import ExitStack, closing, suppress
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.jobs.credentials import secrets_of
+from airflow_provider_flinkcdc.jobs.programs.files import written_secrets
 from airflow_provider_flinkcdc.jobs.systems import open_target
 from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.model.connections import Connections
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition
 
 
 class Servers:

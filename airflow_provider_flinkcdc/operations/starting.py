@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
-from airflow_provider_flinkcdc.operations import stopping
 from urllib.parse import urlsplit
 
+from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
 from airflow_provider_flinkcdc.ledger.records import Load
-from airflow_provider_flinkcdc.operations import slicing
+from airflow_provider_flinkcdc.operations import slicing, stopping
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Definition
-from airflow_provider_flinkcdc.jobs.systems import source_for
 import time
 from contextlib import suppress
 
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.journal import Journal, moment
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord, Slicing
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp
 from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.results import BackfillProgress, Drift, OperationReport, Status
+from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationReport, Status
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.drift import drift_of
@@ -114,7 +114,9 @@ def _evident_phase(record: PipelineRecord, stream: Observed | None) -> str | Non
     return "failing" if stream.is_failing else None
 
 
-def _measured(servers: Servers, ledger: Ledger, record: PipelineRecord, definition: Definition, known: Status) -> Status:
+def _measured(
+    servers: Servers, ledger: Ledger, record: PipelineRecord, definition: Definition, known: Status
+) -> Status:
     """Flink's lag gauge is frozen when idle and absent in a snapshot, so a marker is timed instead."""
     if not (isinstance(definition, Mirror) and definition.heartbeat):
         return known.but(phase="streaming" if record.loaded else "unknown")

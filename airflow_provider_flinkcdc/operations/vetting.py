@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.model.program import Program
-from airflow_provider_flinkcdc.jobs.programs import sql_job
-from airflow_provider_flinkcdc.jobs.programs.flows import REBUILD, planned_flows
-from airflow_provider_flinkcdc.databases.predicate import one_expression
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.jobs.programs import sql_job
+from airflow_provider_flinkcdc.jobs.programs.flows import REBUILD, planned_flows
 from airflow_provider_flinkcdc.jobs.sql_target import select_nothing
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
@@ -20,12 +19,12 @@ from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected
 from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.program import Program
 from airflow_provider_flinkcdc.model.requests import Backfill, Repair
 from airflow_provider_flinkcdc.operations.catch_up import require_tables
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import sentence
-
 
 _UNTELLING = {"marker_generation"}
 

@@ -11,12 +11,12 @@ from airflow_provider_flinkcdc.operations.steps import (
     Cancel,
     Release,
     RewriteRows,
-    SweepRange,
-    SweepRows,
     RunDdl,
     Seen,
     Step,
     SubmitBatch,
+    SweepRange,
+    SweepRows,
     sentence,
 )
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
-from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.databases.dialect import DATES
-from airflow_provider_flinkcdc.databases.patterns import spelled_out
 from collections.abc import Sequence
 from datetime import UTC
 from typing import TYPE_CHECKING
 
+from airflow_provider_flinkcdc.databases.dialect import DATES
+from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.databases.patterns import spelled_out
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.hooks import FlinkCdcDatabaseHook
-from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -40,8 +39,12 @@ def within_interval(pipeline: Pipeline, where: str | None, column: str | None, c
 
 def _as_both_sides_read(pipeline: Pipeline, column: str) -> str:
     if not isinstance(pipeline, MirrorPipeline):
-        raise DeclarationError("`interval_column` is for a mirror. Give a `backfill_script` the interval in `variables`.")
-    source, target = (AirflowConnections().database(each) for each in (pipeline.source_conn_id, pipeline.target_conn_id))
+        raise DeclarationError(
+            "`interval_column` is for a mirror. Give a `backfill_script` the interval in `variables`."
+        )
+    source, target = (
+        AirflowConnections().database(each) for each in (pipeline.source_conn_id, pipeline.target_conn_id)
+    )
     if source.engine == target.engine:
         return open_database(source).quote(column)
     if not re.fullmatch(r"[^\W\d]\w*", column):
@@ -53,7 +56,9 @@ def require_moments(pipeline: MirrorPipeline, tables: Sequence[str], name: str) 
     """MySQL would compare a number or text with the interval too, and quietly select other rows, or none."""
     with FlinkCdcDatabaseHook(pipeline.source_conn_id).get_conn() as source:
         # The backfill itself reports a table or a column that is not there.
-        for table in filter(None, map(source.describe, tables or [table.name for table in spelled_out(pipeline, source).tables])):
+        for table in filter(
+            None, map(source.describe, tables or [table.name for table in spelled_out(pipeline, source).tables])
+        ):
             for column in table.columns:
                 if column.name.lower() == name.lower() and source.dialect.kind(column) not in DATES:
                     raise DeclarationError(

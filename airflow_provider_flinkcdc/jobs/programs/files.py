@@ -89,7 +89,9 @@ def parsed_yaml(text: str, source: str) -> dict[str, Any]:
 def _secrets_at(file: KeptFile, is_sql: bool) -> dict[_Place, str]:
     found: dict[_Place, str] = {}
     with suppress(FlinkCdcError):
-        _rewritten(read_text(Path(file.path)), file.path, is_sql, lambda place, value, _: found.setdefault(place, value))
+        _rewritten(
+            read_text(Path(file.path)), file.path, is_sql, lambda place, value, _: found.setdefault(place, value)
+        )
     return found
 
 

@@ -83,7 +83,9 @@ def _flow(session: Session, insert: Statement, functions: Sequence[str]) -> Flow
     sources = [_table(session, scan.groups(), rest.partition("hints=")[2]) for scan, rest in scans]
     sink = _table(session, dotted_name(insert, 3 if insert.terms[2].text.upper() == "TABLE" else 2), "")
     keeping = [
-        at for at, (node, rest) in enumerate(nodes) if not _KEEPS_NOTHING.fullmatch(node) or "Materialize=[true]" in rest
+        at
+        for at, (node, rest) in enumerate(nodes)
+        if not _KEEPS_NOTHING.fullmatch(node) or "Materialize=[true]" in rest
     ]
     return Flow(
         sink=sink.end,
@@ -140,7 +142,9 @@ def _misfit(before: Flow, after: Flow) -> str | None:
     if before.sink.identity != after.sink.identity:
         return f"`{after.sink.name}` leads somewhere new, which would get only the changes from now on."
     if before.state != after.state:
-        return f"The join, aggregate or other state behind `{after.sink.name}` has changed, and the saved one is not its."
+        return (
+            f"The join, aggregate or other state behind `{after.sink.name}` has changed, and the saved one is not its."
+        )
     return None
 
 

@@ -48,12 +48,20 @@ def read_program(pipeline: SqlPipeline | JarPipeline | CdcYamlPipeline) -> Readi
 def _read_sql(pipeline: SqlPipeline) -> Reading:
     kept = files.keep(pipeline._file(pipeline.script), is_sql=True)
     backfill = files.keep(pipeline._file(pipeline.backfill_script), is_sql=True) if pipeline.backfill_script else None
-    prefixed = ((name.removeprefix(_VARIABLE_PREFIX), value) for name, value in os.environ.items() if name.startswith(_VARIABLE_PREFIX))
+    prefixed = (
+        (name.removeprefix(_VARIABLE_PREFIX), value)
+        for name, value in os.environ.items()
+        if name.startswith(_VARIABLE_PREFIX)
+    )
     texts = kept.text + (backfill.text if backfill else "")
     # Those that no script uses are another pipeline's business.
     variables = pipeline.variables | {name: value for name, value in prefixed if f"${{{name}}}" in texts}
     statements = sql_job.read_stream(kept.text, kept.path, variables).statements
-    given = {_SETTINGS[each.setting[0]]: each.setting[1] for each in statements if each.setting and each.setting[0] in _SETTINGS}
+    given = {
+        _SETTINGS[each.setting[0]]: each.setting[1]
+        for each in statements
+        if each.setting and each.setting[0] in _SETTINGS
+    }
     if backfill:
         # A variable may be left to the backfill's caller.
         statements += sql_job.read_backfill(backfill.text, backfill.path, _Lenient(variables)).statements
@@ -77,7 +85,9 @@ class _Lenient(dict[str, str]):
 
 
 def _undeclared(pipeline: SqlPipeline | CdcYamlPipeline, given: dict[str, str], path: str) -> dict[str, object]:
-    settings: dict[str, object] = {name: value for name, value in given.items() if name not in pipeline.model_fields_set}
+    settings: dict[str, object] = {
+        name: value for name, value in given.items() if name not in pipeline.model_fields_set
+    }
     if "parallelism" in settings:
         text = str(settings["parallelism"])
         if not (text.isdecimal() and len(text) < 9 and 1 <= int(text) <= MAX_PARALLELISM):

@@ -144,7 +144,9 @@ def _repeatable(script: UserScript) -> UserScript:
 
 def _if_not_exists(statement: Statement) -> Statement:
     if not _CREATION.match(statement.opening):
-        raise statement.mistake("This would change the catalog at every restart. Run it once, with FlinkCdcSqlOperator.")
+        raise statement.mistake(
+            "This would change the catalog at every restart. Run it once, with FlinkCdcSqlOperator."
+        )
     if statement.opening.split(" ", 2)[2].startswith("IF NOT EXISTS "):
         return statement
     at = statement.tokens.index(statement.terms[1]) + 1
@@ -161,6 +163,8 @@ def _with_server_ids(script: UserScript, first: int, readers: int) -> Iterator[S
         if options.get("connector") != "mysql-cdc" or "server-id" in options:
             yield statement
         elif (start := next(starts)) + readers > first + MAX_PARALLELISM:
-            raise statement.mistake(f"A pipeline has {MAX_PARALLELISM} server ids. Give this table a 'server-id' range.")
+            raise statement.mistake(
+                f"A pipeline has {MAX_PARALLELISM} server ids. Give this table a 'server-id' range."
+            )
         else:
             yield with_defaults(statement, {"server-id": f"{start}-{start + readers - 1}"})

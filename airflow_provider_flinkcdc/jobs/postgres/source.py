@@ -1,0 +1,202 @@
+"""PostgreSQL as a mirror's source, with the one slot and the one publication that a pipeline owns there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from airflow_provider_flinkcdc.databases.base import Database, Row
+from airflow_provider_flinkcdc.flink.clients import SqlClient
+from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
+from airflow_provider_flinkcdc.jobs.debezium import DebeziumSource, field
+from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
+from airflow_provider_flinkcdc.jobs.postgres import types
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.model.schema import Column
+
+_CDC = Jar("the PostgreSQL CDC connector", "org.apache.flink:flink-sql-connector-postgres-cdc:3.5.0", "postgres-cdc")
+# What the driver makes of a timestamp that is infinite.
+_INFINITIES = {"9223372036825200000": "infinity", "-9223372036832400000": "-infinity"}
+_SHORTEST_SLEEP = 0.01
+
+
+def slot_name(mirror: Mirror, first_server_id: int) -> str:
+    """The publication's too. The number tells it from that of another ledger's namesake."""
+    return f"{_prefix(mirror)}{first_server_id:x}"
+
+
+class PostgresSource(DebeziumSource):
+    jars = (_CDC, JDBC, types.DRIVER_JAR)
+    connector = "postgres-cdc"
+    has_row_kind = True
+    throttles = True
+
+    def portable(self, column: Column) -> Portable | None:
+        return types.portable(column)
+
+    def reader_options(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str) -> dict[str, str]:
+        name = slot_name(mirror, first_server_id)
+        return {
+            "table-name": tables,
+            "slot.name": name,
+            "decoding.plugin.name": "pgoutput",
+            "debezium.publication.name": name,
+            "debezium.publication.autocreate.mode": "disabled",
+            # Otherwise each chunk makes a slot of its own, which waits for every open transaction.
+            "scan.incremental.snapshot.backfill.skip": "true",
+            # These let the server drop its WAL, also while the pipeline's tables are idle.
+            "heartbeat.interval.ms": "1s",
+            "scan.lsn-commit.checkpoints-num-delay": "0",
+        }
+
+    def from_log(self, column: Column) -> Carried:
+        value = super().from_log(column)
+        if column.type != "timestamp":
+            return value
+        cases = " ".join(f"WHEN '{number}' THEN '{word}'" for number, word in _INFINITIES.items())
+        return replace(value, sql=f"CASE {field(column.name)} {cases} ELSE {value.sql} END")
+
+    def batch_condition(self, condition: str, seconds_per_row: float) -> str:
+        # A subquery that names no row is run once, before the scan.
+        in_utc = f"(SELECT set_config('TimeZone', 'UTC', true)) IS NOT NULL AND {condition}"
+        if not seconds_per_row:
+            return in_utc
+        sleep = max(seconds_per_row, _SHORTEST_SLEEP)
+        drawn = f"{condition} AND random() < {seconds_per_row / sleep}"
+        return f"{in_utc} AND CASE WHEN {drawn} THEN pg_sleep({sleep}) IS NOT NULL ELSE true END"
+
+    def cluster_warnings(self, mirror: Mirror, gateway: SqlClient) -> list[Problem]:
+        finer = tuple(t.name for t in mirror.tables if any(c.type == "time" and (c.scale or 0) > 3 for c in t.columns))
+        rounding = Problem(
+            message=f"The snapshot keeps only milliseconds of a `time` in {', '.join(finer)}.",
+            fix="The deploy rewrites those rows once the snapshot has ended.",
+            warning=True,
+            inexact=finer,
+        )
+        return [*super().cluster_warnings(mirror, gateway), *([rounding] if finer else [])]
+
+    def server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
+        user = database.quote(database.address.user)
+        ((level, replicates, may_create, free_slots, has_slot),) = database.rows(
+            "SELECT current_setting('wal_level'), rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r"
+            "  WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member')),"
+            " has_database_privilege(current_database(), 'CREATE'),"
+            " current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),"
+            " EXISTS (SELECT FROM pg_replication_slots WHERE starts_with(slot_name, %s))"
+            " FROM pg_roles WHERE rolname = current_user",
+            [_prefix(mirror)],
+        )
+        if level != "logical":
+            fix = "Run: ALTER SYSTEM SET wal_level = logical; and restart the server."
+            yield Problem(message=f"`wal_level` is {level}.", fix=fix)
+        if not replicates:
+            yield Problem(message=f"{user} may not read the WAL.", fix=f"Run: ALTER ROLE {user} REPLICATION;")
+        if not (may_create or has_slot):
+            fix = f"Run: GRANT CREATE ON DATABASE {database.quote(database.address.database)} TO {user};"
+            yield Problem(message=f"{user} may not create a publication.", fix=fix)
+        if free_slots < 1 and not has_slot:
+            yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
+        for table in mirror.tables:
+            yield from _table_problems(database, table.name, user)
+
+    def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
+        """A table that is dropped from the pipeline stays published: the deploy may yet be undone."""
+        name, marker = slot_name(mirror, first_server_id), mirror.marker_table
+        statements = []
+        if mirror.heartbeat and not database.describe(marker):
+            statements.append(
+                f"CREATE TABLE IF NOT EXISTS {marker} (token char(32) PRIMARY KEY, pipeline varchar(100) NOT NULL,"
+                f" written_at bigint NOT NULL); ALTER TABLE {marker} REPLICA IDENTITY FULL"
+            )
+        if not database.rows("SELECT 1 FROM pg_publication WHERE pubname = %s", [name]):
+            statements.append(f"CREATE PUBLICATION {name} WITH (publish = 'insert, update, delete')")
+        published = database.rows("SELECT tablename::text FROM pg_publication_tables WHERE pubname = %s", [name])
+        wanted = [*mirror.table_names, *([marker] if mirror.heartbeat else [])]
+        lacking = [table for table in wanted if (table,) not in published]
+        return (*statements, *(f"ALTER PUBLICATION {name} ADD TABLE ONLY {database.quote(each)}" for each in lacking))
+
+    def run_ddl(self, database: Database, statement: str) -> None:
+        database.configure("SET lock_timeout = '15s'")
+        try:
+            database.execute(statement)
+        except Rejected as rejection:
+            if "already" not in str(rejection):
+                raise
+
+    def log_retention(self, database: Database) -> float | None:
+        return None
+
+    def before_start(self, mirror: Mirror, database: Database, first_server_id: int) -> None:
+        """A slot that is there is older than any new snapshot, so it serves a start from empty state too."""
+        name = slot_name(mirror, first_server_id)
+        if _slot(database, name, "wal_status") == [("lost",)]:
+            _slot(database, name, "pg_drop_replication_slot(slot_name)")
+        if not _slot(database, name, "1"):
+            database.rows("SELECT 1 FROM pg_create_logical_replication_slot(%s, 'pgoutput')", [name])
+
+    def log_mark(self, mirror: Mirror, database: Database, first_server_id: int) -> str | None:
+        slot = _slot(database, slot_name(mirror, first_server_id), "active, confirmed_flush_lsn - '0/0'")
+        return next((None if active else str(position or "") for active, position in slot), "")
+
+    def restore_fault(self, mirror: Mirror, database: Database, first_server_id: int, mark: str | None) -> str | None:
+        """The server starts from the slot's position, whatever older one a reader asks for."""
+        name = slot_name(mirror, first_server_id)
+        slot = _slot(database, name, "wal_status, confirmed_flush_lsn - '0/0'")
+        if not slot or slot[0][0] == "lost":
+            why = "the server has given up its WAL" if slot else "it has been dropped"
+        elif mark is None or (mark and slot[0][1] > int(mark)):
+            why = "it has passed that point"
+        else:
+            return None
+        return f"The slot {name} does not hold the changes since the stream's saved state: {why}"
+
+    def held_log_bytes(self, mirror: Mirror, database: Database, first_server_id: int) -> int | None:
+        held = _slot(database, slot_name(mirror, first_server_id), "pg_current_wal_lsn() - restart_lsn")
+        return int(held[0][0]) if held and held[0][0] is not None else None
+
+    def release(self, mirror: Mirror, database: Database, first_server_id: int) -> str:
+        name = slot_name(mirror, first_server_id)
+        if self.log_mark(mirror, database, first_server_id) is None:
+            raise Unreachable(f"the slot {name} of {database.address} is still being read")
+        _slot(database, name, "pg_drop_replication_slot(slot_name)")
+        database.execute(f"DROP PUBLICATION IF EXISTS {name}")
+        super().release(mirror, database, first_server_id)
+        return f"The slot and the publication {name} are dropped."
+
+
+def _prefix(mirror: Mirror) -> str:
+    return f"flinkcdc_{mirror.name[:44].replace('-', '_')}_"
+
+
+def _slot(database: Database, name: str, what: str) -> list[Row]:
+    return database.rows(f"SELECT {what} FROM pg_replication_slots WHERE slot_name = %s", [name])
+
+
+def _table_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
+    name, schema = database.quote(table), database.address.schema
+    ((own_schema, kind, persistence, identity, owns, hidden),) = database.rows(
+        "SELECT n.nspname::text, c.relkind::text, c.relpersistence::text, c.relreplident::text,"
+        " pg_has_role(c.relowner, 'usage'), row_security_active(c.oid)"
+        " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)",
+        [name],
+    )
+    if own_schema != schema:
+        fix = f"Set the connection's extra `schema` to {own_schema}."
+        yield Problem(message=f"`{table}` is in the schema {own_schema}, and the pipeline reads {schema}.", fix=fix)
+    if kind == "p":
+        fix = "Gather its partitions with `match`."
+        yield Problem(message=f"`{table}` is partitioned, and the log names only its partitions.", fix=fix)
+    elif kind == "r" and identity != "f":
+        message = f"The log leaves out the old values of `{table}`, and its large values where they did not change."
+        yield Problem(message=message, fix=f"Run: ALTER TABLE {name} REPLICA IDENTITY FULL;")
+    if persistence != "p":
+        yield Problem(message=f"`{table}` is not logged.", fix=f"Run: ALTER TABLE {name} SET LOGGED;")
+    if not owns:
+        fix = f"Run: ALTER TABLE {name} OWNER TO {user}; Or grant {user} its owner's role."
+        yield Problem(message=f"Only its owner may publish `{table}`.", fix=fix)
+    if hidden:
+        message = f"Row security hides rows of `{table}` from the snapshot, and not from the log."
+        yield Problem(message=message, fix=f"Run: ALTER ROLE {user} BYPASSRLS;")
