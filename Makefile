@@ -32,7 +32,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 .venv/.dev: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --editable '.[postgres]' --group dev
+	$(INSTALL) --editable '.[kafka,oracle,postgres]' --group dev
 	@touch $@
 
 .venv/.sandbox: pyproject.toml | $(BIN)/uv

@@ -24,7 +24,7 @@ from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 SWEEP_ROWS = 20_000
 _ROWS_A_SWEEP_LOCKS = 1000
 _ROWS_A_REWRITE_LOCKS = 100
-_INEXACT_IN_A_SNAPSHOT = ("float", "datetime", "year")
+_INEXACT_IN_A_SNAPSHOT = ("float", "year", "date", "time", "datetime", "datetime2", "smalldatetime", "timestamp")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def sweep_step(
 
     With a replica, the source is asked only for the keys that the replica lacks.
     """
-    origin, copy = _sides(source, target, table, table.key)
+    origin, copy = sides(source, target, table, table.key)
     return _sweep(origin, copy, None if where is None else one_expression(where), after, rows, replica)
 
 
@@ -72,7 +72,7 @@ def query_sides(source: Database, target: Database, sweep: Sweep) -> tuple[Side,
     result = Table(name=sweep.name, columns=source.describe_query(query))
     if absent := [name for name in sweep.key if name not in result.column_names]:
         raise Refused(f"The source query of `{sweep.name}` has no column `{absent[0]}`. Correct its `key`.")
-    origin, copy = _sides(source, target, MirroredTable(source=result, target=sweep.table, key=sweep.key), sweep.key)
+    origin, copy = sides(source, target, MirroredTable(source=result, target=sweep.table, key=sweep.key), sweep.key)
     return replace(origin, alias="q", query=query), copy
 
 
@@ -105,7 +105,7 @@ def touch_up_step(
 ) -> Swept:
     """One bounded step of a walk that rewrites the rows whose values the connector's snapshot has changed."""
     doubtful = [c.name for c in table.columns if c.type in _INEXACT_IN_A_SNAPSHOT and c.name not in table.key]
-    origin, copy = _sides(source, target, table, [*table.key, *doubtful])
+    origin, copy = sides(source, target, table, [*table.key, *doubtful])
     through = origin.step(after, rows)
     read = {origin.key_of(row): row for row in origin.select(origin.cells, origin.between(after, through))}
     # A row that merely lags is rewritten too, which does no harm.
@@ -119,7 +119,7 @@ def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, fou
     table = resolve_table(pipeline, names.index(found.table), source)
     if isinstance(table, list):
         raise Refused(" ".join(map(str, table)))
-    _, copy = _sides(source, target, table, [*table.key, *found.by_column])
+    _, copy = sides(source, target, table, [*table.key, *found.by_column])
     updated = [column.name for column in copy.columns[len(table.key) :]]
     if target.table_identity(table.target) in map(source.table_identity, names):
         fault, fix = "it is also a source table of this pipeline", "Correct its rows yourself."
@@ -137,7 +137,7 @@ def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, fou
 def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
     """Makes those target rows equal to the source's current ones. Returns how many it wrote or deleted."""
     names = [*table.key, *(column.name for column in table.columns if column.name not in table.key)]
-    origin, copy = _sides(source, target, table, names)
+    origin, copy = sides(source, target, table, names)
     distinct = list(dict.fromkeys(map(tuple, keys)))
     changed = 0
     for start in range(0, len(distinct), _ROWS_A_REWRITE_LOCKS):
@@ -155,7 +155,7 @@ def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequ
     return changed
 
 
-def _sides(source: Database, target: Database, table: MirroredTable, names: Sequence[str]) -> tuple[Side, Side]:
+def sides(source: Database, target: Database, table: MirroredTable, names: Sequence[str]) -> tuple[Side, Side]:
     described = target.describe(table.target)
     if described is None:
         raise Refused(f"{target.address} has no table `{table.target}`. Nothing was changed. Deploy to create it.")

@@ -147,7 +147,7 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
     for side in sides if predicate else ():
         try:
             # Off the clock, so that even the shortest timeout ends in a verdict.
-            list(replace(side, pace=None).select("1", predicate, tail=side.dialect.limit(0)))
+            list(replace(side, pace=None).select("1", predicate, "1 = 0"))
         except Rejected as error:
             raise DeclarationError(f"{subject.locate('where')}: `where` must run on both sides. {error}") from None
     notes = [*_notes(subject, fields, predicate)]

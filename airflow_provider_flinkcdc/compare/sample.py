@@ -123,7 +123,7 @@ def faulty_keys(pair: Pair) -> list[Key]:
         tail = (
             f"GROUP BY {side.key_cells}, {pair.key_digest(side)}"
             f" HAVING COUNT(*) > 1 OR MAX(CASE WHEN {known} THEN 0 ELSE 1 END) = 1"
-            f" {side.dialect.limit(MAX_FAULTY_KEYS)}"
+            f" {side.dialect.any_rows(MAX_FAULTY_KEYS)}"
         )
         return [side.key_of(row) for row in side.select(side.key_cells, side.where, tail=tail)]
 

@@ -93,9 +93,8 @@ class Scan:
     def _unequal_spans(self, low: int, high: int, width: int) -> list[tuple[int, int]]:
         def sums(side: Side) -> dict[int, Row]:
             name = side.dialect.quote(side.key[0].name)
-            what = f"{side.dialect.divide(name, width)}, COUNT(*), SUM({self._pair.row_digest(side)})"
-            rows = side.select(what, f"{name} BETWEEN {low} AND {high}", side.where, tail="GROUP BY 1")
-            return {int(row[0]): row[1:] for row in rows}
+            rows = self._sums(side, side.dialect.divide(name, width), f"{name} BETWEEN {low} AND {high}")
+            return {row[0]: row[1:] for row in rows}
 
         source, target = self._pair.both(sums)
         for place, buckets in enumerate((source, target)):
@@ -110,6 +109,11 @@ class Scan:
             if source.get(bucket) != target.get(bucket)
         ]
 
+    def _sums(self, side: Side, bucket: str, span: str | None) -> list[Row]:
+        what = f"{bucket}, COUNT(*), {side.dialect.digest_sum(self._pair.row_digest(side))}"
+        rows = side.select(what, span, side.where, tail=side.dialect.group_by_first(bucket))
+        return [tuple(map(int, row)) for row in rows]
+
     def _digests(self, side: Side, spans: list[tuple[int, int]]) -> dict[int, int]:
         name = side.dialect.quote(side.key[0].name)
         within = " OR ".join(f"{name} BETWEEN {low} AND {high}" for low, high in spans)
@@ -123,23 +127,22 @@ class Scan:
         spans: dict[int, list[tuple[str | None, int]]] = {id(side): [] for side in pair.sides}
 
         def sums(side: Side) -> Iterator[list[Row]]:
-            what = f"MOD({pair.key_digest(side)}, {buckets}), COUNT(*), SUM({pair.row_digest(side)})"
             for span, size in side.chunks(repeat(CHUNK_ROWS)):
                 spans[id(side)].append((span, size))
-                yield list(side.select(what, span, side.where, tail="GROUP BY 1"))
+                yield self._sums(side, side.dialect.modulo(pair.key_digest(side), buckets), span)
 
         for step in pair.in_step(sums):
             for place, sign in enumerate((1, -1)):
                 for bucket, count, total in step[place] or ():
                     self.rows[place] += count
-                    balance[bucket] += sign * (int(total) + (count << 128))
+                    balance[bucket] += sign * (total + (count << 128))
             self._report()
         unequal = [str(bucket) for bucket, difference in enumerate(balance) if difference]
         if not unequal:
             return
 
         def digests(side: Side) -> Iterator[list[tuple[str, int]]]:
-            wanted = f"MOD({pair.key_digest(side)}, {buckets}) IN ({', '.join(unequal)})"
+            wanted = side.dialect.one_of(side.dialect.modulo(pair.key_digest(side), buckets), unequal)
             what = f"{side.key_cells}, {pair.row_digest(side)}"
             for span, size in spans[id(side)]:
                 started = time.monotonic()

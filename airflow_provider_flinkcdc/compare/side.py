@@ -88,8 +88,9 @@ class Side:
         condition = self.within(*conditions)
         relation = self.alias if self.query is None else f"(\n{self.query}\n) {self.alias}"
         sql = f"SELECT {what} FROM {relation}{' WHERE ' * bool(condition)}{condition} {tail}"
-        if self.pace and (remaining := self.pace.remaining()) < STATEMENT_TIMEOUT:
-            self.database.execute(self.dialect.time_limit(remaining + 0.05))
+        remaining = self.pace.remaining() if self.pace else STATEMENT_TIMEOUT
+        if remaining < STATEMENT_TIMEOUT and (time_limit := self.dialect.time_limit(remaining + 0.05)):
+            self.database.execute(time_limit)
         try:
             yield from self.database.stream(sql)
         except FlinkCdcError:
@@ -280,7 +281,7 @@ def table_side(database: Database, table: Table, names: Sequence[str], key_kinds
     database.configure(*database.dialect.exact_session)
     return Side(
         database=database,
-        alias=database.quote(table.name),
+        alias=database.relation(table.name),
         columns=tuple(map(table.column, names)),
         key_kinds=tuple(key_kinds),
         index=tuple(database.dialect.sortable(table.column(name)) for name in next(usable, ())),

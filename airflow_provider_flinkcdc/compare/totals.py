@@ -61,7 +61,7 @@ class Totalling:
         column = side.columns[self._place(self._totals.by)]
         cell = side.dialect.cell(column)
         if side.dialect.kind(column) in DATES:
-            return side.dialect.digest([f"SUBSTR({cell}, 1, 10)"])
+            return side.dialect.digest([side.dialect.day(cell)])
         return side.dialect.digest(side.dialect.hashed(column, None, large=True))
 
     def _place(self, name: str) -> int:
@@ -70,7 +70,9 @@ class Totalling:
     def _read(self, side: Side) -> dict[int, Row]:
         sums = [side.dialect.total(side.columns[self._place(name)]) for name in self._totals.sum]
         group = self._group(side)
-        tail = f"GROUP BY 1 {side.dialect.limit(MAX_GROUPS + 1)}" if self._totals.by else ""
+        tail = (
+            f"{side.dialect.group_by_first(group)} {side.dialect.any_rows(MAX_GROUPS + 1)}" if self._totals.by else ""
+        )
         found: dict[int, Row] = {}
         for span, _ in side.chunks(repeat(CHUNK_ROWS)):
             for key, *parts in list(side.select(", ".join([group, "COUNT(*)", *sums]), span, side.where, tail=tail)):

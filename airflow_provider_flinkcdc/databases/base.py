@@ -42,6 +42,10 @@ class Database(ABC):
     def quote(self, name: str) -> str:
         return self.dialect.quote(name)
 
+    def relation(self, name: str) -> str:
+        """A table's name, as it stands after FROM."""
+        return self.quote(name)
+
     @abstractmethod
     def identity(self) -> str:
         """Tells this database from any other, by whichever address it is reached."""
@@ -50,9 +54,9 @@ class Database(ABC):
     def table_identity(self, name: str) -> Row:
         """Tells a table from any other, by whichever address and spelling it is reached."""
 
-    @abstractmethod
     def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
         """The tables whose foreign keys would pass on such writes of a mending session."""
+        return []
 
     @abstractmethod
     def table_names(self) -> list[str]: ...
@@ -73,17 +77,24 @@ class Database(ABC):
     def indexed_times(self, table: str) -> dict[str, bool]:
         """The date-and-time columns that lead an index, and whether the server sets each on every update."""
 
-    @abstractmethod
     def log_position(self) -> tuple[str, ...]:
         """How far this server has written its log, for a replica's `has_applied`."""
+        return ()
 
-    @abstractmethod
     def has_applied(self, position: tuple[str, ...]) -> bool | None:
-        """None if this is not a replica of the server that gave the position."""
+        """None if this is not known to be a replica of the server that gave the position."""
+        return None
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[Row]:
         """The rows of one statement, without holding them all. The session is busy until the last is taken."""
+
+    def in_any_zone(self, table: Table, condition: str) -> str:
+        """The condition, for a session of Flink's whose time zone cannot be set."""
+        return condition
+
+    def refresh(self) -> None:  # noqa: B027 - only a copy can be out of date
+        pass
 
     def configure(self, *statements: str) -> None:
         """Runs session settings once, and again whenever the session is reopened."""

@@ -99,9 +99,27 @@ class Dialect(ABC):
     def divide(self, dividend: str, divisor: int) -> str:
         """Integer division, rounding toward zero."""
 
-    @abstractmethod
-    def time_limit(self, seconds: float) -> str:
-        """A statement that limits the session's later queries."""
+    def time_limit(self, seconds: float) -> str | None:
+        """A statement that limits the session's later queries, if the engine has one."""
+        return None
+
+    def modulo(self, dividend: str, divisor: int) -> str:
+        return f"MOD({dividend}, {divisor})"
+
+    def digest_sum(self, digest: str) -> str:
+        """Exact, though it outgrows 64 bits."""
+        return f"SUM({digest})"
+
+    def day(self, cell: str) -> str:
+        return f"SUBSTR({cell}, 1, 10)"
+
+    def group_by_first(self, expression: str) -> str:
+        """`expression` is the first that is selected."""
+        return "GROUP BY 1"
+
+    def fold(self, name: str) -> str:
+        """How the provider's own tables and columns are spelled here."""
+        return name
 
     def total(self, column: Column) -> str:
         return f"SUM({self.quote(column.name)})"
@@ -112,6 +130,13 @@ class Dialect(ABC):
 
     def limit(self, count: int, offset: int = 0) -> str:
         return f"LIMIT {count} OFFSET {offset}"
+
+    def one_of(self, expression: str, literals: Sequence[str]) -> str:
+        return f"{expression} IN ({', '.join(literals)})"
+
+    def any_rows(self, count: int) -> str:
+        """A `limit` with no ORDER BY before it."""
+        return self.limit(count)
 
     def beyond(self, names: Sequence[str], literals: Sequence[str], operator: str) -> str:
         """Rows after (`>`), before (`<`) or up to (`<=`) a position in an index."""

@@ -89,7 +89,9 @@ class LocalCopy(Database):
 
     dialect = CopyDialect()
 
-    def __init__(self, address: DatabaseAddress, tables: Sequence[Table], load: Callable[[LocalCopy, str], None]) -> None:
+    def __init__(
+        self, address: DatabaseAddress, tables: Sequence[Table], load: Callable[[LocalCopy, str], None]
+    ) -> None:
         super().__init__(address)
         self._tables = {table.name: table for table in tables}
         self._load = load

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pymysql
@@ -85,9 +85,6 @@ class MySql(Database):
     def table_identity(self, name: str) -> Row:
         ((folds_case,),) = self.rows("SELECT @@lower_case_table_names")
         return (self.identity(), name.lower() if folds_case else name)
-
-    def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
-        return []  # A mending session turns foreign keys off.
 
     def table_names(self) -> list[str]:
         return [name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]

@@ -38,7 +38,8 @@ def root_cause(trace: str) -> str:
 
 
 class JsonApi:
-    def __init__(self, address: ClusterAddress, url: str, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, address: ClusterAddress, url: str, secrets: Iterable[str] = (), server: str = "Flink") -> None:
+        self._server = server
         self.name = f"connection {address.conn_id} ({url})"
         self.secrets = {address.password, address.token, *secrets}
         self._url = url.rstrip("/")
@@ -78,7 +79,9 @@ class JsonApi:
         try:
             answer = reply.json()
         except ValueError:
-            raise Unreachable(f"{self.name} answered HTTP {reply.status_code}, and not as Flink does.") from None
+            raise Unreachable(
+                f"{self.name} answered HTTP {reply.status_code}, and not as {self._server} does."
+            ) from None
         if reply.ok:
             return answer
         errors = answer.get("errors", [answer]) if isinstance(answer, dict) else [answer]

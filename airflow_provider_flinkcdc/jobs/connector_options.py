@@ -27,12 +27,6 @@ def connector_options(connector: tuple[str, str], address: DatabaseAddress, own:
     return options
 
 
-def schema_of(address: DatabaseAddress) -> str:
-    """The one that holds the connection's tables."""
-    usual = {"postgres": "public", "mssql": "dbo", "oracle": address.user.upper()}
-    return address.options.get("schema") or usual[address.engine]
-
-
 def jdbc_url(address: DatabaseAddress, **properties: str) -> str:
     server = f"{host(address)}:{port(address)}"
     if address.engine == "oracle":
@@ -112,7 +106,7 @@ def _mysql_cdc(address: DatabaseAddress) -> Options:
 
 def _postgres_cdc(address: DatabaseAddress) -> Options:
     tls = {f"debezium.database.{name}": value for name, value in _tls(address).items()}
-    return _cdc(address) | {"schema-name": schema_of(address), **tls}
+    return _cdc(address) | {"schema-name": address.schema, **tls}
 
 
 def _sqlserver_cdc(address: DatabaseAddress) -> Options:
@@ -126,7 +120,7 @@ def _oracle_cdc(address: DatabaseAddress) -> Options:
     return _cdc(address) | {
         "url": jdbc_url(address).removesuffix(address.database) + container,
         "database-name": container.upper(),
-        "schema-name": schema_of(address),
+        "schema-name": address.schema,
         **pluggable,
     }
 

@@ -14,7 +14,7 @@ from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
 from airflow_provider_flinkcdc.jobs import spelling
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
-from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Piece, Portable
+from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Piece
 from airflow_provider_flinkcdc.jobs.markers import marker_route
 from airflow_provider_flinkcdc.jobs.source import Source
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
@@ -44,7 +44,9 @@ class DebeziumSource(Source):
     throttles = False
 
     @abstractmethod
-    def reader_options(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str) -> dict[str, str]:
+    def reader_options(
+        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
+    ) -> dict[str, str]:
         """`tables` is a pattern of the tables' own names."""
 
     @abstractmethod

@@ -44,8 +44,9 @@ class Markers:
     def __init__(self, mirror: Mirror, source: Database) -> None:
         self._source = source
         self._pipeline = mirror.name
-        names = (mirror.marker_table, "token", "pipeline", "written_at")
-        self._table, self._token, self._owner, self._time = map(source.quote, names)
+        table, *columns = map(source.dialect.fold, (mirror.marker_table, "token", "pipeline", "written_at"))
+        self._table = source.relation(table)
+        self._token, self._owner, self._time = map(source.quote, columns)
 
     def write(self, token: str) -> None:
         sql = f"INSERT INTO {self._table} ({self._token}, {self._owner}, {self._time}) VALUES (%s, %s, %s)"
@@ -64,3 +65,6 @@ class Markers:
         self._source.execute(
             f"DELETE FROM {self._table} WHERE {self._token} IN ({', '.join(['%s'] * len(tokens))})", tokens
         )
+
+    def remove_all(self) -> None:
+        self._source.execute(f"DELETE FROM {self._table} WHERE {self._owner} = %s", [self._pipeline])

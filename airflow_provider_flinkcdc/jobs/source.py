@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import ClassVar
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Piece, Portable
+from airflow_provider_flinkcdc.jobs.markers import Markers
+from airflow_provider_flinkcdc.jobs.zone import zone_warnings
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.results import Problem, RestorePoint
+from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
 
@@ -22,12 +23,18 @@ class Source(ABC):
     jars: ClassVar[tuple[Jar, ...]]
     restores_other_tables: ClassVar[bool] = False
     """Whether its state still serves once the list of tables has changed. If not, that copies every table again."""
-    retention_setting: ClassVar[str]
+    throttles: ClassVar[bool] = True
+    """Whether `rows` honours `seconds_per_row`."""
+    retention_setting: ClassVar[str] = ""
     """The setting that `log_retention` reads."""
 
     @abstractmethod
     def portable(self, column: Column) -> Portable | None:
         """None for a type that only this engine has."""
+
+    def kind(self, column: Column) -> str | None:
+        value = self.portable(column)
+        return value.kind if value else None
 
     @abstractmethod
     def changes(
@@ -62,20 +69,28 @@ class Source(ABC):
 
     def cluster_warnings(self, mirror: Mirror, gateway: SqlClient) -> list[Problem]:
         """What a snapshot would get wrong on this cluster."""
-        return []
+        return zone_warnings(gateway, mirror, lambda column: self.kind(column) == "datetime")
 
     def end_batch_reads(self, mirror: Mirror, database: Database) -> None:  # noqa: B027 - most end by themselves
         """Lets a batch job that is cancelling end now."""
 
-    def before_start(  # noqa: B027 - most keep nothing for a reader
-        self, mirror: Mirror, database: Database, first_server_id: int, point: RestorePoint | None
-    ) -> None:
-        """Runs before each submission of the stream, with no job alive. Raises `Refused` if it would skip changes."""
+    def before_start(self, mirror: Mirror, database: Database, first_server_id: int) -> None:  # noqa: B027 - as above
+        """Runs before each submission of the stream, with no job alive."""
+
+    def log_mark(self, mirror: Mirror, database: Database, first_server_id: int) -> str | None:
+        """How far the log has been let go of. None while the job's reader is still connected."""
+        return ""
+
+    def restore_fault(self, mirror: Mirror, database: Database, first_server_id: int, mark: str | None) -> str | None:
+        """Why a restore would skip changes in silence. `mark` is the state's `log_mark`."""
+        return None
 
     def held_log_bytes(self, mirror: Mirror, database: Database, first_server_id: int) -> int | None:
         """How much log the source keeps for this pipeline's sake."""
         return None
 
-    def release(self, mirror: Mirror, database: Database, first_server_id: int) -> Sequence[str]:
-        """Frees what the pipeline holds at the source, and says what that was."""
-        return ()
+    def release(self, mirror: Mirror, database: Database, first_server_id: int) -> str:
+        """Frees what the pipeline holds at the source, and says what that was. Harmless to repeat."""
+        if mirror.heartbeat and database.describe(database.dialect.fold(mirror.marker_table)):
+            Markers(mirror, database).remove_all()
+        return ""

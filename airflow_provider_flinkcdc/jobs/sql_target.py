@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from airflow_provider_flinkcdc.compare import mend
+from airflow_provider_flinkcdc.compare.side import counterpart
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.jobs.target import Target
+from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, MirroredTable
@@ -16,6 +17,8 @@ from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 
 
 class SqlTarget(Target):
+    rewrites_rows = True
+
     def __init__(self, address: DatabaseAddress) -> None:
         super().__init__(address)
         self.database = open_database(address)
@@ -45,16 +48,9 @@ class SqlTarget(Target):
         select_nothing(self.database, table.target, table, where)
 
     def sweep_step(
-        self,
-        source: Database,
-        table: MirroredTable,
-        where: str | None,
-        after: Key | None,
-        *,
-        rows: int,
-        replica: Database,
+        self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
     ) -> mend.Swept:
-        return mend.sweep_step(source, self.database, table, where, after, rows=rows, replica=replica)
+        return mend.sweep_step(source, self.database, table, where, after, rows=options.rows, replica=options.replica)
 
     def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> mend.Swept:
         return mend.touch_up_step(source, self.database, table, after, rows=rows)
@@ -68,6 +64,7 @@ class SqlTarget(Target):
 
 def select_nothing(database: Database, name: str, table: MirroredTable, where: str | None) -> None:
     """Has the server judge the columns and the condition."""
-    columns = ", ".join(database.quote(column.name) for column in table.columns)
+    live = database.describe(name) or table.source
+    columns = ", ".join(database.quote(counterpart(c.name, live.column_names) or c.name) for c in table.columns)
     condition = "" if where is None else f"{one_expression(where)} AND "
-    database.rows(f"SELECT {columns} FROM {database.quote(name)} WHERE {condition}1 = 0")
+    database.rows(f"SELECT {columns} FROM {database.relation(name)} WHERE {condition}1 = 0")

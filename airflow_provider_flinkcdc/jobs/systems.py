@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pkgutil import resolve_name
 
+from airflow_provider_flinkcdc.databases.engines import require_driver
 from airflow_provider_flinkcdc.jobs.feed import Portable
 from airflow_provider_flinkcdc.jobs.source import Source
 from airflow_provider_flinkcdc.jobs.target import Target
@@ -37,12 +38,23 @@ def source_for(address: DatabaseAddress) -> Source:
 def open_target(address: DatabaseAddress) -> Target:
     if address.engine not in _TARGETS:
         raise DeclarationError(f"{address} is {address.engine}, and a mirror writes to {', '.join(_TARGETS)}.")
-    target: Target = resolve_name(f"{__package__}.{_TARGETS[address.engine]}")(address)
-    return target
+    return target_class(address.engine)(address)
+
+
+def target_class(engine: Engine) -> type[Target]:
+    require_driver(engine)
+    found: type[Target] = resolve_name(f"{__package__}.{_TARGETS[engine]}")
+    return found
 
 
 def portable(table: MirroredTable, column: Column) -> Portable | None:
     return _source(table.engine).portable(column)
+
+
+def portable_columns(table: MirroredTable) -> dict[str, Portable]:
+    """Of the copied columns. Preflight refuses one that has no such type."""
+    source = _source(table.engine)
+    return {column.name: source.portable(column) or Portable("text") for column in table.columns}
 
 
 def _source(engine: Engine) -> Source:

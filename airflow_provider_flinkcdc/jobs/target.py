@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from airflow_provider_flinkcdc.compare.mend import Swept
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.credentials import secrets_of
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
@@ -27,19 +30,39 @@ class Alteration:
     modified: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Sweeping:
+    rows: int
+    """At most so many in one step."""
+    replica: Database
+    """The source itself, if there is none."""
+    stream_runs: bool
+
+
 class Target(ABC):
     """Connects on first use. To define or write a table it is given `as_written`, so shards are no special case."""
 
     jars: ClassVar[tuple[Jar, ...]]
     layout_settings: ClassVar[tuple[str, ...]] = ()
     """The fields of `Layout` that it honours."""
+    has_state: ClassVar[bool] = False
+    """Its sinks keep state, which would go to the wrong one if the list of tables changed."""
+    rewrites_rows: ClassVar[bool] = False
+    """It has `touch_up_step`, `vet_repair` and `rewrite`."""
+    overwrites: ClassVar[bool] = False
+    """A batch job replaces a table or a partition whole, so it is never swept."""
+    shows_rows_at_checkpoints: ClassVar[bool] = False
+    has_catalog: ClassVar[bool] = False
+    """Flink cannot plan a job until its tables are there."""
+    gateway: Callable[[], SqlClient]
+    """Of the pipeline's cluster."""
 
     def __init__(self, address: DatabaseAddress) -> None:
         self.address = address
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return (self.address.password,)
+        return secrets_of(self.address)
 
     @abstractmethod
     def close(self) -> None: ...
@@ -63,6 +86,10 @@ class Target(ABC):
     def alteration(self, table: MirroredTable, copied_so_far: Collection[str]) -> Alteration | None:
         """What makes a table that the pipeline has written follow its source. Never drops a column."""
 
+    def preparation(self, table: MirroredTable) -> str | None:
+        """What its sink needs besides the table, if that is not there yet."""
+        return None
+
     @abstractmethod
     def run_ddl(self, statement: str) -> None:
         """Harmless to repeat."""
@@ -75,7 +102,7 @@ class Target(ABC):
     def sink(self, name: str, table: MirroredTable, feeds: Sequence[Feed]) -> Part:
         """Upserts and deletes the feeds' rows, through a Flink table of this name."""
 
-    def batch_sinks(self, copies: Sequence[tuple[MirroredTable, Feed]]) -> list[Part]:
+    def batch_sinks(self, copies: Sequence[tuple[MirroredTable, Feed]], where: str | None) -> list[Part]:
         return [self.sink(f"{n} to {table.target}", table, [feed]) for n, (table, feed) in enumerate(copies)]
 
     @abstractmethod
@@ -87,25 +114,24 @@ class Target(ABC):
 
     @abstractmethod
     def sweep_step(
-        self,
-        source: Database,
-        table: MirroredTable,
-        where: str | None,
-        after: Key | None,
-        *,
-        rows: int,
-        replica: Database,
+        self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
     ) -> Swept:
-        """One bounded step of a walk that deletes the rows which the source lacks. The stream may be running."""
+        """One bounded step of a walk that deletes the rows which the source lacks."""
 
-    @abstractmethod
     def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> Swept:
         """One bounded step of a walk that rewrites values which a snapshot changed. The stream may be running."""
+        raise self._cannot_rewrite(table.name)
 
-    @abstractmethod
     def vet_repair(self, source: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
         """Raises `Refused` if a repair could reach other rows than those found wrong."""
+        raise self._cannot_rewrite(found.table)
 
-    @abstractmethod
     def rewrite(self, source: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
         """With the stream stopped, makes those rows equal to the source's. Returns how many it wrote or deleted."""
+        raise self._cannot_rewrite(table.name)
+
+    def _cannot_rewrite(self, table: str) -> Refused:
+        return Refused(
+            f"Only Flink writes rows to {self.address.engine}, so a repair cannot. Nothing was changed."
+            f" Run `flinkcdc backfill --table {table}`."
+        )

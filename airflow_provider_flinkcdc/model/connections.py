@@ -28,6 +28,11 @@ class DatabaseAddress:
     options: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     """What only its own engine understands. It may hold secrets."""
 
+    @property
+    def schema(self) -> str:
+        """The one that holds a mirror's tables, on an engine that has schemas."""
+        return self.options.get("schema") or {"mssql": "dbo", "oracle": self.user.upper()}.get(self.engine, "public")
+
     def __str__(self) -> str:
         place = f"{self.host}:{self.port}" if self.port else self.host
         return f"connection {self.conn_id} ({place})"

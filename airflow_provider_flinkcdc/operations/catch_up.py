@@ -33,9 +33,8 @@ def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, .
     tables = members(names, [(table.name, table.origin_column and table.target) for table in definition.tables])
     for table in tables:
         if table not in definition.table_names:
-            raise DeclarationError(
-                f"{definition.name}: the deployed pipeline has no table `{table}`.{did_you_mean(table, definition.table_names)}"
-            )
+            hint = did_you_mean(table, definition.table_names)
+            raise DeclarationError(f"{definition.name}: the deployed pipeline has no table `{table}`.{hint}")
     return tables
 
 

@@ -9,6 +9,7 @@ from airflow_provider_flinkcdc.operations.steps import sentence
 _RESYNC = "Run `flinkcdc resync` to rebuild the target from the source."
 _LOG_PURGED = re.compile(
     "no longer available on the server|Could not find first log file|has purged (required )?binary logs"
+    "|does not hold the changes since|ORA-01291|None of log files contains offset SCN"
 )
 _STATE_LOST = re.compile(
     r"Cannot find checkpoint or savepoint|Cannot find meta data file"
@@ -30,6 +31,8 @@ def state_is_lost(cause: str) -> bool:
 
 def explained(cause: str) -> str:
     """Ends with a full stop, and with what to do where that is known."""
+    if "does not hold the changes since" in cause:
+        return f"{sentence(cause)} {_RESYNC}"
     if needs_purged_log(cause):
         return f"The stream's state needs a part of the binary log that the source has purged. {_RESYNC}"
     if state_is_lost(cause):

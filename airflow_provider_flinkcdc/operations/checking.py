@@ -122,9 +122,11 @@ class Checker:
 
     def _ignored(self, pipeline: MirrorPipeline, revision: int) -> dict[str, tuple[str, ...]]:
         mirror, source = self.ledger.revision(revision).definition, self.servers.source(pipeline.source_conn_id)
+        if not isinstance(mirror, Mirror):
+            return {}
         return {
             table.name: ignored_columns(table, source.describe(table.name), mirror.on_new_column)
-            for table in (mirror.tables if isinstance(mirror, Mirror) else ())
+            for table in mirror.tables
         }
 
     def _local_copy(self, pipeline: MirrorPipeline) -> Database | None:

@@ -174,10 +174,14 @@ class Opener:
         return Opening(self._state, self._operation(request, "Stopped the stream.", phase="stop"))
 
     def _retire(self, request: Retire) -> Opening:
-        if self._current is None:
+        # A first deploy that failed may have left a slot behind.
+        number = self._state.revision or self._ledger.next_revision_number() - 1
+        if not number:
             return self._nothing(request, "It was never deployed.")
-        self._servers.cluster(self._current.flink_conn_id).overview()
-        return Opening(self._state, self._operation(request, "Retired it.", phase="stop", work=Work(release=True)))
+        definition = self._ledger.revision(number).definition
+        self._servers.cluster(definition.flink_conn_id).overview()
+        fields = {"phase": "stop", "revision": number, "work": Work(release=True)}
+        return Opening(self._state, self._operation(request, "Retired it.", definition, **fields))
 
     def _savepoint(self, request: Savepoint) -> Opening:
         definition = self._deployed()

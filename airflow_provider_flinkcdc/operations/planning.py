@@ -32,7 +32,7 @@ from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undecided_columns
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
-from airflow_provider_flinkcdc.operations.targets import Targets
+from airflow_provider_flinkcdc.operations.targets import Targets, target_id
 
 _Action = Literal["start", "nothing", "redeploy", "resume"]
 
@@ -101,7 +101,7 @@ class Planner:
         fingerprint = self._fingerprint(mirror) if _only_warnings(problems) else ""
         is_new = edit is None or self._current is None or fingerprint != self._current.fingerprint
         action = action_for(stream, changed=is_new or restart, fresh=edit is None)
-        if action != "nothing" and _only_warnings(problems):
+        if action != "nothing" and _only_warnings(problems) and not (target.has_catalog and targets.ddl):
             problems += self._flink_problems(mirror)
         changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
         changes += tuple(f"Restore what the target of {name} has lost." for name in targets.emptied if edit)

@@ -22,11 +22,12 @@ class Targets:
         self._existing = set(target.table_names())
         self._written = {target_id(deployed, table): table for table in deployed.tables} if deployed else {}
         self.alterations = {table.name: found for table in mirror.tables if (found := self._alteration(table))}
-
-    @property
-    def ddl(self) -> tuple[str, ...]:
-        missing = [table for table in written_tables(self._mirror) if table.target not in self._existing]
-        return (*map(self._target.creation, missing), *dict.fromkeys(found.sql for found in self.alterations.values()))
+        written = written_tables(mirror)
+        self.ddl = (
+            *(target.creation(table) for table in written if table.target not in self._existing),
+            *dict.fromkeys(found.sql for found in self.alterations.values()),
+            *filter(None, map(target.preparation, written)),
+        )
 
     @property
     def emptied(self) -> tuple[str, ...]:

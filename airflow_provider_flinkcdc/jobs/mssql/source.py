@@ -80,7 +80,9 @@ class SqlServerSource(DebeziumSource):
         spell, width = (spelling.time_of_day, 16) if column.type == "time" else (spelling.moment, 27)
         return Carried(f"SUBSTRING({spell(field(column.name), 9)}, 1, {width})")
 
-    def reader_options(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str) -> dict[str, str]:
+    def reader_options(
+        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
+    ) -> dict[str, str]:
         return {
             "table-name": rf"{spelling.pattern(address.schema)}\.{tables}",
             "server-time-zone": "UTC",

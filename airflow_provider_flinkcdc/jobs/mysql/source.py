@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Piece, Portable
-from airflow_provider_flinkcdc.jobs.mysql import batch, ddl, jdbc, preflight, stream, types, zone
+from airflow_provider_flinkcdc.jobs.mysql import batch, ddl, jdbc, preflight, stream, types
 from airflow_provider_flinkcdc.jobs.source import Source
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.mirror import Mirror
@@ -46,9 +45,6 @@ class MySqlSource(Source):
 
     def log_retention(self, database: Database) -> float | None:
         return preflight.log_retention(database)
-
-    def cluster_warnings(self, mirror: Mirror, gateway: SqlClient) -> list[Problem]:
-        return zone.zone_warnings(gateway, mirror)
 
     def end_batch_reads(self, mirror: Mirror, database: Database) -> None:
         batch.end_batch_reads(mirror, database)

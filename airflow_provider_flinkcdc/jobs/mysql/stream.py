@@ -11,6 +11,7 @@ from airflow_provider_flinkcdc.jobs.feed import Feed, Part
 from airflow_provider_flinkcdc.jobs.markers import marker_route
 from airflow_provider_flinkcdc.jobs.mysql import jdbc, snapshot_pace
 from airflow_provider_flinkcdc.jobs.mysql.types import cdc_type, from_cdc
+from airflow_provider_flinkcdc.jobs.spelling import pattern
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 
@@ -81,8 +82,8 @@ def _source_table(tables: list[MirroredTable], source: DatabaseAddress, first_se
         "port": str(jdbc.port(source)),
         "username": source.user,
         "password": source.password,
-        "database-name": _pattern(source.database),
-        "table-name": f"({'|'.join(dict.fromkeys(_pattern(table.name) for table in tables))})",
+        "database-name": pattern(source.database),
+        "table-name": f"({'|'.join(dict.fromkeys(pattern(table.name) for table in tables))})",
         "server-id": f"{first_server_id}-{first_server_id + mirror.parallelism - 1}",
         "debezium.database.ssl.mode": jdbc.ssl_mode(source).lower(),
         **{f"jdbc.properties.{name}": value for name, value in properties.items()},
@@ -98,22 +99,16 @@ def _column_options(database: str, tables: list[MirroredTable]) -> dict[str, str
     copied = {(table.name, column.name) for table in tables for column in table.columns}
     # Left in, an excluded column would be converted as its namesake in another table is.
     excluded = ",".join(
-        _pattern(database, table.name, name)
+        pattern(database, table.name, name)
         for table in tables
         for name in table.excluded
         if (table.name, name) not in copied
     )
     # Debezium turns an update into a delete and an insert only where what it takes for the key has changed.
     keys = ";".join(
-        f"{_pattern(database, table.name)}:{','.join(map(_pattern, table.key))}"
+        f"{pattern(database, table.name)}:{','.join(map(pattern, table.key))}"
         for table in tables
         if set(table.key) != set(table.source.primary_key)
     )
     options = {"debezium.column.exclude.list": excluded, "debezium.message.key.columns": keys}
     return {option: value for option, value in options.items() if value}
-
-
-def _pattern(*names: str) -> str:
-    """Matches just this dotted name, in this letter case. Debezium splits its lists on `,;:` even if escaped."""
-    escaped = ("".join(c if c.isalnum() or c == "_" else f"\\x{{{ord(c):x}}}" for c in name) for name in names)
-    return "(?-i)" + "\\.".join(escaped)

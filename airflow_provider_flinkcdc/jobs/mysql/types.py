@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 
+from airflow_provider_flinkcdc.jobs import spelling
 from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
 from airflow_provider_flinkcdc.model.schema import Column
 
@@ -97,16 +98,12 @@ def from_cdc(column: Column, field: str) -> Carried:
         case "year":
             return Carried(f"CASE {number} WHEN 1900 THEN 0 ELSE {number} END", "BIGINT")
         case "date":
-            return Carried(_or_raw(f"SUBSTRING({_moment(f'{number} * 86400000')}, 1, 10)", field))
-        case "datetime" if (column.scale or 0) <= 3:
-            return Carried(_or_raw(_moment(number), field))
+            return Carried(spelling.day(field))
         case "datetime":
-            micros = f"MOD(MOD({number}, 1000000) + 1000000, 1000000)"
-            second = _moment(f"({number} - {micros}) / 1000")
-            return Carried(_or_raw(f"SUBSTRING({second}, 1, 20) || {_padded(micros, 6)}", field))
+            return Carried(spelling.moment(field, spelling.unit_digits(column.scale)))
         case "timestamp":
             # No TIMESTAMP lies before the first second of 1970, except zero.
-            text = f"REPLACE(REPLACE({field}, 'T', ' '), 'Z', '')"
+            text = spelling.instant(field)
             return Carried(f"CASE WHEN {text} < '1970-01-01 00:00:01' THEN '0000-00-00 00:00:00' ELSE {text} END")
         case "time":
             return Carried(_duration(f"({number} + {_excess(column, number)})" if column.scale else number))
@@ -142,19 +139,6 @@ def _bytes(characters: str) -> Carried:
     return _cast(f"ENCODE({characters}, 'ISO-8859-1')", "BYTES")
 
 
-def _padded(number: str, digits: int) -> str:
-    return f"LPAD(CAST({number} AS STRING), {digits}, '0')"
-
-
-def _moment(epoch_millis: str) -> str:
-    return f"CAST(TO_TIMESTAMP_LTZ({epoch_millis}, 3) AS STRING)"
-
-
-def _or_raw(converted: str, field: str) -> str:
-    """Flink turns a moment out of range into NULL, as after an ALTER to more digits. Let the target refuse it."""
-    return f"COALESCE({converted}, 'unreadable: ' || {field})"
-
-
 def _excess(column: Column, micros: str) -> str:
     """What Debezium overshoots a negative TIME by in the log, when it negates a fraction of zero."""
     excess = 1_147_483 if (column.scale or 0) <= 4 else 48_576
@@ -165,9 +149,9 @@ def _duration(micros: str) -> str:
     size = f"ABS({micros})"
     return (
         f"CASE WHEN {micros} < 0 THEN '-' ELSE '0' END || CAST({size} / 3600000000 AS STRING)"
-        f" || ':' || {_padded(f'MOD({size} / 60000000, 60)', 2)}"
-        f" || ':' || {_padded(f'MOD({size} / 1000000, 60)', 2)}"
-        f" || '.' || {_padded(f'MOD({size}, 1000000)', 6)}"
+        f" || ':' || {spelling.padded(f'MOD({size} / 60000000, 60)', 2)}"
+        f" || ':' || {spelling.padded(f'MOD({size} / 1000000, 60)', 2)}"
+        f" || '.' || {spelling.padded(f'MOD({size}, 1000000)', 6)}"
     )
 
 

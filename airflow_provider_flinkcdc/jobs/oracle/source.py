@@ -81,7 +81,9 @@ class OracleSource(DebeziumSource):
         # Trimmed, a CHAR of spaces is NULL to Oracle, and so to a backfill and a check.
         return Carried(f"NULLIF({value.sql}, '')") if self.kind(column) == "char" else value
 
-    def reader_options(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str) -> dict[str, str]:
+    def reader_options(
+        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
+    ) -> dict[str, str]:
         return {
             "table-name": tables,
             # The other strategy writes the whole dictionary to the redo log at every switch.

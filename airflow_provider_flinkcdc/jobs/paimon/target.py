@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.flink.statements import split
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget, Positions, Record
-from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Portable, query
+from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Portable, query
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
 from airflow_provider_flinkcdc.jobs.target import Alteration
 from airflow_provider_flinkcdc.jobs.typed_values import flink_type, typed
@@ -73,7 +73,9 @@ class PaimonTarget(CopiedTarget):
     def alteration(self, table: MirroredTable, copied_so_far: Collection[str]) -> Alteration | None:
         present, wanted, values = self._described(table), _types(table), portable_columns(table)
         added = tuple(column for column in wanted if column not in present)
-        widened = tuple(column for column in wanted if column in present and _is_wider(values[column], present[column][0]))
+        widened = tuple(
+            column for column in wanted if column in present and _is_wider(values[column], present[column][0])
+        )
         statements = [
             f"ALTER TABLE {self._name(table.target)} {verb} {identifier(column)} {wanted[column]}"
             for verb, columns in (("ADD", added), ("MODIFY", widened))

@@ -37,7 +37,9 @@ class PostgresSource(DebeziumSource):
     def portable(self, column: Column) -> Portable | None:
         return types.portable(column)
 
-    def reader_options(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str) -> dict[str, str]:
+    def reader_options(
+        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
+    ) -> dict[str, str]:
         name = slot_name(mirror, first_server_id)
         return {
             "table-name": tables,

@@ -105,7 +105,9 @@ class PostgresTarget(SqlTarget):
         through_view, values = _needs_view(table), portable_columns(table)
         rename = _alias if through_view else str
         # The server parses text as its column's type. A wait for a lock cannot be cancelled.
-        url = jdbc_url(self.address, stringtype="unspecified", reWriteBatchedInserts="true", options="-c lock_timeout=20s")
+        url = jdbc_url(
+            self.address, stringtype="unspecified", reWriteBatchedInserts="true", options="-c lock_timeout=20s"
+        )
         options = {
             "connector": "jdbc",
             "url": url,

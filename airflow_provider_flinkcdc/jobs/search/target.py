@@ -49,8 +49,14 @@ class _SearchTarget(CopiedTarget):
 
     def __init__(self, address: DatabaseAddress) -> None:
         super().__init__(address)
-        url, verify = search_url(address, for_flink=False), address.ssl_ca or address.ssl_ca is None
-        login = ClusterAddress(conn_id=address.conn_id, rest_url=url, user=address.user, password=address.password, verify=verify)
+        url = search_url(address, for_flink=False)
+        login = ClusterAddress(
+            conn_id=address.conn_id,
+            rest_url=url,
+            user=address.user,
+            password=address.password,
+            verify=address.ssl_ca or True,
+        )
         self._api = JsonApi(login, url, server=address.engine)
         self._open.callback(self._api.close)
         self._prefix = f"{address.database}." if address.database else ""
@@ -167,7 +173,9 @@ class OpenSearchTarget(_SearchTarget):
 
 class ElasticsearchTarget(_SearchTarget):
     connector = "elasticsearch-7"
-    jars = (Jar("the Elasticsearch connector", "org.apache.flink:flink-sql-connector-elasticsearch7:3.0.1-1.17", connector),)
+    jars = (
+        Jar("the Elasticsearch connector", "org.apache.flink:flink-sql-connector-elasticsearch7:3.0.1-1.17", connector),
+    )
 
 
 def _stored_as(value: Portable) -> str:
