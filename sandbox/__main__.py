@@ -3,30 +3,57 @@
 import argparse
 import signal
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from sandbox import examples
 from sandbox.addresses import StackAddresses
+from sandbox.derby import HiveMetastore
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
+from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory, until_interrupted
 from sandbox.mysql import MySQL
+from sandbox.opensearch import OpenSearch
 from sandbox.postgres import Postgres
 from sandbox.progress import step
+from sandbox.system_jars import SYSTEMS
+
+_SERVERS: dict[str, Callable[[Path], Postgres | Kafka | OpenSearch]] = {
+    "postgres": Postgres,
+    "kafka": Kafka,
+    "opensearch": OpenSearch,
+}
 
 
-def up(state: Path, *, with_postgres: bool) -> None:
+def up(state: Path, systems: Sequence[str], variables: Path | None) -> None:
     with until_interrupted(), run_directory() as directory, ExitStack() as running:
         with step("Starting MySQL"):
             mysql = running.enter_context(MySQL(directory / "mysql")).address
         with step("Starting Flink"):
-            flink = running.enter_context(Flink(directory / "flink", time_zone=AWKWARD_ZONE)).address
-        postgres = None
-        if with_postgres:
-            with step("Starting PostgreSQL"):
-                postgres = running.enter_context(Postgres(directory / "postgres")).address
-        StackAddresses(mysql, flink, postgres).write(state)
+            with_jars = [name for name in systems if name in SYSTEMS]
+            # The CDC client's jars clash with the SQL connector's.
+            without = ["flink-sql-connector-mysql-cdc"] if "cdc-yaml" in systems else []
+            cluster = Flink(
+                directory / "flink", slots=32, time_zone=AWKWARD_ZONE, systems=with_jars, without_jars=without
+            )
+            flink = running.enter_context(cluster).address
+        others = {}
+        for name in filter(_SERVERS.__contains__, systems):
+            with step(f"Starting {name}"):
+                server = _SERVERS[name](directory / name)
+                running.enter_context(server)
+                others[name] = server.address
+        if "hive" in systems:
+            running.enter_context(HiveMetastore(directory / "hive"))
+        stack = StackAddresses(mysql, flink, **others)
+        stack.write(state)
         running.callback(state.unlink, missing_ok=True)
+        if variables:
+            with step("Preparing the examples"):
+                examples.write_variables(variables, stack, systems, directory)
+            running.callback(variables.unlink, missing_ok=True)
         print(f"Flink is at {flink.rest_url}. Run tests with FLINKCDC_STACK={state}. Ctrl-C stops it all.", flush=True)
         while True:
             signal.pause()
@@ -37,14 +64,16 @@ def main() -> int:
     command = parser.add_subparsers(required=True, dest="command").add_parser(
         "up", help="start MySQL, Flink and the SQL Gateway, and stay up until interrupted"
     )
-    command.add_argument("--postgres", action="store_true", help="start PostgreSQL too")
+    choices = [*SYSTEMS, "cdc-yaml", "pyflink"]
+    command.add_argument("--with", dest="systems", nargs="+", choices=choices, default=[], help="these systems too")
+    command.add_argument("--examples", type=Path, metavar="FILE", help="write the variables for dags/examples there")
     command.add_argument("--state", type=Path, required=True, metavar="FILE", help="where to write their addresses")
     arguments = parser.parse_args()
     state = arguments.state.absolute()
     if state.is_dir() or not state.parent.is_dir():
         parser.error(f"--state must name a file in a folder that exists, not {state}")
     try:
-        up(state, with_postgres=arguments.postgres)
+        up(state, arguments.systems, arguments.examples)
     except SandboxError as error:
         print(error, file=sys.stderr)
         return 1

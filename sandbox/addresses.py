@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
-Engine = Literal["mysql", "postgres"]
+Engine = Literal["mysql", "postgres", "kafka", "opensearch"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class StackAddresses:
     mysql: DatabaseAddress
     flink: ClusterAddress
     postgres: DatabaseAddress | None = None
+    kafka: DatabaseAddress | None = None
+    opensearch: DatabaseAddress | None = None
 
     def write(self, path: Path) -> None:
         """Readers see the whole file or none. It holds passwords, so only its owner may read it."""
@@ -70,8 +72,5 @@ class StackAddresses:
         state = json.loads(path.read_text())
         for address in filter(None, state.values()):
             address["log_dir"] = Path(address["log_dir"])
-        return cls(
-            mysql=DatabaseAddress(**state["mysql"]),
-            flink=ClusterAddress(**state["flink"]),
-            postgres=DatabaseAddress(**state["postgres"]) if state["postgres"] else None,
-        )
+        flink = ClusterAddress(**state.pop("flink"))
+        return cls(flink=flink, **{name: DatabaseAddress(**address) for name, address in state.items() if address})

@@ -11,11 +11,12 @@ from pathlib import Path
 import yaml
 
 from sandbox.addresses import ClusterAddress
-from sandbox.flink_install import GATEWAY, flink_home, library_jars
-from sandbox.java import jar, java_home
+from sandbox.flink_install import FLINK_VERSION, flink_home, gateway_jar, library_jars
+from sandbox.java import java_home
 from sandbox.ports import HOST, free_port
 from sandbox.process import Command
 from sandbox.server import Server, Service, probe, start_together
+from sandbox.system_jars import jars_for
 
 Config = Mapping[str, str | int]
 
@@ -70,7 +71,8 @@ class _FlinkServer(Server):
 
     main_class: str
     jvm_options: Sequence[str]
-    with_jars: Sequence[str] = ()
+    systems: Collection[str] = ()
+    version = FLINK_VERSION
 
     def __init__(self, name: str, directory: Path, config: Config, without_jars: Collection[str], *ports: int) -> None:
         super().__init__(f"Flink's {name}", directory / "log" / f"{name}.log", *ports)
@@ -79,7 +81,7 @@ class _FlinkServer(Server):
         self._without_jars = without_jars
 
     def jars(self) -> list[Path]:
-        return [*library_jars(self._without_jars), *map(jar, self.with_jars)]
+        return [*library_jars(self._without_jars, self.version), *jars_for(self.systems)]
 
     def prepare(self) -> Command:
         conf, lib, tmp, plugins = folders = [self._home / name for name in ("conf", "lib", "tmp", "plugins")]
@@ -89,7 +91,8 @@ class _FlinkServer(Server):
         for path in self.jars():
             (lib / path.name).symlink_to(path)
         # Flink needs these options to reach into the JDK's modules.
-        module_access = yaml.safe_load((flink_home() / "conf/config.yaml").read_text())["env"]["java"]["opts"]["all"]
+        home = flink_home(self.version)
+        module_access = yaml.safe_load((home / "conf/config.yaml").read_text())["env"]["java"]["opts"]["all"]
         (conf / "config.yaml").write_text(yaml.safe_dump({"env.java.opts.all": module_access, **self._config}))
         (conf / "log4j.properties").write_text(_LOGGING)
         # The order that Flink's scripts use: flink-dist comes last.
@@ -107,7 +110,7 @@ class _FlinkServer(Server):
             self.main_class,
             *self.arguments(conf),
         ]
-        places = {"CONF": conf, "LIB": lib, "PLUGINS": plugins, "OPT": flink_home() / "opt"}
+        places = {"CONF": conf, "LIB": lib, "PLUGINS": plugins, "OPT": home / "opt"}
         return Command(args, env={**os.environ, **{f"FLINK_{key}_DIR": str(path) for key, path in places.items()}})
 
     def arguments(self, conf: Path) -> list[str]:
@@ -160,7 +163,7 @@ class Gateway(_FlinkServer):
         self.address = ClusterAddress(_rest_url(config), f"http://{HOST}:{port}", self.log.parent)
 
     def jars(self) -> list[Path]:
-        return [*super().jars(), jar(GATEWAY)]
+        return [*super().jars(), gateway_jar(self.version)]
 
     def arguments(self, conf: Path) -> list[str]:
         return []
@@ -176,7 +179,7 @@ class Flink(Service):
     :param state_dirs: whether the config names a checkpoint and a savepoint directory.
     :param few_rows: whether jobs are too small to earn back what verifying and optimising their code costs.
     :param without_jars: artifact ids of connectors to leave out, such as ``mysql-connector-j``.
-    :param with_jars: Maven coordinates of more jars for `lib/`.
+    :param systems: those whose jars go into `lib/` besides MySQL's, such as ``kafka``.
     :param config: Flink options that replace the sandbox's.
     """
 
@@ -190,7 +193,8 @@ class Flink(Service):
         time_zone: str = "UTC",
         few_rows: bool = False,
         without_jars: Collection[str] = (),
-        with_jars: Sequence[str] = (),
+        systems: Collection[str] = (),
+        version: str = FLINK_VERSION,
         config: Config | None = None,
     ) -> None:
         directory = directory.absolute()
@@ -219,7 +223,8 @@ class Flink(Service):
         self.job_manager = JobManager(directory, settings, without_jars)
         self.task_manager = TaskManager(directory, settings, without_jars)
         self.gateway = Gateway(directory, settings, without_jars)
-        self.job_manager.with_jars = self.task_manager.with_jars = self.gateway.with_jars = with_jars
+        for server in (self.job_manager, self.task_manager, self.gateway):
+            server.systems, server.version = systems, version
         self.address = self.gateway.address
 
     def start(self) -> None:

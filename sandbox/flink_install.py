@@ -11,7 +11,7 @@ from sandbox.java import jar
 from sandbox.process import Command, run
 
 FLINK_VERSION = "1.20.3"
-GATEWAY = f"org.apache.flink:flink-sql-gateway:{FLINK_VERSION}"
+FLINK_2_VERSION = "2.2.1"
 CONNECTORS = (
     "org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0",
     "org.apache.flink:flink-connector-jdbc:3.3.0-1.20",
@@ -19,29 +19,33 @@ CONNECTORS = (
 )
 
 
-def flink_home() -> Path:
+def flink_home(version: str = FLINK_VERSION) -> Path:
     """The distribution as it is released. Nothing writes to it."""
-    return cached(f"flink-{FLINK_VERSION}", _install)
+    return cached(f"flink-{version}", lambda home: _install(home, version))
 
 
-def library_jars(without: Collection[str] = ()) -> list[Path]:
-    """Flink's own jars and the connectors, less the connectors whose artifact ids are in `without`."""
-    connectors = {coordinates.split(":")[1]: coordinates for coordinates in CONNECTORS}
+def gateway_jar(version: str) -> Path:
+    return jar(f"org.apache.flink:flink-sql-gateway:{version}")
+
+
+def library_jars(without: Collection[str] = (), version: str = FLINK_VERSION) -> list[Path]:
+    """Flink's own jars and the connectors, less those whose artifact ids are in `without`. Flink 2 loads none."""
+    connectors = {coordinates.split(":")[1]: coordinates for coordinates in CONNECTORS if version == FLINK_VERSION}
     if unknown := set(without) - set(connectors):
         raise SandboxError(f"Cannot leave out {sorted(unknown)}: the connectors are {sorted(connectors)}.")
     added = [jar(coordinates) for artifact, coordinates in connectors.items() if artifact not in without]
-    return [*(flink_home() / "lib").glob("*.jar"), *added]
+    return [*(flink_home(version) / "lib").glob("*.jar"), *added]
 
 
-def _install(home: Path) -> None:
+def _install(home: Path, version: str) -> None:
     packages = home / "packages"
     args = [
         *(sys.executable, "-m", "uv", "pip", "install", "--no-deps", f"--python={sys.executable}"),
         # Only the jars and scripts are kept, so take a wheel that exists, whichever Python runs here.
         "--python-version=3.11",
         f"--target={packages}",
-        f"apache-flink=={FLINK_VERSION}",
-        f"apache-flink-libraries=={FLINK_VERSION}",
+        f"apache-flink=={version}",
+        f"apache-flink-libraries=={version}",
     ]
     run(Command(args), home / "install.log")
     for part in ("bin", "conf", "lib", "opt", "plugins"):

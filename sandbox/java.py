@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,12 @@ from sandbox.process import Command, run
 from sandbox.truststore import write_truststore
 
 JAVA_VERSION = "17"
-_COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
+_POM = (
+    "<project><modelVersion>4.0.0</modelVersion><groupId>sandbox</groupId><artifactId>jars</artifactId>"
+    "<version>1</version><dependencies>{}</dependencies></project>"
+)
+_ALONE = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
 
 
 @cache
@@ -29,19 +35,35 @@ def java_home() -> Path:
 def jar(coordinates: str) -> Path:
     """The jar `group:artifact:version`. Maven fetches it, so the user's mirror settings apply."""
     _, artifact, version = coordinates.split(":")
+    folder = cached(f"{artifact}-{version}", lambda folder: _fetch(folder, "copy", f"-Dartifact={coordinates}"))
+    return folder / f"{artifact}-{version}.jar"
+
+
+def jars(name: str, *coordinates: str, transitive: bool = False) -> list[Path]:
+    """Several in one go, with all that they need to run if `transitive`."""
+
+    def dependency(coordinates: str) -> str:
+        parts = zip(("groupId", "artifactId", "version"), coordinates.split(":"), strict=True)
+        return f"<dependency>{''.join(f'<{tag}>{value}</{tag}>' for tag, value in parts)}{exclusions}</dependency>"
 
     def fetch(folder: Path) -> None:
-        # Maven's default is under the account's home, whatever $HOME says, and that may not be writable.
-        repository = f"-Dmaven.repo.local={cache_dir() / 'maven-repository'}"
-        goal = [_COPY_GOAL, f"-Dartifact={coordinates}", f"-DoutputDirectory={folder}"]
-        env = {**os.environ, "JAVA_HOME": str(java_home())}
-        # A downloaded JDK knows nothing of a private authority that the machine trusts, such as a mirror's.
-        if java_home().is_relative_to(cache_dir()) and write_truststore(folder / "trusted.p12"):
-            # Relative to where Maven runs, because it splits this variable at spaces.
-            env["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.p12 {env.get('MAVEN_OPTS', '')}"
-        run(Command([_maven(), "--batch-mode", repository, *goal], env), folder / "install.log")
+        (folder / "pom.xml").write_text(_POM.format("".join(map(dependency, coordinates))))
+        _fetch(folder, "copy-dependencies", "-DincludeScope=runtime")
 
-    return cached(f"{artifact}-{version}", fetch) / f"{artifact}-{version}.jar"
+    exclusions = "" if transitive else _ALONE
+    return sorted(cached(f"{name}-{zlib.crc32(' '.join(coordinates).encode()):08x}", fetch).glob("*.jar"))
+
+
+def _fetch(folder: Path, goal: str, *options: str) -> None:
+    # Maven's default is under the account's home, whatever $HOME says, and that may not be writable.
+    repository = f"-Dmaven.repo.local={cache_dir() / 'maven-repository'}"
+    env = {**os.environ, "JAVA_HOME": str(java_home())}
+    # A downloaded JDK knows nothing of a private authority that the machine trusts, such as a mirror's.
+    if java_home().is_relative_to(cache_dir()) and write_truststore(folder / "trusted.p12"):
+        # Relative to where Maven runs, because it splits this variable at spaces.
+        env["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.p12 {env.get('MAVEN_OPTS', '')}"
+    args = [_maven(), "--batch-mode", repository, f"{_PLUGIN}:{goal}", *options, f"-DoutputDirectory={folder}"]
+    run(Command(args, env), folder / "install.log")
 
 
 def _maven() -> str:

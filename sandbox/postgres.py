@@ -18,6 +18,8 @@ _SETTINGS = {
     "unix_socket_directories": "",
     "wal_level": "logical",
     "max_connections": "200",
+    "max_replication_slots": "40",
+    "max_wal_senders": "40",
     "timezone": "Asia/Kolkata",
     "fsync": "off",
     "full_page_writes": "off",

@@ -1,7 +1,7 @@
 """Real servers for the tests.
 
 Each starts when a test first needs it, and is shared with the tests that other workers run meanwhile. To keep them up
-between runs, start `python -m sandbox up --postgres --state FILE` and set FLINKCDC_STACK=FILE.
+between runs, start `python -m sandbox up --with postgres --state FILE` and set FLINKCDC_STACK=FILE.
 """
 
 import atexit
@@ -66,8 +66,8 @@ def _shared(config: pytest.Config, name: str) -> Address:
     if state := os.environ.get("FLINKCDC_STACK"):
         if not Path(state).is_file():
             pytest.fail(f"FLINKCDC_STACK names {state}, which does not exist. See `python -m sandbox up --help`.")
-        address = getattr(StackAddresses.read(Path(state)), name)
-        return address or pytest.fail("FLINKCDC_STACK has no PostgreSQL. Start it with --postgres.")
+        address = getattr(StackAddresses.read(Path(state)), name.removesuffix("_for_systems"))
+        return address or pytest.fail(f"FLINKCDC_STACK has no {name}. Start it with --with {name}.")
     if hasattr(config, "workerinput"):
         return ask(config.workerinput["servers"], name)
     return config.stash[_SERVERS].address(name)
@@ -92,6 +92,12 @@ def postgres_server(pytestconfig: pytest.Config) -> DatabaseAddress:
 @pytest.fixture(scope="session")
 def flink_cluster(pytestconfig: pytest.Config) -> ClusterAddress:
     return _shared(pytestconfig, "flink")
+
+
+@pytest.fixture(scope="session")
+def shared_server(pytestconfig: pytest.Config) -> Callable[[str], Address]:
+    """Any of them by name, such as "kafka"."""
+    return lambda name: _shared(pytestconfig, name)
 
 
 @pytest.fixture(scope="module")

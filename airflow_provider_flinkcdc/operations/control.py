@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connections
 from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
-from airflow_provider_flinkcdc.model.requests import Check, Request
+from airflow_provider_flinkcdc.model.requests import Check, Reconcile, Request
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations import machine
@@ -141,6 +141,10 @@ class Control:
         def repair(repair: Request) -> None:
             self.run(repair, timeout=request.timeout, on_progress=lambda message: on_progress(message, 0, None))
 
+        current = self._ledger.read().open_operation
+        if request.repair and current and current.operation.kind == "repair":
+            # A killed repair has left the stream stopped, and the check would wait for it in vain.
+            repair(Reconcile())
         return Checker(self._servers, self._ledger, self._journal, repair, on_progress).check(pipeline, request)
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+import sandbox.flink
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.rest import Checkpoints, JobState, RestClient
 from airflow_provider_flinkcdc.flink.script import Script
@@ -23,6 +24,7 @@ from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected
+from sandbox.flink_install import FLINK_2_VERSION
 from tests.fake_flink.cluster import Cluster, NoData, Refusal
 from tests.fake_flink.network import Endpoint, in_process
 from tests.support.waiting import wait_until
@@ -126,9 +128,16 @@ def real(directory, cluster):
     yield Flink(address, directory, lambda path: Path(path.removeprefix("file:"), "_metadata").exists())
 
 
-@pytest.fixture(params=["fake", "real"])
+@pytest.fixture(scope="module")
+def flink_2_cluster(tmp_path_factory):
+    with sandbox.flink.Flink(tmp_path_factory.mktemp("flink-2"), version=FLINK_2_VERSION, few_rows=True) as cluster:
+        yield cluster.address
+
+
+@pytest.fixture(params=["fake", "real", pytest.param("real 2", marks=pytest.mark.slow)])
 def flink(request, tmp_path):
-    opened = fake(tmp_path) if request.param == "fake" else real(tmp_path, request.getfixturevalue("flink_cluster"))
+    cluster = {"real": "flink_cluster", "real 2": "flink_2_cluster"}.get(request.param)
+    opened = real(tmp_path, request.getfixturevalue(cluster)) if cluster else fake(tmp_path)
     with opened as flink, closing(flink):
         yield flink
 

@@ -1,4 +1,4 @@
-"""One MySQL, one PostgreSQL and one Flink for a whole test run, however many workers it has.
+"""One of each server for a whole test run, however many workers it has.
 
 They belong to pytest's main process, which outlives the workers. A worker asks it for an address.
 """
@@ -15,16 +15,22 @@ import execnet
 from sandbox.addresses import ClusterAddress, DatabaseAddress
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
+from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory
 from sandbox.mysql import MySQL
+from sandbox.opensearch import OpenSearch
 from sandbox.postgres import Postgres
 
 Address = ClusterAddress | DatabaseAddress
 
+_flink = partial(Flink, slots=32, time_zone=AWKWARD_ZONE, few_rows=True)
 _SERVERS = {
     "mysql": MySQL,
     "postgres": Postgres,
-    "flink": partial(Flink, slots=32, time_zone=AWKWARD_ZONE, few_rows=True),
+    "kafka": Kafka,
+    "opensearch": OpenSearch,
+    "flink": partial(_flink, systems=["postgres", "kafka", "mssql", "oracle", "elasticsearch"]),
+    "flink_for_systems": partial(_flink, systems=["postgres", "opensearch", "paimon"]),
 }
 
 

@@ -11,6 +11,7 @@ import pymysql
 from pymysql.constants import CLIENT
 
 from sandbox.addresses import DatabaseAddress
+from tests.support.waiting import wait_until
 
 Params = Sequence[Any] | Mapping[str, Any] | None
 
@@ -66,6 +67,8 @@ def scratch_database(server: DatabaseAddress) -> Iterator[ScratchDatabase]:
         yield database
     finally:
         if server.engine == "postgres":
+            slots = f"FROM pg_replication_slots WHERE database = '{database.name}' AND active"
+            wait_until(lambda: not admin.rows(f"SELECT pg_terminate_backend(active_pid) {slots}"), what="idle slots")
             admin.run(f"DROP DATABASE IF EXISTS {database.name} WITH (FORCE)")
         else:
             # A transaction that the test left open would otherwise block the drop for a year.

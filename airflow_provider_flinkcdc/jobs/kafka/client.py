@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic  # type: ignore[attr-defined]
 
 from airflow_provider_flinkcdc.jobs.connector_options import kafka_properties
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress

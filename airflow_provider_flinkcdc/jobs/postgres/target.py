@@ -133,7 +133,8 @@ class PostgresTarget(SqlTarget):
             fix = f"Run: ALTER TABLE {name} ADD UNIQUE ({', '.join(map(quote, table.key))});"
             yield Problem(message=f"The target's {name} has no unique key over ({', '.join(table.key)}).", fix=fix)
         ((may_write, has_foreign_keys),) = self.database.rows(
-            "SELECT (SELECT bool_and(has_table_privilege(t, p)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p),"
+            "SELECT (SELECT bool_and(has_table_privilege(t, p))"
+            "  FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p),"
             " EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND t IN (conrelid, confrelid))"
             " FROM CAST(to_regclass(%s) AS oid) t",
             [name],

@@ -1,0 +1,5 @@
+name: datagen
+kind: sql
+flink_conn_id: flink
+script: sql/datagen.sql
+variables: {RATE: 5}

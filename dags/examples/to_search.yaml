@@ -1,0 +1,6 @@
+# The same for Elasticsearch, with a connection of that type.
+name: to_search
+flink_conn_id: flink
+source_conn_id: mysql_shop
+target_conn_id: search
+tables: [products, stock]
