@@ -37,7 +37,7 @@ class Kafka(Server):
             "kafka-broker", "org.apache.kafka:kafka_2.13:4.1.0", "org.slf4j:slf4j-simple:1.7.36", transitive=True
         )
         classpath = os.pathsep.join(str(jar) for jar in broker if not jar.name.startswith("log4j-slf4j"))
-        java = [java_home() / "bin/java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classpath]
+        java = [f"{java_home()}/bin/java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classpath]
         if not data.exists():
             run(Command([*java, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", config]), self.log)
         self._logged_before = self.log.stat().st_size

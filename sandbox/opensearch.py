@@ -43,7 +43,7 @@ class OpenSearch(Server):
         return Command([home / "bin/opensearch"], env=env, user=self._user)
 
     def is_ready(self) -> bool:
-        return probe(f"http://{HOST}:{self.address.port}/").get("cluster_uuid", "_na_") != "_na_"
+        return str(probe(f"http://{HOST}:{self.address.port}/").get("cluster_uuid", "_na_")) != "_na_"
 
     def _configure(self, home: Path, own: Path) -> None:
         for folder in ("config", "data", "logs", "tmp"):

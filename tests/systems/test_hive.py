@@ -12,7 +12,8 @@ CREATE CATALOG hive WITH ('type' = 'hive', 'hive-conf-dir' = '${HIVE_CONF}');
 CREATE TABLE labels (id INT, label STRING, PRIMARY KEY (id) NOT ENFORCED)
 WITH ('connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse', 'table-name' = 'labels');
 INSERT INTO labels SELECT id, page
-FROM hive.`default`.visits /*+ OPTIONS('streaming-source.enable' = 'true', 'streaming-source.monitor-interval' = '1s') */;
+FROM hive.`default`.visits
+/*+ OPTIONS('streaming-source.enable' = 'true', 'streaming-source.monitor-interval' = '1s') */;
 """
 
 

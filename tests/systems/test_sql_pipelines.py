@@ -140,8 +140,8 @@ def test_generated_rows_need_no_database_and_an_error_gives_the_scripts_line(exa
 def test_two_sources_that_change_places_are_refused_and_one_that_is_appended_is_read_whole(examples):
     def copy(table):
         return (
-            f"CREATE TABLE {table} (id INT, page STRING, PRIMARY KEY (id) NOT ENFORCED) WITH ('connector' = 'mysql-cdc',"
-            f" 'airflow.conn-id' = 'mysql_shop', 'table-name' = '{table}');"
+            f"CREATE TABLE {table} (id INT, page STRING, PRIMARY KEY (id) NOT ENFORCED)"
+            f" WITH ('connector' = 'mysql-cdc', 'airflow.conn-id' = 'mysql_shop', 'table-name' = '{table}');"
             f"CREATE TABLE to_{table} WITH ('connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse',"
             f" 'table-name' = '{table}') LIKE {table} (EXCLUDING OPTIONS);"
             f"INSERT INTO to_{table} SELECT * FROM {table};"
