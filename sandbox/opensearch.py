@@ -25,13 +25,15 @@ class OpenSearch(Server):
         super().__init__("OpenSearch", self._directory / "opensearch.log", self.address.port, self._transport_port)
 
     def prepare(self) -> Command:
-        prefix, own = conda.environment("opensearch-2.19", "opensearch=2.19"), self._directory / "own"
+        # It needs the security manager, which the newest JDKs have dropped.
+        prefix, own = conda.environment("opensearch-2", "opensearch=2.19", "openjdk=21"), self._directory / "own"
         if self._user:
             # Root's cache is closed to other users.
             if not (self._directory / "programs").exists():
                 conda.clone(prefix, self._directory / "programs")
             prefix = self._directory / "programs"
         home = prefix / "libexec/opensearch"
+        (home / "plugins").mkdir(exist_ok=True)
         if not own.exists():
             self._configure(home, own)
         env = {
@@ -59,7 +61,7 @@ class OpenSearch(Server):
         }
         (own / "config/opensearch.yml").write_text(yaml.safe_dump(settings))
         options = ("-Xms512m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", f"-Djava.io.tmpdir={own}/tmp")
-        (own / "config/jvm.options").write_text("\n".join([*options, "-Djava.security.manager=allow", ""]))
+        (own / "config/jvm.options").write_text("\n".join(options))
         shutil.copy(home / "config/log4j2.properties", own / "config")
         for path in (own, *own.rglob("*")) if self._user else ():
             shutil.chown(path, "nobody")

@@ -30,7 +30,7 @@ QUERIES = {"source_query": "SELECT 1 AS id", "target_query": "SELECT 1 AS id", "
         ({"name": "my shop/eu"}, "Did you mean `my_shop_eu`?"),
         ({"name": "shop\n"}, "takes only a-z"),
         ({"name": ""}, "`name` must not be empty."),
-        ({"kind": "sql"}, "`kind` is `sql`, and only `mirror` is supported."),
+        ({"kind": "sql"}, "`kind` is `sql`, and this class declares `mirror`."),
         ({"kind": "miror"}, "Did you mean `mirror`?"),
         ({"version": 2}, "`version` must be 1"),
         ({"tables": []}, "`tables` must not be empty."),

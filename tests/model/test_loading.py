@@ -111,7 +111,7 @@ BAD_FILES = {
     "latin-1": (SHOP.encode("latin-1"), "7: the file is not plain UTF-8"),
     "a template": (HEAD + "tables: {{ x }}", "5: the file has a key that is not text"),
     "a tag": (f"{HEAD}tables: !include a.yaml", "5: `tables` has the tag `!include`"),
-    "another kind": ("name: a\nkind: cdc-yaml\ndefinition: x", "2: `kind` is `cdc-yaml`, and only `mirror` is"),
+    "another kind": ("name: a\nkind: cdc_yaml\ndefinition: x", "2: `kind` must be one of mirror, sql, jar"),
     "no tables": (f"{HEAD}tables:", "5: `tables` is required"),
     "tables as a mapping": (f"{HEAD}tables:\n  a: b", "5: `tables` must be a list"),
     "a table twice": (f"{HEAD}tables:\n- a\n- a", "7: `tables[1]` repeats the table `a`"),

@@ -67,7 +67,7 @@ def test_a_connection_becomes_the_connectors_own_options(script, expected):
 @pytest.mark.parametrize(
     ("script", "complaint"),
     [
-        (table("'connector'='kafka', 'airflow.conn-id'='my'"), "a.sql:2: .* 'jdbc' or .* here it is 'kafka'"),
+        (table("'connector'='hbase', 'airflow.conn-id'='my'"), "a.sql:2: .* 'jdbc' or .* here it is 'hbase'"),
         (table("'airflow.conn-id'='my'") + " LIKE u", "here it is not given"),
         (table("'connector'='mysql-cdc', 'airflow.conn-id'='pg'"), "a.sql:2: .* mysql connection, and pg is postgres"),
         (table("'connector'='jdbc', 'airflow.conn_id'='my'"), "a.sql:2: The option is spelled 'airflow.conn-id'"),
