@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sandbox import examples
 from sandbox.addresses import StackAddresses
-from sandbox.derby import HiveMetastore
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
+from sandbox.hive import HiveMetastore
 from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory, until_interrupted
 from sandbox.mysql import MySQL

@@ -90,8 +90,10 @@ class _FlinkServer(Server):
             folder.mkdir(parents=True, exist_ok=True)
         for path in self.jars():
             (lib / path.name).symlink_to(path)
-        # Flink needs these options to reach into the JDK's modules.
         home = flink_home(self.version)
+        if not (self._home / "opt").exists():
+            (self._home / "opt").symlink_to(home / "opt")
+        # Flink needs these options to reach into the JDK's modules.
         module_access = yaml.safe_load((home / "conf/config.yaml").read_text())["env"]["java"]["opts"]["all"]
         (conf / "config.yaml").write_text(yaml.safe_dump({"env.java.opts.all": module_access, **self._config}))
         (conf / "log4j.properties").write_text(_LOGGING)

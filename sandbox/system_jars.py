@@ -28,14 +28,6 @@ SYSTEMS = {
         "org.apache.thrift:libfb303:0.9.3",
         "org.antlr:antlr-runtime:3.5.2",
         *_HADOOP,
-        # Each JVM runs the metastore's code itself, on one Derby server.
-        "org.apache.hive:hive-metastore:2.3.10",
-        "org.apache.derby:derbyclient:10.14.2.0",
-        "org.datanucleus:datanucleus-api-jdo:4.2.4",
-        "org.datanucleus:datanucleus-core:4.1.17",
-        "org.datanucleus:datanucleus-rdbms:4.1.19",
-        "org.datanucleus:javax.jdo:3.2.0-m3",
-        "javax.transaction:jta:1.1",
     ),
 }
 _CDC_CLIENT = (

@@ -76,10 +76,13 @@ class Settler:
         return len(self._watches.get(tally, ()))
 
     def catch_up(self) -> None:
+        self._pass_marker()
+        self._refresh()
+
+    def _pass_marker(self) -> None:
         remaining = self._pace.remaining()
         if self._stream:
             self._stream.catch_up(min(self._max_lag, remaining))
-        self._refresh()
 
     def ask(self, tally: Tally, keys: Iterable[Key]) -> None:
         """Compares rows by key."""
@@ -163,10 +166,12 @@ class Settler:
         with ThreadPoolExecutor(1) as pool:
             polling = pool.submit(self._poll, passed)
             try:
-                self.catch_up()
+                self._pass_marker()
             finally:
                 passed.set()
             polling.result()
+        # Not while the poll reads: a row that a copy lacks for a moment would look as if it had been mended.
+        self._refresh()
         close = {tally: set(islice(watches, CLOSELY_WATCHED)) for tally, watches in self._watches.items()}
         for _ in range(READS_AFTER_A_MARKER - 1):
             self._read(CLOSELY_WATCHED)

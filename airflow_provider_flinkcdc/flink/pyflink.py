@@ -101,7 +101,7 @@ class PyFlinkSession(Session):
         # Its log would hold the statements' passwords, and goes with the session.
         places = {"FLINK_CONF_DIR": str(home / "conf"), "FLINK_LOG_DIR": str(home)}
         if address.flink_home:
-            places["FLINK_LIB_DIR"] = str(remote.library(address, "flink_home")[0].parent)
+            places["FLINK_HOME"] = str(remote.library(address, "flink_home")[0].parents[1])
         try:
             with self._log.open("w") as log:
                 return subprocess.Popen(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.compare.mend import query_sides
+from airflow_provider_flinkcdc.flink.tokens import pieces
 from airflow_provider_flinkcdc.jobs.programs import flows, sql_job
 from airflow_provider_flinkcdc.jobs.programs.cdc_yaml import CdcYamlLauncher
 from airflow_provider_flinkcdc.jobs.programs.files import MASK
@@ -15,7 +16,16 @@ from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from airflow_provider_flinkcdc.model.errors import Rejected
-from airflow_provider_flinkcdc.model.program import CdcYamlJob, Definition, Flow, JarJob, Program, SqlJob, Sweep
+from airflow_provider_flinkcdc.model.program import (
+    CdcYamlJob,
+    Definition,
+    Flow,
+    JarJob,
+    KeptFile,
+    Program,
+    SqlJob,
+    Sweep,
+)
 from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.results import Plan, Problem
 from airflow_provider_flinkcdc.operations import cluster_preflight
@@ -128,18 +138,17 @@ class ProgramPlanner:
 def _substance(program: Program) -> dict[str, object]:
     match program.job:
         case SqlJob() as job:
-            script = sql_job.read_stream(job.script.text, job.script.path, job.variables).fingerprint
-            backfill = job.backfill_script and job.backfill_script.text.split()
-            return {
-                "script": script,
-                "backfill script": backfill,
-                "Python files": job.python_files,
-                "variables": job.variables,
-            }
+            scripts = {"script": _terms(job.script), "backfill script": _terms(job.backfill_script)}
+            return {**scripts, "Python files": job.python_files, "variables": job.variables}
         case JarJob() as job:
             return {"jar": job.sha256, "entry class": job.entry_class, "arguments": job.args}
         case CdcYamlJob() as job:
             return {"definition": job.definition.text}
+
+
+def _terms(file: KeptFile | None) -> list[str]:
+    tokens = (token for piece in pieces(file.text, file.path) for token in piece) if file else ()
+    return [token.text for token in tokens if token.kind != "space"]
 
 
 def _changes(deployed: Definition | None, program: Program) -> Iterator[str]:

@@ -17,7 +17,7 @@ _MYSQL = {
     "whole DATETIME": "'2024-01-31 00:00:00'",
     "instant TIMESTAMP(6) NULL": "'2024-11-03 05:30:00.000001'",
     "code CHAR(8)": "'AB1'",
-    "words VARCHAR(40)": "'é ''😀'' '",
+    "words VARCHAR(40) CHARSET utf8mb4": "'é ''😀'' '",
     "story TEXT": "REPEAT('long ', 500)",
     "mood ENUM('low', 'high')": "'high'",
     "facts JSON": """'{"b": [1, null], "a": "x"}'""",

@@ -1,8 +1,8 @@
 import pytest
 
 from airflow_provider_flinkcdc.model.requests import Backfill
-from sandbox.derby import HiveMetastore
 from sandbox.flink import Flink
+from sandbox.hive import HiveMetastore
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow

@@ -4,6 +4,7 @@ Flink plans their jobs with the real connectors, and sqlglot parses all the SQL 
 """
 
 import itertools
+import re
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -62,7 +63,7 @@ class Server:
 
     def execute(self, sql, params=None):
         if not sql.startswith(("ALTER SESSION", "EXEC sys.")):
-            statement = sqlglot.parse_one(sql.replace("%s", "'text'") if params else sql, dialect=self.dialect)
+            statement = sqlglot.parse_one(re.sub(r"%s|:\d", "'text'", sql) if params else sql, dialect=self.dialect)
             assert not isinstance(statement, exp.Command), sql
             self.queries.append(statement)
         self._rows = iter(self._answer(sql, params or [""]))
