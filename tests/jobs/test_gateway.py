@@ -11,7 +11,6 @@ from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
 from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
 from airflow_provider_flinkcdc.jobs.mysql.source import MySqlSource
-from airflow_provider_flinkcdc.jobs.mysql.zone import zone_warnings
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Rejected, Unreachable
 from sandbox.flink import Gateway
@@ -106,7 +105,7 @@ def test_every_missing_jar_is_named_at_once(gateway, bare_gateway):
 def test_datetimes_are_warned_of_only_in_a_zone_with_daylight_saving(gateway, bare_gateway, source):
     source.run("CREATE TABLE t (id INT PRIMARY KEY, seen DATETIME, at TIMESTAMP)")
     mirror = mirror_of([mirrored(source, "t")])
-    (warning,) = zone_warnings(gateway, mirror)
+    (warning,) = MySqlSource().cluster_warnings(mirror, gateway)
     assert warning.warning
     assert warning.message.endswith(": `t`.`seen`.")
-    assert zone_warnings(bare_gateway, mirror) == []
+    assert MySqlSource().cluster_warnings(mirror, bare_gateway) == []

@@ -72,4 +72,4 @@ def test_two_streams_each_fill_their_own_columns(examples, lake):
 def test_every_type_crosses_exactly(examples, lake):
     assert_exact_by_snapshot_log_and_batch(examples.mirror("mysql_shop", "lake", ["every"]), examples.shop)
 
-    assert lake("SELECT CAST(gap AS STRING) FROM lake.shop.every WHERE id = 10") == [("2024-03-10 02:30:00.123450",)]
+    assert lake("SELECT CAST(gap AS STRING) FROM lake.shop.`every` WHERE id = 10") == [("2024-03-10 02:30:00.123450",)]
