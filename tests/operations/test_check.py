@@ -6,8 +6,9 @@ import pytest
 
 from airflow_provider_flinkcdc import CheckOptions
 from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.requests import Stop
+from airflow_provider_flinkcdc.model.requests import Repair, Stop
 from tests.support.mirror import create_items, writing
+from tests.support.waiting import wait_until
 
 LOAD = {"keys": 2000, "per_second": 500, "hot_share": 0.4}
 DAMAGE = (
@@ -63,6 +64,16 @@ def test_an_alarm_outlasts_a_fresh_sample_until_a_repair_clears_it(running, sour
     assert (history.operations[0].kind, history.operations[0].savepoint) == ("repair", history.restore_points[0].path)
     assert [check.verdict for check in history.checks[:2]] == ["pass", "fail"]
     assert running.status().last_verdict == "pass"
+
+
+def test_running_a_killed_repair_again_resumes_its_stream_before_it_compares(running, target):
+    target.run(DAMAGE)
+    with running.control("a killed caller") as control:
+        begun = control.begin(Repair(pipeline=running.declare(), keys={"items": (("4001",),)})).id
+        wait_until(lambda: control.advance(begun).savepoint, what="the stream to stop")
+
+    assert running.check(full=True, repair=True).verdict == "pass"
+    running.assert_converged()
 
 
 def test_a_lagging_or_stopped_stream_or_an_undeployed_table_is_inconclusive(running, source, target):
