@@ -100,6 +100,8 @@ def _add_options(name: str, verb: _Parser) -> None:
     if name == "deploy":
         add("--expect", metavar="PLAN_HASH", type=_text, help="refuse unless the plan still has this hash")
         add("--restart", action="store_true", help="redeploy from a savepoint even if nothing changed")
+    if name == "resync":
+        add("--sinks-are-empty", action="store_true", help="go ahead though a script has sinks that only append")
     if name == "rollback":
         add("--to", metavar="REVISION", type=_integer(1), help="a revision that has run, as `history` lists them")
     if name in ("wait", "backfill", "check"):

@@ -98,7 +98,7 @@ class _Verbs:
         return self._run(requests.Rollback(to=self.options.to))
 
     def resync(self) -> Answer:
-        return self._run(requests.Resync(pipeline=self.pipeline))
+        return self._run(requests.Resync(pipeline=self.pipeline, sinks_are_empty=self.options.sinks_are_empty))
 
     def reconcile(self) -> Answer:
         return self._run(requests.Reconcile())

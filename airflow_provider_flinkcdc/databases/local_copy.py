@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from decimal import Context, Decimal
@@ -115,7 +116,9 @@ class LocalCopy(Database):
         table = self._tables.get(name)
         if table and name not in self._wanted:
             self._wanted.append(name)
-            columns = ", ".join(f"{self.quote(c.name)} {_storage(self.dialect.kind(c))}" for c in table.columns)
+            columns = ", ".join(
+                f"{self.quote(c.name)} {_storage(self.dialect.kind(c), c.collation)}" for c in table.columns
+            )
             self.execute(f"CREATE TABLE {self.quote(name)} ({columns}, {HANDLE} TEXT UNIQUE)")
             # Not unique: a target may hold one key twice, which a check must report.
             key = ", ".join(map(self.quote, table.primary_key))
@@ -191,14 +194,21 @@ def _temporary_database() -> sqlite3.Connection:
     database.create_aggregate("EXACT_SUM", 1, _ExactSum)
     database.create_collation("number", _by(lambda text: (0, Decimal(text)) if NUMBER.fullmatch(text) else (1, text)))
     database.create_collation("moment", _by(_moment))
+    database.create_collation("caseless", _by(_caseless))
     return database
 
 
-def _storage(kind: Kind) -> str:
+def _storage(kind: Kind, collation: str | None) -> str:
     """The collations make a `where` mean what it does in the source."""
     if kind in (Kind.INTEGER, Kind.BYTES):
         return "INTEGER" if kind is Kind.INTEGER else "BLOB"
-    return "TEXT COLLATE " + ("number" if kind in NUMBERS else "moment" if kind in DATES else "binary")
+    text = "caseless" if "ci" in (collation or "").lower().split("_") else "binary"
+    return "TEXT COLLATE " + ("number" if kind in NUMBERS else "moment" if kind in DATES else text)
+
+
+def _caseless(text: str) -> str:
+    """Near enough to MySQL's defaults, which also ignore accents."""
+    return "".join(part for part in unicodedata.normalize("NFKD", text) if not unicodedata.combining(part)).casefold()
 
 
 def _moment(text: str) -> tuple[str, str]:

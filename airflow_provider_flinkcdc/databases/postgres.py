@@ -141,6 +141,7 @@ class Postgres(Database):
             columns=tuple(Column(**dict(zip(fields.split(), row, strict=True))) for row in columns),
             primary_key=next((tuple(names) for primary, names in keys if primary), ()),
             unique_keys=tuple(tuple(names) for primary, names in keys if not primary),
+            instance=self.rows("SELECT to_regclass(%s)::oid::text", [self.quote(name)])[0][0],
         )
 
     def describe_query(self, sql: str) -> tuple[Column, ...]:

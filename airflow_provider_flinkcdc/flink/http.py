@@ -31,7 +31,7 @@ class ServerError(Unreachable):
 
 def root_cause(trace: str) -> str:
     """The innermost exception of a Java stack trace, without its frames."""
-    unsuppressed = re.sub(r"(?m)^\t+Suppressed: .*(\n\t.*)*", "", trace)
+    unsuppressed = re.sub(r"(?m)^\t+Suppressed: .*(\n\t.*)*|^Caused by: \[CIRCULAR REFERENCE.*", "", trace)
     innermost = re.split(r"(?m)^Caused by: ", unsuppressed)[-1]
     message = re.split(r"(?m)^\s+(?:at |\.\.\. \d+ )", innermost)[0]
     return " ".join(message.split())[:_MAX_CAUSE_LENGTH]

@@ -18,6 +18,10 @@ _PLAIN = re.compile(r"\w+|-?[0-9]+(?:\.[0-9]+)?")
 _QUOTES = {"string": "'", "name": "`"}
 
 
+def names_in(script: str) -> set[str]:
+    return {reference["name"] for reference in _REFERENCE.finditer(script) if reference["name"]}
+
+
 class Variables:
     """Fills in one script."""
 

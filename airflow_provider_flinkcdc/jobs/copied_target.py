@@ -98,6 +98,7 @@ def _described(table: MirroredTable) -> Table:
             full_type=value.kind,
             length=value.size if value.kind in ("char", "text", "bytes") else None,
             nullable=name not in table.key,
+            collation=table.source.column(name).collation,
         )
         for name, value in portable_columns(table).items()
     )

@@ -17,6 +17,14 @@ class KeptFile(Value):
     text: str
 
 
+class NamedSlot(Value):
+    """The replication slot of a `postgres-cdc` table."""
+
+    name: str
+    conn_id: str | None
+    """None where the script gives the server itself."""
+
+
 class SqlJob(Value):
     kind: Literal["sql"] = "sql"
     script: KeptFile
@@ -24,6 +32,7 @@ class SqlJob(Value):
     variables: dict[str, str] = Field(default_factory=dict)
     python_files: dict[str, str] = Field(default_factory=dict)
     """Each module's text, by its file's name."""
+    slots: tuple[NamedSlot, ...] = ()
 
 
 class JarJob(Value):
@@ -83,6 +92,10 @@ class Program(BaseDefinition):
     source_conn_id: str | None = None
     target_conn_id: str | None = None
     sweeps: tuple[Sweep, ...] = ()
+
+    @property
+    def slots(self) -> tuple[NamedSlot, ...]:
+        return self.job.slots if isinstance(self.job, SqlJob) else ()
 
     @property
     def table_names(self) -> tuple[str, ...]:

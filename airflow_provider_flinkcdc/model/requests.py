@@ -21,6 +21,8 @@ class Deploy(Value):
 
 class Resync(Value):
     pipeline: Pipeline
+    sinks_are_empty: bool = False
+    """The caller's word that no row would be appended twice."""
 
 
 class Rollback(Value):

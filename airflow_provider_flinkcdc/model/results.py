@@ -36,7 +36,17 @@ class Drift(Value):
 
     table: str
     column: str | None = None
-    kind: Literal["added", "dropped", "renamed", "widened", "changed", "key changed", "table added", "table dropped"]
+    kind: Literal[
+        "added",
+        "dropped",
+        "renamed",
+        "widened",
+        "changed",
+        "key changed",
+        "table added",
+        "table dropped",
+        "table replaced",
+    ]
     message: str
     """What happened, and what comes of it."""
     spoils_target: bool = False

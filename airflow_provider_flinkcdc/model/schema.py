@@ -30,6 +30,8 @@ class Table(Value):
     primary_key: tuple[str, ...] = ()
     unique_keys: tuple[tuple[str, ...], ...] = ()
     """Besides the primary key."""
+    instance: str | None = None
+    """Tells it from an earlier table of its name, where the log follows the table and not the name."""
 
     @property
     def column_names(self) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, .
     """The deployed tables that the names stand for."""
     if isinstance(definition, Program):
         if names:
-            raise DeclarationError(f"{definition.name}: only a definition has tables to choose from. Leave them out.")
+            raise DeclarationError(f"{definition.name}: only a mirror has tables to choose from. Leave them out.")
         return ()
     if not names or EVERY_TABLE in names:
         return ()

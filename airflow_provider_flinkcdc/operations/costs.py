@@ -29,7 +29,7 @@ def own_pacing(definition: Definition) -> Pacing:
 def traits_of(definition: Definition) -> Traits:
     if isinstance(definition, Program):
         # Nothing is known of a jar's sinks.
-        replays = bool(definition.flows) and not any(flow.appends for flow in definition.flows)
+        replays = bool(definition.flows) and not (definition.slots or any(flow.appends for flow in definition.flows))
         return Traits(refills=False, replays=replays)
     target, pins_log = target_class(definition.target_engine), any(t.engine == "postgres" for t in definition.tables)
     return Traits(

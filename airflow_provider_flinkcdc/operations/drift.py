@@ -69,6 +69,9 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
         message = f"The source no longer has `{table}`. Its target stays as it is; take it out of `tables`."
         yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
         return
+    if live.instance != deployed.source.instance:
+        message = f"`{table}` has been replaced, and the stream does not follow the new one. The next deploy copies it."
+        yield Drift(table=table, kind="table replaced", message=message, spoils_target=True)
     if set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):
         message = f"({', '.join(deployed.key)}) is no longer a key of `{table}`. Run `flinkcdc plan`."
         yield Drift(table=table, kind="key changed", message=message, spoils_target=True)

@@ -22,7 +22,7 @@ class Edit:
     """Changes after which a restored job would run green over wrong data."""
     added: tuple[str, ...]
     reshaped: tuple[str, ...]
-    """Tables with a column whose values the target's present rows lack."""
+    """Tables with values that the target lacks, and that the log will not bring."""
     retargeted: tuple[str, ...]
     changes_what_is_read: bool
 
@@ -73,6 +73,8 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
     old, new = ({column.name: column for column in table.columns} for table in (before, after))
     if before.target != after.target:
         yield f"Write {after.name} to {after.target}. {before.target} stays as it is."
+    if before.source.instance != after.source.instance:
+        yield f"Follow the table that has replaced {after.name}, and copy it."
     for name, column in new.items():
         if name not in old:
             yield f"Copy column {after.name}.{name}."
@@ -87,5 +89,7 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
 
 
 def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:
+    if before.source.instance != after.source.instance:
+        return True
     old = {column.name: column for column in before.columns}
     return any(column.name not in old or not keeps_values(old[column.name], column) for column in after.columns)

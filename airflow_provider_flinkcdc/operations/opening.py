@@ -80,17 +80,18 @@ class Opener:
         self._program_planner = ProgramPlanner(servers, ledger, performer, record)
         self._current = ledger.revision(record.state.revision).definition if record.state.revision else None
 
-    def plan(self, pipeline: Pipeline, *, restart: bool = False, resync: bool = False) -> Planned:
+    def plan(self, pipeline: Pipeline, *, restart: bool = False, resync: Resync | None = None) -> Planned:
         if isinstance(pipeline, MirrorPipeline):
-            return self._planner.plan(pipeline, restart=restart, resync=resync)
-        return self._program_planner.plan(self._program_planner.resolve(pipeline), restart=restart, resync=resync)
+            return self._planner.plan(pipeline, restart=restart, resync=bool(resync))
+        program, empty = self._program_planner.resolve(pipeline), bool(resync and resync.sinks_are_empty)
+        return self._program_planner.plan(program, restart=restart, resync=bool(resync), sinks_are_empty=empty)
 
     def prepare(self, request: Request) -> Opening:
         match request:
             case Deploy():
                 return self._deploy(request, self.plan(request.pipeline, restart=request.restart))
             case Resync():
-                return self._deploy(request, self.plan(request.pipeline, resync=True))
+                return self._deploy(request, self.plan(request.pipeline, resync=request))
             case Retire():
                 return self._retire(request)
             case Rollback():

@@ -159,11 +159,20 @@ class Performer:
             ):
                 raise Refused(fault)
             engine.before_start(definition, source, first_server_id)
+        elif restore_from:
+            for slot in self._servers.slots_of(definition):
+                if fault := slot.restore_fault(mark=""):
+                    raise Refused(fault)
         return self._submit(definition, script, job_id, restore_from, lease)
 
     def _release(self, definition: Definition, first_server_id: int) -> str:
         if isinstance(definition, Program):
-            return ""
+            for slot in self._servers.slots_of(definition):
+                slot.drop()
+            return " ".join(
+                f"The slot {slot.name} {'is dropped' if slot.conn_id else 'holds WAL until you drop it'}."
+                for slot in definition.slots
+            )
         source, _ = self._servers.databases_of(definition)
         return source_for(source.address).release(definition, source, first_server_id)
 

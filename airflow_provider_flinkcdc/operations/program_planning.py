@@ -61,7 +61,13 @@ class ProgramPlanner:
         )
 
     def plan(
-        self, program: Program, *, restart: bool = False, resync: bool = False, back_to: Revision | None = None
+        self,
+        program: Program,
+        *,
+        restart: bool = False,
+        resync: bool = False,
+        sinks_are_empty: bool = False,
+        back_to: Revision | None = None,
     ) -> Planned:
         state = self.record.state
         current = self.ledger.revision(state.revision) if state.revision else None
@@ -75,7 +81,7 @@ class ProgramPlanner:
         )
         if not problems:
             program = program.but(flows=self._flows(program))
-            problems += self._state_problems(deployed, program)
+            problems += [] if sinks_are_empty else self._state_problems(deployed, program)
         fingerprint = self._fingerprint(program)
         is_new = deployed is None or current is None or fingerprint != current.fingerprint
         action = action_for(stream, changed=is_new or restart, fresh=deployed is None)
@@ -105,7 +111,7 @@ class ProgramPlanner:
             return ()
         script = sql_job.ready_stream(program, connections, first_id)
         with self.servers.gateway(program.flink_conn_id).session(sql_job.stream_settings(program, script)) as session:
-            return tuple(flow for _, flow in flows.planned_flows(session, script))
+            return tuple(flow for _, flow in flows.planned_flows(session, script, program.job.python_files))
 
     def _state_problems(self, deployed: Definition | None, program: Program) -> list[Problem]:
         if deployed is None:

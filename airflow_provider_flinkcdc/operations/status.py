@@ -11,7 +11,7 @@ from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord, Slicing
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp
 from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationReport, Status
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.causes import explained
@@ -81,6 +81,8 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
     definition = ledger.revision(number).definition
     if isinstance(definition, Mirror):
         known = _with_source_facts(servers, record, definition, known)
+    else:
+        known = _with_held_log(servers, definition, known)
     cluster = servers.cluster_of(definition)
     stream = observe_job(cluster, state.job_id)
     if stream:
@@ -94,6 +96,13 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
     if phase := _evident_phase(record, stream):
         return known.but(phase=phase)
     return _measured(servers, ledger, record, definition, known)
+
+
+def _with_held_log(servers: Servers, program: Program, known: Status) -> Status:
+    with suppress(FlinkCdcError):
+        held = (slot.held_bytes() for slot in servers.slots_of(program))
+        return known.but(held_log_bytes=max((size for size in held if size is not None), default=None))
+    return known
 
 
 def _with_source_facts(servers: Servers, record: PipelineRecord, mirror: Mirror, known: Status) -> Status:

@@ -87,7 +87,7 @@ def jobs_to_backfill(servers: Servers, program: Program, request: Backfill) -> t
     script = sql_job.ready_backfill(program, servers.connections, request.variables)
     combined = {flow.sink.identity for flow in program.flows if flow.combines}
     with servers.gateway(program.flink_conn_id).session(sql_job.backfill_settings(program, script)) as session:
-        for insert, flow in planned_flows(session, script):
+        for insert, flow in planned_flows(session, script, {}):
             if flow.sink.identity in combined:
                 raise Refused(
                     f"{insert.place}: the stream fills `{flow.sink.name}` from a join or an aggregate, whose state a"

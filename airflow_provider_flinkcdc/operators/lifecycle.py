@@ -106,12 +106,20 @@ class FlinkCdcRollbackOperator(_OperationOperator):
 
 
 class FlinkCdcResyncOperator(_OperationOperator):
-    """Starts again from empty state and a fresh snapshot, then removes the rows that the source no longer has."""
+    """Starts again from empty state and a fresh snapshot, then removes the rows that the source no longer has.
 
+    :param sinks_are_empty: Go ahead though a script has sinks that only append. Templated.
+    """
+
+    template_fields: Sequence[str] = ("pipeline", "sinks_are_empty")
     default_timeout = timedelta(hours=24)
 
+    def __init__(self, *, sinks_are_empty: bool | str = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sinks_are_empty = sinks_are_empty
+
     def _request(self, context: Context) -> Request:
-        return Resync(pipeline=self._declaration)
+        return Resync(pipeline=self._declaration, sinks_are_empty=self.sinks_are_empty)
 
 
 class FlinkCdcReconcileOperator(_OperationOperator):

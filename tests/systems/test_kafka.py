@@ -57,6 +57,8 @@ def test_both_formats_are_redeployed_checked_and_backfilled_and_feed_a_join(exam
     assert mirror.verdicts(full=False) == {"products": (1, 1, 1), "orders": (0, 1, 0)}
     with pytest.raises(Refused, match="flinkcdc backfill --table products"):
         mirror.verdicts(repair=True)
+    # MySQL ignores the letter case here, so the topic's copy must.
+    assert mirror.verdicts(tables=("products",), where="name = 'STALE'") == {"products": (0, 1, 0)}
     with trading(shop):
         mirror.run(Backfill())
     mirror.wait()

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from airflow_provider_flinkcdc import MirrorTable
-from airflow_provider_flinkcdc.model.errors import OperationFailed
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Retire, Stop
 from sandbox.examples import FULLY_LOGGED, SHOP
 from tests.support.every_type import assert_exact_by_snapshot_log_and_batch
@@ -60,6 +60,69 @@ def test_a_slot_is_made_reported_guarded_and_dropped(examples, postgres):
     assert mirror.status().phase == "retired"
     same_rows(postgres, examples.warehouse, ORDERS)
     assert mirror.plan().action == "start"
+
+
+def test_keys_and_values_that_the_log_cannot_carry_are_named(examples, postgres):
+    postgres.run("""
+        CREATE TABLE odd (id int PRIMARY KEY DEFERRABLE, n numeric(5), d date, t timestamp, z timestamptz, fine date);
+        ALTER TABLE odd REPLICA IDENTITY FULL;
+        INSERT INTO odd VALUES (1, 'NaN', 'infinity', '0044-03-15 BC', '1500-01-01', '0001-01-01')
+    """)
+
+    problems = examples.mirror("postgres_shop", "mysql_warehouse", ["odd"]).plan().problems
+
+    told = {
+        (problem.message.split(" holds ")[0], problem.warning) for problem in problems if "holds" in problem.message
+    }
+    assert told == {("`odd`.`n`", True), ("`odd`.`d`", False), ("`odd`.`t`", False), ("`odd`.`z`", True)}
+    assert "is deferrable" in problems[0].message
+
+
+@pytest.mark.slow
+def test_a_table_that_is_swapped_for_another_is_not_caught_up_until_a_deploy_has_copied_it(examples, postgres):
+    postgres.run(SHOP + FULLY_LOGGED)
+    mirror = examples.mirror("postgres_shop", "mysql_warehouse", ["products"])
+    mirror.deploy()
+    mirror.wait()
+    postgres.run("""
+        CREATE TABLE next (LIKE products INCLUDING ALL); ALTER TABLE next REPLICA IDENTITY FULL;
+        INSERT INTO next VALUES (1, 'new'), (7, 'rug'); DROP TABLE products; ALTER TABLE next RENAME TO products
+    """)
+
+    with pytest.raises(NotCaughtUp, match="`products` has been replaced"):
+        mirror.wait()
+    mirror.deploy()
+    postgres.run("INSERT INTO products VALUES (8, 'vase')")
+    mirror.wait()
+
+    same_rows(postgres, examples.warehouse, "SELECT id, name FROM products")
+
+
+@pytest.mark.slow
+def test_a_scripts_slot_is_reported_guarded_and_dropped(examples, postgres):
+    postgres.run(SHOP + FULLY_LOGGED)
+    pipeline = examples.script(f"""
+        CREATE TABLE products (id INT, name STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
+            'connector' = 'postgres-cdc', 'airflow.conn-id' = 'postgres_shop', 'table-name' = 'products',
+            'slot.name' = '{examples.prefix}', 'decoding.plugin.name' = 'pgoutput');
+        CREATE TABLE labels (id INT, label STRING, PRIMARY KEY (id) NOT ENFORCED)
+        WITH ('connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse', 'table-name' = 'labels');
+        INSERT INTO labels SELECT * FROM products
+    """)
+    pipeline.deploy()
+    wait_until(lambda: examples.warehouse.rows("SELECT 1 FROM labels"), what="the snapshot")
+    pipeline.run(Stop())
+    postgres.run("INSERT INTO products VALUES (8, 'vase')")
+    assert pipeline.status().held_log_bytes > 0
+
+    slots(postgres, "pg_drop_replication_slot(slot_name)")
+    with pytest.raises(OperationFailed, match=r"it has been dropped.*resync"):
+        pipeline.deploy()
+    pipeline.run(Resync(pipeline=pipeline.declare()))
+    wait_until(lambda: examples.warehouse.rows("SELECT 1 FROM labels WHERE id = 8"), what="the row")
+
+    pipeline.run(Retire())
+    assert slots(postgres) == []
 
 
 def test_a_whole_mysql_database_is_mirrored_altered_and_backfilled_in_postgres(examples, postgres):

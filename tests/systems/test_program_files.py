@@ -63,6 +63,16 @@ def test_a_script_that_cannot_be_a_pipeline_is_refused_at_its_line(tmp_path, scr
         read_program(SqlPipeline(name="a", flink_conn_id="flink", script=tmp_path / "a.sql", variables={"P": "p"}))
 
 
+def test_a_password_inside_a_variable_is_refused_and_not_shown(tmp_path):
+    (tmp_path / "a.sql").write_text(f"CREATE TABLE a (n INT) WITH ('url' = '${{URL}}');{INSERT}")
+    variables = {"URL": "jdbc:mysql://db/shop?user=me&password=hunter2"}
+
+    with pytest.raises(DeclarationError, match="`URL` holds a password") as refusal:
+        read_program(SqlPipeline(name="a", flink_conn_id="flink", script=tmp_path / "a.sql", variables=variables))
+
+    assert "hunter2" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("args", [["--password", "hunter2"], ["--db.secret=hunter2"]])
 def test_a_jars_password_must_come_from_a_connection(tmp_path, args):
     (tmp_path / "a.jar").write_bytes(b"PK\x05\x06" + bytes(18))

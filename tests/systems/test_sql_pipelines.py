@@ -48,7 +48,16 @@ def test_an_aggregate_survives_a_redeploy_refuses_an_edit_of_its_state_and_is_re
     assert "other data through `orders`" in refusal(sales)
     examples.edit("sql/sales.sql", "'table-name' = 'products'", "'table-name' = 'orders'")
 
+    for old, new, complaint in [
+        ("INTO sales ", "INTO sales /*+ OPTIONS('table-name' = 'other') */ ", "leads somewhere new"),
+        ("CREATE VIEW", "SET 'table.local-time-zone' = 'Asia/Tokyo'; CREATE VIEW", "state behind `sales`"),
+    ]:
+        examples.edit("sql/sales.sql", old, new)
+        assert complaint in refusal(sales)
+        examples.edit("sql/sales.sql", new, old)
+
     script = (examples.folder / "sql/sales.sql").read_text().split("\n\n")[1]
+    script = script.replace("'jdbc',", "'jdbc', 'driver' = 'com.mysql.cj.jdbc.Driver',")
     (examples.folder / "patch.sql").write_text(f"{script}\nINSERT INTO sales VALUES (1, 0, 0)")
     sales.settings = {"backfill_script": "patch.sql"}
     sales.deploy()

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from airflow_provider_flinkcdc.databases.base import Database, Row
+from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
 from airflow_provider_flinkcdc.jobs.debezium import DebeziumSource, field
 from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
 from airflow_provider_flinkcdc.jobs.postgres import types
+from airflow_provider_flinkcdc.jobs.postgres.preflight_values import value_problems
+from airflow_provider_flinkcdc.jobs.postgres.slot import Slot
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
@@ -103,6 +105,7 @@ class PostgresSource(DebeziumSource):
             yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
         for table in mirror.tables:
             yield from _table_problems(database, table.name, user)
+            yield from value_problems(table, database)
 
     def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
         """A table that is dropped from the pipeline stays published: the deploy may yet be undone."""
@@ -133,37 +136,20 @@ class PostgresSource(DebeziumSource):
 
     def before_start(self, mirror: Mirror, database: Database, first_server_id: int) -> None:
         """A slot that is there is older than any new snapshot, so it serves a start from empty state too."""
-        name = slot_name(mirror, first_server_id)
-        if _slot(database, name, "wal_status") == [("lost",)]:
-            _slot(database, name, "pg_drop_replication_slot(slot_name)")
-        if not _slot(database, name, "1"):
-            database.rows("SELECT 1 FROM pg_create_logical_replication_slot(%s, 'pgoutput')", [name])
+        Slot(database, slot_name(mirror, first_server_id)).ensure()
 
     def log_mark(self, mirror: Mirror, database: Database, first_server_id: int) -> str | None:
-        slot = _slot(database, slot_name(mirror, first_server_id), "active, confirmed_flush_lsn - '0/0'")
-        return next((None if active else str(position or "") for active, position in slot), "")
+        return Slot(database, slot_name(mirror, first_server_id)).mark()
 
     def restore_fault(self, mirror: Mirror, database: Database, first_server_id: int, mark: str | None) -> str | None:
-        """The server starts from the slot's position, whatever older one a reader asks for."""
-        name = slot_name(mirror, first_server_id)
-        slot = _slot(database, name, "wal_status, confirmed_flush_lsn - '0/0'")
-        if not slot or slot[0][0] == "lost":
-            why = "the server has given up its WAL" if slot else "it has been dropped"
-        elif mark is None or (mark and slot[0][1] > int(mark)):
-            why = "it has passed that point"
-        else:
-            return None
-        return f"The slot {name} does not hold the changes since the stream's saved state: {why}"
+        return Slot(database, slot_name(mirror, first_server_id)).restore_fault(mark)
 
     def held_log_bytes(self, mirror: Mirror, database: Database, first_server_id: int) -> int | None:
-        held = _slot(database, slot_name(mirror, first_server_id), "pg_current_wal_lsn() - restart_lsn")
-        return int(held[0][0]) if held and held[0][0] is not None else None
+        return Slot(database, slot_name(mirror, first_server_id)).held_bytes()
 
     def release(self, mirror: Mirror, database: Database, first_server_id: int) -> str:
         name = slot_name(mirror, first_server_id)
-        if self.log_mark(mirror, database, first_server_id) is None:
-            raise Unreachable(f"the slot {name} of {database.address} is still being read")
-        _slot(database, name, "pg_drop_replication_slot(slot_name)")
+        Slot(database, name).drop()
         database.execute(f"DROP PUBLICATION IF EXISTS {name}")
         super().release(mirror, database, first_server_id)
         return f"The slot and the publication {name} are dropped."
@@ -173,15 +159,12 @@ def _prefix(mirror: Mirror) -> str:
     return f"flinkcdc_{mirror.name[:44].replace('-', '_')}_"
 
 
-def _slot(database: Database, name: str, what: str) -> list[Row]:
-    return database.rows(f"SELECT {what} FROM pg_replication_slots WHERE slot_name = %s", [name])
-
-
 def _table_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
     name, schema = database.quote(table), database.address.schema
-    ((own_schema, kind, persistence, identity, owns, hidden),) = database.rows(
+    ((own_schema, kind, persistence, identity, owns, hidden, deferrable),) = database.rows(
         "SELECT n.nspname::text, c.relkind::text, c.relpersistence::text, c.relreplident::text,"
-        " pg_has_role(c.relowner, 'usage'), row_security_active(c.oid)"
+        " pg_has_role(c.relowner, 'usage'), row_security_active(c.oid),"
+        " EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate)"
         " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)",
         [name],
     )
@@ -202,3 +185,6 @@ def _table_problems(database: Database, table: str, user: str) -> Iterator[Probl
     if hidden:
         message = f"Row security hides rows of `{table}` from the snapshot, and not from the log."
         yield Problem(message=message, fix=f"Run: ALTER ROLE {user} BYPASSRLS;")
+    if deferrable:
+        message = f"The primary key of `{table}` is deferrable, so the log can give two rows one key, and lose one."
+        yield Problem(message=message, fix="Create it again without DEFERRABLE.")

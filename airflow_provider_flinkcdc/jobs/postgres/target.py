@@ -106,7 +106,12 @@ class PostgresTarget(SqlTarget):
         rename = _alias if through_view else str
         # The server parses text as its column's type. A wait for a lock cannot be cancelled.
         url = jdbc_url(
-            self.address, stringtype="unspecified", reWriteBatchedInserts="true", options="-c lock_timeout=20s"
+            self.address,
+            stringtype="unspecified",
+            reWriteBatchedInserts="true",
+            options="-c lock_timeout=20s",
+            # Otherwise an error quotes the rows, and the ledger keeps errors.
+            logServerErrorDetail="false",
         )
         options = {
             "connector": "jdbc",

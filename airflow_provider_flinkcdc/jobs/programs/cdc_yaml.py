@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, failure_o
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
 from airflow_provider_flinkcdc.jobs.credentials import CONN_ID, is_secret
 from airflow_provider_flinkcdc.jobs.programs.files import parsed_yaml, restored
-from airflow_provider_flinkcdc.jobs.programs.flows import digest, end_of
+from airflow_provider_flinkcdc.jobs.programs.flows import digest, end_of, sink_of
 from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, Connections
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Unreachable
@@ -45,11 +45,13 @@ class CdcYamlLauncher:
     def flow(self) -> Flow:
         document = self._document()
         source, sink = ({key: str(value) for key, value in document[end].items() if key != "name"} for end in _ENDS)
+        appends = sink.get("type") == "kafka"
+        place = sink_of("sink", sink | {"connector": "kafka"}) if appends else end_of("sink", sink)
         return Flow(
-            sink=end_of("sink", sink | {"route": digest(document.get("route"))}),
+            sink=place.but(identity=digest([place.identity, document.get("route")])),
             sources=(end_of("source", source),),
             logic=digest(document.get("transform")),
-            appends=sink.get("type") == "kafka",
+            appends=appends,
         )
 
     def prepare(self) -> None:

@@ -11,10 +11,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from airflow_provider_flinkcdc.flink.session import Session, StatementRefused
 from airflow_provider_flinkcdc.flink.sql import identifier
 from airflow_provider_flinkcdc.flink.statements import Statement, split
+from airflow_provider_flinkcdc.flink.tokens import Token
 from airflow_provider_flinkcdc.jobs.credentials import is_secret, options_of
 from airflow_provider_flinkcdc.jobs.programs.sql_job import inserts_of
 from airflow_provider_flinkcdc.jobs.user_script import UserScript, dotted_name
@@ -36,6 +38,18 @@ _TUNING = re.compile(
 )
 _SHOW_ONLY = ("print", "blackhole", "values")
 _ONLY_APPEND = ("kafka", "filesystem", "hive")
+_WRITE_FILES = ("filesystem", "hive")
+_PLACES = {
+    connector: options
+    for connectors, options in {
+        "jdbc": ("url", "table-name"),
+        "filesystem": ("path",),
+        "kafka upsert-kafka": ("properties.bootstrap.servers", "topic"),
+        "opensearch opensearch-2 elasticsearch-6 elasticsearch-7": ("hosts", "index"),
+    }.items()
+    for connector in connectors.split()
+}
+_CHANGES_RESULTS = ("table.local-time-zone", "table.exec.legacy-cast-behaviour")
 
 
 def digest(value: object) -> str:
@@ -54,50 +68,89 @@ def end_of(name: str, options: Mapping[str, str]) -> End:
     return End(name=name, identity=digest(telling), startup=shown)
 
 
+def sink_of(name: str, options: Mapping[str, str]) -> End:
+    """Known by its place alone where possible: if tuning made it a new sink, rows could be appended to it twice."""
+    if keys := _PLACES.get(options.get("connector", "")):
+        place = [re.sub(r"^file:|\?.*|/+$", "", options.get(key, "")).replace("///", "/") for key in keys]
+        return End(name=name, identity=digest(place))
+    return end_of(name, options)
+
+
 @dataclass(frozen=True)
 class _Table:
-    end: End
+    name: str
+    options: dict[str, str]
     columns: str
-    appends: bool
+    connector: str
+
+    @property
+    def appends(self) -> bool:
+        has_key = "PRIMARY KEY" in self.columns
+        return self.connector not in _SHOW_ONLY and (self.connector in _ONLY_APPEND or not has_key)
 
 
-def planned_flows(session: Session, script: UserScript) -> Iterator[tuple[Statement, Flow]]:
+def planned_flows(session: Session, script: UserScript, modules: Mapping[str, str]) -> Iterator[tuple[Statement, Flow]]:
     """Runs the script's setup, and has Flink plan each INSERT. An error gives the script's line."""
-    functions = [each.opening for each in script.statements if " FUNCTION " in each.opening[:40]]
+    meanings = [
+        str(each.setting or each.opening)
+        for each in script.statements
+        if " FUNCTION " in each.opening[:40] or (each.setting and each.setting[0] in _CHANGES_RESULTS)
+    ]
     for index, statement in enumerate(script.statements):
         try:
             if not statement.starts_a_job:
                 session.execute(statement.text)
             for insert in inserts_of(statement):
                 statement = insert
-                yield insert, _flow(session, insert, functions)
+                yield insert, _flow(session, insert, meanings, modules)
         except StatementRefused as refusal:
             raise script.blame(index, refusal, statement) from None
 
 
-def _flow(session: Session, insert: Statement, functions: Sequence[str]) -> Flow:
+def _flow(session: Session, insert: Statement, meanings: Sequence[str], modules: Mapping[str, str]) -> Flow:
+    """`meanings` and the Python `modules` change its results, and do not show in its plan."""
     ((explained,),) = session.execute(f"EXPLAIN {insert.text}")
     plan = explained.partition("== Optimized Physical Plan ==")[2].partition("== Optimized Execution Plan ==")[0]
     nodes: list[tuple[str, str]] = _NODE.findall(plan.strip())
     scans = [(scan, rest) for node, rest in nodes if node.endswith("SourceScan") and (scan := _SCANNED.search(rest))]
-    sources = [_table(session, scan.groups(), rest.partition("hints=")[2]) for scan, rest in scans]
-    sink = _table(session, dotted_name(insert, 3 if insert.terms[2].text.upper() == "TABLE" else 2), "")
+    sources = [_table(session, scan.groups(), _hints_of_scan(rest)) for scan, rest in scans]
+    start = 3 if insert.terms[2].text.upper() == "TABLE" else 2
+    name = dotted_name(insert, start)
+    sink = _table(session, name, _hinted_options(insert.terms[start + 2 * len(name) - 1 :]))
+    unseen = [meanings, modules if any(node.startswith("Python") for node, _ in nodes) else {}]
     keeping = [
         at
         for at, (node, rest) in enumerate(nodes)
         if not _KEEPS_NOTHING.fullmatch(node) or "Materialize=[true]" in rest
     ]
+    if keeping:
+        state = digest([nodes[keeping[0] :], [source.columns for source in sources], unseen])
+    else:
+        # A writer of files keeps state, and Flink finds it by the number of operators before it.
+        state = digest([node for node, _ in nodes]) if sink.connector in _WRITE_FILES else ""
     return Flow(
-        sink=sink.end,
-        sources=tuple(source.end for source in sources),
-        logic=digest([nodes, functions]),
-        state=digest([nodes[keeping[0] :], [source.columns for source in sources], functions]) if keeping else "",
+        sink=sink_of(sink.name, sink.options),
+        sources=tuple(end_of(source.name, source.options) for source in sources),
+        logic=digest([nodes, unseen]),
+        state=state,
         combines=any(nodes[at][0] not in ("Sink", "ChangelogNormalize") for at in keeping),
         appends=sink.appends,
     )
 
 
-def _table(session: Session, name: Sequence[str], hints: str) -> _Table:
+def _hints_of_scan(node: str) -> dict[str, str]:
+    hints = node.partition("hints=")[2]
+    return {"hints": hints} if hints else {}
+
+
+def _hinted_options(terms: Sequence[Token]) -> dict[str, str]:
+    """Those of a hint that the terms begin with."""
+    hint = takewhile(lambda term: term.text != "*/", terms) if terms and terms[0].text == "/*+" else ()
+    strings = [term.value for term in hint if term.kind == "string"]
+    return dict(zip(strings[::2], strings[1::2], strict=False))
+
+
+def _table(session: Session, name: Sequence[str], hinted: dict[str, str]) -> _Table:
     """Flink's own account of it covers LIKE, and the tables of catalogs."""
     ((text,),) = session.execute(f"SHOW CREATE TABLE {'.'.join(map(identifier, name))}")
     (definition,) = split(text.replace("${", "$${"), name[-1], {})
@@ -106,8 +159,8 @@ def _table(session: Session, name: Sequence[str], hints: str) -> _Table:
     if connector in ("", "hive"):
         # A catalog adds options of its own, which change as the table is written.
         options = {"name": ".".join(term.value for term in definition.terms[2:7]), "path": options.get("path", "")}
-    appends = connector not in _SHOW_ONLY and (connector in _ONLY_APPEND or "PRIMARY KEY" not in columns)
-    return _Table(end_of(name[-1], options | ({"hints": hints} if hints else {})), columns, appends)
+        hinted = {key: value for key, value in hinted.items() if key == "hints"}
+    return _Table(name[-1], options | hinted, columns, connector)
 
 
 def restore_problems(old: Sequence[Flow], new: Sequence[Flow]) -> Iterator[Problem]:
@@ -154,5 +207,5 @@ def replay_problems(written: Sequence[str], new: Sequence[Flow]) -> Iterator[Pro
         if flow.appends and flow.sink.identity in written:
             yield Problem(
                 message=f"`{flow.sink.name}` only appends, so starting from empty state would write its rows twice.",
-                fix="Point it at a new path, topic or table, or give it a primary key if it can take upserts.",
+                fix="Point it at a new path, topic or table. Or empty it, and run `flinkcdc resync --sinks-are-empty`.",
             )

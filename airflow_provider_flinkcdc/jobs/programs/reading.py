@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from airflow_provider_flinkcdc.jobs.credentials import find_login
+from airflow_provider_flinkcdc.flink.statements import Statement
+from airflow_provider_flinkcdc.jobs.credentials import find_login, options_of
 from airflow_provider_flinkcdc.jobs.programs import cdc_yaml, files, jar, sql_job
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.errors import DeclarationError
-from airflow_provider_flinkcdc.model.program import CdcYamlJob, Job, SqlJob
+from airflow_provider_flinkcdc.model.program import CdcYamlJob, Job, NamedSlot, SqlJob
 from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
 
 _VARIABLE_PREFIX = "FLINKCDC_VAR_"
@@ -62,6 +63,7 @@ def _read_sql(pipeline: SqlPipeline) -> Reading:
         for each in statements
         if each.setting and each.setting[0] in _SETTINGS
     }
+    slots = tuple(dict.fromkeys(filter(None, map(_slot_of, statements))))
     if backfill:
         # A variable may be left to the backfill's caller.
         statements += sql_job.read_backfill(backfill.text, backfill.path, _Lenient(variables)).statements
@@ -70,10 +72,17 @@ def _read_sql(pipeline: SqlPipeline) -> Reading:
     if len(modules) < len(paths):
         raise DeclarationError(f"{pipeline.locate('python_files')}: two of `python_files` have the same name.")
     return Reading(
-        SqlJob(script=kept, backfill_script=backfill, variables=variables, python_files=modules),
+        SqlJob(script=kept, backfill_script=backfill, variables=variables, python_files=modules, slots=slots),
         tuple(dict.fromkeys(login.conn_id for login in map(find_login, statements) if login)),
         _undeclared(pipeline, given, kept.path),
     )
+
+
+def _slot_of(statement: Statement) -> NamedSlot | None:
+    options, login = options_of(statement), find_login(statement)
+    if options.get("connector") != "postgres-cdc" or "slot.name" not in options:
+        return None
+    return NamedSlot(name=options["slot.name"], conn_id=login.conn_id if login else None)
 
 
 class _Lenient(dict[str, str]):

@@ -11,13 +11,14 @@ from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import literal
 from airflow_provider_flinkcdc.flink.statements import Statement
 from airflow_provider_flinkcdc.flink.tokens import Token
-from airflow_provider_flinkcdc.jobs.credentials import options_of, with_defaults
+from airflow_provider_flinkcdc.flink.variables import names_in
+from airflow_provider_flinkcdc.jobs.credentials import is_secret, options_of, with_defaults
 from airflow_provider_flinkcdc.jobs.programs.files import restored
 from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from airflow_provider_flinkcdc.jobs.user_script import UserScript
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
-from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
+from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, did_you_mean
 from airflow_provider_flinkcdc.model.program import KeptFile, Program, SqlJob
 
 _REPEATABLE = re.compile(r"(?:SHOW|DESC|DESCRIBE|EXPLAIN)\b")
@@ -29,7 +30,7 @@ _RESTORING = re.compile(r"execution\.(savepoint\.|state-recovery\.)|\$internal\.
 
 def read_stream(text: str, source: str, variables: Mapping[str, str]) -> UserScript:
     """Raises `DeclarationError` unless it can be one streaming job, set up again at every restart."""
-    script = _repeatable(UserScript.read(text, source, variables, skip_queries=True))
+    script = _repeatable(UserScript.read(text, source, _storable(variables, source), skip_queries=True))
     first_insert = None
     for statement in script.statements:
         if first_insert and _CHANGES_NAMES.match(statement.opening):
@@ -44,7 +45,7 @@ def read_stream(text: str, source: str, variables: Mapping[str, str]) -> UserScr
 
 
 def read_backfill(text: str, source: str, variables: Mapping[str, str]) -> UserScript:
-    return _repeatable(UserScript.read(text, source, variables))
+    return _repeatable(UserScript.read(text, source, _storable(variables, source)))
 
 
 def inserts_of(statement: Statement) -> tuple[Statement, ...]:
@@ -61,6 +62,11 @@ def ready_stream(program: Program, connections: Connections, first_server_id: in
 def ready_backfill(program: Program, connections: Connections, variables: Mapping[str, str]) -> UserScript:
     job = _job(program)
     file = _backfill_file(program)
+    used = names_in(file.text)
+    for name in variables:
+        # The declared value would be used in its place, and the wrong rows overwritten.
+        if name not in used:
+            raise DeclarationError(f"{file.path} has no variable `{name}`.{did_you_mean(name, used)}")
     script = read_backfill(restored(file, is_sql=True), file.path, job.variables | dict(variables))
     return script.with_credentials(connections)
 
@@ -91,6 +97,16 @@ def backfill_job(program: Program, connections: Connections, variables: Mapping[
     setup = [statement for statement in script.statements[:place] if not statement.starts_a_job]
     pinned = {"pipeline.name": f"{program.name}-backfill"}
     return _filled(backfill_settings(program, script), [*setup, script.statements[place]], pinned)
+
+
+def _storable(variables: Mapping[str, str], source: str) -> Mapping[str, str]:
+    for name, value in variables.items():
+        if is_secret("", str(value)):
+            raise DeclarationError(
+                f"{source}: the variable `{name}` holds a password, and the ledger stores variables."
+                " Use 'airflow.conn-id'."
+            )
+    return variables
 
 
 def _job(program: Program) -> SqlJob:
