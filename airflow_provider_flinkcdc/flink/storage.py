@@ -34,7 +34,7 @@ _LINES = {
     "file": "STRING METADATA FROM 'file.path' VIRTUAL",
     "written": "TIMESTAMP_LTZ(3) METADATA FROM 'file.modification-time' VIRTUAL",
 }
-_CANNOT_LIST = re.compile("UnsupportedFileSystemSchemeException|ValidationException")
+_CANNOT_LIST = re.compile("No FileSystem for scheme|UnsupportedFileSystemSchemeException|ValidationException")
 _INCOMPLETE = re.compile("Cannot find meta data file|Cannot find checkpoint or savepoint|EOFException|magic number")
 
 

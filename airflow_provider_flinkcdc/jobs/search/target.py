@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -45,6 +45,7 @@ _MAPPINGS: dict[str, Any] = {
 
 class _SearchTarget(CopiedTarget):
     connector: ClassVar[str]
+    flushing_at_checkpoints: ClassVar[Mapping[str, str]]
     layout_settings = ("buckets",)
 
     def __init__(self, address: DatabaseAddress) -> None:
@@ -118,7 +119,7 @@ class _SearchTarget(CopiedTarget):
             **connector_options(("connector", self.connector), self.address),
             "index": self._prefix + table.target,
             "document-id.key-delimiter": _BETWEEN_KEYS,
-            "sink.delivery-guarantee": "at-least-once",
+            **self.flushing_at_checkpoints,
             "sink.bulk-flush.interval": "100ms",
         }
 
@@ -168,11 +169,13 @@ class _SearchTarget(CopiedTarget):
 
 class OpenSearchTarget(_SearchTarget):
     connector = "opensearch-2"
+    flushing_at_checkpoints: ClassVar = {"sink.delivery-guarantee": "at-least-once"}
     jars = (Jar("the OpenSearch connector", "org.apache.flink:flink-connector-opensearch2:2.0.0-1.19", connector),)
 
 
 class ElasticsearchTarget(_SearchTarget):
     connector = "elasticsearch-7"
+    flushing_at_checkpoints: ClassVar = {"sink.flush-on-checkpoint": "true"}
     jars = (
         Jar("the Elasticsearch connector", "org.apache.flink:flink-sql-connector-elasticsearch7:3.0.1-1.17", connector),
     )
