@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 import requests
+from tenacity import retry, retry_if_exception_message, stop_after_attempt
 
 from sandbox.errors import SandboxError
 from sandbox.server import local_session
@@ -105,6 +106,8 @@ class AirflowClient:
             if not page[key] or len(items) >= page["total_entries"]:
                 return items
 
+    # Under load, a write to Airflow's SQLite file can time out. It has then changed nothing.
+    @retry(retry=retry_if_exception_message(match=".*Database error"), stop=stop_after_attempt(3), reraise=True)
     def _send(self, method: str, path: str, **options: Any) -> Any:
         try:
             with local_session() as session:

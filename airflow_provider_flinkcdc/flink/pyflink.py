@@ -97,7 +97,9 @@ class PyFlinkSession(Session):
             (home / name).write_text(text)
         if self._script.python_files:
             settings["python.files"] = ",".join(str(home / name) for name in self._script.python_files)
-        remote.write_config(address, "PyFlink", home, settings | self._script.config)
+        settings |= self._script.config
+        settings |= remote.write_config(address, "PyFlink", home, settings)
+        (home / "settings.json").write_text(json.dumps(settings))
         # Its log would hold the statements' passwords, and goes with the session.
         places = {"FLINK_CONF_DIR": str(home / "conf"), "FLINK_LOG_DIR": str(home)}
         if address.flink_home:

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 
@@ -50,6 +51,9 @@ def main() -> None:
     from pyflink.table import EnvironmentSettings, TableEnvironment
 
     environment = TableEnvironment.create(EnvironmentSettings.new_instance().build())
+    # Left to its configuration file, PyFlink would run the job in a cluster inside its own JVM.
+    for key, value in json.loads(Path("settings.json").read_text()).items():
+        environment.get_config().set(key, value)
     for line in sys.stdin:
         trace = None
         try:

@@ -26,8 +26,8 @@ JVM_OPTIONS = (
 )
 
 
-def write_config(address: ClusterAddress, client: str, home: Path, settings: dict[str, str]) -> None:
-    """Writes `conf/config.yaml` under `home`."""
+def write_config(address: ClusterAddress, client: str, home: Path, settings: dict[str, str]) -> dict[str, str]:
+    """Writes `conf/config.yaml` under `home`, and returns the part of it that leads to the cluster."""
     url = urlsplit(address.rest_url)
     if address.user or address.token or url.scheme == "https":
         raise DeclarationError(
@@ -44,6 +44,7 @@ def write_config(address: ClusterAddress, client: str, home: Path, settings: dic
     }
     (home / "conf").mkdir()
     (home / "conf/config.yaml").write_text(yaml.safe_dump(remote | settings))
+    return {key: str(value) for key, value in remote.items()}
 
 
 def library(address: ClusterAddress, extra: str) -> list[Path]:

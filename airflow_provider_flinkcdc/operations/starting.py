@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
 from airflow_provider_flinkcdc.ledger.records import Load
 from airflow_provider_flinkcdc.operations import slicing, stopping
-from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
+from airflow_provider_flinkcdc.operations.causes import explained, may_be_a_race, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitMarker,
@@ -25,7 +25,7 @@ from airflow_provider_flinkcdc.operations.steps import (
 STEADY_SECONDS = 2
 """A reader connects to the source only after its task is running, and most faults show then."""
 TOLERATED_FAILURES = 2
-"""Readers of one server that start together can trip over a shared pool; a restart clears that."""
+TOLERATED_RACES = 6
 HEALTH_SECONDS = 300
 _CHECKPOINT_ATTEMPTS = 10
 _STATISTICS_SECONDS = 10
@@ -75,7 +75,8 @@ def verify(step: Step, seen: Seen) -> Step:
         return _give_up(step, stream.cause)
     if stream.failures and needs_purged_log(stream.cause):
         return _give_up(step, stream.cause)
-    if stream.is_failing and len(stream.failures) > TOLERATED_FAILURES:
+    tolerated = TOLERATED_RACES if may_be_a_race(stream.cause) else TOLERATED_FAILURES
+    if stream.is_failing and len(stream.failures) > tolerated:
         return _give_up(step, stream.cause)
     if not job.steady:
         if unchanged_for > HEALTH_SECONDS:

@@ -49,6 +49,7 @@ async def interrupt_once_stopped(store, trigger, *, by_user):
     await trigger.cleanup()
 
 
+@pytest.mark.slow
 def test_airflows_own_timeout_in_the_worker_sees_the_stream_resume(store, blocked, run_task):
     limit = {"execution_timeout": timedelta(seconds=8), "deferrable": False}
     with blocked():

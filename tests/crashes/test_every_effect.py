@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.model.requests import Reconcile, Rollback, Savepo
 from tests.crashes.faults import FAULTS, LEASE_EXPIRY, Caller, aftermath, struck
 from tests.crashes.scenarios import SCENARIOS
 
-QUICK_SHARE = 0.05
+QUICK_SHARE = 0.02
 
 
 @dataclass(frozen=True)

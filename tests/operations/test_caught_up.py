@@ -10,6 +10,7 @@ from tests.support.mirror import create_items, writing
 TOTALS = "SELECT COUNT(*), SUM(amount) FROM {}"
 
 
+@pytest.mark.slow
 def test_during_the_first_snapshot_behind_a_huge_transaction_and_while_a_table_loads(mirror, source, target):
     create_items(source, rows=200_000)
     create_items(source, "later", rows=200_000)

@@ -30,6 +30,7 @@ def running(mirror, source):
     return mirror
 
 
+@pytest.mark.slow
 def test_under_heavy_writes_fifty_checks_raise_no_alarm_and_a_full_one_finds_all_damage(running, source, target):
     with writing(source, **LOAD):
         verdicts = [running.check(seed=seed, full=seed % 5 == 0).verdict for seed in range(50)]

@@ -49,6 +49,7 @@ def test_tables_are_swapped_reordered_added_and_removed_and_no_other_is_copied_a
     assert witness_stands(mirror, "items")
 
 
+@pytest.mark.slow
 def test_a_new_target_and_one_that_was_dropped_are_filled_and_a_bad_one_undoes_the_deploy(mirror, source, target):
     create_items(source)
     mirror.deploy()

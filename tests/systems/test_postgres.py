@@ -125,6 +125,7 @@ def test_a_scripts_slot_is_reported_guarded_and_dropped(examples, postgres):
     assert slots(postgres) == []
 
 
+@pytest.mark.slow
 def test_a_whole_mysql_database_is_mirrored_altered_and_backfilled_in_postgres(examples, postgres):
     examples.shop.run(
         "CREATE TABLE `group` (`order` INT PRIMARY KEY, Note VARCHAR(4)); INSERT INTO `group` VALUES (1, 'a')"

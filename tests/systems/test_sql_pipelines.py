@@ -20,6 +20,7 @@ def refusal(example, **settings):
     return plan.problems[0].message
 
 
+@pytest.mark.slow
 def test_a_join_is_redeployed_from_a_savepoint_under_writes_and_its_queries_find_damage(examples):
     join = examples["enriched_orders"]
     with trading(examples.shop):
