@@ -91,6 +91,11 @@ class Failure:
     at: float
     cause: str
 
+    @property
+    def may_be_a_race(self) -> bool:
+        """Flink CDC's readers of one server share a pool, and close it under each other when they start together."""
+        return "HikariDataSource" in self.cause or "Can't find any matched tables" in self.cause
+
 
 @dataclass(frozen=True)
 class Trigger:

@@ -18,17 +18,11 @@ _STATE_LOST = re.compile(
 _STATE_MISFIT = re.compile(
     "Cannot map checkpoint/savepoint state|Max parallelism mismatch|StateMigrationException|There is no operator for"
 )
-_POOL_RACE = re.compile("HikariDataSource .*has been closed|Can't find any matched tables")
 _SERVER_ID_SHARED = re.compile("same server_uuid/server_id")
 
 
 def needs_purged_log(cause: str) -> bool:
     return bool(_LOG_PURGED.search(cause))
-
-
-def may_be_a_race(cause: str) -> bool:
-    """Readers of one server share a pool, and close it under each other when they start together."""
-    return bool(_POOL_RACE.search(cause))
 
 
 def state_is_lost(cause: str) -> bool:

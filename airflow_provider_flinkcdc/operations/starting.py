@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
 from airflow_provider_flinkcdc.ledger.records import Load
 from airflow_provider_flinkcdc.operations import slicing, stopping
-from airflow_provider_flinkcdc.operations.causes import explained, may_be_a_race, needs_purged_log, state_is_lost
+from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitMarker,
@@ -75,7 +75,7 @@ def verify(step: Step, seen: Seen) -> Step:
         return _give_up(step, stream.cause)
     if stream.failures and needs_purged_log(stream.cause):
         return _give_up(step, stream.cause)
-    tolerated = TOLERATED_RACES if may_be_a_race(stream.cause) else TOLERATED_FAILURES
+    tolerated = TOLERATED_RACES if stream.failures and stream.failures[0].may_be_a_race else TOLERATED_FAILURES
     if stream.is_failing and len(stream.failures) > tolerated:
         return _give_up(step, stream.cause)
     if not job.steady:

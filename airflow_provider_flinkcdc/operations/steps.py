@@ -35,7 +35,8 @@ class Observed:
         recent = [failure for failure in self.failures if failure.at > self.job.seen_at - _CRASH_LOOP_SECONDS]
         latest = self.checkpoints.latest
         unrecovered = bool(recent) and (latest is None or latest.taken_at < recent[0].at)
-        return not self.job.steady or unrecovered or len(recent) >= _CRASH_LOOP_FAILURES
+        lasting = [failure for failure in recent if not failure.may_be_a_race]
+        return not self.job.steady or unrecovered or len(lasting) >= _CRASH_LOOP_FAILURES
 
 
 @dataclass(frozen=True, kw_only=True)

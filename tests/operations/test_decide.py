@@ -34,6 +34,7 @@ BASE = Operation(
     previous_tables=("t",),
     resume=True,
 )
+POOL_RACE = "HikariDataSource (connection-pool) has been closed."
 RESYNC = BASE.but(kind="resync", revision=2, load=Load(tables=("t",), unswept=("t",), from_empty_state=True))
 
 
@@ -177,3 +178,14 @@ def test_a_job_that_turns_up_after_it_was_given_up_is_cancelled_first_and_its_ta
     step = decided(RUNNING.but(abandoned=("late",)), BASE, stream=job("RUNNING"), strays=(job("RUNNING", "late").job,))
 
     assert (step.action, step.state.unfilled, step.state.unswept) == (Cancel("late"), ("t",), ("t",))
+
+
+@pytest.mark.parametrize(
+    ("cause", "count", "phase"),
+    [("Access denied", 3, "undo"), (POOL_RACE, 3, "verify"), (POOL_RACE, 7, "undo")],
+)
+def test_a_new_job_is_given_longer_to_get_past_the_connectors_own_race(cause, count, phase):
+    stream = job("RESTARTING", failures=(Failure(99, cause),) * count)
+    stream = replace(stream, job=replace(stream.job, changed_at=99))
+
+    assert decided(RUNNING, BASE.but(phase="verify", revision=2), stream=stream).operation.phase == phase
