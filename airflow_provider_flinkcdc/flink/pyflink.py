@@ -101,9 +101,11 @@ class PyFlinkSession(Session):
         settings |= remote.write_config(address, "PyFlink", home, settings)
         (home / "settings.json").write_text(json.dumps(settings))
         # Its log would hold the statements' passwords, and goes with the session.
-        places = {"FLINK_CONF_DIR": str(home / "conf"), "FLINK_LOG_DIR": str(home)}
+        variables = {"FLINK_CONF_DIR": str(home / "conf"), "FLINK_LOG_DIR": str(home)}
+        # Otherwise the TaskManagers would call back to this process for each Python function.
+        variables["_python_worker_execution_mode"] = "process"
         if address.flink_home:
-            places["FLINK_HOME"] = str(remote.library(address, "flink_home")[0].parents[1])
+            variables["FLINK_HOME"] = str(remote.library(address, "flink_home")[0].parents[1])
         try:
             with self._log.open("w") as log:
                 return subprocess.Popen(
@@ -113,7 +115,7 @@ class PyFlinkSession(Session):
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    env=os.environ | places,
+                    env=os.environ | variables,
                     text=True,
                     bufsize=1,
                     start_new_session=True,

@@ -23,6 +23,8 @@ class Edit:
     added: tuple[str, ...]
     reshaped: tuple[str, ...]
     """Tables with values that the target lacks, and that the log will not bring."""
+    replaced: tuple[str, ...]
+    """Those of them that are other tables now, and may lack some of the target's rows."""
     retargeted: tuple[str, ...]
     changes_what_is_read: bool
 
@@ -64,6 +66,7 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         unsafe=tuple(unsafe),
         added=added,
         reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
+        replaced=tuple(after.name for before, after in kept if before.source.instance != after.source.instance),
         retargeted=tuple(after.name for before, after in kept if before.target != after.target),
         changes_what_is_read=bool(added or removed) or old.heartbeat != new.heartbeat,
     )

@@ -54,7 +54,7 @@ class Targets:
         tables = [mirror.table(name) for name in (*snapshot, *(edit.retargeted if edit else ()))]
         occupied = [table for table in tables if self._holds_rows(table)]
         ours = [t for t in occupied if target_id(mirror, t) in state.known_targets and t.name not in state.inherited]
-        unswept = tuple(table.name for table in (tables if resync else ours))
+        unswept = tuple(table.name for table in (tables if resync else ours)) + (edit.replaced if edit else ())
         return Load(
             tables=snapshot,
             reshaped=edit.reshaped if edit else (),
