@@ -65,7 +65,8 @@ def dispose(step: Step, seen: Seen) -> Step:
     untried = surplus_savepoints(step.state, operation)[len(operation.rejections) :]
     if untried and len(operation.rejections) < SUBMIT_ATTEMPTS and not (operation.outage or seen.abort_reason):
         return step.do(Dispose(untried[0]), "Disposing of old savepoints.")
-    return leave_savepoints(step, operation.outage or next(iter(operation.rejections), None))
+    given_up = seen.abort_reason if untried else None
+    return leave_savepoints(step, operation.outage or next(iter(operation.rejections), given_up))
 
 
 def leave_savepoints(step: Step, fault: str | None) -> Step:

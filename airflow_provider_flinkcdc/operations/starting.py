@@ -93,7 +93,8 @@ def verify(step: Step, seen: Seen) -> Step:
     if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason):
         return step.do(AwaitMarker(), "Waiting for the new revision to catch up.")
     if _restored_as_expected(step, stream):
-        return _commit(step, seen.now)
+        restarted = operation.load and not all(failure.may_be_a_race for failure in stream.failures)
+        return _commit(_may_have_run(step, seen) if restarted else step, seen.now)
     if unchanged_for < _STATISTICS_SECONDS:
         return step
     return step.blame(f"Job {job.id} did not restore {_restore_path(step)}.").enter("undo")
@@ -163,7 +164,7 @@ def _give_up(step: Step, cause: str) -> Step:
 
 
 def _may_have_run(step: Step, seen: Seen) -> Step:
-    """The cluster does not know the job, which may have run and been lost. Whatever it copied is copied again."""
+    """The job has restarted, or may have run and been lost. Whatever it copied is copied again."""
     operation = step.operation
     if load := operation.load:
         own = without(load.tables, load.inherited)
