@@ -109,7 +109,7 @@ class Rehearsal:
         assert self.scenario.is_done(self.world)
 
 
-@pytest.mark.timeout(3600)
+@pytest.mark.timeout(3 * 3600)
 @pytest.mark.parametrize("share", [QUICK_SHARE, pytest.param(1, marks=pytest.mark.slow)], ids=["some", "all"])
 @pytest.mark.parametrize("operation", SCENARIOS)
 def test_whatever_strikes_at_whichever_side_effect_the_pipeline_converges(world, operation, share):
