@@ -1,5 +1,7 @@
 """A DAG composed by hand: read the day's takings from the warehouse, once they are known to be right."""
 
+from datetime import timedelta
+
 from airflow.sdk import DAG, Param, task
 
 from airflow_provider_flinkcdc.hooks import FlinkCdcDatabaseHook
@@ -8,7 +10,12 @@ from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
 
 SHOP = "pipelines/shop.yaml"
 
-with DAG("shop_close_of_day", params={"days_ago": Param(0, type="integer", minimum=0)}, is_paused_upon_creation=False):
+with DAG(
+    "shop_close_of_day",
+    params={"days_ago": Param(0, type="integer", minimum=0)},
+    default_args={"retries": 2, "retry_delay": timedelta(seconds=10)},
+    is_paused_upon_creation=False,
+):
     day = "{{ macros.ds_add(dag_run.run_after | ds, -params.days_ago) }}"
 
     @task
