@@ -13,6 +13,8 @@ from sandbox.process import Command, run
 from sandbox.server import Server, Service, probe, start_together
 
 _SETTINGS = {
+    # A task's exit can go unseen for this long. If it has resumed from a deferral by then, the scheduler fails it.
+    "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
     "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
     "AIRFLOW__CORE__PARALLELISM": "3",
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
