@@ -1,15 +1,15 @@
 """The streaming job's state, markers and connection."""
 
 import random
-import threading
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
 from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
 from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+from tests.support.background import in_background
 from tests.support.flink_jobs import address_of, differences, mirror_of, mirrored
 from tests.support.waiting import wait_until
 
@@ -49,11 +49,10 @@ def test_state_restores_after_tables_columns_parallelism_and_markers_change(sour
     assert target.rows("SELECT * FROM a") == [(1, 1, 1)]
 
 
-@contextmanager
 def changing_words(source):
     """Updates, deletes and recases random rows until the block ends."""
 
-    def write():
+    def write(done):
         chance = random.Random(1)
         with closing(source.connect()) as connection, connection.cursor() as cursor:
             while not done.wait(0.005):
@@ -62,14 +61,7 @@ def changing_words(source):
                 )
                 cursor.execute(f"{change} WHERE k >= %s ORDER BY k LIMIT 2", [f"{chance.getrandbits(20):05x}"])
 
-    done = threading.Event()
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
-        yield
-    finally:
-        done.set()
-        writer.join()
+    return in_background(write)
 
 
 def test_no_change_is_lost_while_chunks_of_case_insensitive_keys_are_copied(source, target, jobs, tmp_path):

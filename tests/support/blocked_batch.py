@@ -1,10 +1,10 @@
 """Holds a backfill in the middle of its batch job."""
 
-import threading
 from contextlib import closing, contextmanager
 
 from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from tests.support.background import in_background
 
 
 @contextmanager
@@ -13,9 +13,8 @@ def batch_blocked(connection, flink_cluster, pipeline_name):
 
     Flink cannot interrupt a blocked write, and kills a TaskManager whose task takes three minutes to cancel.
     """
-    ended = threading.Event()
 
-    def hold():
+    def hold(ended):
         with (
             closing(connection),
             closing(RestClient(ClusterAddress(conn_id="", rest_url=flink_cluster.rest_url))) as flink,
@@ -27,10 +26,5 @@ def batch_blocked(connection, flink_cluster, pipeline_name):
     with connection.cursor() as cursor:
         cursor.execute("BEGIN")
         cursor.execute("SELECT * FROM orders WHERE id = 1 FOR UPDATE")
-    holder = threading.Thread(target=hold)
-    holder.start()
-    try:
+    with in_background(hold):
         yield
-    finally:
-        ended.set()
-        holder.join()

@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import threading
 import uuid
 from contextlib import closing, contextmanager
 
@@ -12,6 +11,7 @@ import pytest
 from airflow_provider_flinkcdc import MirrorPipeline, load_pipelines
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
 from sandbox.examples import FOLDER, SHOP, WAREHOUSE, cluster_json
+from tests.support.background import in_background
 from tests.support.mirror import MirrorUnderTest
 
 
@@ -96,42 +96,30 @@ def wired_examples(shop, warehouse, cluster, directory):
                     example.cancel_jobs()
 
 
-@contextmanager
 def trading(database):
     """Writes to the shop's orders, products, shipments and stock until the block ends, on MySQL or PostgreSQL."""
-    done, errors = threading.Event(), []
 
-    def write():
+    def write(done):
         chance = random.Random()
-        try:
-            with closing(database.connect()) as connection, connection.cursor() as cursor:
-                while not done.wait(0.05):
-                    order, product = chance.randint(4, 40), chance.randint(1, 3)
-                    price = chance.randint(1, 9999) / 100
-                    cursor.execute(f"DELETE FROM orders WHERE id = {order}")
-                    cursor.execute(f"DELETE FROM shipments WHERE id = {order}")
-                    for statement in chance.sample(
-                        [
-                            f"INSERT INTO orders VALUES ({order}, {product}, {price}, '2026-02-01')",
-                            f"INSERT INTO shipments VALUES ({order}, {order}, 'town {price}')",
-                            f"UPDATE orders SET price = price + 1, product_id = {product} WHERE id = {order - 1}",
-                            f"UPDATE products SET name = 'product {price}' WHERE id = {product}",
-                            f"UPDATE stock SET quantity = quantity + 1 WHERE product_id = {product}",
-                        ],
-                        4,
-                    ):
-                        cursor.execute(statement)
-        except Exception as error:
-            errors.append(error)
+        with closing(database.connect()) as connection, connection.cursor() as cursor:
+            while not done.wait(0.05):
+                order, product = chance.randint(4, 40), chance.randint(1, 3)
+                price = chance.randint(1, 9999) / 100
+                cursor.execute(f"DELETE FROM orders WHERE id = {order}")
+                cursor.execute(f"DELETE FROM shipments WHERE id = {order}")
+                for statement in chance.sample(
+                    [
+                        f"INSERT INTO orders VALUES ({order}, {product}, {price}, '2026-02-01')",
+                        f"INSERT INTO shipments VALUES ({order}, {order}, 'town {price}')",
+                        f"UPDATE orders SET price = price + 1, product_id = {product} WHERE id = {order - 1}",
+                        f"UPDATE products SET name = 'product {price}' WHERE id = {product}",
+                        f"UPDATE stock SET quantity = quantity + 1 WHERE product_id = {product}",
+                    ],
+                    4,
+                ):
+                    cursor.execute(statement)
 
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
-        yield
-    finally:
-        done.set()
-        writer.join()
-    assert not errors
+    return in_background(write)
 
 
 def same_rows(one, other, query, other_query=None):

@@ -2,7 +2,6 @@
 
 import json
 import random
-import threading
 import time
 import uuid
 from contextlib import closing, contextmanager
@@ -14,6 +13,7 @@ from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
 from airflow_provider_flinkcdc.operations.control import Control
+from tests.support.background import in_background
 from tests.support.waiting import wait_until
 
 TIMEOUT = 240
@@ -31,38 +31,29 @@ def create_items(database, table="items", rows=200):
 @contextmanager
 def writing(database, tables=("items",), *, keys=300, per_second=200, hot_share=0.0):
     """Inserts, updates and deletes rows of `create_items` tables, until the block ends. Yields the statements run."""
-    done, statements, errors = threading.Event(), [], []
+    statements = []
 
-    def write():
+    def write(done):
         chance = random.Random(7)
-        try:
-            with closing(database.connect()) as connection, connection.cursor() as cursor:
-                started = time.monotonic()
-                while not done.wait(max(0, started + len(statements) / per_second - time.monotonic())):
-                    table, key = chance.choice(tables), chance.randint(1, keys)
-                    statement = chance.choice(
-                        [
-                            f"INSERT IGNORE INTO `{table}` (id, label) VALUES ({key}, 'new {len(statements)}')",
-                            f"UPDATE `{table}` SET amount = amount + 1 WHERE id = {key}",
-                            f"DELETE FROM `{table}` WHERE id = {key}",
-                        ]
-                    )
-                    if chance.random() < hot_share:
-                        # Back and forth between two values, which two reads can mistake for standing still.
-                        statement = f"UPDATE `{table}` SET amount = 1 - SIGN(amount) WHERE id = {keys + key % 2 + 1}"
-                    cursor.execute(statement)
-                    statements.append(statement)
-        except Exception as error:
-            errors.append(error)
+        with closing(database.connect()) as connection, connection.cursor() as cursor:
+            started = time.monotonic()
+            while not done.wait(max(0, started + len(statements) / per_second - time.monotonic())):
+                table, key = chance.choice(tables), chance.randint(1, keys)
+                statement = chance.choice(
+                    [
+                        f"INSERT IGNORE INTO `{table}` (id, label) VALUES ({key}, 'new {len(statements)}')",
+                        f"UPDATE `{table}` SET amount = amount + 1 WHERE id = {key}",
+                        f"DELETE FROM `{table}` WHERE id = {key}",
+                    ]
+                )
+                if chance.random() < hot_share:
+                    # Back and forth between two values, which two reads can mistake for standing still.
+                    statement = f"UPDATE `{table}` SET amount = 1 - SIGN(amount) WHERE id = {keys + key % 2 + 1}"
+                cursor.execute(statement)
+                statements.append(statement)
 
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
+    with in_background(write):
         yield statements
-    finally:
-        done.set()
-        writer.join()
-    assert not errors
     assert statements
 
 
