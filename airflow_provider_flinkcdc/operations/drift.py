@@ -53,6 +53,10 @@ def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewCo
     return tuple(name for name in added if policy == "ignore" or name in deployed.ignored)
 
 
+def is_replaced(before: Table, after: Table) -> bool:
+    return before.instance != after.instance
+
+
 def is_retyped(before: Column, after: Column) -> bool:
     return (before.full_type, before.charset) != (after.full_type, after.charset)
 
@@ -69,7 +73,7 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
         message = f"The source no longer has `{table}`. Its target stays as it is; take it out of `tables`."
         yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
         return
-    if live.instance != deployed.source.instance:
+    if is_replaced(deployed.source, live):
         message = f"`{table}` has been replaced, and the stream does not follow the new one. The next deploy copies it."
         yield Drift(table=table, kind="table replaced", message=message, spoils_target=True)
     if set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):

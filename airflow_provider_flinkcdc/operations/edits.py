@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.operations.drift import is_retyped, keeps_values
+from airflow_provider_flinkcdc.operations.drift import is_replaced, is_retyped, keeps_values
 
 RESYNC = "Run `flinkcdc resync`, which copies every table again."
 SETTINGS = (*JOB_SETTINGS, "source_conn_id", "target_conn_id", "on_new_column", "snapshot_rows_per_second", "heartbeat")
@@ -66,7 +66,7 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         unsafe=tuple(unsafe),
         added=added,
         reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
-        replaced=tuple(after.name for before, after in kept if before.source.instance != after.source.instance),
+        replaced=tuple(after.name for before, after in kept if is_replaced(before.source, after.source)),
         retargeted=tuple(after.name for before, after in kept if before.target != after.target),
         changes_what_is_read=bool(added or removed) or old.heartbeat != new.heartbeat,
     )
@@ -76,7 +76,7 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
     old, new = ({column.name: column for column in table.columns} for table in (before, after))
     if before.target != after.target:
         yield f"Write {after.name} to {after.target}. {before.target} stays as it is."
-    if before.source.instance != after.source.instance:
+    if is_replaced(before.source, after.source):
         yield f"Follow the table that has replaced {after.name}, and copy it."
     for name, column in new.items():
         if name not in old:
@@ -92,7 +92,7 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
 
 
 def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:
-    if before.source.instance != after.source.instance:
+    if is_replaced(before.source, after.source):
         return True
     old = {column.name: column for column in before.columns}
     return any(column.name not in old or not keeps_values(old[column.name], column) for column in after.columns)
