@@ -59,6 +59,28 @@ checks = Table(
     Column("body", Text, nullable=False),
 )
 
+readings = Table(
+    "flinkcdc_readings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("pipeline", String(100), nullable=False),
+    Column("taken_at", Double, nullable=False),
+    Column("lag_seconds", Double),
+    Column("body", Text, nullable=False),
+)
+
+alerts = Table(
+    "flinkcdc_alerts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("pipeline", String(100), nullable=False),
+    Column("kind", String(32), nullable=False),
+    Column("message", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("cleared_at", Double),
+    Column("body", Text, nullable=False),
+)
+
 suspects = Table(
     "flinkcdc_suspects",
     metadata,

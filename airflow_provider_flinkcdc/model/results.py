@@ -11,6 +11,10 @@ from airflow_provider_flinkcdc.model.value import Value
 
 Kind = Literal["deploy", "resync", "rollback", "stop", "retire", "savepoint", "reconcile", "backfill", "repair"]
 
+AlertKind = Literal[
+    "unreachable", "dead", "restarting", "checkpoints", "lag", "drift", "check", "retention", "operation"
+]
+
 
 class Result(Value):
     version: Literal[1] = 1
@@ -101,6 +105,17 @@ class OperationReport(Result):
     finished_at: datetime | None = None
 
 
+class Alert(Result):
+    """One problem, from when the watch first saw it until it saw it gone."""
+
+    kind: AlertKind
+    state: Literal["firing", "cleared"]
+    message: str
+    """What is wrong, or was, and what to do."""
+    started_at: datetime
+    cleared_at: datetime | None = None
+
+
 class Status(Result):
     wanted: Literal["running", "stopped"]
     job_id: str | None
@@ -133,6 +148,13 @@ class Status(Result):
     """Not right, however far the stream is, until an operation has gone over them."""
     operation: OperationReport | None = None
     """The open one."""
+
+
+class Reading(Value):
+    """What one run of the watch saw."""
+
+    taken_at: datetime
+    status: Status
 
 
 class RestorePoint(Value):

@@ -61,6 +61,16 @@ def upgrade() -> None:
         sa.Column("verdict", sa.String(16), nullable=False),
         sa.Column("differences", sa.BigInteger, nullable=False),
     )
+    _create_log(
+        "flinkcdc_readings", sa.Column("taken_at", sa.Double, nullable=False), sa.Column("lag_seconds", sa.Double)
+    )
+    _create_log(
+        "flinkcdc_alerts",
+        sa.Column("kind", sa.String(32), nullable=False),
+        sa.Column("message", _JSON, nullable=False),
+        sa.Column("started_at", sa.Double, nullable=False),
+        sa.Column("cleared_at", sa.Double),
+    )
     _create(
         "flinkcdc_suspects",
         sa.Column("pipeline", sa.String(100), primary_key=True),
