@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 # Without bytecode, each of the many Python processes compiles Airflow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all lint demo chaos
+.PHONY: test test-all lint demo chaos bench build check-tag
 
 test: SELECT := -m 'not slow'
 test test-all: .venv/.dev
@@ -25,6 +25,18 @@ demo: .venv/.sandbox
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+build: .venv/.dev
+	rm -rf dist
+	$(BIN)/python -m build --installer uv
+	$(BIN)/twine check --strict dist/*
+
+# TAG comes from the environment, so that neither make nor the shell takes it for code.
+check-tag:
+	@$(PYTHON) -c 'import os, sys, tomllib; wanted = "v" + tomllib.load(open("pyproject.toml", "rb"))["project"]["version"]; tag = os.environ.get("TAG"); tag == wanted or sys.exit(f"TAG is {tag!r}, and the version in pyproject.toml needs {wanted!r}.")'
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed, and $(PYTHON) is %d.%d. Name another one: make $(MAKECMDGOALS) PYTHON=python3.11" % sys.version_info[:2])'
