@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRe
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connections
 from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
+from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check, Reconcile, Request
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
@@ -55,6 +56,10 @@ class Control:
 
     def status(self) -> Status:
         return status(self._servers, self._ledger, self._journal)
+
+    def deployed(self) -> Definition | None:
+        revision = self._ledger.read().state.revision
+        return None if revision is None else self._ledger.revision(revision).definition
 
     def history(self) -> History:
         state = self._ledger.read().state

@@ -116,7 +116,7 @@ def _flow(session: Session, insert: Statement, meanings: Sequence[str], modules:
     sources = [_table(session, scan.groups(), _hints_of_scan(rest)) for scan, rest in scans]
     start = 3 if insert.terms[2].text.upper() == "TABLE" else 2
     name = dotted_name(insert, start)
-    sink = _table(session, name, _hinted_options(insert.terms[start + 2 * len(name) - 1 :]))
+    sink = _table(session, name, hinted_options(insert.terms[start + 2 * len(name) - 1 :]))
     unseen = [meanings, modules if any(node.startswith("Python") for node, _ in nodes) else {}]
     keeping = [
         at
@@ -143,7 +143,7 @@ def _hints_of_scan(node: str) -> dict[str, str]:
     return {"hints": hints} if hints else {}
 
 
-def _hinted_options(terms: Sequence[Token]) -> dict[str, str]:
+def hinted_options(terms: Sequence[Token]) -> dict[str, str]:
     """Those of a hint that the terms begin with."""
     hint = takewhile(lambda term: term.text != "*/", terms) if terms and terms[0].text == "/*+" else ()
     strings = [term.value for term in hint if term.kind == "string"]
