@@ -83,6 +83,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         verb.error(f"`{unknown[0]}` is one word too many. Give one file or folder, and put quotes around SQL")
     if options.verb == "deploy" and options.expect and options.path.is_dir():
         verb.error("--expect takes the hash of one pipeline's plan, so it needs a file, not a folder")
+    if options.verb == "plan" and options.markdown and options.json:
+        verb.error("--json and --markdown each say what to print. Give one of them")
     if options.verb == "backfill":
         if len(dict(options.variables)) < len(options.variables):
             verb.error("--var gives one name twice")
@@ -97,6 +99,8 @@ def _add_options(name: str, verb: _Parser) -> None:
     add("path", metavar="FILE_OR_FOLDER", type=_path, help="a YAML declaration, or a folder of them")
     add("--json", action="store_true", help="print one JSON object (for a folder, a list); all else goes to stderr")
     add("--timeout", metavar="SECONDS", type=_seconds, default=_VERBS[name][1], help="for each pipeline (%(default)s)")
+    if name == "plan":
+        add("--markdown", action="store_true", help="print one Markdown document, for a pull request")
     if name == "deploy":
         add("--expect", metavar="PLAN_HASH", type=_text, help="refuse unless the plan still has this hash")
         add("--restart", action="store_true", help="redeploy from a savepoint even if nothing changed")

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import time
 import traceback
 from argparse import Namespace
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
 
-from airflow_provider_flinkcdc.cli import views
+from airflow_provider_flinkcdc.cli import fleet, markdown, views
+from airflow_provider_flinkcdc.cli.answer import Answer, failure
 from airflow_provider_flinkcdc.cli.terminal import Terminal
-from airflow_provider_flinkcdc.cli.verbs import Answer, failure, perform
+from airflow_provider_flinkcdc.cli.verbs import no_answer, perform
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.loading import load_pipelines
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
-# A folder exits with the first of these that any of its pipelines gave.
-_PRECEDENCE = (2, 1, 3, 5, 4, 0)
 _READ_ONLY = ("validate", "plan", "status", "history", "wait")
+_STATUSES_AT_ONCE = 8
 
 
 def refuse_usage(error: DeclarationError, arguments: Sequence[str]) -> int:
@@ -32,20 +36,38 @@ class Run:
         self._options = options
         self._terminal = Terminal()
         self._answers: list[Answer] = []
+        self._is_folder: bool = options.path.is_dir()
+        self._is_fleet = self._is_folder and options.verb == "status"
+        self._is_markdown: bool = getattr(options, "markdown", False)
 
     def finish(self) -> int:
         """Returns the exit code."""
-        name = None
+        waiting: deque[Pipeline] = deque()
         try:
-            for pipeline in self._load():
-                name = pipeline.name
-                self._record(self._perform(pipeline))
+            pipelines = self._load()
+            waiting += pipelines
+            for answer in (
+                self._statuses(pipelines) if self._options.verb == "status" else map(self._perform, pipelines)
+            ):
+                waiting.popleft()
+                self._record(answer)
         except KeyboardInterrupt:
-            self._record(failure(name, FlinkCdcError(self._interrupted())))
+            self._record(failure(waiting.popleft().name if waiting else None, FlinkCdcError(self._interrupted())))
+            for pipeline in waiting:
+                self._answers.append(failure(pipeline.name, FlinkCdcError("Interrupted before its turn.")))
+        self._conclude()
+        return min(self._answers, key=lambda answer: answer.rank).exit_code
+
+    def _conclude(self) -> None:
         if self._options.json:
             documents = [answer.document for answer in self._answers]
-            self._terminal.show_json(documents if self._options.path.is_dir() else documents[-1])
-        return min((answer.exit_code for answer in self._answers), key=_PRECEDENCE.index)
+            self._terminal.show_json(documents if self._is_folder else documents[-1])
+        elif self._is_markdown:
+            self._terminal.write(markdown.plans(self._answers))
+        elif self._is_fleet:
+            self._terminal.show(fleet.statuses(self._answers))
+        elif self._is_folder:
+            self._terminal.show(fleet.outcomes(self._answers))
 
     def _load(self) -> list[Pipeline]:
         try:
@@ -59,6 +81,26 @@ class Run:
         answer.document["file"] = str(file)
         self._record(answer)
 
+    def _statuses(self, pipelines: Sequence[Pipeline]) -> Iterator[Answer]:
+        """Side by side, since each waits for a marker, or for a cluster that is down."""
+        asked: deque[tuple[Pipeline, float, SimpleQueue[Answer]]] = deque()
+
+        def ask(pipeline: Pipeline) -> None:
+            reply: SimpleQueue[Answer] = SimpleQueue()
+            # A daemon, so that one which never answers can be left behind.
+            Thread(target=lambda: reply.put(self._perform(pipeline)), daemon=True).start()
+            asked.append((pipeline, time.monotonic() + self._options.timeout, reply))
+
+        for at, pipeline in enumerate(pipelines, start=1):
+            ask(pipeline)
+            # The first goes alone: it does the imports, and may create the ledger's tables.
+            while len(asked) >= (1 if at in (1, len(pipelines)) else _STATUSES_AT_ONCE):
+                oldest, deadline, reply = asked.popleft()
+                try:
+                    yield reply.get(timeout=max(deadline - time.monotonic(), 0))
+                except Empty:
+                    yield failure(oldest.name, no_answer(self._options.timeout))
+
     def _perform(self, pipeline: Pipeline) -> Answer:
         try:
             return perform(pipeline, self._options, self._terminal)
@@ -71,11 +113,11 @@ class Run:
             return failure(pipeline.name, FlinkCdcError(message))
 
     def _record(self, answer: Answer) -> None:
-        if not self._options.json:
+        if not (self._options.json or self._is_markdown or self._is_fleet):
             if answer.blocks and self._answers and len(self._answers[-1].blocks) > 1:
                 self._terminal.show([views.line("")])
             self._terminal.show(answer.blocks)
-        if message := answer.document.get("error"):
+        if message := answer.error:
             name = answer.document["pipeline"]
             named = name is None or message.startswith((f"{name}:", f"{name} ", str(self._options.path)))
             self._terminal.error(message if named else f"{name}: {message}")

@@ -35,10 +35,10 @@ class Terminal:
         with self._answers.capture() as capture:
             for block in blocks:
                 self._answers.print(block, soft_wrap=isinstance(block, Text))
-        self._write("\n".join(line.rstrip(" ") for line in capture.get().split("\n")))
+        self.write("\n".join(line.rstrip(" ") for line in capture.get().split("\n")))
 
     def show_json(self, document: object) -> None:
-        self._write(json.dumps(document, indent=2) + "\n")
+        self.write(json.dumps(document, indent=2) + "\n")
 
     def error(self, message: str) -> None:
         for line in message.split("\n"):
@@ -79,7 +79,7 @@ class Terminal:
 
         return update
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
         # `flinkcdc ... | head` must not break off the work, or change its exit code.
         try:
             self._stdout.write(text)

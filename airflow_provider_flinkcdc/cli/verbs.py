@@ -10,10 +10,11 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from airflow_provider_flinkcdc.cli import views
+from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
@@ -28,18 +29,6 @@ if TYPE_CHECKING:
 
 _Request = TypeVar("_Request", requests.Check, requests.Backfill)
 _VERDICT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
-
-
-@dataclass
-class Answer:
-    document: dict[str, Any]
-    """The JSON form. An `error` in it is also printed on stderr."""
-    blocks: list[Block] = field(default_factory=list)
-    exit_code: int = 0
-
-
-def failure(pipeline: str | None, error: FlinkCdcError) -> Answer:
-    return Answer({"version": 1, "pipeline": pipeline, "error": str(error)}, exit_code=error.exit_code)
 
 
 def perform(pipeline: Pipeline, options: Namespace, terminal: Terminal) -> Answer:
@@ -68,12 +57,11 @@ class _Verbs:
     def plan(self) -> Answer:
         with _time_limit(self.options.timeout):
             plan = self.control.plan(self.pipeline)
-        return Answer(plan.model_dump(mode="json"), [*views.plan(plan)], plan.exit_code)
+        return Answer(plan.model_dump(mode="json"), [*views.plan(plan)], plan.exit_code, plan)
 
     def status(self) -> Answer:
-        with _time_limit(self.options.timeout):
-            status = self.control.status()
-        return Answer(status.model_dump(mode="json"), [*views.status(status)])
+        status = self.control.status()
+        return Answer(status.model_dump(mode="json"), [*views.status(status)], result=status)
 
     def history(self) -> Answer:
         with _time_limit(self.options.timeout):
@@ -197,6 +185,12 @@ def _caller() -> str:
     return f"{user} on {socket.gethostname()}, flinkcdc process {os.getpid()}"
 
 
+def no_answer(seconds: float) -> TimedOut:
+    return TimedOut(
+        f"No answer within {seconds:g} s. Nothing was changed. A longer --timeout may name the slow server."
+    )
+
+
 class _Alarm(BaseException):
     """Not an `Exception`, which the interrupted code might catch and carry on from."""
 
@@ -213,8 +207,6 @@ def _time_limit(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, seconds)
         yield
     except _Alarm:
-        raise TimedOut(
-            f"No answer within {seconds:g} s. Nothing was changed. A longer --timeout may name the slow server."
-        ) from None
+        raise no_answer(seconds) from None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

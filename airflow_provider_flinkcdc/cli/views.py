@@ -24,17 +24,16 @@ from airflow_provider_flinkcdc.model.verdicts import CheckResult
 
 _COLOURS = {
     **dict.fromkeys(("pass", "succeeded", "streaming"), "green"),
-    **dict.fromkeys(
-        ("fail", "failed", "dead", "failing", "refuse", "problem", "harmful drift", "expectation failed"), "red"
-    ),
-    **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning", "drift"), "yellow"),
+    **dict.fromkeys(("fail", "failed", "dead", "failing", "refuse", "problem", "error", "invalid"), "red"),
+    **dict.fromkeys(("harmful drift", "expectation failed", "differences"), "red"),
+    **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning", "drift", "busy"), "yellow"),
 }
 _ACTIONS = {
-    "start": "a deploy would start the stream",
-    "nothing": "a deploy would change nothing",
-    "redeploy": "a deploy would stop the stream with a savepoint and redeploy it",
-    "resume": "a deploy would resume the stream",
-    "refuse": "a deploy would be refused",
+    "start": "start the stream",
+    "nothing": "change nothing",
+    "redeploy": "stop the stream with a savepoint and redeploy it",
+    "resume": "resume the stream",
+    "refuse": "be refused",
 }
 
 
@@ -42,10 +41,15 @@ def line(text: str, style: str = "") -> Text:
     return Text(describe.printable(text), style)
 
 
-def plan(plan: Plan) -> Iterator[Block]:
-    mending = plan.action == "nothing" and (plan.costs or plan.ddl)
-    does = "a deploy would keep the job, and mend the target" if mending else _ACTIONS[plan.action]
-    yield _headline(f"{plan.pipeline}: {does}", plan.action)
+def only_mends(plan: Plan) -> bool:
+    return plan.action == "nothing" and bool(plan.costs or plan.ddl)
+
+
+def deploy_would(plan: Plan) -> str:
+    return "keep the job, and mend the target" if only_mends(plan) else _ACTIONS[plan.action]
+
+
+def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     rows = [
         *map(_drift, plan.drift),
         *(("change", change) for change in plan.changes),
@@ -53,7 +57,12 @@ def plan(plan: Plan) -> Iterator[Block]:
     ]
     for problem in sorted(plan.problems, key=lambda problem: problem.warning):
         rows += [("warning" if problem.warning else "problem", problem.message), ("  fix", problem.fix)]
-    yield _labelled([*rows, ("plan hash", plan.hash)])
+    return rows
+
+
+def plan(plan: Plan) -> Iterator[Block]:
+    yield _headline(f"{plan.pipeline}: a deploy would {deploy_would(plan)}", plan.action)
+    yield _labelled([*plan_rows(plan), ("plan hash", plan.hash)])
     if plan.ddl:
         yield from (line(""), line("Target tables to create or alter:", "bold"))
         yield from (line(f"  {part}") for statement in plan.ddl for part in f"{statement};".split("\n"))
@@ -89,11 +98,11 @@ def status(status: Status) -> Iterator[Block]:
 def history(history: History) -> Iterator[Block]:
     empty = not (history.operations or history.revisions or history.restore_points or history.checks)
     yield line(f"{history.pipeline}: {'nothing has been recorded' if empty else 'history, newest first'}", "bold")
-    yield from _table(
+    yield from table(
         ("operation", "started", "kind", "state", "caller", "outcome"),
         [(op.id, _time(op.started_at), op.kind, op.state, op.caller, op.message) for op in history.operations],
     )
-    yield from _table(
+    yield from table(
         ("revision", "created", "changes"),
         [
             (
@@ -104,14 +113,14 @@ def history(history: History) -> Iterator[Block]:
             for each in history.revisions
         ],
     )
-    yield from _table(
+    yield from table(
         ("restore point", "taken", "revision", "path"),
         [
             (point.kind, _time(point.taken_at), point.revision, "disposed of" if point.disposed else point.path)
             for point in history.restore_points
         ],
     )
-    yield from _table(
+    yield from table(
         ("check", "checked", "differences"),
         [(each.verdict, _time(each.checked_at), f"{each.differences:,}") for each in history.checks],
     )
@@ -139,11 +148,11 @@ def caught_up(answer: CaughtUp) -> Iterator[Block]:
 
 def check(result: CheckResult) -> Iterator[Block]:
     yield _headline(describe.headline(result), result.verdict)
-    yield from _table(("table", "verdict", *describe.COUNTS), [describe.count_row(table) for table in result.tables])
+    yield from table(("table", "verdict", *describe.COUNTS), [*map(describe.count_row, result.tables)])
     yield line("")
-    for table in result.tables:
-        yield Text.assemble(line(f"{table.table}: ", "bold"), line(table.summary))
-        if findings := describe.findings(table):
+    for each in result.tables:
+        yield Text.assemble(line(f"{each.table}: ", "bold"), line(each.summary))
+        if findings := describe.findings(each):
             yield _labelled(findings)
     yield line("")
     yield from map(line, describe.footnotes(result))
@@ -173,15 +182,20 @@ def _labelled(rows: Iterable[tuple[str, object]]) -> Table:
     return table
 
 
-def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[Block]:
+def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[Block]:
     if not rows:
         return
     table = Table(box=None, pad_edge=False)
     for header in headers:
-        table.add_column(header, overflow="fold", justify="right" if header in describe.COUNTS else "left")
+        is_number = header in (*describe.COUNTS, "lag")
+        # Beside a long note, the other columns keep their width.
+        is_whole = "note" in headers and header != "note"
+        table.add_column(header, overflow="fold", justify="right" if is_number else "left", no_wrap=is_whole)
     for row in rows:
         cells = zip(headers, map(str, row), strict=True)
-        table.add_row(*(line(cell, "" if header == "table" else _COLOURS.get(cell, "")) for header, cell in cells))
+        table.add_row(
+            *(line(cell, "" if header in ("table", "pipeline") else _COLOURS.get(cell, "")) for header, cell in cells)
+        )
     yield from (line(""), table)
 
 

@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+import requests
 
 
 class Command:
@@ -79,3 +80,15 @@ def shop(flinkcdc, source, target):
         database.run("INSERT INTO orders VALUES " + ", ".join(f"({n}, 'note {n}', {n}.10)" for n in range(1, 21)))
     flinkcdc.connect(shop_db=source.airflow_json, warehouse=target.airflow_json)
     return flinkcdc
+
+
+@pytest.fixture
+def live_jobs(shop, flink_cluster):
+    def live_jobs():
+        jobs = requests.get(f"{flink_cluster.rest_url}/jobs/overview", timeout=30).json()["jobs"]
+        return [job["jid"] for job in jobs if job["name"].startswith(shop.name) and job["end-time"] < 0]
+
+    shop.connect(cluster=flink_cluster.airflow_json)
+    yield live_jobs
+    for job_id in live_jobs():
+        requests.patch(f"{flink_cluster.rest_url}/jobs/{job_id}", params={"mode": "cancel"}, timeout=30)

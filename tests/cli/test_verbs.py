@@ -4,9 +4,6 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-import pytest
-import requests
-
 from tests.support.waiting import wait_until
 
 ORDERS = "SELECT * FROM orders ORDER BY id"
@@ -63,18 +60,6 @@ def test_a_check_that_runs_out_of_time_is_inconclusive_and_one_that_is_interrupt
     assert "orders" in process.stderr.readline()
     process.terminate()
     assert "Interrupted" in shop.finish(process, code=1).stderr
-
-
-@pytest.fixture
-def live_jobs(shop, flink_cluster):
-    def live_jobs():
-        jobs = requests.get(f"{flink_cluster.rest_url}/jobs/overview", timeout=30).json()["jobs"]
-        return [job["jid"] for job in jobs if job["name"].startswith(shop.name) and job["end-time"] < 0]
-
-    shop.connect(cluster=flink_cluster.airflow_json)
-    yield live_jobs
-    for job_id in live_jobs():
-        requests.patch(f"{flink_cluster.rest_url}/jobs/{job_id}", params={"mode": "cancel"}, timeout=30)
 
 
 def test_a_misspelled_table_gets_its_line_and_the_nearest_table(shop, live_jobs):
