@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from airflow_provider_flinkcdc.compare.side import Side, counterpart, facing_sides
+from airflow_provider_flinkcdc.compare.side import Side, as_the_target_should_be, counterpart, facing_sides
 from airflow_provider_flinkcdc.databases.base import Database, Row
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -58,7 +59,8 @@ def sweep_step(
     With a replica, the source is asked only for the keys that the replica lacks.
     """
     origin, copy = sides(source, target, table, table.key)
-    return _sweep(origin, copy, None if where is None else one_expression(where), after, rows, replica)
+    predicate = None if where is None else in_target_terms(table, one_expression(where), target.quote)
+    return _sweep(origin, copy, predicate, after, rows, replica)
 
 
 def query_sweep_step(source: Database, target: Database, sweep: Sweep, after: Key | None) -> Swept:
@@ -73,7 +75,7 @@ def query_sides(source: Database, target: Database, sweep: Sweep) -> tuple[Side,
     if absent := [name for name in sweep.key if name not in result.column_names]:
         raise Refused(f"The source query of `{sweep.name}` has no column `{absent[0]}`. Correct its `key`.")
     origin, copy = sides(source, target, MirroredTable(source=result, target=sweep.table, key=sweep.key), sweep.key)
-    return replace(origin, alias="q", query=query), copy
+    return origin.reading(query), copy
 
 
 def _sweep(
@@ -159,15 +161,18 @@ def sides(source: Database, target: Database, table: MirroredTable, names: Seque
     described = target.describe(table.target)
     if described is None:
         raise Refused(f"{target.address} has no table `{table.target}`. Nothing was changed. Deploy to create it.")
-    theirs = [counterpart(name, described.column_names) for name in names]
+    written = [table.target_name_of(name) for name in names]
+    theirs = [counterpart(name, described.column_names) for name in written]
     if None in theirs:
         raise Refused(
-            f"`{table.target}` in {target.address} has no column `{names[theirs.index(None)]}`. Nothing was changed."
+            f"`{table.target}` in {target.address} has no column `{written[theirs.index(None)]}`. Nothing was changed."
             " Add the column, or name it in `exclude_columns`."
         )
     target.configure(*target.dialect.mending_session)
-    ends = (source, table.source, names), (target, described, [*filter(None, theirs)])
-    return facing_sides(*ends, len(table.key), table.origin_column)
+    expected, query = as_the_target_should_be(source, table)
+    ends = (source, expected, names), (target, described, [*filter(None, theirs)])
+    origin, copy = facing_sides(*ends, len(table.key), table.origin_column)
+    return origin.reading(query), copy
 
 
 def _delete(copy: Side, keys: Collection[Key]) -> int:

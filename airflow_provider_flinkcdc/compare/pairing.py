@@ -10,14 +10,16 @@ from functools import partial
 
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.pair import Pair
-from airflow_provider_flinkcdc.compare.side import counterpart, facing_sides
+from airflow_provider_flinkcdc.compare.side import as_the_target_should_be, counterpart, facing_sides
 from airflow_provider_flinkcdc.compare.values import Field
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Kind
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.model.declaration import Comparison, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected, did_you_mean
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.model.schema import Table
 from airflow_provider_flinkcdc.model.verdicts import TableVerdict
@@ -32,8 +34,10 @@ class _Subject:
     not_copied: tuple[str, ...]
     options: Comparison
     locate: Callable[..., str]
-    queries: tuple[str, str] | None = None
-    origin_column: str | None = None
+    queries: tuple[str | None, str | None]
+    """For each side, what is read in place of a table."""
+    mirrored: MirroredTable | None = None
+    """None for a query check."""
     ignored: tuple[str, ...] = ()
     """Those of `not_copied` that the declaration does not name."""
 
@@ -81,17 +85,8 @@ def _table(
     locate = partial(pipeline.locate, "tables", index, "check")
     unnamed = tuple(column.name for column in table.columns if column.name in ignored and column.name not in table.key)
     not_copied, options = (*table.excluded, *unnamed), pipeline.tables[index].check
-    return _Subject(
-        table.name,
-        table.source,
-        copy,
-        table.key,
-        not_copied,
-        options,
-        locate,
-        origin_column=table.origin_column,
-        ignored=unnamed,
-    )
+    expected, query = as_the_target_should_be(source, table)
+    return _Subject(table.name, expected, copy, table.key, not_copied, options, locate, (query, None), table, unnamed)
 
 
 def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Database) -> _Subject:
@@ -116,22 +111,24 @@ def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Datab
 
 
 def _pair(subject: _Subject, where: str | None, source: Database, target: Database, pace: Pace) -> Pair | TableVerdict:
-    options = subject.options
+    options, mirrored = subject.options, subject.mirrored
+    origin_column = mirrored.origin_column if mirrored else None
     _vet_names(subject)
     left_out = {*subject.not_copied, *options.exclude_columns, *subject.key}
     names = [*subject.key, *(name for name in subject.source.column_names if name not in left_out)]
-    theirs = {name: counterpart(name, subject.target.column_names) for name in subject.source.column_names}
-    if absent := [name for name in names if theirs[name] is None]:
+    written = {name: mirrored.target_name_of(name) if mirrored else name for name in subject.source.column_names}
+    theirs = {name: counterpart(new, subject.target.column_names) for name, new in written.items()}
+    if absent := [written[name] for name in names if theirs[name] is None]:
         summary = f"The target has no column {_listed(absent)}. Add it, or name it in `exclude_columns`."
         return TableVerdict(table=subject.name, verdict="fail", summary=summary)
     target_columns = {name: subject.target.column(other) for name, other in theirs.items() if other}
-    target_only = [
-        column for column in subject.target.columns if column.name not in (*theirs.values(), subject.origin_column)
-    ]
+    target_only = [column for column in subject.target.columns if column.name not in (*theirs.values(), origin_column)]
     predicate = _predicate(subject, where)
     their_names = [target_columns[name].name for name in names]
     ends = (source, subject.source, names), (target, subject.target, their_names)
-    sides = [*facing_sides(*ends, len(subject.key), subject.origin_column, where=predicate, pace=pace)]
+    sides = [*facing_sides(*ends, len(subject.key), origin_column, where=predicate, pace=pace)]
+    if mirrored:
+        sides[1] = replace(sides[1], where=in_target_terms(mirrored, predicate, target.quote))
     fields = tuple(
         Field(
             name,
@@ -142,18 +139,17 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
         for name, column, peer in zip(names, sides[0].columns, sides[1].columns, strict=True)
     )
     _vet_types(subject, fields)
-    if subject.queries:
-        sides = [replace(side, alias="q", query=sql) for side, sql in zip(sides, subject.queries, strict=True)]
+    sides = [side.reading(query) for side, query in zip(sides, subject.queries, strict=True)]
     for side in sides if predicate else ():
         try:
             # Off the clock, so that even the shortest timeout ends in a verdict.
-            list(replace(side, pace=None).select("1", predicate, "1 = 0"))
+            list(replace(side, pace=None).select("1", side.where, "1 = 0"))
         except Rejected as error:
             raise DeclarationError(f"{subject.locate('where')}: `where` must run on both sides. {error}") from None
     notes = [*_notes(subject, fields, predicate)]
     if target_only:
         notes.append(f"Not compared, being in the target only: {_listed([column.name for column in target_only])}.")
-    if not subject.queries and not sides[1].index:
+    if mirrored and not sides[1].index:
         notes.append("The target has no unique index over NOT NULL key columns, so it is scanned in one statement.")
     return Pair(
         name=subject.name,
@@ -162,8 +158,8 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
         fields=fields,
         options=options,
         pace=pace,
-        target_columns=target_columns | {column.name: column for column in target_only},
-        is_query=bool(subject.queries),
+        target_columns={column.name: column for column in target_only} | target_columns,
+        is_query=mirrored is None,
         notes=tuple(notes),
     )
 

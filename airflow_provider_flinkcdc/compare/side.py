@@ -13,7 +13,9 @@ from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.values import NULL_KEY, key_cell, key_text
 from airflow_provider_flinkcdc.databases.base import STATEMENT_TIMEOUT, Database, Row
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, STRINGS, Cell, Dialect, Kind
+from airflow_provider_flinkcdc.databases.treatments import disguised_query
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.verdicts import Key
 
@@ -72,6 +74,10 @@ class Side:
     @cached_property
     def cells(self) -> str:
         return ", ".join(map(self.dialect.cell, self.columns))
+
+    def reading(self, query: str | None) -> Side:
+        """From this query, if there is one, in place of its table."""
+        return self if query is None else replace(self, alias="q", query=query)
 
     def key_of(self, row: Sequence[Cell]) -> Key:
         """Of a row that starts with the key's cells."""
@@ -287,6 +293,13 @@ def table_side(database: Database, table: Table, names: Sequence[str], key_kinds
         index=tuple(database.dialect.sortable(table.column(name)) for name in next(usable, ())),
         **rest,
     )
+
+
+def as_the_target_should_be(source: Database, table: MirroredTable) -> tuple[Table, str | None]:
+    """The source's table with its hashes and masks in place, and the query that gives those, if it has any."""
+    query = disguised_query(source, table)
+    disguised = {c.name: c for c in source.describe_query(query) if table.disguise_of(c.name)} if query else {}
+    return table.source.but(columns=tuple(disguised.get(c.name, c) for c in table.source.columns)), query
 
 
 def counterpart(name: str, names: Sequence[str]) -> str | None:

@@ -76,6 +76,10 @@ class Dialect(ABC):
     def spelled(self, cell: str) -> str:
         """A text cell as UTF-8 bytes. It finds the rows that `can_name` cannot, though without an index."""
 
+    def sha256(self, data: str) -> str:
+        """Of bytes, as lower-case hexadecimal."""
+        return f"SHA2({data}, 256)"
+
     @abstractmethod
     def binary(self, value: bytes) -> str: ...
 

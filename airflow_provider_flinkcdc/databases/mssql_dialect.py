@@ -94,6 +94,9 @@ class SqlServerDialect(Dialect):
     def spelled(self, cell: str) -> str:
         return f"CAST({_utf8(cell)} AS VARBINARY(MAX))"
 
+    def sha256(self, data: str) -> str:
+        return f"LOWER(CONVERT(VARCHAR(64), HASHBYTES('SHA2_256', {data}), 2))"
+
     def binary(self, value: bytes) -> str:
         return f"0x{value.hex()}"
 

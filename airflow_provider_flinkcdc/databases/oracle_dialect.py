@@ -103,6 +103,9 @@ class OracleDialect(Dialect):
     def spelled(self, cell: str) -> str:
         return f"UTL_I18N.STRING_TO_RAW({cell}, 'AL32UTF8')"
 
+    def sha256(self, data: str) -> str:
+        return f"CASE WHEN {data} IS NOT NULL THEN LOWER(RAWTOHEX(STANDARD_HASH({data}, 'SHA256'))) END"
+
     def binary(self, value: bytes) -> str:
         return f"HEXTORAW('{value.hex()}')"
 

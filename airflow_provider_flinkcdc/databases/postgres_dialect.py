@@ -84,6 +84,9 @@ class PostgresDialect(Dialect):
     def spelled(self, cell: str) -> str:
         return f"convert_to({cell}, 'UTF8')"
 
+    def sha256(self, data: str) -> str:
+        return f"encode(sha256({data}), 'hex')"
+
     def binary(self, value: bytes) -> str:
         return f"decode('{value.hex()}', 'hex')"
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.databases.treatments import treatment_problems
+from airflow_provider_flinkcdc.model.declaration import COLUMN_LISTS, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import did_you_mean
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -25,32 +26,36 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
         ]
     unknown = [
         Problem(
-            message=f"{pipeline.locate('tables', index, field, position)}: `{table.name}` has no column `{name}`.",
+            message=f"{pipeline.locate('tables', index, field, name if isinstance(names, dict) else position)}:"
+            f" `{table.name}` has no column `{name}`.",
             fix=did_you_mean(name, table.column_names).strip() or f"It has {', '.join(table.column_names)}.",
             in_declaration=True,
         )
-        for field, names in (
-            ("exclude_columns", declared.exclude_columns),
-            ("key", declared.key),
-            ("partition_by", declared.partition_by),
-        )
+        for field, names in declared
+        if field in COLUMN_LISTS
         for position, name in enumerate(names)
         if name not in table.column_names
     ]
     key = declared.key or table.primary_key
+    mirrored = MirroredTable(
+        source=table,
+        target=declared.target_name,
+        key=key,
+        excluded=declared.exclude_columns,
+        engine=source.address.engine,
+        origin_column=declared.origin_column,
+        layout=declared.layout,
+        # Sorted, so that reordering the declaration changes nothing.
+        renamed=tuple(sorted(declared.rename_columns.items())),
+        hashed=tuple(sorted(declared.hash_columns)),
+        masked=tuple(sorted(declared.mask_columns.items())),
+    )
     return (
         unknown
         or _key_problems(place, table, key, declared.exclude_columns)
         or _origin_problems(place, table, declared.origin_column)
-        or MirroredTable(
-            source=table,
-            target=declared.target_name,
-            key=key,
-            excluded=declared.exclude_columns,
-            engine=source.address.engine,
-            origin_column=declared.origin_column,
-            layout=declared.layout,
-        )
+        or treatment_problems(place, mirrored)
+        or mirrored
     )
 
 

@@ -11,7 +11,8 @@ from airflow_provider_flinkcdc.compare import mend
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.local_copy import HANDLE, LocalCopy
 from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.jobs.sql_target import select_nothing
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
+from airflow_provider_flinkcdc.jobs.sql_target import select_nothing_written
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.jobs.typed_values import cell_of, kind_of
@@ -64,7 +65,7 @@ class CopiedTarget(Target):
         return copy
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
-        select_nothing(self.local_copy([table]), table.target, table, where)
+        select_nothing_written(self.local_copy([table]), table, where)
 
     def sweep_step(
         self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
@@ -77,7 +78,8 @@ class CopiedTarget(Target):
             copy.refresh()
         self._swept[table] = copy
         through = side.step(after, options.rows)
-        rows = side.select(f"{side.key_cells}, {HANDLE}", side.between(after, through), where and one_expression(where))
+        predicate = in_target_terms(table, where and one_expression(where), copy.quote)
+        rows = side.select(f"{side.key_cells}, {HANDLE}", side.between(after, through), predicate)
         handles = {row[-1]: side.key_of(row) for row in rows}
         present = origin.present(set(handles.values()))
         doomed = [handle for handle, key in handles.items() if key not in present]

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import literal
 from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Piece
 from airflow_provider_flinkcdc.jobs.markers import marker_route
 from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
-from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
+from airflow_provider_flinkcdc.jobs.systems import open_target, portable_columns, source_for
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 
@@ -52,7 +53,7 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
     writer = open_target(target)
     routes = [*mirror.by_target.values(), *([[marker_route(mirror)]] if mirror.heartbeat else [])]
     sinks = [
-        writer.sink(f"to {shards[0].target}", shards[0].as_written, [_with_origin(t, feeds[t.name]) for t in shards])
+        writer.sink(f"to {shards[0].target}", shards[0].as_written, [_as_written(t, feeds[t.name]) for t in shards])
         for shards in routes
     ]
     config = {**_EXACT_SQL, **_STATE_SHAPE, **default_config(mirror), **pinned_config(mirror)}
@@ -75,16 +76,33 @@ def batch_script(
         name = f"{number} for {table.target}"
         reading, feed = source_for(source).rows(mirror, source, name, piece, seconds_per_row, target.engine)
         readers.append(reading)
-        copies.append((table.as_written, _with_origin(table, feed)))
+        copies.append((table.as_written, _as_written(table, feed)))
     writer = open_target(target)
     config = {**_BATCH, "pipeline.name": f"{mirror.name}-backfill"}
-    return _script(config, [*readers, *writer.batch_sinks(copies, where)], (source.password, *writer.secrets))
+    # Only a target that overwrites heeds the condition, and it is given one table at a time.
+    sinks = writer.batch_sinks(copies, in_target_terms(mirror.table(pieces[0].table), where))
+    return _script(config, [*readers, *sinks], (source.password, *writer.secrets))
 
 
-def _with_origin(table: MirroredTable, feed: Feed) -> Feed:
-    if table.origin_column is None:
-        return feed
-    return replace(feed, values={table.origin_column: Carried(f"CAST({literal(table.name)} AS STRING)"), **feed.values})
+def _as_written(table: MirroredTable, feed: Feed) -> Feed:
+    origin = {table.origin_column: Carried(_text(table.name))} if table.origin_column else {}
+    values = {table.target_name_of(name): _disguised(table, name, value) for name, value in feed.values.items()}
+    return replace(feed, values=origin | values)
+
+
+def _disguised(table: MirroredTable, name: str, value: Carried) -> Carried:
+    match table.disguise_of(name):
+        case "hash":
+            text = f"CAST({value.sql} AS STRING)"
+            padded = portable_columns(table)[name].kind == "char"
+            return Carried(f"CAST(SHA256({f'RTRIM({text})' if padded else text}) AS STRING)")
+        case "mask":
+            return Carried(f"CASE WHEN ({value.sql}) IS NOT NULL THEN {_text(dict(table.masked)[name])} END")
+    return value
+
+
+def _text(text: str) -> str:
+    return f"CAST({literal(text)} AS STRING)"
 
 
 def _script(config: Mapping[str, str], parts: Sequence[Part], secrets: tuple[str, ...]) -> Script:

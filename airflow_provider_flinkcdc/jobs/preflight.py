@@ -43,9 +43,10 @@ def _misfits(table: MirroredTable, target: Target) -> Iterator[Problem]:
 def _shard_problems(mirror: Mirror) -> Iterator[Problem]:
     def shape(table: MirroredTable) -> list[str]:
         columns = (
-            f"`{c.name}` {c.full_type}{'' if c.nullable else ' NOT NULL'} {c.charset or ''}" for c in table.columns
+            f"`{c.name}` {c.full_type}{'' if c.nullable else ' NOT NULL'} {c.charset or ''}"
+            for c in map(table.written, table.columns)
         )
-        return [*map(str.strip, columns), f"the key ({', '.join(table.key)})"]
+        return [*map(str.strip, columns), f"the key ({', '.join(map(table.target_name_of, table.key))})"]
 
     for first, *others in mirror.by_target.values():
         for other in others:

@@ -9,6 +9,7 @@ from airflow_provider_flinkcdc.compare.side import counterpart
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
@@ -45,7 +46,7 @@ class SqlTarget(Target):
         return bool(self.database.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token = %s", [token]))
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
-        select_nothing(self.database, table.target, table, where)
+        select_nothing_written(self.database, table, where)
 
     def sweep_step(
         self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
@@ -68,3 +69,7 @@ def select_nothing(database: Database, name: str, table: MirroredTable, where: s
     columns = ", ".join(database.quote(counterpart(c.name, live.column_names) or c.name) for c in table.columns)
     condition = "" if where is None else f"{one_expression(where)} AND "
     database.rows(f"SELECT {columns} FROM {database.relation(name)} WHERE {condition}1 = 0")
+
+
+def select_nothing_written(target: Database, table: MirroredTable, where: str | None) -> None:
+    select_nothing(target, table.target, table.as_written, in_target_terms(table, where, target.quote))

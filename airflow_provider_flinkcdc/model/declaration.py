@@ -21,6 +21,8 @@ from airflow_provider_flinkcdc.model.fields import (
     Directory,
     Expectation,
     Identifier,
+    Mask,
+    NewColumnName,
     Number,
     Pattern,
     PipelineName,
@@ -41,7 +43,9 @@ EVERY_TABLE = "*"
 """In `tables`, it stands for all that are not named otherwise. `tables: all` is short for it alone."""
 ORIGIN_COLUMN = "source_table"
 
-_FOR_ONE_TABLE = ("target", "exclude_columns", "key", "match", "origin_column", "partition_by")
+COLUMN_LISTS = ("exclude_columns", "rename_columns", "hash_columns", "mask_columns", "key", "partition_by")
+"""A table's settings that name its columns."""
+_FOR_ONE_TABLE = ("target", "match", "origin_column", *COLUMN_LISTS)
 
 
 class Declared(Value):
@@ -158,6 +162,12 @@ class MirrorTable(Declared):
     name: TableName
     target: TableName | None = None
     exclude_columns: Columns = ()
+    rename_columns: dict[Identifier, NewColumnName] = Field(default_factory=dict)
+    """By its name in the source, a column's name in the target."""
+    hash_columns: Columns = ()
+    """The target gets the SHA-256 of each value, in hexadecimal."""
+    mask_columns: dict[Identifier, Mask] = Field(default_factory=dict)
+    """By column, the text that the target gets for every value but NULL."""
     key: Columns = ()
     check: Comparison = Field(default_factory=Comparison)
     match: Pattern | None = None
@@ -175,6 +185,9 @@ class MirrorTable(Declared):
             *,
             target: str | None = None,
             exclude_columns: Sequence[str] = (),
+            rename_columns: Mapping[str, str] = ...,
+            hash_columns: Sequence[str] = (),
+            mask_columns: Mapping[str, str] = ...,
             key: Sequence[str] = (),
             check: Comparison = ...,
             match: str | None = None,

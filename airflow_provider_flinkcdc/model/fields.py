@@ -72,6 +72,12 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w+", name):
+        raise ValueError("takes only letters, digits and `_`, which every target can hold.")
+    return name
+
+
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     if repeats := repeated(names):
         raise ValueError(f"names `{names[min(repeats)]}` twice.")
@@ -131,6 +137,8 @@ Identifier = Annotated[str, Field(max_length=MAX_IDENTIFIER_LENGTH), AfterValida
 TableName = Annotated[Identifier, AfterValidator(_not_a_marker_table)]
 Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_one_line), AfterValidator(_pattern)]
 Columns = Annotated[tuple[Identifier, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
+NewColumnName = Annotated[Identifier, AfterValidator(_plain_name)]
+Mask = Annotated[Identifier, BeforeValidator(_scalar_as_text)]
 Sql = Annotated[str, Field(max_length=MAX_SQL_LENGTH), AfterValidator(_not_blank)]
 Directory = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]

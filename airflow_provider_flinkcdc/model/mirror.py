@@ -15,7 +15,9 @@ MARKER_TABLE = "flinkcdc_heartbeat"
 OnNewColumn = Literal["ignore", "add", "fail"]
 Format = Literal["json", "debezium-json"]
 
-_ORIGIN_LENGTH = 128
+_TEXT_LENGTH = 128
+"""Of a table's name or a mask."""
+_HASH_LENGTH = 64
 
 
 class Layout(Value):
@@ -39,23 +41,41 @@ class MirroredTable(Value):
     origin_column: str | None = None
     """Where shards share a target: its column that holds each row's source table."""
     layout: Layout = Layout()
+    renamed: tuple[tuple[str, str], ...] = ()
+    """A column's name in the source, and in the target."""
+    hashed: tuple[str, ...] = ()
+    masked: tuple[tuple[str, str], ...] = ()
+    """A column, and the text that stands for its values."""
+
+    def target_name_of(self, column: str) -> str:
+        return dict(self.renamed).get(column, column)
+
+    def disguise_of(self, column: str) -> Literal["hash", "mask"] | None:
+        return "hash" if column in self.hashed else "mask" if column in dict(self.masked) else None
+
+    def treatment_of(self, column: str) -> tuple[str, bool, str | None]:
+        """All that decides what the target holds of a column."""
+        return self.target_name_of(column), column in self.hashed, dict(self.masked).get(column)
 
     @property
     def as_written(self) -> MirroredTable:
-        """With the origin as one more column, which leads the key."""
-        if self.origin_column is None:
+        """As if the source had the target's columns. The origin is one more of them, and leads the key."""
+        if not (self.origin_column or self.renamed or self.hashed or self.masked):
             return self
-        origin = Column(
-            name=self.origin_column,
-            type="varchar",
-            full_type=f"varchar({_ORIGIN_LENGTH})",
-            nullable=False,
-            length=_ORIGIN_LENGTH,
-            charset="utf8mb4",
-            collation="utf8mb4_bin",
+        origin = [_text(self.origin_column, _TEXT_LENGTH, nullable=False)] if self.origin_column else []
+        return MirroredTable(
+            source=Table(name=self.name, columns=(*origin, *map(self.written, self.columns))),
+            target=self.target,
+            key=(*(column.name for column in origin), *map(self.target_name_of, self.key)),
+            engine=self.engine,
+            layout=self.layout.but(partition_by=tuple(map(self.target_name_of, self.layout.partition_by))),
         )
-        source = self.source.but(columns=(origin, *self.source.columns))
-        return self.but(source=source, key=(origin.name, *self.key), origin_column=None)
+
+    def written(self, column: Column) -> Column:
+        name, disguise = self.target_name_of(column.name), self.disguise_of(column.name)
+        if disguise is None:
+            return column.but(name=name)
+        return _text(name, _HASH_LENGTH if disguise == "hash" else _TEXT_LENGTH, nullable=column.nullable)
 
     @property
     def name(self) -> str:
@@ -65,6 +85,18 @@ class MirroredTable(Value):
     def columns(self) -> tuple[Column, ...]:
         """The columns that are copied."""
         return tuple(column for column in self.source.columns if column.name not in self.excluded)
+
+
+def _text(name: str, length: int, *, nullable: bool) -> Column:
+    return Column(
+        name=name,
+        type="varchar",
+        full_type=f"varchar({length})",
+        nullable=nullable,
+        length=length,
+        charset="utf8mb4",
+        collation="utf8mb4_bin",
+    )
 
 
 class Mirror(BaseDefinition):

@@ -143,6 +143,9 @@ def _follows(mirror: Mirror, declared: MirrorTable) -> bool:
     if declared.name not in mirror.table_names:
         return False
     table = mirror.table(declared.name)
+    treated = (dict(table.renamed), set(table.hashed), dict(table.masked))
+    if treated != (declared.rename_columns, set(declared.hash_columns), declared.mask_columns):
+        return False
     return (table.target, table.key) == (declared.target_name, declared.key or table.source.primary_key)
 
 

@@ -55,6 +55,11 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         if before.target == after.target
         and (before.layout, before.origin_column) != (after.layout, after.origin_column)
     ]
+    unsafe += [
+        Problem(message=f"The key of `{after.target}` cannot be renamed.", fix="Give it another `target`.")
+        for before, after in kept
+        if before.target == after.target and any(before.target_name_of(c) != after.target_name_of(c) for c in after.key)
+    ]
     if old.source_identity != new.source_identity:
         message = f"{new.source_conn_id} is not the server and database whose log the stream has been reading."
         unsafe.append(Problem(message=message, fix=RESYNC))
@@ -83,6 +88,8 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
             yield f"Copy column {after.name}.{name}."
         elif is_retyped(old[name], column):
             yield f"Copy column {after.name}.{name} as {column.full_type}, not {old[name].full_type}."
+        if name in old and before.treatment_of(name) != after.treatment_of(name):
+            yield _new_treatment(before, after, name)
     yield from (f"Stop copying column {after.name}.{name}. The target keeps it." for name in old if name not in new)
     for name in after.excluded:
         if name not in before.source.column_names:
@@ -91,8 +98,20 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
             yield f"Leave out column {after.name}.{name} for good."
 
 
+def _new_treatment(before: MirroredTable, after: MirroredTable, name: str) -> str:
+    was, now = before.target_name_of(name), after.target_name_of(name)
+    how = {"hash": "hashed", "mask": "masked", None: "as it is"}[after.disguise_of(name)]
+    kept = f" The target keeps {was}, with the values that it has." if was != now else ""
+    return f"Write column {after.name}.{name} to {now}, {how}.{kept}"
+
+
 def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:
     if is_replaced(before.source, after.source):
         return True
     old = {column.name: column for column in before.columns}
-    return any(column.name not in old or not keeps_values(old[column.name], column) for column in after.columns)
+    return any(
+        column.name not in old
+        or not keeps_values(old[column.name], column)
+        or before.treatment_of(column.name) != after.treatment_of(column.name)
+        for column in after.columns
+    )

@@ -62,6 +62,9 @@ def declaration_of(mirror: Mirror, source: Database) -> MirrorPipeline:
                 table.name,
                 target=table.target,
                 exclude_columns=excluded,
+                rename_columns={name: new for name, new in table.renamed if name in live.column_names},
+                hash_columns=[name for name in table.hashed if name in live.column_names],
+                mask_columns={name: mask for name, mask in table.masked if name in live.column_names},
                 key=table.key,
                 origin_column=table.origin_column,
                 **dict(table.layout),
@@ -76,6 +79,6 @@ def _without_new_columns(table: MirroredTable, known: Mirror) -> MirroredTable:
     before = known.table(table.name) if table.name in known.table_names else next(iter(shards), None)
     if before is None:
         return table
-    named = (*table.excluded, *table.key)
+    named = (*table.excluded, *table.key, *dict(table.renamed), *table.hashed, *dict(table.masked))
     ignored = tuple(name for name in new_columns(before, table.source) if name not in named)
     return table.but(excluded=(*table.excluded, *ignored), ignored=ignored)

@@ -35,7 +35,7 @@ class Targets:
 
         def lost_values(table: MirroredTable, written: MirroredTable) -> bool:
             added = self.alterations[table.name].added if table.name in self.alterations else ()
-            return table.target not in self._existing or any(column.name in added for column in written.columns)
+            return table.target not in self._existing or any(name in added for name in _columns_written(written))
 
         return tuple(
             table.name
@@ -74,4 +74,8 @@ class Targets:
         written = self._written.get(identity)
         if table.target not in self._existing or not (written or identity in self._state.known_targets):
             return None
-        return self._target.alteration(table.as_written, [column.name for column in written.columns] if written else [])
+        return self._target.alteration(table.as_written, _columns_written(written) if written else [])
+
+
+def _columns_written(table: MirroredTable) -> list[str]:
+    return [table.target_name_of(column.name) for column in table.columns]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import Row, Session
 from airflow_provider_flinkcdc.flink.sql import identifier, literal
@@ -135,7 +136,7 @@ class PaimonTarget(CopiedTarget):
         return [Part((self._catalog,), (insert,), {"execution.runtime-mode": "batch"})]
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
-        _partition(table, where)
+        _partition(table.as_written, in_target_terms(table, where))
 
     def has_marker(self, token: str) -> bool:
         return bool(self._ask(f"SELECT 1 FROM {self._name(MARKER_TABLE)} WHERE token = {literal(token)}"))
