@@ -1,0 +1,1 @@
+"""Times the product beside its peers, on real servers. See `python -m benchmarks --help`."""

@@ -1,0 +1,15 @@
+"""Every case, by group, in the order in which they run and are reported."""
+
+from benchmarks.cases import backfill, comparing, copying, fleet, scaling, streaming
+
+GROUPS = {
+    "copying": copying.CASES,
+    "streaming": streaming.CASES,
+    "backfilling": backfill.CASES,
+    "comparing": comparing.CASES,
+    "fleet": fleet.CASES,
+    "scaling": scaling.CASES,
+    "extra": comparing.HARD_CASES,
+}
+USUAL_GROUPS = [group for group in GROUPS if group != "extra"]
+CASES = {case.name: case for cases in GROUPS.values() for case in cases}
