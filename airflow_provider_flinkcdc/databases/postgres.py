@@ -72,11 +72,16 @@ class Postgres(Database):
         return Unreachable(message) if lost else Rejected(message)
 
     def identity(self) -> str:
-        return "/".join(
-            self.rows("SELECT system_identifier::text, current_database(), current_schema() FROM pg_control_system()")[
-                0
-            ]
+        ((server, database, schema),) = self.rows(
+            "SELECT system_identifier::text, current_database(), current_schema() FROM pg_control_system()"
         )
+        if schema is None:
+            name, user = self.quote(self.address.schema), self.quote(self.address.user)
+            raise Rejected(
+                f"{self.address}: the schema {name} does not exist, or its user may not use it."
+                f" Correct the connection's extra `schema`, or run: GRANT USAGE ON SCHEMA {name} TO {user};"
+            )
+        return f"{server}/{database}/{schema}"
 
     def table_identity(self, name: str) -> Row:
         # A server that was cloned from another keeps its identifier, but started at another time.

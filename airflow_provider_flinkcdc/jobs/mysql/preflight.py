@@ -37,11 +37,11 @@ def source_problems(mirror: Mirror, source: Database) -> list[Problem]:
 
 def target_problems(written: Sequence[MirroredTable], target: Database, altered: Sequence[Table]) -> list[Problem]:
     to_create = [table for table in written if not target.describe(table.target)]
+    to_be = {table.name: table for table in altered}
     problems = [
         *preflight_server.target_problems(_server_facts(target), to_create),
-        *target_privileges(written, target),
+        *target_privileges(written, target, to_be),
     ]
-    to_be = {table.name: table for table in altered}
     for table in written:
         if existing := to_be.get(table.target) or target.describe(table.target):
             problems += fit_problems(table, existing, _triggers(target, table.target))

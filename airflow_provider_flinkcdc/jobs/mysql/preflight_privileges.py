@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs.markers import marker_route
@@ -27,10 +27,17 @@ def source_privileges(mirror: Mirror, source: Database) -> Iterator[Problem]:
         yield _problem(source, lacking, mirror.marker_table, "to write markers", " Or declare `heartbeat: false`.")
 
 
-def target_privileges(tables: Sequence[MirroredTable], target: Database) -> Iterator[Problem]:
+def target_privileges(tables: Sequence[MirroredTable], target: Database, altered: Collection[str]) -> Iterator[Problem]:
     for table in tables:
         if lacking := _lacking_to_write(target, table.target, table):
             yield _problem(target, lacking, table.target, "to keep it current")
+        if table.target in altered and not _may_alter(target, table.target):
+            yield _problem(target, ["ALTER"], table.target, "to follow the source's columns")
+
+
+def _may_alter(database: Database, name: str) -> bool:
+    # PREPARE checks nothing of an ALTER. This one changes nothing, and its options clash, which is found afterwards.
+    return not _is_denied(database, f"ALTER TABLE {quote(name)} ALGORITHM=INSTANT, LOCK=NONE")
 
 
 def _lacking_to_write(database: Database, name: str, shape: MirroredTable) -> list[str]:

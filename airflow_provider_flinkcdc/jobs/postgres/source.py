@@ -103,6 +103,8 @@ class PostgresSource(DebeziumSource):
             yield Problem(message=f"{user} may not create a publication.", fix=fix)
         if free_slots < 1 and not has_slot:
             yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
+        if mirror.heartbeat:
+            yield from _marker_problems(database, mirror.marker_table, user)
         for table in mirror.tables:
             yield from _table_problems(database, table.name, user)
             yield from value_problems(table, database)
@@ -159,6 +161,25 @@ def _prefix(mirror: Mirror) -> str:
     return f"flinkcdc_{mirror.name[:44].replace('-', '_')}_"
 
 
+def _marker_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
+    ((may_create, owns),) = database.rows(
+        "SELECT has_schema_privilege(current_schema(), 'CREATE'),"
+        " (SELECT pg_has_role(relowner, 'usage') FROM pg_class WHERE oid = to_regclass(%s))",
+        [table],
+    )
+    if owns is None and not may_create:
+        schema = database.quote(database.address.schema)
+        fix = f"Run: GRANT CREATE ON SCHEMA {schema} TO {user}; Or declare `heartbeat: false`."
+        yield Problem(message=f"{user} may not create the marker table `{table}`.", fix=fix)
+    elif owns is False:
+        yield _not_owned(database, table, user)
+
+
+def _not_owned(database: Database, table: str, user: str) -> Problem:
+    fix = f"Run: ALTER TABLE {database.quote(table)} OWNER TO {user}; Or grant {user} its owner's role."
+    return Problem(message=f"Only its owner may publish `{table}`.", fix=fix)
+
+
 def _table_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
     name, schema = database.quote(table), database.address.schema
     ((own_schema, kind, persistence, identity, owns, hidden, deferrable),) = database.rows(
@@ -180,8 +201,7 @@ def _table_problems(database: Database, table: str, user: str) -> Iterator[Probl
     if persistence != "p":
         yield Problem(message=f"`{table}` is not logged.", fix=f"Run: ALTER TABLE {name} SET LOGGED;")
     if not owns:
-        fix = f"Run: ALTER TABLE {name} OWNER TO {user}; Or grant {user} its owner's role."
-        yield Problem(message=f"Only its owner may publish `{table}`.", fix=fix)
+        yield _not_owned(database, table, user)
     if hidden:
         message = f"Row security hides rows of `{table}` from the snapshot, and not from the log."
         yield Problem(message=message, fix=f"Run: ALTER ROLE {user} BYPASSRLS;")

@@ -96,6 +96,9 @@ class PostgresTarget(SqlTarget):
             if existing := self.database.describe(table.target):
                 problems += _fit_problems(table, existing, untouched.get(table.target))
                 problems += self._key_problems(table, existing)
+            if table.target in untouched and not self._owns(table.target):
+                fix = f"Run: ALTER TABLE {quote(table.target)} OWNER TO {user}; Or grant {user} its owner's role."
+                problems.append(Problem(message=f"Only its owner may alter the target's `{table.target}`.", fix=fix))
             if not may_create and (not existing or self.preparation(table)):
                 fix = f"Run: GRANT CREATE ON SCHEMA {quote(self.address.schema)} TO {user};"
                 problems.append(Problem(message=f"{user} may not create tables in {self.address.conn_id}.", fix=fix))
@@ -130,6 +133,10 @@ class PostgresTarget(SqlTarget):
         columns = {rename(column): type_ for column, type_ in feeds[0].types.items()}
         definition = create_table(name, columns, options, map(rename, table.key))
         return Part((definition,), (f"INSERT INTO {identifier(name)} {query(feeds, convert)}",))
+
+    def _owns(self, name: str) -> bool:
+        query = "SELECT 1 FROM pg_class WHERE oid = to_regclass(%s) AND pg_has_role(relowner, 'usage')"
+        return bool(self.database.rows(query, [quote(name)]))
 
     def _key_problems(self, table: MirroredTable, existing: Table) -> Iterator[Problem]:
         name = quote(table.target)
