@@ -1,0 +1,56 @@
+"""The runbook quotes messages that exist, and offers commands and pages that exist."""
+
+import ast
+import re
+import shlex
+from pathlib import Path
+
+from airflow_provider_flinkcdc.cli.arguments import parse
+
+CHECKOUT = Path(__file__).parents[2]
+DOCS = CHECKOUT / "docs"
+RUNBOOK = (DOCS / "runbook.md").read_text()
+PAGES = [DOCS / "runbook.md", DOCS / "start.md", DOCS / "guides/install.md", DOCS / "guides/ci.md"]
+
+
+def messages():
+    """Each string of the package that is not a docstring, with … for what is filled in."""
+    for path in (CHECKOUT / "airflow_provider_flinkcdc").rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            if isinstance(node, ast.JoinedStr):
+                yield "".join(part.value if isinstance(part, ast.Constant) else "…" for part in node.values)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                yield node.value
+
+
+def test_every_quotation_is_part_of_a_message():
+    first_cells = re.findall(r"(?m)^\| (.*?) \|", RUNBOOK)
+    quotations = [quotation for cell in first_cells for quotation in re.findall(r'"(.*?)"', cell)]
+    said = "\n".join(messages())
+
+    assert len(quotations) > 100
+    assert [words for words in quotations if not re.search(".*".join(map(re.escape, words.split("…"))), said)] == []
+
+
+def test_every_command_parses():
+    text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", "")
+    commands = re.findall(r"`flinkcdc (\w+ [^`]+)`", text) + re.findall(r"(?m)^flinkcdc (.*)", text)
+
+    verbs = {parse(shlex.split(command, comments=True)).verb for command in commands}
+
+    assert verbs >= {"status", "deploy", "reconcile", "resync", "backfill", "check"}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https:)(.*?)\)", page.read_text())]
+
+    assert links
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        linked = page.parent / name if name else page
+        assert linked.exists(), link
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], link
