@@ -22,6 +22,7 @@ RESULT = ("task", "return_value")
 LINK = ("task", "_link_FlinkJobLink")
 
 
+@pytest.mark.slow
 def test_the_deploy_dag_redeploys_and_ends_with_the_target_caught_up(store, run_dag):
     (before,) = store.live_jobs()
     store.source.run("UPDATE orders SET note = 'cell-new' WHERE id = 50")

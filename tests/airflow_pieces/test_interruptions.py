@@ -69,6 +69,7 @@ def test_at_its_deadline_a_task_sees_the_stream_resume_and_then_fails(store, blo
     assert_streaming(store)
 
 
+@pytest.mark.slow
 def test_killing_a_deferred_task_aborts_its_operation_and_resumes_the_stream(store, blocked):
     async def triggerer():
         await interrupt_once_stopped(store, backfill_trigger(store), by_user=True)

@@ -34,7 +34,8 @@ def test_a_seed_gives_the_same_rounds_which_cover_victims_and_operations_evenly(
 
 
 @pytest.mark.parametrize(
-    ("seed", "victim", "operation", "phase"), [(2, "target", "backfill", "work"), (1, "cli", "redeploy", "start")]
+    ("seed", "victim", "operation", "phase"),
+    [(2, "target", "backfill", "work"), pytest.param(1, "cli", "redeploy", "start", marks=pytest.mark.slow)],
 )
 def test_the_pipeline_converges_after_a_kill(arena, seed, victim, operation, phase):
     (round_,) = schedule(seed, 1, [victim], [operation])

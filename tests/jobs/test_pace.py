@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.jobs.feed import Piece
 from airflow_provider_flinkcdc.jobs.mysql.batch import end_batch_reads
@@ -32,6 +34,7 @@ def copied(target):
     return target.rows("SELECT COUNT(*) FROM t")[0][0]
 
 
+@pytest.mark.slow
 def test_a_throttled_batch_job_copies_every_row_and_no_faster_than_asked(source, target, jobs):
     fill(source, 12_000)
     mirror = mirror_of([mirrored(source, "t")])

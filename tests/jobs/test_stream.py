@@ -18,6 +18,7 @@ def equal(mirror, source, target):
     return not any(differences(table, source, target) for table in mirror.tables)
 
 
+@pytest.mark.slow
 def test_state_restores_after_tables_columns_parallelism_and_markers_change(source, target, jobs, tmp_path):
     for name in "abc":
         source.run(f"CREATE TABLE {name} (id INT PRIMARY KEY, v INT, w INT); INSERT INTO {name} VALUES (1, 1, 1)")

@@ -51,6 +51,7 @@ def test_a_range_and_then_the_whole_table_are_mended_under_writes(running, sourc
     running.assert_converged()
 
 
+@pytest.mark.slow
 def test_the_stream_resumes_when_the_batch_fails(running, source, target):
     target.run(
         "DELETE FROM items WHERE id = 900; CREATE TRIGGER refuse BEFORE INSERT ON items FOR EACH ROW"
@@ -92,6 +93,7 @@ def test_a_bad_request_is_refused_before_the_stream_stops(running, source):
     assert len(running.history().operations) == 1
 
 
+@pytest.mark.slow
 def test_a_stream_stopped_on_purpose_stays_stopped(running, target):
     running.run(Stop())
     damage(target)
@@ -102,6 +104,7 @@ def test_a_stream_stopped_on_purpose_stays_stopped(running, target):
     assert running.live_jobs() == []
 
 
+@pytest.mark.slow
 def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped(running, source, target):
     damage(target)
     with writing(source):

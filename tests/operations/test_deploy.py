@@ -77,6 +77,7 @@ def test_a_failed_savepoint_fails_the_deploy_and_leaves_the_one_job_running(mirr
     mirror.assert_converged()
 
 
+@pytest.mark.slow
 def test_a_revision_that_does_not_start_gives_way_to_the_one_before(mirror, source, tmp_path):
     create_items(source)
     mirror.deploy()
@@ -138,6 +139,7 @@ def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_name
     mirror.assert_converged()
 
 
+@pytest.mark.slow
 def test_two_pipelines_that_start_at_once_on_one_server_share_no_server_id(mirror, source, target):
     create_items(source)
     create_items(source, "other")

@@ -75,6 +75,7 @@ def test_a_cluster_can_have_one_slot_and_no_state_directories(small_cluster):
     assert "checkpointing" not in small_cluster.job_manager.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_killed_job_manager_comes_back_on_its_port(small_cluster):
     small_cluster.job_manager.kill()
     assert not probe(f"{small_cluster.address.rest_url}/overview")

@@ -38,6 +38,7 @@ def cdc_table(database):
             'database-name' = '{database.name}', 'table-name' = 'items', 'scan.startup.mode' = 'snapshot')"""
 
 
+@pytest.mark.slow
 def test_the_cluster_copies_a_table_with_the_installed_connectors(flink_cluster, source, target):
     source.run("CREATE TABLE items (id INT PRIMARY KEY); INSERT INTO items VALUES (1), (2)")
     target.run("CREATE TABLE items (id INT PRIMARY KEY)")
@@ -53,6 +54,7 @@ def test_the_cluster_copies_a_table_with_the_installed_connectors(flink_cluster,
     assert target.rows("SELECT id FROM items ORDER BY id") == [(1,), (2,)]
 
 
+@pytest.mark.slow
 def test_an_extra_gateway_can_lack_a_connector(flink_cluster, source, tmp_path):
     with extra_gateway(tmp_path, flink_cluster, without_jars=["flink-sql-connector-mysql-cdc"]) as gateway:
         assert run_sql(gateway.address, "SHOW JOBS") is None
