@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.lineage.assets import alias_of, announce
 from airflow_provider_flinkcdc.model.describe import describe_check
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, PipelineBusy, did_you_mean
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations.control import Control
@@ -18,6 +24,8 @@ from airflow_provider_flinkcdc.triggers.base import Event
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
+
+    from airflow_provider_flinkcdc.lineage.datasets import Lineage
 
 OnInconclusive = Literal["fail", "retry", "skip", "pass"]
 
@@ -28,6 +36,8 @@ _PROGRESS_SECONDS = 15
 
 class FlinkCdcCheckOperator(PipelineOperator):
     """Compares the target with the source, in the worker. Differences fail the task without retries.
+
+    A pass of whole tables, behind a stream that has caught up, is an event of each one's Asset.
 
     Options left out fall back on the declaration's `check_options`. All but the last four are templated.
 
@@ -91,7 +101,11 @@ class FlinkCdcCheckOperator(PipelineOperator):
         self.max_lag = max_lag
         self.on_inconclusive = on_inconclusive
         self._progress_logged_at = 0.0
+        self._result: CheckResult | None = None
         self._note_narrowing()
+        if isinstance(self.pipeline, Pipeline):
+            # For Airflow's graph. A file's name for its pipeline is not known until the task runs.
+            self.outlets = [*self.outlets, alias_of(self.pipeline.name)]
 
     def _request(self, deadline: float) -> Check:
         # Jinja renders an optional param that was left empty as "None".
@@ -115,9 +129,38 @@ class FlinkCdcCheckOperator(PipelineOperator):
                 raise PipelineBusy(f"A {operation.kind} by {operation.caller} holds the pipeline.", operation.id)
         if self.only_if_deployed in (True, "True", "true") and history.revision is None:
             raise AirflowSkipException(f"{history.pipeline} has not been deployed yet, so there is nothing to check.")
-        result = control.check(self._declaration, request, self._log_progress)
+        deployed, started = control.deployed(), datetime.now(UTC)
+        self._result = result = control.check(self._declaration, request, self._log_progress)
         self.log.info("The check of %s:\n%s", result.pipeline, describe_check(result))
+        if result.verdict == "pass":
+            if deployed is None:
+                self.log.info("No Asset gets an event: without a stream, nothing has caught up.")
+            elif request.where is not None:
+                self.log.info("No Asset gets an event: `where` left a part of each table out.")
+            elif deployed != control.deployed():
+                self.log.info("No Asset gets an event: the pipeline was changed during the check.")
+            else:
+                self._announce(context, deployed, result, started)
         return {"outcome": result.verdict, "summary": _summary(result), "message": _headline(result)}
+
+    def _announce(self, context: Context, deployed: Definition, result: CheckResult, started: datetime) -> None:
+        from airflow_provider_flinkcdc.lineage.checks import checked_tables
+
+        tables = checked_tables(self._declaration, deployed, result, AirflowConnections())
+        whole = [table for table in tables if table.is_whole]
+        if not whole:
+            self.log.info("No Asset gets an event: nothing that was compared is known to be all of a target table.")
+        ran_every_query = {query.name for query in self._declaration.checks} <= {t.table for t in result.tables}
+        proved = isinstance(deployed, Mirror) and deployed.heartbeat
+        whole_pipeline = ran_every_query and whole == tables
+        announce(self, context, result, whole, as_of=started, proved=proved, whole_pipeline=whole_pipeline)
+
+    def _lineage(self) -> Lineage | None:
+        from airflow_provider_flinkcdc.lineage.checks import check_lineage
+
+        if self._result is None or (deployed := self._deployed()) is None:
+            return None
+        return check_lineage(self._declaration, deployed, self._result, AirflowConnections())
 
     def _log_progress(self, label: str, done: int, total: int | None) -> None:
         if time.monotonic() - self._progress_logged_at >= _PROGRESS_SECONDS:

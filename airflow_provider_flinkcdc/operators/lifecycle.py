@@ -29,6 +29,8 @@ from airflow_provider_flinkcdc.triggers.operation import OperationTrigger
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+    from airflow_provider_flinkcdc.lineage.datasets import Lineage
+
 
 class _OperationOperator(PipelineOperator):
     def _request(self, context: Context) -> Request:
@@ -47,7 +49,14 @@ class _OperationOperator(PipelineOperator):
         return OperationTrigger(operation_id=report.id, **self._trigger_arguments(context, deadline, POLL_SECONDS))
 
 
-class FlinkCdcDeployOperator(_OperationOperator):
+class _StartingOperator(_OperationOperator):
+    """Decides which tables the stream reads and writes."""
+
+    def _lineage(self) -> Lineage | None:
+        return self._stream_lineage()
+
+
+class FlinkCdcDeployOperator(_StartingOperator):
     """Converges on the declaration: a first start, nothing, a savepoint redeploy, or a resume.
 
     Ends once the job is healthy. Its first snapshot may still be running: follow with `FlinkCdcCaughtUpSensor`.
@@ -89,7 +98,7 @@ class FlinkCdcSavepointOperator(_OperationOperator):
         return Savepoint()
 
 
-class FlinkCdcRollbackOperator(_OperationOperator):
+class FlinkCdcRollbackOperator(_StartingOperator):
     """Runs an earlier definition again, from the newest state. It undoes no writes.
 
     :param to: A revision that has run. By default the last one that differs from the deployed one. Templated.
@@ -105,7 +114,7 @@ class FlinkCdcRollbackOperator(_OperationOperator):
         return Rollback(to=self.to)
 
 
-class FlinkCdcResyncOperator(_OperationOperator):
+class FlinkCdcResyncOperator(_StartingOperator):
     """Starts again from empty state and a fresh snapshot, then removes the rows that the source no longer has.
 
     :param sinks_are_empty: Go ahead though a script has sinks that only append. Templated.
@@ -194,3 +203,6 @@ class FlinkCdcBackfillOperator(_OperationOperator):
             require_moments(self._declaration, tables, column)
             self.log.info("The range is %s", where)
         return Backfill(tables=tables, where=where, **options)
+
+    def _lineage(self) -> Lineage | None:
+        return self._stream_lineage(self._chosen_tables(), backfill=self.variables or {})

@@ -22,6 +22,7 @@ from airflow_provider_flinkcdc.triggers.base import Event
 from airflow_provider_flinkcdc.triggers.sql import SqlJobTrigger
 
 if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
 
 _PROGRESS_KEY = "flinkcdc_sql_progress"
@@ -82,6 +83,12 @@ class FlinkCdcSqlOperator(BaseOperator):
         if self._run:
             self._run.kill()
 
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> OperatorLineage[Any, Any]:
+        from airflow_provider_flinkcdc.lineage.facets import operator_lineage
+        from airflow_provider_flinkcdc.lineage.scripts import script_lineage
+
+        return operator_lineage(script_lineage(self._script(), AirflowConnections()))
+
     def _drive(self, context: Context, deadline: float, event: Event | None) -> dict[str, list[str]]:
         with no_retry_on_bad_input():
             self._run = run = self._restored_run(context, deadline)
@@ -105,14 +112,17 @@ class FlinkCdcSqlOperator(BaseOperator):
             return run.begin()
         return run.go_on(event["outcome"] and JobState(event["outcome"]), overdue=event["overdue"])
 
-    def _restored_run(self, context: Context, deadline: float) -> BoundedRun:
+    def _script(self) -> UserScript:
         variables = {} if self.variables is None else self.variables
         if not isinstance(self.sql, str) or not isinstance(variables, Mapping):
             raise DeclarationError("`sql` must be one script or the path of a .sql file, and `variables` a dict.")
+        return UserScript.read(self.sql, self._source, variables)
+
+    def _restored_run(self, context: Context, deadline: float) -> BoundedRun:
         ti, store, connections = context["ti"], context["task_state_store"], AirflowConnections()
         index = f"[{ti.map_index}]" if ti.map_index is not None and ti.map_index >= 0 else ""
         return BoundedRun(
-            script=UserScript.read(self.sql, self._source, variables),
+            script=self._script(),
             connections=connections,
             rest=RestClient(connections.cluster(self.flink_conn_id)),
             job_name=f"{ti.dag_id}.{ti.task_id}{index} {ti.run_id}",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
@@ -23,7 +23,11 @@ from airflow_provider_flinkcdc.model.results import History
 from airflow_provider_flinkcdc.operations.control import Control
 
 if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
+
+    from airflow_provider_flinkcdc.lineage.datasets import Lineage
+    from airflow_provider_flinkcdc.model.program import Definition
 
 PipelineArgument = Pipeline | str | PathLike[str]
 
@@ -60,6 +64,28 @@ class PipelineTask(BaseOperator):
         self.pipeline = pipeline
         self.deferrable = deferrable
         self._narrowed: frozenset[str] = frozenset()
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> OperatorLineage[Any, Any] | None:
+        """From the ledger, since a task that was deferred remembers nothing. Asked after a failure too."""
+        from airflow_provider_flinkcdc.lineage.facets import operator_lineage
+
+        lineage = self._lineage()
+        return operator_lineage(lineage) if lineage else None
+
+    def _lineage(self) -> Lineage | None:
+        return None
+
+    def _deployed(self) -> Definition | None:
+        with Control(self._declaration.name, AirflowConnections(), "lineage") as control:
+            return control.deployed()
+
+    def _stream_lineage(
+        self, tables: Sequence[str] = (), backfill: Mapping[str, object] | None = None
+    ) -> Lineage | None:
+        from airflow_provider_flinkcdc.lineage.pipelines import lineage_of
+
+        deployed = self._deployed()
+        return lineage_of(deployed, AirflowConnections(), tables, backfill) if deployed else None
 
     def _note_narrowing(self) -> None:
         """Ends a constructor: after rendering, a field that was left out and one that came out empty look alike."""

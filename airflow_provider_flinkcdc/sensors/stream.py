@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from airflow.sdk import BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, AirflowSkipException
 
 from airflow_provider_flinkcdc.flink.rest import JobState
+from airflow_provider_flinkcdc.lineage.datasets import Lineage
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, did_you_mean
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
 from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
@@ -18,6 +20,7 @@ from airflow_provider_flinkcdc.triggers.stream import CaughtUpTrigger, JobStateT
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
+
 
 # Deferring costs several seconds, and a healthy stream answers sooner than that.
 _SECONDS_BEFORE_DEFERRING = 5
@@ -109,6 +112,10 @@ class FlinkCdcCaughtUpSensor(_PipelineSensor):
 
     def _trigger(self, **shared: Any) -> PipelineTrigger:
         return CaughtUpTrigger(tables=list(self._chosen_tables()), **shared)
+
+    def _lineage(self) -> Lineage | None:
+        stream = self._stream_lineage(self._chosen_tables())
+        return Lineage(inputs=tuple(replace(target, ancestors={}) for target in stream.outputs)) if stream else None
 
     def execute_complete(self, context: Context, event: Event) -> dict[str, Any]:
         if event["outcome"] == "stopped" and self.skip_if_stopped:

@@ -84,7 +84,7 @@ def test_parsing_opens_no_connection_and_imports_nothing_heavy():
 
     assert "airflow_provider_flinkcdc.dag_factory" in seen["modules"]
     assert seen["connections"] == []
-    assert {"pymysql", "psycopg", "scipy", "great_expectations", "pandas"} & set(seen["modules"]) == set()
+    assert {"pymysql", "psycopg", "scipy", "great_expectations", "pandas", "openlineage"}.isdisjoint(seen["modules"])
 
 
 def test_the_guide_shows_the_example_file_as_it_is():
