@@ -64,6 +64,8 @@ def _ancestors(source: DatabaseAddress, shards: Shards, present: Mapping[str, st
     found: dict[str, tuple[Ancestor, ...]] = {}
     for table in shards:
         for column in table.columns:
-            name = counterpart(column.name, list(present)) or column.name
-            found[name] = (*found.get(name, ()), Ancestor(table_at(source, table.name), column.name))
+            written = table.target_name_of(column.name)
+            name = counterpart(written, list(present)) or written
+            ancestor = Ancestor(table_at(source, table.name), column.name, table.disguise_of(column.name))
+            found[name] = (*found.get(name, ()), ancestor)
     return found

@@ -1,4 +1,4 @@
-"""A mirror on the real servers, whose source has an excluded column, a renamed table and shards."""
+"""A mirror on the real servers, with shards, and with columns that are excluded, renamed, hashed and masked."""
 
 import json
 import uuid
@@ -17,7 +17,13 @@ from tests.support.stack import ScratchDatabase, scratch_database
 
 TABLES = [
     {"name": "orders", "exclude_columns": ["cost"]},
-    {"name": "people", "target": "dim people"},
+    {
+        "name": "people",
+        "target": "dim people",
+        "rename_columns": {"id": "person", "email": "email_hash"},
+        "hash_columns": ["email"],
+        "mask_columns": {"phone": "guava5"},
+    },
     {"match": r"log_\d", "target": "logs"},
 ]
 

@@ -8,7 +8,14 @@ from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 
 COLUMNS = [Column(name=name, type="bigint", full_type="bigint") for name in ("id", "phone", "cost")]
-PEOPLE = MirroredTable(source=Table(name="people", columns=COLUMNS), target="people", key=["id"], excluded=["cost"])
+PEOPLE = MirroredTable(
+    source=Table(name="people", columns=COLUMNS),
+    target="people",
+    key=["id"],
+    excluded=["cost"],
+    renamed=[("phone", "digest")],
+    hashed=["phone"],
+)
 
 
 def output(monkeypatch, target):
@@ -23,7 +30,7 @@ def output(monkeypatch, target):
 def test_a_topic_has_flinks_types(monkeypatch):
     topic = output(monkeypatch, {"conn_type": "kafka", "host": "broker"})
 
-    assert topic.columns == {"id": "BIGINT", "phone": "BIGINT"}
+    assert topic.columns == {"id": "BIGINT", "digest": "STRING"}
     assert set(topic.ancestors) == set(topic.columns)
 
 
@@ -31,4 +38,4 @@ def test_a_target_that_refuses_the_login_costs_only_its_schema(monkeypatch, targ
     table = output(monkeypatch, json.loads(target.airflow_json) | {"password": "outdated"})
 
     assert (table.location.name, table.columns) == (f"{target.name}.people", {})
-    assert set(table.ancestors) == {"id", "phone"}
+    assert set(table.ancestors) == {"id", "digest"}

@@ -99,6 +99,13 @@ def test_a_deferred_deploy_gives_tables_schemas_and_columns(shop, dags, events):
         "ID": [("orders.id", "IDENTITY", False)],
         "total": [("orders.total", "IDENTITY", False)],
     }
+    assert ancestry(outputs["dim people"]) == {
+        "person": [("people.id", "IDENTITY", False)],
+        "name": [("people.name", "IDENTITY", False)],
+        "email_hash": [("people.email", "TRANSFORMATION", True)],
+        "phone": [("people.phone", "TRANSFORMATION", True)],
+    }
+    assert list(schema(outputs["dim people"])) == ["person", "name", "email_hash", "phone"]
     assert ancestry(outputs["logs"]) == {"id": [("log_1.id", "IDENTITY", False), ("log_2.id", "IDENTITY", False)]}
 
 
