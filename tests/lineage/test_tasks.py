@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -15,9 +16,19 @@ from airflow.sdk.listener import get_listener_manager
 from airflow.utils.session import create_session
 from sqlalchemy import delete, select
 
-from airflow_provider_flinkcdc import pipeline_dags
-from airflow_provider_flinkcdc.operators import FlinkCdcBackfillOperator, FlinkCdcCheckOperator, FlinkCdcSqlOperator
+from airflow_provider_flinkcdc import QueryCheck, SqlPipeline, pipeline_dags
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model.requests import Deploy
+from airflow_provider_flinkcdc.operations.control import Control
+from airflow_provider_flinkcdc.operators import (
+    FlinkCdcBackfillOperator,
+    FlinkCdcCheckOperator,
+    FlinkCdcDeployOperator,
+    FlinkCdcSqlOperator,
+    FlinkCdcStopOperator,
+)
 from tests.lineage.events import Events, ancestry, by_name, findings, schema
+from tests.support.waiting import wait_until
 
 
 def forget_settings():
@@ -200,3 +211,61 @@ def test_a_deferred_script_gives_its_tables(shop, events, run_dag):
         (f"{shop.source.name}.orders", {"total": "DECIMAL(10, 2)"}),
         (f"{shop.target.name}.takings", {"total": "DECIMAL(20, 2)"}),
     ]
+
+
+@pytest.mark.slow
+def test_a_deploy_during_a_check_voids_its_event(shop, due, run_dag):
+    lock = f"SELECT id FROM orders WHERE GET_LOCK('{shop.name}', 200)"
+    query = QueryCheck(name="held", source_query=lock, target_query="SELECT id FROM orders", key=["id"])
+    waiting = f"SELECT 1 FROM information_schema.processlist WHERE user = '{shop.name}' AND state = 'User lock'"
+    control, holder = Control(shop.name, AirflowConnections(), "the test"), shop.source.connect()
+    holder.cursor().execute(f"SELECT GET_LOCK('{shop.name}', 0)")
+
+    def deploy():
+        with control, holder:
+            wait_until(lambda: shop.source.rows(waiting), timeout=120)
+            control.run(Deploy(pipeline=shop.pipeline.but(checkpoint_interval=5)), timeout=180)
+
+    with new_dag() as dag:
+        FlinkCdcCheckOperator(task_id="check", pipeline=shop.pipeline.but(checks=(query,)))
+    with ThreadPoolExecutor() as pool:
+        deployed = pool.submit(deploy)
+        run = run_dag(dag)
+    deployed.result()
+
+    assert (run.xcoms["check", "return_value"]["verdict"], asset_events(dag), due()) == ("pass", [], set())
+
+
+@pytest.mark.slow
+def test_a_script_that_fills_postgres_is_announced_without_proof(shop, events, run_dag, make_database, monkeypatch):
+    warehouse = make_database("postgres")
+    warehouse.run("CREATE TABLE sales (id INT PRIMARY KEY)")
+    monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", warehouse.airflow_json)
+    script = shop.file.with_name("sales.sql")
+    script.write_text("""
+        CREATE TABLE a (id INT, PRIMARY KEY (id) NOT ENFORCED)
+        WITH ('connector' = 'mysql-cdc', 'airflow.conn-id' = 'source', 'table-name' = 'orders');
+        CREATE TABLE b (id INT, PRIMARY KEY (id) NOT ENFORCED)
+        WITH ('connector' = 'jdbc', 'airflow.conn-id' = 'warehouse', 'table-name' = 'sales');
+        INSERT INTO b SELECT id FROM a;
+    """)
+    query = QueryCheck(name="q", source_query="SELECT id FROM orders", target_query="SELECT id FROM sales", key=["id"])
+    ends = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "warehouse"}
+    pipeline = SqlPipeline(name=f"{shop.name}_sales", script=script, checks=[query], **ends)
+    with new_dag() as dag:
+        deploy = FlinkCdcDeployOperator(task_id="deploy", pipeline=pipeline)
+        (
+            deploy
+            >> FlinkCdcCheckOperator(task_id="check", pipeline=pipeline)
+            >> FlinkCdcStopOperator(task_id="stop", pipeline=pipeline)
+        )
+
+    assert run_dag(dag).state == "success"
+
+    ((_, uri, extra),) = asset_events(dag)
+    assert uri == f"postgres://{warehouse.host}:{warehouse.port}/{warehouse.name}/public/sales"
+    assert (extra["proved"], extra["compared"]) == (False, 2)
+    deployed, checked, stopped = (events.of(dag.dag_id, task)[-1] for task in ("deploy", "check", "stop"))
+    assert (set(by_name(deployed["inputs"])), set(by_name(deployed["outputs"]))) == ({"orders"}, {"public.sales"})
+    assert findings(by_name(checked["inputs"])["public.sales"]) == [("q", "equals_source", True)]
+    assert stopped["inputs"] == stopped["outputs"] == []
