@@ -56,14 +56,21 @@ class Airflow(Service):
 
     :param env: more environment variables, such as ``AIRFLOW_CONN_*``. They override the sandbox's settings.
     :param port: the port of the UI and the REST API; a free one by default.
+    :param url_path: such as ``/airflow``, for an Airflow that is not at the root of its host.
     """
 
     def __init__(
-        self, directory: Path, dags_folder: Path, *, env: Mapping[str, str] | None = None, port: int | None = None
+        self,
+        directory: Path,
+        dags_folder: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        port: int | None = None,
+        url_path: str = "",
     ) -> None:
         home = directory.absolute()
         port = port or free_port()
-        self.url = f"http://{HOST}:{port}"
+        self.url = f"http://{HOST}:{port}{url_path}"
         self.log_dir = home / "logs"
         self.client = AirflowClient(self.url)
         # With this environment, the `airflow` command works on the same installation.
@@ -94,10 +101,7 @@ class Airflow(Service):
         self._migrated = False
 
     def start(self) -> None:
-        if not self._migrated:
-            self.log_dir.mkdir(parents=True, exist_ok=True)
-            run(_airflow(["db", "migrate"], self.env), self.log_dir / "migrate.log", timeout=300)
-            self._migrated = True
+        self._migrate()
         start_together(self.api_server, self.triggerer, self.dag_processor)
         try:
             # Last, since a scheduled task fails if it starts before the API server answers.
@@ -114,6 +118,23 @@ class Airflow(Service):
     def kill(self) -> None:
         for component in self._components:
             component.kill()
+
+    def start_ui(self) -> None:
+        """Only the API server, with the DAGs parsed once. Nothing is scheduled."""
+        self._migrate()
+        self.api_server.launch()
+        try:
+            run(_airflow(["dags", "reserialize"], self.env), self.log_dir / "reserialize.log", timeout=300)
+            self.api_server.wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+
+    def _migrate(self) -> None:
+        if not self._migrated:
+            self.log_dir.mkdir(parents=True, exist_ok=True)
+            run(_airflow(["db", "migrate"], self.env), self.log_dir / "migrate.log", timeout=300)
+            self._migrated = True
 
 
 def _airflow(args: Sequence[str], env: Mapping[str, str]) -> Command:
