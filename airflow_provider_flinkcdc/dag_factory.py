@@ -17,10 +17,11 @@ from airflow_provider_flinkcdc.operators import (
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
     FlinkCdcDeployOperator,
-    FlinkCdcReconcileOperator,
+    FlinkCdcWatchOperator,
 )
 from airflow_provider_flinkcdc.operators.check import OnInconclusive
 from airflow_provider_flinkcdc.operators.interval import within_interval
+from airflow_provider_flinkcdc.operators.watch import OnAlert
 from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
 from airflow_provider_flinkcdc.timetable import DaysOnRequest
 
@@ -34,6 +35,7 @@ def pipeline_dags(
     *,
     check_schedule: ScheduleArg = "@hourly",
     watch_schedule: ScheduleArg = "*/5 * * * *",
+    on_alert: OnAlert = None,
     on_inconclusive: OnInconclusive = "retry",
     deferrable: bool = True,
     default_args: dict[str, Any] | None = None,
@@ -46,8 +48,9 @@ def pipeline_dags(
 
     :param pipeline: For YAML files, call this on each of `load_pipelines(path)`.
     :param check_schedule: None checks only on request.
-    :param watch_schedule: How often interrupted operations are finished, a dead job is brought back, and a
-        savepoint is taken if one is due.
+    :param watch_schedule: How often lag is measured, problems are looked for, interrupted operations are finished, a
+        dead job is brought back, and a savepoint is taken if one is due.
+    :param on_alert: Notifiers, called once when a problem starts and once when it clears, with `alert` in the context.
     :param on_inconclusive: What a check without an answer does: `retry`, `fail`, `skip` or `pass`.
     :param deferrable: False keeps long waits in the worker, for an Airflow without a triggerer.
     :param default_args: For every task, such as `retries`, `pool` or `on_failure_callback`.
@@ -89,8 +92,8 @@ def pipeline_dags(
         dags["backfill"] = _script_backfill_dag(pipeline, new_dag, task, on_inconclusive)
     if pipeline.tables or pipeline.checks:
         dags["check"] = _check_dag(pipeline, new_dag, task, on_inconclusive, check_schedule)
-    with new_dag("watch", f"Finish interrupted operations on {name}, and revive its job.", watch_schedule) as watch:
-        FlinkCdcReconcileOperator(task_id="reconcile", timeout=timedelta(minutes=30), **task)
+    with new_dag("watch", f"Keep {name} running, measure its lag, and alert.", watch_schedule) as watch:
+        FlinkCdcWatchOperator(task_id="watch", on_alert=on_alert, timeout=timedelta(minutes=30), **task)
 
     return dags | {"watch": watch}
 

@@ -84,6 +84,19 @@ class Checkpoints:
     """The newest complete checkpoint or savepoint."""
     restored_from: str | None = None
     restores: int = 0
+    failure: str | None = None
+    """Of the newest checkpoint, if none has completed since."""
+    pending_since: float | None = None
+
+
+@dataclass(frozen=True)
+class Vertex:
+    """A chain of operators."""
+
+    id: str
+    description: str
+    """HTML."""
+    max_parallelism: int
 
 
 @dataclass(frozen=True)
@@ -155,8 +168,13 @@ class RestClient:
             return Checkpoints()
         latest = answer["latest"]
         complete = [_checkpoint(latest[kind]) for kind in ("completed", "savepoint") if latest[kind]]
+        failed = latest["failed"]
+        unanswered = failed and all(checkpoint.id < failed["id"] for checkpoint in complete)
+        pending = (entry["trigger_timestamp"] / 1000 for entry in answer["history"] if entry["status"] == "IN_PROGRESS")
         return Checkpoints(
             latest=max(complete, key=lambda checkpoint: checkpoint.id, default=None),
+            failure=redact(failed["failure_message"] or "", self._api.secrets) if unanswered else None,
+            pending_since=min(pending, default=None),
             restored_from=latest["restored"] and latest["restored"]["external_path"],
             restores=answer["counts"]["restored"],
         )
@@ -222,9 +240,15 @@ class RestClient:
     def run_jar(self, jar_id: str, request: dict[str, Any]) -> None:
         self._api.send("POST", f"/jars/{jar_id}/run", request, patience=_JAR_SECONDS)
 
-    def plan_jar(self, jar_id: str, request: dict[str, Any]) -> None:
-        """Runs the jar's `main`, and starts no job."""
-        self._api.send("POST", f"/jars/{jar_id}/plan", request, patience=_JAR_SECONDS)
+    def plan_jar(self, jar_id: str, request: dict[str, Any]) -> set[str]:
+        """Runs the jar's `main`, and starts no job. Gives the ids of its vertices, by which state finds them."""
+        answer = self._api.send("POST", f"/jars/{jar_id}/plan", request, patience=_JAR_SECONDS)
+        return {node["id"] for node in answer["plan"]["nodes"]}
+
+    def vertices(self, job_id: str) -> list[Vertex]:
+        job = self._api.get(f"/jobs/{job_id}")
+        limits = {vertex["id"]: vertex["maxParallelism"] for vertex in job["vertices"]}
+        return [Vertex(node["id"], node["description"], limits[node["id"]]) for node in job["plan"]["nodes"]]
 
     def source_metric(self, job_id: str, name: str) -> dict[str, float]:
         """The metric's value at each source reader. Flink refreshes these every ten seconds, and only when asked."""

@@ -76,9 +76,9 @@ class Session(ABC):
             raise Rejected(f"A statement gave more than {MAX_ROWS:,} rows. Add a LIMIT, or INSERT them somewhere.")
         return rows
 
-    def explain(self) -> str:
+    def explain(self, detail: str = "") -> str:
         """Plans the script's job, which checks its SQL and its connectors' options, and starts nothing."""
-        ((plan,),) = self.execute(f"EXPLAIN {statement_set(self._script.inserts)}")
+        ((plan,),) = self.execute(" ".join(filter(None, ["EXPLAIN", detail, statement_set(self._script.inserts)])))
         return str(plan)
 
     def submit(self, job_id: str, restore_from: str | None) -> None:

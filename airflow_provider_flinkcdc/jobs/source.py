@@ -89,6 +89,10 @@ class Source(ABC):
         """How much log the source keeps for this pipeline's sake."""
         return None
 
+    def log_shortage(self, mirror: Mirror, database: Database, first_server_id: int) -> str | None:
+        """For a log that is kept by size: says so if this pipeline's share is running out."""
+        return None
+
     def release(self, mirror: Mirror, database: Database, first_server_id: int) -> str:
         """Frees what the pipeline holds at the source, and says what that was. Harmless to repeat."""
         if mirror.heartbeat and database.describe(database.dialect.fold(mirror.marker_table)):

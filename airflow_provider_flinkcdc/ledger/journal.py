@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,7 +14,7 @@ from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, operations, pipelines, restore_points, revisions, suspects
 from airflow_provider_flinkcdc.model.results import CheckSummary, RestorePoint, RevisionSummary
 from airflow_provider_flinkcdc.model.value import Value
-from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key
+from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key, TableVerdict
 
 _NEWEST = 50
 
@@ -65,8 +65,22 @@ class Journal:
             for row in rows
         )
 
-    def operations(self) -> list[OperationRecord]:
-        return [operation_record(row) for row in self._newest(operations.c.id, list(operations.c))]
+    def standing_verdicts(self, tables: Collection[str]) -> dict[str, TableVerdict]:
+        """Each table's newest pass or failure. A check of other tables, or one without an answer, changes neither."""
+        query = select(checks.c.body).where(checks.c.pipeline == self._name, checks.c.verdict != "inconclusive")
+        standing: dict[str, TableVerdict] = {}
+        with self._store.transaction() as connection:
+            bodies = connection.scalars(query.order_by(checks.c.id.desc()).limit(_NEWEST)).all()
+        for body in bodies:
+            if standing.keys() >= set(tables):
+                break
+            for found in CheckResult.model_validate_json(body).tables:
+                if found.table in tables and found.verdict != "inconclusive":
+                    standing.setdefault(found.table, found)
+        return standing
+
+    def operations(self, limit: int = _NEWEST) -> list[OperationRecord]:
+        return [operation_record(row) for row in self._newest(operations.c.id, list(operations.c), limit)]
 
     def revisions(self) -> tuple[RevisionSummary, ...]:
         return tuple(

@@ -84,6 +84,13 @@ class Ledger:
         with self._store.transaction() as connection:
             return (connection.scalar(query) or 0) + 1
 
+    def other_owner(self, job_id: str) -> str | None:
+        """Another pipeline that runs this job, or has."""
+        query = select(pipelines.c.name).where(~self._mine, pipelines.c.state.contains(job_id, autoescape=True))
+        with self._store.transaction() as connection:
+            owner: str | None = connection.scalar(query.limit(1))
+        return owner
+
     def operation(self, operation_id: int) -> OperationRecord:
         query = select(operations).where(operations.c.id == operation_id, operations.c.pipeline == self.name)
         with self._store.transaction() as connection:

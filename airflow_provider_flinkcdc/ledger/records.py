@@ -67,6 +67,11 @@ class PipelineState(Value):
     """For a source that lets go of its log as it is read: how far it had got when `restore_point` was the newest
     state. Empty if it could not be asked; None if a job has read on since."""
     is_retired: bool = False
+    adopted_job: str | None = None
+    """A job that somebody else started. While it is `job_id`, the job does not run with our settings."""
+    revivals: int = 0
+    """How many times in a row `reconcile` has had to bring the job back."""
+    revived_at: float = 0
     restored_from: str | None = None
     """What the newest job was started from. Flink needs it until that job has completed a checkpoint."""
     savepoints: tuple[str, ...] = ()
@@ -96,6 +101,10 @@ class PipelineState(Value):
     """Tables whose target held rows before the pipeline took it over. Only a backfill or a resync removes those."""
     known_targets: tuple[str, ...] = ()
     """Every target table that the pipeline has written to."""
+
+    @property
+    def runs_as_found(self) -> bool:
+        return not self.job_ended and self.job_id == self.adopted_job
 
     @property
     def unfinished(self) -> tuple[str, ...]:
@@ -202,8 +211,10 @@ class Operation(Value):
     warnings: tuple[str, ...] = ()
     revision: int | None = None
     """The one to run afterwards."""
+    leaving: int | None = None
+    """The deployed revision, if its job is on another cluster than that one's."""
     tables: tuple[str, ...] = ()
-    """Of that revision."""
+    """Of the revision to run."""
     previous_tables: tuple[str, ...] = ()
     traits: Traits = Traits()
     resume: bool = False
@@ -233,6 +244,8 @@ class Operation(Value):
     """The last message, while only old savepoints remain to be disposed of."""
     rows_removed: int = 0
     rows_rewritten: int = 0
+    stopped_at: float | None = None
+    longest_pause: float | None = None
 
     # Bookkeeping of the current phase.
     since: float | None = None
@@ -248,6 +261,12 @@ class Operation(Value):
     rejections: tuple[str, ...] = ()
     unreachable_since: float | None = None
     outage: str | None = None
+
+    @property
+    def host(self) -> int | None:
+        """The revision whose cluster has the job."""
+        not_moved_yet = self.job_id is not None and self.phase in ("alter", "stop") and not self.lost_while_starting
+        return self.leaving if self.leaving and not_moved_yet else self.revision
 
     @property
     def lets_the_stream_run(self) -> bool:

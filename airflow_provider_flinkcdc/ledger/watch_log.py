@@ -65,6 +65,14 @@ class WatchLog:
             row = connection.execute(query).first()
         return None if row is None else reading_of(row)
 
+    def last_caught_up_at(self) -> float | None:
+        """When the stream was last seen to keep up, or else when the readings begin."""
+        mine = select(readings.c.taken_at).where(readings.c.pipeline == self._name).limit(1)
+        newest = mine.where(readings.c.body.contains('"phase":"streaming"')).order_by(readings.c.id.desc())
+        with self._store.transaction() as connection:
+            taken_at: float | None = connection.scalar(newest) or connection.scalar(mine.order_by(readings.c.id))
+        return taken_at
+
     def alerts(self) -> list[AlertRecord]:
         """Those that fire, and the newest of the others, oldest first."""
         mine = select(alerts).where(alerts.c.pipeline == self._name)

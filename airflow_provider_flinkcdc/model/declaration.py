@@ -38,6 +38,7 @@ from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
 MAX_CHECKPOINT_INTERVAL = 86_400
+MAX_LAG = 86_400
 KINDS = ("mirror", "sql", "jar", "cdc-yaml")
 EVERY_TABLE = "*"
 """In `tables`, it stands for all that are not named otherwise. `tables: all` is short for it alone."""
@@ -238,6 +239,8 @@ class BasePipeline(Declared):
     savepoint_interval: Annotated[Number, Field(ge=0)] = SAVEPOINT_INTERVAL
     """Seconds after which `reconcile` takes another savepoint; 0 for never."""
     keep_savepoints: Count = KEEP_SAVEPOINTS
+    max_lag: Annotated[Number, Field(ge=1, le=MAX_LAG)] = 300.0
+    """Seconds that the target may be behind before the watch alerts."""
     check_options: CheckOptions = Field(default_factory=CheckOptions)
 
     _origin: Origin = PrivateAttr(default=Origin("the declaration"))
@@ -313,6 +316,7 @@ class MirrorPipeline(BasePipeline):
             savepoint_dir: str | None = None,
             savepoint_interval: float = ...,
             keep_savepoints: int = ...,
+            max_lag: float = ...,
             on_new_column: OnNewColumn = ...,
             snapshot_rows_per_second: int | None = None,
             check_options: CheckOptions = ...,

@@ -43,7 +43,14 @@ class Savepoint(Value):
 
 
 class Reconcile(Value):
-    pass
+    backs_off: bool = False
+    """Leave a job that keeps dying down for a while."""
+
+
+class Adopt(Value):
+    pipeline: Pipeline
+    job_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
+    """By default the live job that has the pipeline's name."""
 
 
 class Pacing(Value):
@@ -77,7 +84,7 @@ class Repair(Value):
     """By source table, the keys to rewrite, as a check gave them."""
 
 
-Request = Deploy | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | Backfill | Repair
+Request = Deploy | Adopt | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | Backfill | Repair
 
 
 class Check(Value):

@@ -9,10 +9,21 @@ from pydantic import Field
 
 from airflow_provider_flinkcdc.model.value import Value
 
-Kind = Literal["deploy", "resync", "rollback", "stop", "retire", "savepoint", "reconcile", "backfill", "repair"]
+Kind = Literal[
+    "deploy", "adopt", "resync", "rollback", "stop", "retire", "savepoint", "reconcile", "backfill", "repair"
+]
 
 AlertKind = Literal[
-    "unreachable", "dead", "restarting", "checkpoints", "lag", "drift", "check", "retention", "operation"
+    "unreachable",
+    "dead",
+    "restarting",
+    "checkpoints",
+    "lag",
+    "drift",
+    "harmful_drift",
+    "check",
+    "retention",
+    "operation",
 ]
 
 
@@ -101,6 +112,8 @@ class OperationReport(Result):
     savepoint: str | None = None
     warnings: tuple[str, ...] = ()
     progress: BackfillProgress | None = None
+    pause_seconds: float | None = None
+    """The longest time from asking the job to stop until the next one ran."""
     started_at: datetime
     finished_at: datetime | None = None
 
@@ -148,6 +161,8 @@ class Status(Result):
     """Not right, however far the stream is, until an operation has gone over them."""
     operation: OperationReport | None = None
     """The open one."""
+    alerts: tuple[Alert, ...] = ()
+    """Those that fired when the watch last ran."""
 
 
 class Reading(Value):

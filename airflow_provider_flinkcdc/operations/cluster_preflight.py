@@ -21,10 +21,9 @@ def configured_directory(config: Mapping[str, str], setting: str) -> str:
 
 
 def cluster_problems(
-    cluster: RestClient, definition: BaseDefinition, state: PipelineState, replaced: BaseDefinition | None
+    cluster: RestClient, definition: BaseDefinition, state: PipelineState, freed: int
 ) -> list[Problem]:
-    """`replaced` is what the live job runs, if there is one."""
-    conn_id, freed = definition.flink_conn_id, replaced.parallelism if replaced else 0
+    conn_id = definition.flink_conn_id
     return [
         *directory_problems(conn_id, checkpoint_dir=definition.checkpoint_dir, savepoint_dir=definition.savepoint_dir),
         *slot_problems(conn_id, cluster.overview(), cluster.config(), definition.parallelism, freed),
@@ -66,8 +65,8 @@ def other_job_problems(cluster: RestClient, name: str, state: PipelineState) -> 
     problems = [
         Problem(
             message=f"Job {job_id} on {conn_id} is named {name}, and this ledger does not know it.",
-            fix="If another ledger manages it, point flinkcdc_ledger at that one. Otherwise cancel the job, or rename"
-            " the pipeline.",
+            fix="If another ledger manages it, point flinkcdc_ledger at that one. Otherwise take it over with"
+            " `flinkcdc adopt`, cancel it, or rename the pipeline.",
         )
         for job_id in strangers(cluster.jobs(), name, state)
     ]

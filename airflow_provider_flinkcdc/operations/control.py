@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import LEASE_SECONDS, Ledger
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
 from airflow_provider_flinkcdc.ledger.store import Store
+from airflow_provider_flinkcdc.ledger.watch_log import WatchLog
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connections
 from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
 from airflow_provider_flinkcdc.model.program import Definition
@@ -23,6 +24,8 @@ from airflow_provider_flinkcdc.operations.opening import Opener, digest
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.status import report, status
+from airflow_provider_flinkcdc.operations.telling import Recipients, tell
+from airflow_provider_flinkcdc.operations.watching import Look
 
 RESUME_SECONDS = 120
 """How long a caller that has given up goes on driving, so that the stream is not left stopped."""
@@ -43,6 +46,7 @@ class Control:
         self._store = Store(connections.database(LEDGER_CONN_ID))
         self._ledger = Ledger(self._store, name)
         self._journal = Journal(self._store, name)
+        self._watch_log = WatchLog(self._store, name)
         self._servers = Servers(connections)
         self._performer = Performer(self._servers, self._ledger)
         self._last_report: OperationReport | None = None
@@ -55,7 +59,18 @@ class Control:
             self._performer.close()
 
     def status(self) -> Status:
-        return status(self._servers, self._ledger, self._journal)
+        return self._with_alerts(status(self._servers, self._ledger, self._journal))
+
+    def watch(self, pipeline: Pipeline) -> Status:
+        """Looks for problems and records them. A stream that is behind makes it wait for up to `max_lag`."""
+        return self._with_alerts(Look(self._servers, self._ledger, self._journal, self._watch_log, pipeline).take())
+
+    def tell(self, recipients: Recipients) -> dict[str, Exception]:
+        return tell(self._watch_log, recipients)
+
+    def is_being_driven(self) -> bool:
+        record = self._ledger.read()
+        return bool(record.open_operation and record.now - record.open_operation.touched_at <= LEASE_SECONDS)
 
     def deployed(self) -> Definition | None:
         revision = self._ledger.read().state.revision
@@ -162,6 +177,9 @@ class Control:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _with_alerts(self, found: Status) -> Status:
+        return found.but(alerts=tuple(each.alert for each in self._watch_log.alerts() if each.alert.state == "firing"))
 
     def _join(self, record: PipelineRecord, current: OperationRecord, request: Request) -> OperationReport:
         operation = current.operation

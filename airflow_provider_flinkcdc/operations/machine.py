@@ -29,7 +29,7 @@ def _step(lease: Lease, ledger: Ledger, servers: Servers, performer: Performer) 
     if current is None:
         return False
     operation = current.operation
-    cluster = servers.cluster_of(ledger.revision(operation.revision).definition) if operation.revision else None
+    cluster = servers.cluster_of(ledger.revision(operation.host).definition) if operation.host else None
     try:
         step = decide(record.state, operation, observe(cluster, record, current))
     except Unreachable as outage:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
+from airflow_provider_flinkcdc.flink.rest import Vertex
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Operation, PipelineRecord, PipelineState, Revision, Work
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import (
+    Adopt,
     Backfill,
     Deploy,
     Reconcile,
@@ -27,7 +30,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Stop,
 )
 from airflow_provider_flinkcdc.model.results import Drift, Kind, Problem
-from airflow_provider_flinkcdc.operations import slicing, vetting
+from airflow_provider_flinkcdc.operations import adopting, back_off, slicing, vetting
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.costs import own_pacing, traits_of
@@ -42,6 +45,7 @@ from airflow_provider_flinkcdc.operations.steps import Step, joined
 
 _KINDS: dict[type, Kind] = {
     Deploy: "deploy",
+    Adopt: "adopt",
     Resync: "resync",
     Rollback: "rollback",
     Stop: "stop",
@@ -90,6 +94,8 @@ class Opener:
         match request:
             case Deploy():
                 return self._deploy(request, self.plan(request.pipeline, restart=request.restart))
+            case Adopt():
+                return self._adopt(request)
             case Resync():
                 return self._deploy(request, self.plan(request.pipeline, resync=request))
             case Retire():
@@ -109,7 +115,7 @@ class Opener:
             case _:
                 assert_never(request)
 
-    def _deploy(self, request: Deploy | Resync | Rollback, planned: Planned) -> Opening:
+    def _deploy(self, request: Deploy | Adopt | Resync | Rollback, planned: Planned) -> Opening:
         plan, definition, revision = planned.plan, planned.definition, planned.revision
         self._refuse_for([problem for problem in plan.problems if not problem.warning])
         if isinstance(request, Deploy) and request.expect not in (None, plan.hash):
@@ -139,14 +145,52 @@ class Opener:
             ddl=planned.ddl,
             resume=True,
             revision=number,
+            leaving=planned.leaving,
             load=planned.load and planned.load.but(planned_at=self._state.load),
             warnings=warnings,
         )
-        state = self._state.but(
+        return Opening(self._owning(planned), operation, revision)
+
+    def _owning(self, planned: Planned) -> PipelineState:
+        return self._state.but(
             known_targets=joined(self._state.known_targets, planned.targets),
             inexact_in_a_snapshot=joined(self._state.inexact_in_a_snapshot, planned.inexact),
+            revivals=0,
+        )
+
+    def _adopt(self, request: Adopt) -> Opening:
+        """The job becomes the pipeline's own as the operation opens. The rest is a redeploy."""
+        pipeline, cluster = request.pipeline, self._servers.cluster(request.pipeline.flink_conn_id)
+        job = adopting.job_to_adopt(cluster, self._ledger, self._state, request.job_id)
+        if job is None and self._state.runs_as_found:
+            return self._deploy(request, self.plan(pipeline))
+        if job is None:
+            return self._nothing(request, f"Nothing to adopt. Job {self._state.job_id} is its own.")
+        self._refuse_for(
+            other_job_problems(cluster, pipeline.name, self._state.but(retired=(*self._state.retired, job.id)))
+        )
+        found = PipelineState(job_id=job.id, job_ended=False, cluster_url=cluster.address.rest_url)
+        vertices = cluster.vertices(job.id)
+        planned = self._plan_as_new(pipeline, replace(self._record, state=found), vertices)
+        self._refuse_for([problem for problem in planned.plan.problems if not problem.warning])
+        self._refuse_for(adopting.misfits(self._servers, self._performer, self._record, planned, vertices))
+        number = self._ledger.next_revision_number()
+        revision = planned.revision and planned.revision.but(number=number, changes=(f"Adopt job {job.id}.",))
+        state = adopting.with_job(self._owning(planned), job.id, cluster.address.rest_url, number, self._record.now)
+        warnings = (*(str(problem) for problem in planned.plan.problems if not problem.inexact), adopting.UNSEEN)
+        fields = {"revision": number, "job_id": job.id, "previous_tables": planned.definition.table_names}
+        goal = f"Adopted job {job.id}, and went on from its state as revision {number}."
+        operation = self._operation(
+            request, goal, planned.definition, phase="stop", resume=True, warnings=warnings, **fields
         )
         return Opening(state, operation, revision)
+
+    def _plan_as_new(self, pipeline: Pipeline, record: PipelineRecord, vertices: list[Vertex]) -> Planned:
+        if isinstance(pipeline, MirrorPipeline):
+            planner = Planner(self._servers, self._ledger, self._performer, record)
+            return planner.plan(pipeline, resync=True, marker_generation=adopting.marker_generation(vertices))
+        program_planner = ProgramPlanner(self._servers, self._ledger, self._performer, record)
+        return program_planner.plan(program_planner.resolve(pipeline))
 
     def _roll_back(self, request: Rollback) -> Opening:
         self._deployed()
@@ -201,8 +245,14 @@ class Opener:
             return self._tidy(request, self._current)
         stream = observe_stream(self._servers.cluster_of(self._current), self._state)
         if stream is None or not stream.job.is_alive:
+            if request.backs_off and (rest := back_off.seconds_left(self._state, self._record.now)):
+                raise Refused(
+                    f"{self._record.name}: the job has died again after being brought back {self._state.revivals}"
+                    f" times, so the watch waits {duration(rest)}. Mend the cause, and run `flinkcdc reconcile`."
+                )
             self._prepare_resume(self._current)
-            return Opening(self._state, self._operation(request, "Brought the stream back.", phase="stop", resume=True))
+            operation = self._operation(request, "Brought the stream back.", phase="stop", resume=True)
+            return Opening(back_off.after_revival(self._state, self._record.now), operation)
         drift = self._drift(self._current)
         warnings = tuple(found.message for found in drift)
         if stream.is_failing and len(stream.failures) > 2:

@@ -59,7 +59,7 @@ class Performer:
         if launcher := self._launcher(definition, first_server_id):
             launcher.prepare()
         else:
-            self.prepare(definition, self._stream_script(definition, first_server_id))
+            self.prepare(definition, self.stream_script(definition, first_server_id))
 
     def prepare(self, definition: Definition, script: Script) -> None:
         """Has Flink plan the job, and keeps the session for its submission."""
@@ -80,7 +80,8 @@ class Performer:
         operation = step.operation
         revision = self._ledger.revision(operation.revision or 0)
         definition = revision.definition
-        cluster = self._servers.cluster_of(definition)
+        host = self._ledger.revision(operation.host or 0).definition
+        cluster = self._servers.cluster_of(host)
         job_id, trigger_id = step.state.job_id or "", operation.trigger_id or ""
         match action:
             case TakeSavepoint(then_stop):
@@ -99,7 +100,7 @@ class Performer:
             case SubmitBatch():
                 self._submit(definition, self._work_script(definition, step), operation.batch_id or "", None, lease)
             case FindState():
-                return self._find_state(step, definition)
+                return self._find_state(step, definition, host.flink_conn_id)
             case Dispose(path):
                 cluster.dispose_savepoint(path)
                 return step.set_state(savepoints=without(step.state.savepoints, (path,)))
@@ -130,7 +131,7 @@ class Performer:
             definition, self._servers.cluster_of(definition), self._servers.connections, first_server_id
         )
 
-    def _stream_script(self, definition: Definition, first_server_id: int) -> Script:
+    def stream_script(self, definition: Definition, first_server_id: int) -> Script:
         if isinstance(definition, Program):
             return sql_job.stream_script(definition, self._servers.connections, first_server_id)
         source, target = self._servers.databases_of(definition)
@@ -150,7 +151,7 @@ class Performer:
             launcher.prepare()
             lease.confirm()
             return launcher.submit(job_id, restore_from)
-        script = self._stream_script(definition, first_server_id)
+        script = self.stream_script(definition, first_server_id)
         if isinstance(definition, Mirror):
             source = self._servers.source(definition.source_conn_id)
             engine = source_for(source.address)
@@ -192,11 +193,11 @@ class Performer:
                 if not ready:
                     raise
 
-    def _find_state(self, step: Step, definition: Definition) -> Step:
+    def _find_state(self, step: Step, definition: Definition, flink_conn_id: str) -> Step:
         state = step.state
         ran = state.revision if state.revision and not step.operation.lost_while_starting else step.operation.revision
         newest = newest_saved_state(
-            self._servers.gateway(definition.flink_conn_id),
+            self._servers.gateway(flink_conn_id),
             name=definition.name,
             job_id=state.job_id or "",
             checkpoint_dir=self._ledger.revision(ran or 0).definition.checkpoint_dir,

@@ -15,20 +15,19 @@ from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, PipelineState, Revision
+from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
-from airflow_provider_flinkcdc.operations import cluster_preflight
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.costs import costs
 from airflow_provider_flinkcdc.operations.drift import table_drift
 from airflow_provider_flinkcdc.operations.edits import RESYNC, Edit, edit_between
-from airflow_provider_flinkcdc.operations.observe import observe_stream
 from airflow_provider_flinkcdc.operations.perform import Performer
+from airflow_provider_flinkcdc.operations.placement import place
 from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undecided_columns
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
@@ -49,6 +48,7 @@ class Planned:
     inexact: tuple[str, ...] = ()
     emptied: tuple[str, ...] = ()
     ddl: tuple[Ddl, ...] = ()
+    leaving: int | None = None
 
 
 class Planner:
@@ -62,7 +62,13 @@ class Planner:
         self._deployed = deployed if isinstance(deployed, Mirror) else None
 
     def plan(
-        self, pipeline: MirrorPipeline, *, restart: bool = False, resync: bool = False, back_to: Revision | None = None
+        self,
+        pipeline: MirrorPipeline,
+        *,
+        restart: bool = False,
+        resync: bool = False,
+        back_to: Revision | None = None,
+        marker_generation: int | None = None,
     ) -> Planned:
         state, config = self._record.state, self._servers.cluster(pipeline.flink_conn_id).config()
         # A rollback copies the columns that its revision did, and no newer ones.
@@ -81,14 +87,16 @@ class Planner:
             route = f"from {source.address.engine} to {target.address.engine}"
             why = f"A stream {route} cannot change its list of tables, so it starts again."
             recopies, edit = (*edit.changes, why), None
-        mirror = mirror.but(marker_generation=self._marker_generation(mirror, edit))
-        stream = live_stream(self._servers, mirror, state)
+        mirror = mirror.but(marker_generation=marker_generation or self._marker_generation(mirror, edit))
+        placement = place(self._servers, mirror, state, self._current)
+        stream = placement.stream
         targets = Targets(mirror, self._deployed, state, target)
         load = targets.load(edit, resync=resync)
 
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
-        problems += self._cluster_problems(mirror, stream)
+        problems += placement.problems
+        problems += missing_connectors(self._servers.gateway(mirror.flink_conn_id), (*engine.jars, *target.jars))
         if load and load.tables:
             problems += engine.cluster_warnings(mirror, self._servers.gateway(mirror.flink_conn_id))
         inexact = joined(*(problem.inexact for problem in problems))
@@ -100,7 +108,7 @@ class Planner:
 
         fingerprint = self._fingerprint(mirror) if _only_warnings(problems) else ""
         is_new = edit is None or self._current is None or fingerprint != self._current.fingerprint
-        action = action_for(stream, changed=is_new or restart, fresh=edit is None)
+        action = action_for(stream, changed=is_new or restart or state.runs_as_found, fresh=edit is None)
         if action != "nothing" and _only_warnings(problems) and not (target.has_catalog and targets.ddl):
             problems += self._flink_problems(mirror)
         changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
@@ -119,7 +127,9 @@ class Planner:
         )
         revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
         own = tuple(target_id(mirror, table) for table in mirror.tables if not (load and table.name in load.inherited))
-        return Planned(plan, mirror, revision, load, own, inexact, targets.emptied, self._ddl(mirror, targets))
+        return Planned(
+            plan, mirror, revision, load, own, inexact, targets.emptied, self._ddl(mirror, targets), placement.leaving
+        )
 
     def _marker_generation(self, mirror: Mirror, edit: Edit | None) -> int:
         deployed = self._deployed
@@ -142,14 +152,6 @@ class Planner:
             for drift in table_drift(deployed.table(table.name), table.source, mirror.on_new_column)
             if drift.kind != "added" or drift.column not in table.excluded or drift.column in table.ignored
         )
-
-    def _cluster_problems(self, mirror: Mirror, stream: Observed | None) -> list[Problem]:
-        conn_id, replaced = mirror.flink_conn_id, self._current.definition if self._current and stream else None
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
-        return [
-            *cluster_preflight.cluster_problems(self._servers.cluster(conn_id), mirror, self._record.state, replaced),
-            *missing_connectors(self._servers.gateway(conn_id), (*source_for(source.address).jars, *target.jars)),
-        ]
 
     def _restore_problems(self, edit: Edit) -> list[Problem]:
         problems = list(edit.unsafe)
@@ -185,12 +187,6 @@ class Planner:
         if action == "redeploy" and stream and stream.is_failing:
             return (f"Replace the failing job: {stream.cause}",)
         return ()
-
-
-def live_stream(servers: Servers, definition: Definition, state: PipelineState) -> Observed | None:
-    """The live job, if there is one on the declared cluster."""
-    stream = observe_stream(servers.cluster_of(definition), state)
-    return stream if stream and stream.job.is_alive else None
 
 
 def action_for(stream: Observed | None, *, changed: bool, fresh: bool) -> _Action:

@@ -30,7 +30,8 @@ from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline
 from airflow_provider_flinkcdc.model.results import Plan, Problem
 from airflow_provider_flinkcdc.operations import cluster_preflight
 from airflow_provider_flinkcdc.operations.perform import Performer
-from airflow_provider_flinkcdc.operations.planning import Planned, action_for, live_stream, new_revision, other_kind
+from airflow_provider_flinkcdc.operations.placement import place
+from airflow_provider_flinkcdc.operations.planning import Planned, action_for, new_revision, other_kind
 from airflow_provider_flinkcdc.operations.servers import Servers
 
 
@@ -72,19 +73,14 @@ class ProgramPlanner:
         state = self.record.state
         current = self.ledger.revision(state.revision) if state.revision else None
         deployed = current.definition if current and not (resync or state.is_retired) else None
-        stream = live_stream(self.servers, program, state)
-        problems = cluster_preflight.cluster_problems(
-            self.servers.cluster(program.flink_conn_id),
-            program,
-            state,
-            current.definition if current and stream else None,
-        )
+        placement = place(self.servers, program, state, current)
+        problems = list(placement.problems)
         if not problems:
             program = program.but(flows=self._flows(program))
             problems += [] if sinks_are_empty else self._state_problems(deployed, program)
         fingerprint = self._fingerprint(program)
         is_new = deployed is None or current is None or fingerprint != current.fingerprint
-        action = action_for(stream, changed=is_new or restart, fresh=deployed is None)
+        action = action_for(placement.stream, changed=is_new or restart or state.runs_as_found, fresh=deployed is None)
         if action != "nothing" and all(problem.warning for problem in problems):
             problems += self._trial_problems(program, deployed)
         problems += _written_passwords(program)
@@ -100,7 +96,8 @@ class ProgramPlanner:
         )
         load = Load(tables=swept, unswept=swept, from_empty_state=True) if deployed is None else None
         revision = new_revision(self.ledger, program, fingerprint, changes, back_to) if is_new else None
-        return Planned(plan, program, revision, load, targets=tuple(flow.sink.identity for flow in program.flows))
+        targets = tuple(flow.sink.identity for flow in program.flows)
+        return Planned(plan, program, revision, load, targets, leaving=placement.leaving)
 
     def _flows(self, program: Program) -> tuple[Flow, ...]:
         connections, first_id = self.servers.connections, self.record.first_server_id

@@ -82,7 +82,7 @@ def verify(step: Step, seen: Seen) -> Step:
         if unchanged_for > HEALTH_SECONDS:
             return _give_up(step, f"its tasks have not all run after {HEALTH_SECONDS} s")
         return step.wait(f"Waiting for job {job.id} to run.")
-    step = slicing.resumed(step, seen.now)
+    step = _end_pause(slicing.resumed(step, seen.now), seen.now)
     # A checkpoint that began sooner could complete before the first row has reached a sink.
     if unchanged_for < STEADY_SECONDS:
         return step.wait(f"Waiting for job {job.id} to complete a checkpoint.")
@@ -131,6 +131,13 @@ def undo(step: Step, seen: Seen) -> Step:
     return going_back.enter("start")
 
 
+def _end_pause(step: Step, now: float) -> Step:
+    operation = step.operation
+    if operation.stopped_at is None:
+        return step
+    return step.note(stopped_at=None, longest_pause=max(operation.longest_pause or 0, now - operation.stopped_at))
+
+
 def _await_checkpoint(step: Step, seen: Seen, stream: Observed) -> Step:
     operation, trigger = step.operation, seen.trigger
     if trigger and trigger.failure:
@@ -153,7 +160,8 @@ def _writes_elsewhere(load: Load | None) -> bool:
 def _give_up(step: Step, cause: str) -> Step:
     operation = step.operation
     step = step.blame(f"Revision {operation.revision} did not start: {explained(cause)}")
-    if needs_purged_log(cause) or state_is_lost(cause):
+    # The cluster that it is leaving may well read what the new one cannot.
+    if needs_purged_log(cause) or (state_is_lost(cause) and (operation.going_back or not operation.leaving)):
         # The previous revision would need the same state, unless this one did without.
         return step.note(state_is_useless=not _from_empty_state(step)).enter("undo")
     if _is_new_revision(step) or operation.phase == "start":
@@ -187,7 +195,7 @@ def _commit(step: Step, now: float) -> Step:
         unswept=among(state.unswept, operation.tables),
         inexact=among(state.inexact, operation.tables),
         unfilled=among(state.unfilled, operation.tables),
-    ).note(load=None, lost_while_starting=False, previous_tables=operation.tables)
+    ).note(load=None, leaving=None, lost_while_starting=False, previous_tables=operation.tables)
     if not operation.failure:
         return step.enter("slice" if operation.backfilling else "sweep")
     outcome = f"Revision {operation.revision} runs again" if operation.going_back else "The stream has resumed"

@@ -26,10 +26,10 @@ _MARKER_PATIENCE_SECONDS = 3
 def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> OperationReport:
     operation = record.operation
     job_url = None
-    if operation.revision and operation.job_id:
+    if operation.host and operation.job_id:
         # An old revision's connection may be gone.
         with suppress(DeclarationError):
-            cluster = servers.cluster(ledger.revision(operation.revision).definition.flink_conn_id)
+            cluster = servers.cluster(ledger.revision(operation.host).definition.flink_conn_id)
             job_url = cluster.address.job_url(operation.job_id)
     return OperationReport(
         pipeline=ledger.name,
@@ -46,6 +46,7 @@ def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> Operati
         savepoint=operation.savepoint,
         warnings=operation.warnings,
         progress=operation.slicing and _progress(operation.slicing),
+        pause_seconds=operation.longest_pause and round(operation.longest_pause, 2),
         started_at=moment(record.started_at),
         finished_at=None if record.finished_at is None else moment(record.finished_at),
     )
@@ -63,28 +64,40 @@ def _progress(slicing: Slicing) -> BackfillProgress:
 
 def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
     record = ledger.read()
+    known, definition = recorded(servers, ledger, journal, record)
+    if definition is None:
+        return known
+    known = with_source_facts(servers, record, definition, known)
+    known, _ = with_job_facts(servers, record, definition, known)
+    return measured(servers, ledger, record, definition, known) if known.phase == "unknown" else known
+
+
+def recorded(
+    servers: Servers, ledger: Ledger, journal: Journal, record: PipelineRecord
+) -> tuple[Status, Definition | None]:
+    """What the ledger alone knows."""
     state, current = record.state, record.open_operation
+    number = state.revision or (current and current.operation.revision)
     known = Status(
         pipeline=record.name,
         wanted=state.wanted,
         job_id=state.job_id,
         job_state=None,
         revision=state.revision,
-        phase="not deployed",
+        phase="unknown" if number else "not deployed",
         last_verdict=next((check.verdict for check in journal.checks(limit=1)), None),
         unfinished_tables=state.unfinished,
         operation=current and report(servers, ledger, current),
     )
-    number = state.revision or (current and current.operation.revision)
-    if not number:
-        return known
-    definition = ledger.revision(number).definition
-    if isinstance(definition, Mirror):
-        known = _with_source_facts(servers, record, definition, known)
-    else:
-        known = _with_held_log(servers, definition, known)
+    return known, ledger.revision(number).definition if number else None
+
+
+def with_job_facts(
+    servers: Servers, record: PipelineRecord, definition: Definition, known: Status
+) -> tuple[Status, Observed | None]:
+    """The phase stays `unknown` where only a marker can tell it."""
     cluster = servers.cluster_of(definition)
-    stream = observe_job(cluster, state.job_id)
+    stream = observe_job(cluster, record.state.job_id)
     if stream:
         latest = stream.checkpoints.latest
         known = known.but(
@@ -93,9 +106,7 @@ def status(servers: Servers, ledger: Ledger, journal: Journal) -> Status:
             last_checkpoint_at=latest and moment(latest.taken_at),
             last_failure=explained(stream.cause) if stream.failures else None,
         )
-    if phase := _evident_phase(record, stream):
-        return known.but(phase=phase)
-    return _measured(servers, ledger, record, definition, known)
+    return known.but(phase=_evident_phase(record, stream) or "unknown"), stream
 
 
 def _with_held_log(servers: Servers, program: Program, known: Status) -> Status:
@@ -105,7 +116,9 @@ def _with_held_log(servers: Servers, program: Program, known: Status) -> Status:
     return known
 
 
-def _with_source_facts(servers: Servers, record: PipelineRecord, mirror: Mirror, known: Status) -> Status:
+def with_source_facts(servers: Servers, record: PipelineRecord, mirror: Definition, known: Status) -> Status:
+    if isinstance(mirror, Program):
+        return _with_held_log(servers, mirror, known)
     with suppress(FlinkCdcError):
         source = servers.source(mirror.source_conn_id)
         held = source_for(source.address).held_log_bytes(mirror, source, record.first_server_id)
@@ -123,19 +136,24 @@ def _evident_phase(record: PipelineRecord, stream: Observed | None) -> str | Non
     return "failing" if stream.is_failing else None
 
 
-def _measured(
-    servers: Servers, ledger: Ledger, record: PipelineRecord, definition: Definition, known: Status
+def measured(
+    servers: Servers,
+    ledger: Ledger,
+    record: PipelineRecord,
+    definition: Definition,
+    known: Status,
+    patience: float = _MARKER_PATIENCE_SECONDS,
 ) -> Status:
     """Flink's lag gauge is frozen when idle and absent in a snapshot, so a marker is timed instead."""
     if not (isinstance(definition, Mirror) and definition.heartbeat):
         return known.but(phase="streaming" if record.loaded else "unknown")
-    deadline = time.monotonic() + _MARKER_PATIENCE_SECONDS
+    started = time.monotonic()
     with suppress(NotCaughtUp), CatchUp(servers, ledger, swept=False) as catch_up:
-        while time.monotonic() < deadline:
+        while (waited := time.monotonic() - started) < patience:
             # The first marker is seen through to its checkpoint, which records that the snapshot has ended.
             if catch_up.poll() or (record.loaded and catch_up.lag is not None):
                 break
-            time.sleep(0.05)
+            time.sleep(min(0.05 + waited / 100, 1))
         if catch_up.lag is not None:
             return known.but(phase="streaming", lag_seconds=round(catch_up.lag, 2))
     return known.but(phase="behind" if record.loaded else "snapshot")

@@ -71,7 +71,7 @@ def take_over_last_checkpoint(step: Step, stream: Observed) -> Step:
 
 def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
     if step.operation.was_failing is None:
-        step = step.note(was_failing=stream.is_failing)
+        step = step.note(was_failing=stream.is_failing, stopped_at=seen.now)
     operation = step.operation
     if operation.savepoint:
         if _out_of_patience(step, seen):
@@ -95,6 +95,11 @@ def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
 
 def _cancel_failing(step: Step, stream: Observed) -> Step:
     """A crash-looping job cannot take a savepoint, yet its fix has to be deployed."""
+    if step.state.runs_as_found:
+        # Started by hand, it may well discard its checkpoints when it is cancelled.
+        return step.blame(f"The adopted job is failing, and took no savepoint: {sentence(stream.cause)}").finish(
+            "It was not touched. Mend the cause, and run this again."
+        )
     if step.operation.resume and not (stream.checkpoints.latest or step.state.restore_point):
         return step.blame(f"The job is failing and has no checkpoint: {sentence(stream.cause)}").finish(
             "It was not touched. Run `flinkcdc resync` to start again from the source."

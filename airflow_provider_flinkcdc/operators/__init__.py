@@ -2,6 +2,7 @@
 
 from airflow_provider_flinkcdc.operators.check import FlinkCdcCheckOperator
 from airflow_provider_flinkcdc.operators.lifecycle import (
+    FlinkCdcAdoptOperator,
     FlinkCdcBackfillOperator,
     FlinkCdcDeployOperator,
     FlinkCdcReconcileOperator,
@@ -12,8 +13,10 @@ from airflow_provider_flinkcdc.operators.lifecycle import (
     FlinkCdcStopOperator,
 )
 from airflow_provider_flinkcdc.operators.sql import FlinkCdcSqlOperator
+from airflow_provider_flinkcdc.operators.watch import FlinkCdcWatchOperator
 
 __all__ = [
+    "FlinkCdcAdoptOperator",
     "FlinkCdcBackfillOperator",
     "FlinkCdcCheckOperator",
     "FlinkCdcDeployOperator",
@@ -24,4 +27,5 @@ __all__ = [
     "FlinkCdcSavepointOperator",
     "FlinkCdcSqlOperator",
     "FlinkCdcStopOperator",
+    "FlinkCdcWatchOperator",
 ]

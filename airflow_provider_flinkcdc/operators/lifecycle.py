@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import PipelineBusy
 from airflow_provider_flinkcdc.model.requests import (
+    Adopt,
     Backfill,
     Deploy,
     Reconcile,
@@ -75,6 +76,22 @@ class FlinkCdcDeployOperator(_StartingOperator):
 
     def _request(self, context: Context) -> Request:
         return Deploy(pipeline=self._declaration, restart=self.restart, expect=self._narrowing("expect"))
+
+
+class FlinkCdcAdoptOperator(_OperationOperator):
+    """Takes over a job that was started by hand, and goes on from its state with the declared one.
+
+    :param job_id: By default the live job that has the pipeline's name. Templated.
+    """
+
+    template_fields: Sequence[str] = ("pipeline", "job_id")
+
+    def __init__(self, *, job_id: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.job_id = job_id
+
+    def _request(self, context: Context) -> Request:
+        return Adopt(pipeline=self._declaration, job_id=self.job_id)
 
 
 class FlinkCdcStopOperator(_OperationOperator):

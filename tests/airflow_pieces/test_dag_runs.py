@@ -145,7 +145,7 @@ def test_a_stream_stopped_on_purpose_stays_stopped_through_every_dag(store, run_
     assert run_task(FlinkCdcStopOperator, pipeline=store.pipeline).state == "success"
     store.source.run("UPDATE orders SET note = 'cell-while-stopped' WHERE id = 1")
 
-    assert run_dag(dags["watch"]).tasks == {"reconcile": "success"}
+    assert run_dag(dags["watch"]).tasks == {"watch": "success"}
     checks = {
         choice: run_task(FlinkCdcCheckOperator, pipeline=store.pipeline, full=True, **arguments)
         for choice, arguments in {
@@ -168,7 +168,7 @@ def test_a_stream_stopped_on_purpose_stays_stopped_through_every_dag(store, run_
 
 
 def test_the_watch_leaves_a_pipeline_that_was_never_deployed_alone(undeployed, run_dag, run_task):
-    assert run_dag(pipeline_dags(undeployed)["watch"]).tasks == {"reconcile": "success"}
+    assert run_dag(pipeline_dags(undeployed)["watch"]).tasks == {"watch": "success"}
     assert run_task(FlinkCdcCheckOperator, pipeline=undeployed, only_if_deployed=True).tasks == {"task": "skipped"}
 
 

@@ -124,7 +124,11 @@ def _checkpoints(job):
         return next((_entry(file) for file in reversed(job.taken) if file.is_savepoint == is_savepoint), None)
 
     latest = {"completed": newest(False), "savepoint": newest(True), "restored": job.restored and _entry(job.restored)}
-    return {"counts": {"restored": job.restores, "completed": len(job.taken)}, "latest": latest}
+    return {
+        "counts": {"restored": job.restores, "completed": len(job.taken)},
+        "latest": latest | {"failed": None},
+        "history": [],
+    }
 
 
 def _entry(file):

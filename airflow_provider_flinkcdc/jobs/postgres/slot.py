@@ -39,6 +39,18 @@ class Slot:
         held = self._ask("pg_current_wal_lsn() - restart_lsn")
         return int(held[0][0]) if held and held[0][0] is not None else None
 
+    def shortage(self) -> str | None:
+        """Once it holds more than half of the WAL that it may."""
+        for status, held, left in self._ask("wal_status, pg_current_wal_lsn() - restart_lsn, safe_wal_size"):
+            if status == "lost":
+                return f"The server has given up the WAL of the slot {self.name}. Run `flinkcdc resync`."
+            if held is not None and left is not None and held > left:
+                return (
+                    f"The slot {self.name} holds {held / 2**20:,.0f} MB of WAL, and loses it after"
+                    f" {max(left, 0) / 2**20:,.0f} MB more. Let the stream catch up, or raise `max_slot_wal_keep_size`."
+                )
+        return None
+
     def drop(self) -> None:
         if self.mark() is None:
             raise Unreachable(f"the slot {self.name} of {self.database.address} is still being read")

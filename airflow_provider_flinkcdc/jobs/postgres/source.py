@@ -149,6 +149,9 @@ class PostgresSource(DebeziumSource):
     def held_log_bytes(self, mirror: Mirror, database: Database, first_server_id: int) -> int | None:
         return Slot(database, slot_name(mirror, first_server_id)).held_bytes()
 
+    def log_shortage(self, mirror: Mirror, database: Database, first_server_id: int) -> str | None:
+        return Slot(database, slot_name(mirror, first_server_id)).shortage()
+
     def release(self, mirror: Mirror, database: Database, first_server_id: int) -> str:
         name = slot_name(mirror, first_server_id)
         Slot(database, name).drop()

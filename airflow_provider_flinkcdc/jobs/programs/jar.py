@@ -60,9 +60,10 @@ class JarLauncher:
     def prepare(self) -> None:
         self._upload()
 
-    def try_out(self) -> None:
+    def try_out(self) -> set[str]:
+        """The ids of the vertices that it would run."""
         with self._blaming_the_jar():
-            self.cluster.plan_jar(self._upload(), self._request({}))
+            return self.cluster.plan_jar(self._upload(), self._request({}))
 
     def submit(self, job_id: str, restore_from: str | None) -> None:
         request = self._request(submission_config(job_id, restore_from)) | {"jobId": job_id}

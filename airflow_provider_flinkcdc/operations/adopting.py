@@ -1,0 +1,142 @@
+"""Finds a job that somebody else started, and makes sure that the declared one could go on from its state.
+
+Flink hands state to operators by their place in the graph, so the two graphs must be the same. That is settled before
+the job is touched: nothing here could start it again as it was.
+"""
+
+from __future__ import annotations
+
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from airflow_provider_flinkcdc.flink.rest import Job, RestClient, Vertex
+from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.jobs.programs.jar import JarLauncher
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import PipelineRecord, PipelineState
+from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
+from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
+from airflow_provider_flinkcdc.model.program import JarJob, Program, SqlJob
+from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.operations.costs import traits_of
+from airflow_provider_flinkcdc.operations.observe import strangers
+from airflow_provider_flinkcdc.operations.perform import Performer
+from airflow_provider_flinkcdc.operations.planning import Planned
+from airflow_provider_flinkcdc.operations.servers import Servers
+
+UNSEEN = (
+    "Flink does not show which servers and tables a job's connectors lead to, nor whether its target was right."
+    " Run `flinkcdc check --full`."
+)
+_OPERATOR = re.compile(r"\[(\d+)\]:(.+)")
+_SHOWN_LENGTH = 300
+
+
+def job_to_adopt(cluster: RestClient, ledger: Ledger, state: PipelineState, job_id: str | None) -> Job | None:
+    """None if the pipeline's own job is the one."""
+    name, conn_id = ledger.name, cluster.address.conn_id
+    own = None if state.job_ended else cluster.job(state.job_id or "")
+    candidates = (job_id,) if job_id else strangers(cluster.jobs(), name, state)
+    if own and own.is_alive:
+        if set(candidates) <= {own.id, state.adopted_job}:
+            return None
+        raise Refused(f"{name} runs job {own.id} already. Run `flinkcdc stop` first, or cancel the other job.")
+    if len(candidates) != 1:
+        live = [f"{job.id} ({job.name})" for job in cluster.jobs() if job.is_alive]
+        raise Refused(
+            f"{name}: {len(candidates) or 'no'} live jobs on {conn_id} have that name. Choose one with `--job-id`."
+            f" It runs {', '.join(live[:20]) or 'none'}."
+        )
+    job = cluster.job(candidates[0])
+    if job is None or not job.steady:
+        how = "is not known to" if job is None else f"is {job.state}, with some task not running, on"
+        raise Refused(f"{name}: job {candidates[0]} {how} {conn_id}. Only a running job can hand over its state.")
+    if job.id in (*state.abandoned, *state.retired):
+        raise Refused(f"{name}: job {job.id} is its own, and was given up. Run `flinkcdc reconcile`.")
+    if owner := ledger.other_owner(job.id):
+        raise Refused(f"{name}: job {job.id} belongs to the pipeline {owner}. Nothing was changed.")
+    return job
+
+
+def marker_generation(vertices: Sequence[Vertex]) -> int:
+    """Of a mirror's job whose ledger was lost."""
+    found = (re.findall(rf"{MARKER_TABLE}_(\d+)", vertex.description) for vertex in vertices)
+    return max((int(number) for numbers in found for number in numbers), default=1)
+
+
+def misfits(
+    servers: Servers, performer: Performer, record: PipelineRecord, planned: Planned, vertices: Sequence[Vertex]
+) -> list[Problem]:
+    definition = planned.definition
+    if isinstance(definition, Mirror) and traits_of(definition).pins_log:
+        message = "A mirror's replication slot is named by the ledger that deployed it."
+        return [Problem(message=message, fix="Cancel the job, drop its slot, and run `flinkcdc resync`.")]
+    if isinstance(definition, Mirror) or isinstance(definition.job, SqlJob):
+        script = performer.stream_script(definition, record.first_server_id)
+        return list(_script_misfits(servers, definition, script, vertices))
+    if isinstance(definition.job, JarJob):
+        return list(_jar_misfits(servers, definition, definition.job, vertices))
+    # Flink CDC's own command cannot show a graph without running it.
+    return []
+
+
+def with_job(state: PipelineState, job_id: str, cluster_url: str, revision: int, now: float) -> PipelineState:
+    """What was known of earlier jobs' progress says nothing of this one's."""
+    return state.but(
+        wanted="running",
+        revision=revision,
+        earlier_revisions=(*state.earlier_revisions, *filter(None, [state.revision])),
+        job_id=job_id,
+        adopted_job=job_id,
+        cluster_url=cluster_url,
+        job_ended=False,
+        is_retired=False,
+        restore_point=None,
+        restored_from=None,
+        log_mark=None,
+        saved_at=now,
+        load=state.load + 1,
+    )
+
+
+def _jar_misfits(servers: Servers, program: Program, job: JarJob, vertices: Sequence[Vertex]) -> Iterator[Problem]:
+    declared = JarLauncher(program, job, servers.cluster_of(program), servers.connections).try_out()
+    if declared != {vertex.id for vertex in vertices}:
+        yield Problem(
+            message="The declared jar builds another graph than the job runs, so its state might not be restored.",
+            fix="Declare the jar, arguments and parallelism that the job was started with. Change them afterwards.",
+        )
+
+
+def _script_misfits(
+    servers: Servers, definition: Mirror | Program, script: Script, vertices: Sequence[Vertex]
+) -> Iterator[Problem]:
+    with servers.gateway(definition.flink_conn_id).session(script) as session:
+        plan = session.explain("JSON_EXECUTION_PLAN").partition("== Physical Execution Plan ==")[2]
+    declared = _operators(node["contents"] for node in json.loads(plan)["nodes"])
+    running = _operators(html.unescape(line) for vertex in vertices for line in vertex.description.split("<br/>"))
+    fix = "Declare the script that the job was started with, and change it afterwards."
+    if isinstance(definition, Mirror):
+        fix = (
+            "A mirror takes over only a job that the same declaration started. Declare the job's own script, with"
+            " `kind: sql`. Or cancel the job and run `flinkcdc resync`, which never empties the target."
+        )
+    for ours, theirs in zip_longest(declared, running, fillvalue="nothing"):
+        if ours != theirs:
+            message = f"The job runs {theirs[:_SHOWN_LENGTH]} where the declared one would run {ours[:_SHOWN_LENGTH]}."
+            yield Problem(message=message, fix=fix)
+            return
+    limit = max(vertex.max_parallelism for vertex in vertices)
+    if limit not in (1, MAX_PARALLELISM) and not any("pipeline.max-parallelism" in each for each in script.setup):
+        message = f"The job's state is cut for a parallelism of at most {limit}."
+        yield Problem(message=message, fix=f"Add to the script: SET 'pipeline.max-parallelism' = '{limit}';")
+
+
+def _operators(descriptions: Iterable[str]) -> list[str]:
+    """In the order in which the planner made them. Its numbers go on from one statement to the next."""
+    numbered = {(int(found[1]), found[2].strip()) for text in descriptions if (found := _OPERATOR.search(text))}
+    return [operator for _, operator in sorted(numbered)]

@@ -1,0 +1,86 @@
+"""A pipeline changes its cluster, or its password, and keeps its state."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
+from airflow_provider_flinkcdc.model.requests import Deploy
+from sandbox.flink import Flink
+from tests.support.edits import plant_witness, witness_stands
+from tests.support.mirror import create_items, writing
+from tests.support.waiting import wait_until
+
+
+def assert_in_step(mirror):
+    mirror.wait()
+    query = "SELECT * FROM items WHERE id > 0 ORDER BY id"
+    assert mirror.target.rows(query) == mirror.source.rows(query)
+    assert witness_stands(mirror, "items")
+
+
+def test_a_pipeline_moves_to_another_cluster_whoever_takes_each_step(mirror, source, tmp_path, monkeypatch):
+    def take_a_step():
+        with mirror.control() as control:
+            report = control.advance(opened.id)
+        assert len(mirror.live_jobs() + [job for job in other.jobs() if job.is_alive]) <= 1
+        return report.state != "open" and report
+
+    create_items(source)
+    mirror.deploy()
+    plant_witness(mirror, "items")
+    with Flink(tmp_path / "other", few_rows=True, slots=2) as flink:
+        monkeypatch.setenv("AIRFLOW_CONN_OTHER", flink.address.airflow_json)
+        assert mirror.plan(flink_conn_id="other").action == "redeploy"
+        with closing(RestClient(AirflowConnections().cluster("other"))) as other, writing(source):
+            with mirror.control() as control:
+                opened = control.begin(Deploy(pipeline=mirror.declare(flink_conn_id="other")))
+            report = wait_until(take_a_step, timeout=240, what="the move")
+            assert report.state == "succeeded", report.message
+            assert other.checkpoints(report.job_id).restored_from == report.savepoint
+        assert mirror.live_jobs() == []
+        assert_in_step(mirror)
+
+    with pytest.raises(Refused, match="may still be running on other"):
+        mirror.deploy()
+    assert mirror.live_jobs() == []
+
+
+@pytest.mark.slow
+def test_a_cluster_that_cannot_read_the_savepoint_hands_the_pipeline_back(mirror, source, tmp_path, monkeypatch):
+    create_items(source)
+    mirror.deploy()
+    plant_witness(mirror, "items")
+    # Each process finds another folder under this path.
+    unshared = "file:///proc/self/cwd/savepoints"
+    with Flink(tmp_path / "other", few_rows=True, slots=2) as flink, writing(source):
+        monkeypatch.setenv("AIRFLOW_CONN_OTHER", flink.address.airflow_json)
+        with pytest.raises(OperationFailed, match=r"cannot read it.*Revision 1 runs again"):
+            mirror.deploy(flink_conn_id="other", savepoint_dir=unshared)
+
+    assert_in_step(mirror)
+    assert len(mirror.live_jobs()) == 1
+
+
+@pytest.mark.slow
+def test_a_sources_new_password_takes_a_restart_and_no_new_copy(mirror, source, monkeypatch):
+    def set_password(password):
+        source.run(f"ALTER USER {mirror.name} IDENTIFIED BY %s", [password])
+        monkeypatch.setenv("AIRFLOW_CONN_SOURCE", replace(source, user=mirror.name, password=password).airflow_json)
+
+    create_items(source)
+    source.run(f"CREATE USER {mirror.name}; GRANT ALL ON *.* TO {mirror.name}")
+    try:
+        set_password("f1rst")
+        mirror.deploy()
+        plant_witness(mirror, "items")
+        set_password("sec0nd")
+        with writing(source):
+            mirror.deploy(restart=True)
+        assert_in_step(mirror)
+    finally:
+        mirror.cancel_jobs()
+        source.run(f"DROP USER {mirror.name}")
