@@ -23,7 +23,7 @@ def by_hand(example, name):
         "CREATE TABLE orders (id INT, product_id INT, price DECIMAL(10, 2), PRIMARY KEY (id) NOT ENFORCED) WITH"
         f" ('connector' = 'mysql-cdc', 'hostname' = '{shop.host}', 'port' = '{shop.port}', 'username' = '{shop.user}',"
         f" 'password' = '{shop.password}', 'database-name' = '{shop.name}', 'table-name' = 'orders',"
-        " 'server-time-zone' = 'UTC', 'jdbc.properties.sessionVariables' = 'time_zone=''+00:00''')",
+        " 'server-time-zone' = 'UTC', 'jdbc.properties.sessionVariables' = 'time_zone%3D%27%2B00%3A00%27')",
         "CREATE TABLE sales (product_id INT, orders BIGINT, revenue DECIMAL(20, 2), PRIMARY KEY (product_id) NOT"
         f" ENFORCED) WITH ('connector' = 'jdbc', 'url' = 'jdbc:mysql://{warehouse.host}:{warehouse.port}/"
         f"{warehouse.name}', 'username' = '{warehouse.user}', 'password' = '{warehouse.password}',"
