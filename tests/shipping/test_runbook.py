@@ -4,8 +4,10 @@ import ast
 import re
 import shlex
 from pathlib import Path
+from typing import get_args
 
 from airflow_provider_flinkcdc.cli.arguments import parse
+from airflow_provider_flinkcdc.model.results import AlertKind
 
 CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"
@@ -23,6 +25,12 @@ def messages():
                 yield "".join(part.value if isinstance(part, ast.Constant) else "…" for part in node.values)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
                 yield node.value
+
+
+def test_every_kind_of_alert_has_a_row_with_a_command():
+    rows = re.findall(r"(?m)^\| `(\w+)`.*\|.*`flinkcdc \w+ [^|]*\|$", RUNBOOK)
+
+    assert rows == list(get_args(AlertKind))
 
 
 def test_every_quotation_is_part_of_a_message():
