@@ -87,7 +87,10 @@ class Pair:
             yield step
 
     def row_digest(self, side: Side) -> str:
-        return side.dialect.digest(self._parts(side, len(self.fields), "'s'" if side is self.source else "'t'"))
+        return side.dialect.digest(self.row_parts(side))
+
+    def row_parts(self, side: Side) -> list[str]:
+        return self._parts(side, len(self.fields), "'s'" if side is self.source else "'t'")
 
     def key_digest(self, side: Side, salt: int = 0) -> str:
         return side.dialect.digest([f"'{salt}'", *self._parts(side, len(side.key), "''")])

@@ -14,6 +14,7 @@ from contextlib import closing
 from functools import partial
 from itertools import islice, repeat
 
+from airflow_provider_flinkcdc.compare.blocks import Blocks, Span
 from airflow_provider_flinkcdc.compare.pair import Pair
 from airflow_provider_flinkcdc.compare.settle import Candidate
 from airflow_provider_flinkcdc.compare.side import Side
@@ -27,6 +28,11 @@ _MAX_BUCKETS = 32_768
 _ROWS_A_PIECE = 10_000
 
 
+def _within(side: Side, spans: list[Span]) -> str:
+    name = side.dialect.quote(side.key[0].name)
+    return "(" + " OR ".join(f"{name} BETWEEN {low} AND {high}" for low, high in spans) + ")"
+
+
 class Scan:
     """One pass. Between candidates no statement is open, so the caller may use both sessions."""
 
@@ -34,6 +40,7 @@ class Scan:
         self._pair = pair
         self._on_progress = on_progress
         self._estimate = None if pair.is_query else pair.source.database.estimate_rows(pair.name)
+        self._blocks = Blocks(pair)
         self.rows = [0, 0]
         """Read so far from the source and the target."""
 
@@ -90,10 +97,15 @@ class Scan:
 
         return min(self._pair.both(step))
 
-    def _unequal_spans(self, low: int, high: int, width: int) -> list[tuple[int, int]]:
+    def _unequal_spans(self, low: int, high: int, width: int) -> list[Span]:
+        equal_rows, doubtful = self._blocks.sift(low, high)
+        self.rows = [rows + equal_rows for rows in self.rows]
+        if not doubtful:
+            return []
+
         def sums(side: Side) -> dict[int, Row]:
             name = side.dialect.quote(side.key[0].name)
-            rows = self._sums(side, side.dialect.divide(name, width), f"{name} BETWEEN {low} AND {high}")
+            rows = self._sums(side, side.dialect.divide(name, width), _within(side, doubtful))
             return {row[0]: row[1:] for row in rows}
 
         source, target = self._pair.both(sums)
@@ -114,10 +126,9 @@ class Scan:
         rows = side.select(what, span, side.where, tail=side.dialect.group_by_first(bucket))
         return [tuple(map(int, row)) for row in rows]
 
-    def _digests(self, side: Side, spans: list[tuple[int, int]]) -> dict[int, int]:
+    def _digests(self, side: Side, spans: list[Span]) -> dict[int, int]:
         name = side.dialect.quote(side.key[0].name)
-        within = " OR ".join(f"{name} BETWEEN {low} AND {high}" for low, high in spans)
-        return dict(side.select(f"{name}, {self._pair.row_digest(side)}", f"({within})", side.where))
+        return dict(side.select(f"{name}, {self._pair.row_digest(side)}", _within(side, spans), side.where))
 
     def _by_key_digest(self) -> Iterator[Candidate]:
         """Each side walks in its own order, and a digest of the key brings a row to the same bucket on both."""

@@ -91,9 +91,14 @@ class Side:
         return " AND ".join(filter(None, (own, *conditions)))
 
     def select(self, what: str, *conditions: str | None, tail: str = "") -> Iterator[Row]:
+        return self.rows(self.statement(what, *conditions, tail=tail))
+
+    def statement(self, what: str, *conditions: str | None, tail: str = "") -> str:
         condition = self.within(*conditions)
         relation = self.alias if self.query is None else f"(\n{self.query}\n) {self.alias}"
-        sql = f"SELECT {what} FROM {relation}{' WHERE ' * bool(condition)}{condition} {tail}"
+        return f"SELECT {what} FROM {relation}{' WHERE ' * bool(condition)}{condition} {tail}"
+
+    def rows(self, sql: str) -> Iterator[Row]:
         remaining = self.pace.remaining() if self.pace else STATEMENT_TIMEOUT
         if remaining < STATEMENT_TIMEOUT and (time_limit := self.dialect.time_limit(remaining + 0.05)):
             self.database.execute(time_limit)

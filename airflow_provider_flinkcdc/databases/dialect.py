@@ -42,6 +42,8 @@ class Dialect(ABC):
 
     exact_session: tuple[str, ...] = ()
     """Statements after which every stored value can be read and named."""
+    block_session: tuple[str, ...] = ()
+    """Statements that `block_digest` needs."""
     read_only_session: tuple[str, ...]
     mending_session: tuple[str, ...]
     insert_clause = "VALUES"
@@ -98,6 +100,13 @@ class Dialect(ABC):
     @abstractmethod
     def digest(self, parts: Sequence[str]) -> str:
         """The first 60 bits of the MD5 of the parts, joined by commas in UTF-8 and skipping NULLs, as an integer."""
+
+    def block_digest(self, parts: Sequence[str]) -> str | None:
+        """An aggregate that hashes all its rows in one go, if the engine has one that is cheaper than a `digest` each.
+
+        Equal values prove equal rows. NULL proves nothing, nor do unequal values, since the rows' order counts.
+        """
+        return None
 
     @abstractmethod
     def divide(self, dividend: str, divisor: int) -> str:

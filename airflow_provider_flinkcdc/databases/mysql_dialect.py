@@ -30,6 +30,12 @@ _UTF8 = ("utf8mb4", "utf8mb3", "utf8", "ascii")
 # These have several codes for one character, so text that is converted back may name another row.
 _AMBIGUOUS_CHARSETS = ("cp932", "eucjpms", "sjis", "ujis", "big5")
 _PLAIN = re.compile(r"[ -&(-\[\]-~]*")  # Printable ASCII without a quote or a backslash.
+_UNCUT = 2**30
+
+
+def _joined(parts: Sequence[str]) -> str:
+    # As bytes, no part is converted. A binary literal would not do, since it yields to a column's character set.
+    return f"CONCAT_WS(CAST(',' AS BINARY), {', '.join(parts)})"
 
 
 class MySqlDialect(Dialect):
@@ -42,6 +48,7 @@ class MySqlDialect(Dialect):
         )
         + ")",
     )
+    block_session = (f"SET group_concat_max_len = {_UNCUT}",)
     read_only_session = ("SET SESSION TRANSACTION READ ONLY",)
     # READ COMMITTED takes no gap locks, which could deadlock with the stream's inserts.
     mending_session = ("SET foreign_key_checks = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
@@ -126,8 +133,13 @@ class MySqlDialect(Dialect):
         return [f"IFNULL({value}, 'N')" if column.nullable else value]
 
     def digest(self, parts: Sequence[str]) -> str:
-        # A binary separator makes the whole a byte string, whatever the parts' collations.
-        return f"CAST(CONV(LEFT(MD5(CONCAT_WS(_binary',', {', '.join(parts)})), 15), 16, 10) AS SIGNED)"
+        return f"CAST(CONV(LEFT(MD5({_joined(parts)}), 15), 16, 10) AS SIGNED)"
+
+    def block_digest(self, parts: Sequence[str]) -> str:
+        # Each row passes through a field whose width the server estimates. The NULL leaves no doubt that it fits.
+        rows = f"GROUP_CONCAT({_joined([*parts, 'CAST(NULL AS BINARY(1000000))'])})"
+        # A pooler may drop the session's setting, and the rest of the rows would then be cut off silently.
+        return f"IF(@@group_concat_max_len >= {_UNCUT}, SHA1({rows}), NULL)"
 
     def divide(self, dividend: str, divisor: int) -> str:
         return f"({dividend} DIV {divisor})"

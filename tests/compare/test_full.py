@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from airflow_provider_flinkcdc.databases.mysql import MySql
 from tests.support.comparing import Sides, counts
 
 KEYS = {
@@ -33,6 +34,47 @@ def test_counts_are_exact_across_chunks(across_engines, shape):
     assert done == sorted(done)
     assert len(set(done)) > 3
     assert done[-1] == 1584
+
+
+@pytest.mark.parametrize("damaged", ["n IN (1, 20, 21, 777, 1600)", "n % 30 = 0"], ids=["few blocks", "most blocks"])
+@pytest.mark.parametrize("key", ["n - 700", "n * 7 + (n > 900) * 1500"])
+@pytest.mark.usefixtures("small_chunks")
+def test_counts_are_exact_where_mysql_hashes_blocks_of_rows(sides, monkeypatch, key, damaged):
+    monkeypatch.setattr("airflow_provider_flinkcdc.compare.blocks.BLOCK_KEYS", 20)
+    sides.fill(1600, "n INT, v INT, id BIGINT PRIMARY KEY", f"n, 0, {key}")
+    sides.source.run("DELETE FROM t WHERE n BETWEEN 1301 AND 1350")
+    sides.target.run(f"UPDATE t SET v = 1 WHERE {damaged}; DELETE FROM t WHERE n = 400")
+    table = sides.check(full=True)
+    assert counts(table) == (1, 50, 5 if "IN" in damaged else 51)
+    assert (table.compared, table.source_rows, table.target_rows) == (1600, 1550, 1599)
+
+
+def test_equal_mysql_tables_are_not_hashed_row_by_row(sides, monkeypatch):
+    sides.fill(5000, "id INT PRIMARY KEY, v TEXT, w VARCHAR(9) CHARSET latin1", "n, REPEAT('é', n % 700), 'é'")
+    sides.target.run("ALTER TABLE t MODIFY w VARCHAR(9) CHARSET utf8mb4")
+    sent, stream = [], MySql.stream
+    monkeypatch.setattr(MySql, "stream", lambda self, sql: sent.append(sql) or stream(self, sql))
+    table = sides.check(full=True)
+    assert (table.verdict, table.compared) == ("pass", 5000)
+    assert not [sql for sql in sent if "CONV(" in sql]
+
+
+@pytest.mark.parametrize("session", ["kept", "dropped by a pooler"])
+@pytest.mark.parametrize(
+    ("column", "value", "other"),
+    [
+        ("BIGINT(1) NOT NULL", "1234567890123456780", "1234567890123456781"),
+        ("VARCHAR(200) CHARSET utf8mb4", "REPEAT('😀', 200)", "CONCAT(REPEAT('😀', 199), '😁')"),
+        ("VARCHAR(200) CHARSET latin1", "REPEAT('€', 200)", "CONCAT(REPEAT('€', 199), '™')"),
+    ],
+    ids=["wider than declared", "four bytes a character", "wider in UTF-8"],
+)
+def test_the_last_byte_of_a_block_counts(sides, monkeypatch, column, value, other, session):
+    if session != "kept":
+        monkeypatch.setattr(MySql.dialect, "block_session", ())
+    sides.fill(1999, f"id INT(1) PRIMARY KEY, v {column}", f"n, {value}")
+    sides.target.run(f"UPDATE t SET v = {other} WHERE id = 1999")
+    assert sides.outcome(full=True).confirmed == {"t": [("1999",)]}
 
 
 @pytest.mark.usefixtures("small_chunks")
