@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +23,7 @@ _VERBS = {
     "status": ("show the job's state, and how far behind it is", 300),
     "history": ("list recent operations, revisions, restore points and checks", 300),
     "deploy": ("start, redeploy from a savepoint, resume or do nothing, as the declaration needs", 900),
+    "adopt": ("take over a job that was started by hand, and go on from its state", 900),
     "wait": ("wait until the target holds everything committed before now", 3600),
     "stop": ("stop the stream with a savepoint, until the next deploy", 900),
     "savepoint": ("take a savepoint, and leave the stream running", 900),
@@ -83,6 +85,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         verb.error(f"`{unknown[0]}` is one word too many. Give one file or folder, and put quotes around SQL")
     if options.verb == "deploy" and options.expect and options.path.is_dir():
         verb.error("--expect takes the hash of one pipeline's plan, so it needs a file, not a folder")
+    if options.verb == "adopt" and options.job_id and options.path.is_dir():
+        verb.error("--job-id names one pipeline's job, so it needs a file, not a folder")
     if options.verb == "plan" and options.markdown and options.json:
         verb.error("--json and --markdown each say what to print. Give one of them")
     if options.verb == "backfill":
@@ -104,6 +108,8 @@ def _add_options(name: str, verb: _Parser) -> None:
     if name == "deploy":
         add("--expect", metavar="PLAN_HASH", type=_text, help="refuse unless the plan still has this hash")
         add("--restart", action="store_true", help="redeploy from a savepoint even if nothing changed")
+    if name == "adopt":
+        add("--job-id", metavar="ID", type=_job_id, help="by default, the live job that has the pipeline's name")
     if name == "resync":
         add("--sinks-are-empty", action="store_true", help="go ahead though a script has sinks that only append")
     if name == "rollback":
@@ -161,6 +167,12 @@ def _variable(text: str) -> tuple[str, str]:
     if not (name and sign and value):
         raise argparse.ArgumentTypeError("must be a name, `=` and a value")
     return name, value
+
+
+def _job_id(text: str) -> str:
+    if not re.fullmatch("[0-9a-fA-F]{32}", text.strip()):
+        raise argparse.ArgumentTypeError("must be a job's id as Flink shows it: 32 hexadecimal digits")
+    return text.strip().lower()
 
 
 def _path(text: str) -> Path:

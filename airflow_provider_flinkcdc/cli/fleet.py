@@ -54,6 +54,7 @@ def _urgency(answer: Answer) -> tuple[int, float, str]:
 
 def _worries(status: Status) -> list[str]:
     return [
+        *([f"Alerts: {', '.join(alert.kind for alert in status.alerts)}."] if status.alerts else []),
         *(drift.message for drift in status.drift or () if drift.spoils_target),
         *([f"Not yet mended: {', '.join(status.unfinished_tables)}."] if status.unfinished_tables else []),
         *(["The last check failed."] if status.last_verdict == "fail" else []),

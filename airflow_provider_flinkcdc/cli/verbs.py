@@ -73,6 +73,9 @@ class _Verbs:
             requests.Deploy(pipeline=self.pipeline, restart=self.options.restart, expect=self.options.expect)
         )
 
+    def adopt(self) -> Answer:
+        return self._run(requests.Adopt(pipeline=self.pipeline, job_id=self.options.job_id))
+
     def stop(self) -> Answer:
         return self._run(requests.Stop())
 

@@ -25,7 +25,7 @@ from airflow_provider_flinkcdc.model.verdicts import CheckResult
 _COLOURS = {
     **dict.fromkeys(("pass", "succeeded", "streaming"), "green"),
     **dict.fromkeys(("fail", "failed", "dead", "failing", "refuse", "problem", "error", "invalid"), "red"),
-    **dict.fromkeys(("harmful drift", "expectation failed", "differences"), "red"),
+    **dict.fromkeys(("alert", "harmful drift", "expectation failed", "differences"), "red"),
     **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning", "drift", "busy"), "yellow"),
 }
 _ACTIONS = {
@@ -77,6 +77,7 @@ def status(status: Status) -> Iterator[Block]:
     open_now = status.operation
     yield _labelled(
         [
+            *(("alert", f"{each.kind}, since {_time(each.started_at)}: {each.message}") for each in status.alerts),
             ("wanted", status.wanted),
             ("job", status.job_id and f"{status.job_id} ({status.job_state or 'unknown to the cluster'})"),
             ("revision", status.revision),

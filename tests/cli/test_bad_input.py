@@ -16,6 +16,8 @@ import pytest
         (["backfill", "shop.yaml", "--where", "id", "=", "5"], "put quotes around SQL"),
         (["backfill", "shop.yaml", "--where", "id < 5; SELECT 1"], "one SQL expression"),
         (["deploy", ".", "--expect", "abc"], "needs a file, not a folder"),
+        (["adopt", ".", "--job-id", "a" * 32], "needs a file, not a folder"),
+        (["adopt", "shop.yaml", "--job-id", "../jobs"], "32 hexadecimal digits"),
         (["plan", "shop.yaml", "--markdown"], "Give one of them"),
         (["status", "shop.yml"], "Did you mean `shop.yaml`?"),
     ],

@@ -1,16 +1,17 @@
 import json
 import re
 import signal
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from airflow_provider_flinkcdc.cli import fleet, markdown
+from airflow_provider_flinkcdc.cli import fleet, markdown, views
 from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.model.describe import printable
-from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem, Status
+from airflow_provider_flinkcdc.model.results import Alert, Drift, Plan, Problem, Status
 
 ORDERS = "SELECT * FROM orders ORDER BY id"
 OWN_HTML = ["<details><summary>Target tables to create or alter</summary>\n", "</details>\n"]
@@ -85,6 +86,19 @@ def test_a_wrong_target_comes_before_a_slow_one_and_a_dead_job_before_both():
 
     assert [cell.plain for cell in table.columns[0].cells] == [each.subject for each in worst_first]
     assert [cell.plain for cell in table.columns[-1].cells][3:5] == ["The last check failed.", spoiled.message]
+
+
+def test_an_alert_is_shown_and_puts_its_pipeline_first():
+    since = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
+    alert = Alert(pipeline="b", kind="lag", state="firing", message="It is [b]late.", started_at=since)
+    calm = Status(pipeline="a", phase="streaming", wanted="running", job_id=None, job_state=None)
+    alerted = calm.but(pipeline="b", alerts=(alert,))
+
+    _, one = views.status(alerted)
+    *_, both = fleet.statuses([Answer({"pipeline": each.pipeline}, result=each) for each in (calm, alerted)])
+
+    assert next(one.columns[1].cells).plain == "lag, since 2026-01-02 03:04:05 UTC: It is [b]late."
+    assert [cell.plain for cell in both.columns[-1].cells] == ["Alerts: lag.", ""]
 
 
 def test_statuses_are_asked_side_by_side_and_an_interrupt_accounts_for_every_pipeline(flinkcdc, silent_server):

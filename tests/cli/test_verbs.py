@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import sqlite3
@@ -70,6 +71,21 @@ def test_a_misspelled_table_gets_its_line_and_the_nearest_table(shop, live_jobs)
         assert "shop.yaml:6" in done.stdout + done.stderr
         assert "Did you mean `orders`?" in done.stdout + done.stderr
     assert live_jobs() == []
+
+
+def test_a_job_that_the_ledger_does_not_know_is_adopted_by_its_id(shop, source, target, live_jobs):
+    stranger = shop.json("deploy", "shop.yaml")["job_id"]
+    shop("wait", "shop.yaml")
+    shop.connect(flinkcdc_ledger=json.dumps({"conn_type": "sqlite", "host": str(shop.folder / "new.db")}))
+    # Only a job that starts afresh would write this row again.
+    target.run("DELETE FROM orders WHERE id = 1")
+    source.run("UPDATE orders SET note = 'streamed' WHERE id = 2")
+
+    adopted = shop.json("adopt", "shop.yaml", "--job-id", stranger.upper())
+    shop("wait", "shop.yaml")
+
+    assert live_jobs() == [adopted["job_id"]] != [stranger]
+    assert target.rows(ORDERS) == source.rows(ORDERS)[1:]
 
 
 def aborted(shop):
