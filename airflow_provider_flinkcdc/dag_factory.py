@@ -120,6 +120,7 @@ def _backfill_dag(
         "replica_conn_id": Param(
             None, type=["null", "string"], title="Replica", description="A connection to read from, not the source."
         ),
+        "only_differences": _switch("Only differences", "Compare first, and rewrite only the rows that differ."),
         "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
     }
     about = f"Pause {pipeline.name}, overwrite its target from the source, resume, and check."

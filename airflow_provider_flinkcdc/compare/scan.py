@@ -46,20 +46,27 @@ class Scan:
 
     def candidates(self) -> Iterator[Candidate]:
         self._report()
-        yield from self._by_range() if self._pair.has_integer_key else self._by_key_digest()
+        if self._pair.has_integer_key:
+            for _, found in self.ranges():
+                yield from found
+        else:
+            yield from self._by_key_digest()
         self._on_progress(self.rows[0], self.rows[0])
 
     def _report(self) -> None:
         self._on_progress(self.rows[0], self._estimate and max(self._estimate, self.rows[0]))
 
-    def _by_range(self) -> Iterator[Candidate]:
-        """Both sides hash the same range at the same moment and narrow it at once, so lag flags few rows."""
+    def ranges(self, after: int | None = None) -> Iterator[tuple[int, list[Candidate]]]:
+        """The highest key and the candidates of each range of an integer key.
+
+        Both sides hash the same range at the same moment and narrow it at once, so lag flags few rows.
+        """
         pair = self._pair
         ends = [end for extent in pair.both(Side.extent) if extent for end in extent]
         if not ends:
             return
         # Rows that appear beyond these ends are newer than the check.
-        low, last = min(ends), max(ends)
+        low, last = min(ends) if after is None else after + 1, max(ends)
         size = pair.pace.portion(RANGE_ROWS)
         dense, riddled = True, False
         while low <= last:
@@ -82,7 +89,7 @@ class Scan:
             riddled = len(found) > 2 * _BUCKETS_A_RANGE
             pair.pace.rest(min(size, high - low + 1), started)
             self._report()
-            yield from found
+            yield high, found
             low = high + 1
 
     def _reach(self, low: int, size: int, last: int) -> int:

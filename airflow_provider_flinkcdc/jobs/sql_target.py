@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from airflow_provider_flinkcdc.compare import mend
+from airflow_provider_flinkcdc.compare import differing, mend
 from airflow_provider_flinkcdc.compare.side import counterpart
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
@@ -52,6 +52,11 @@ class SqlTarget(Target):
         self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
     ) -> mend.Swept:
         return mend.sweep_step(source, self.database, table, where, after, rows=options.rows, replica=options.replica)
+
+    def stretches(
+        self, source: Database, table: MirroredTable, where: str | None, after: Key | None, rate: int | None
+    ) -> Iterator[differing.Stretch]:
+        return differing.stretches(source, self.database, table, where, after, rate)
 
     def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> mend.Swept:
         return mend.touch_up_step(source, self.database, table, after, rows=rows)

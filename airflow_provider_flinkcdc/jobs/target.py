@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from airflow_provider_flinkcdc.compare.differing import Stretch
 from airflow_provider_flinkcdc.compare.mend import Swept
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
@@ -48,7 +49,7 @@ class Target(ABC):
     has_state: ClassVar[bool] = False
     """Its sinks keep state, which would go to the wrong one if the list of tables changed."""
     rewrites_rows: ClassVar[bool] = False
-    """It has `touch_up_step`, `vet_repair` and `rewrite`."""
+    """It has `stretches`, `touch_up_step`, `vet_repair` and `rewrite`."""
     overwrites: ClassVar[bool] = False
     """A batch job replaces a table or a partition whole, so it is never swept."""
     shows_rows_at_checkpoints: ClassVar[bool] = False
@@ -117,6 +118,12 @@ class Target(ABC):
         self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
     ) -> Swept:
         """One bounded step of a walk that deletes the rows which the source lacks."""
+
+    def stretches(
+        self, source: Database, table: MirroredTable, where: str | None, after: Key | None, rate: int | None
+    ) -> Iterator[Stretch]:
+        """A walk that finds the rows which differ. It yields nothing if they could not be rewritten one by one."""
+        return iter(())
 
     def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> Swept:
         """One bounded step of a walk that rewrites values which a snapshot changed. The stream may be running."""

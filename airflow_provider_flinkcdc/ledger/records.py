@@ -47,7 +47,14 @@ class Bookmark(Value):
     to_sweep: tuple[str, ...] = ()
     swept_through: Key | None = None
     rows_copied: int = 0
+    only_differences: bool = False
+    """Rows are compared, not copied. It is cleared once too many of them differ."""
+    rows_compared: int = 0
     moved_at: float
+
+    @property
+    def rows_done(self) -> int:
+        return self.rows_copied + self.rows_compared
 
 
 class PipelineState(Value):
@@ -162,6 +169,8 @@ class Work(Value):
     variables: dict[str, str] = Field(default_factory=dict)
     sweep: bool = False
     """Of a target that cannot lock a row against the stream."""
+    mend: bool = False
+    """Rewrite the rows that a backfill has found to differ."""
     release: bool = False
 
 
@@ -197,6 +206,11 @@ class Slicing(Value):
     resuming_since: float | None = None
     resume_seconds: float | None = None
     longest_pause: float = 0
+    rows_compared: int = 0
+    differing: dict[str, tuple[Key, ...]] = Field(default_factory=dict)
+    """By table, the keys that have been found and not yet rewritten."""
+    once_mended: Bookmark | None = None
+    """The bookmark, once they have been."""
 
 
 class Operation(Value):

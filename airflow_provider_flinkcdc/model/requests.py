@@ -72,6 +72,8 @@ class Backfill(Pacing):
     """For a `backfill_script`, on top of the declared ones."""
     from_start: bool = False
     """Do not go on from where an unfinished backfill of the same rows got to."""
+    only_differences: bool = False
+    """Compare with the stream running, and pause it only to rewrite the rows that differ."""
 
     @property
     def pacing(self) -> Pacing:

@@ -303,7 +303,8 @@ class Opener:
         tables = vetting.tables_to_backfill(self._servers, definition, request, pauses=self._state.wanted == "running")
         opening = self._pause_for(request, f"Backfilled {', '.join(tables)}.", pacing=request.pacing)
         step = Step(opening.state, opening.operation)
-        step = slicing.begin(step, "asked", tables, request.where, self._record.now, from_start=request.from_start)
+        way = {"from_start": request.from_start, "only_differences": request.only_differences}
+        step = slicing.begin(step, "asked", tables, request.where, self._record.now, **way)
         return Opening(step.state, step.operation)
 
     def _repair(self, request: Repair) -> Opening:

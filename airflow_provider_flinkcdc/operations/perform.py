@@ -218,7 +218,8 @@ class Performer:
             return step
         reader = self._servers.reader_of(mirror, operation.pacing.replica_conn_id)
         if slicing.rows_expected is None:
-            step = step.sliced(rows_expected=key_ranges.expected_rows(reader, bookmark.tables, bookmark.where))
+            expected = key_ranges.expected_rows(reader, bookmark.tables, bookmark.where)
+            step = step.sliced(rows_expected=max(expected - bookmark.rows_compared, 0))
         if operation.traits.overwrites:
             ranges = key_ranges.whole_table(reader, mirror, bookmark)
         else:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from typing import assert_never
 
+from airflow_provider_flinkcdc.compare.differing import Stretch
 from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, Swept, query_sweep_step
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.jobs.target import Sweeping
@@ -14,9 +16,12 @@ from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Program
 from airflow_provider_flinkcdc.model.verdicts import Key
+from airflow_provider_flinkcdc.operations import mending
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import (
     AwaitReplica,
+    CompareRange,
+    MendRows,
     RewriteRows,
     RowAction,
     RunDdl,
@@ -28,6 +33,9 @@ from airflow_provider_flinkcdc.operations.steps import (
 )
 
 _STEP_SECONDS = 2
+_COMPARING_SECONDS = 10
+"""Longer, since a scan learns how to read a table as it goes, and the stream is running."""
+_KEYS_AT_ONCE = 1000
 
 
 def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Ledger, now: float) -> Step:
@@ -42,6 +50,10 @@ def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Led
             return _run_ddl(step, servers, mirror)
         case AwaitReplica():
             return _await_replica(step, servers, mirror)
+        case CompareRange():
+            return _compare_range(step, servers, mirror, now)
+        case MendRows():
+            return _mend(step, servers, mirror)
         case SweepRange():
             return _sweep_range(step, servers, mirror, now)
         case SweepRows(table):
@@ -74,6 +86,34 @@ def _await_replica(step: Step, servers: Servers, mirror: Mirror) -> Step:
     if applied is None:
         raise Refused(f"{replica.address} no longer replicates from {source.address}")
     return step.note(replica_position=position, replica_ready=applied)
+
+
+def _compare_range(step: Step, servers: Servers, mirror: Mirror, now: float) -> Step:
+    pacing, started = step.operation.pacing, time.monotonic()
+    reader, target = servers.reader_of(mirror, pacing.replica_conn_id), servers.databases_of(mirror)[1]
+    walks: dict[str, Iterator[Stretch]] = {}
+    while (at := mending.position(step)) and at.to_copy and at.only_differences:
+        name = at.to_copy[0]
+        if name not in walks:
+            table, rate = mirror.table(name), pacing.max_rows_per_second
+            walks[name] = target.stretches(reader, table, at.where, at.copied_through, rate)
+        step = mending.compared(step, at, next(walks[name], None), now)
+        if mending.is_due(step.operation) or time.monotonic() - started > _COMPARING_SECONDS:
+            break
+    return step
+
+
+def _mend(step: Step, servers: Servers, mirror: Mirror) -> Step:
+    slicing, (source, target) = step.operation.slicing, servers.databases_of(mirror)
+    differing, rewritten, started = dict(slicing.differing) if slicing else {}, 0, time.monotonic()
+    while differing and time.monotonic() - started < _STEP_SECONDS / 2:
+        name, keys = next(iter(differing.items()))
+        rewritten += target.rewrite(source, mirror.table(name), keys[:_KEYS_AT_ONCE])
+        differing[name] = keys[_KEYS_AT_ONCE:]
+        if not differing[name]:
+            del differing[name]
+    step = step.note(rows_rewritten=step.operation.rows_rewritten + rewritten)
+    return mending.moved_on(step.sliced(differing=differing))
 
 
 def _sweep_range(step: Step, servers: Servers, mirror: Mirror, now: float) -> Step:

@@ -6,11 +6,13 @@ from typing import Literal
 
 from airflow_provider_flinkcdc.ledger.records import Bookmark, Operation, Slicing, Work
 from airflow_provider_flinkcdc.model.describe import duration
+from airflow_provider_flinkcdc.operations import mending
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitMarker,
     AwaitReplica,
+    CompareRange,
     CutSlice,
     Seen,
     Step,
@@ -37,6 +39,7 @@ def begin(
     now: float,
     *,
     from_start: bool = False,
+    only_differences: bool = False,
 ) -> Step:
     state, operation, earlier = step.state, step.operation, step.state.bookmark
     bookmark = Bookmark(
@@ -46,17 +49,20 @@ def begin(
         load=state.load,
         to_copy=tables,
         to_sweep=tables if why == "asked" and not operation.traits.overwrites else (),
+        only_differences=only_differences,
         moved_at=now,
     )
     if earlier and not from_start and _leads_on_to(earlier, bookmark):
         bookmark = earlier
-        note = f"Went on from an unfinished backfill, which had copied {earlier.rows_copied:,} rows."
+        verb = "compared" if only_differences else "copied"
+        note = f"Went on from an unfinished backfill, which had {verb} {earlier.rows_done:,} rows."
         step = step.note(warnings=joined(operation.warnings, (note,)))
     rate = min(operation.pacing.max_rows_per_second or _CAUTIOUS_ROWS_PER_SECOND, _CAUTIOUS_ROWS_PER_SECOND)
     slicing = Slicing(
         began_at=now,
         rows_at_start=bookmark.rows_copied,
         rows_copied=bookmark.rows_copied,
+        rows_compared=bookmark.rows_compared,
         slice_rows=max(int(rate * _slice_seconds(operation) * _SHARE_OF_THE_PAUSE), 1),
     )
     step = step.set_state(bookmark=bookmark).note(backfilling=why, slicing=slicing)
@@ -82,6 +88,10 @@ def between_slices(step: Step, seen: Seen) -> Step:
         return step.do(AwaitReplica(), "Waiting for the replica to catch up.")
     if not bookmark.to_copy:
         return step.do(SweepRange(), f"Removing rows of {bookmark.to_sweep[0]} that the source no longer has.")
+    if mending.is_due(operation):
+        return pause(step.note(work=Work(mend=True)).sliced(copying_since=None), seen.now)
+    if bookmark.only_differences:
+        return step.do(CompareRange(), mending.progress(step))
     return step.do(CutSlice(), f"Choosing the next slice of {bookmark.to_copy[0]}.")
 
 
@@ -156,10 +166,11 @@ def progress(operation: Operation) -> str:
 
 def _leads_on_to(earlier: Bookmark, new: Bookmark) -> bool:
     def subject(bookmark: Bookmark) -> object:
-        return bookmark.tables, bookmark.where, bookmark.revision, bookmark.load, bool(bookmark.to_sweep)
+        way = bool(bookmark.to_sweep), bookmark.only_differences
+        return bookmark.tables, bookmark.where, bookmark.revision, bookmark.load, way
 
     recent = new.moved_at - earlier.moved_at < BOOKMARK_SECONDS
-    return subject(earlier) == subject(new) and recent and earlier.rows_copied > 0
+    return subject(earlier) == subject(new) and recent and earlier.rows_done > 0
 
 
 def pause(step: Step, now: float) -> Step:

@@ -112,6 +112,16 @@ class SweepRange:
 
 
 @dataclass(frozen=True)
+class CompareRange:
+    """The bookmark's next rows."""
+
+
+@dataclass(frozen=True)
+class MendRows:
+    """Those that `CompareRange` has found."""
+
+
+@dataclass(frozen=True)
 class SweepRows:
     table: str
 
@@ -141,7 +151,7 @@ class Release:
     """Frees what the pipeline holds at its source."""
 
 
-RowAction = RunDdl | AwaitReplica | SweepRange | SweepRows | TouchUpRows | RewriteRows
+RowAction = RunDdl | AwaitReplica | CompareRange | MendRows | SweepRange | SweepRows | TouchUpRows | RewriteRows
 Action = (
     TakeSavepoint
     | TakeCheckpoint
@@ -244,6 +254,7 @@ class Step:
         """`outcome` says what runs now."""
         operation, slicing, bookmark = self.operation, self.operation.slicing, self.state.bookmark
         counts = {
+            "Rows compared": slicing.rows_compared if slicing else 0,
             "Rows copied": slicing.rows_copied if slicing else 0,
             "Rows rewritten": operation.rows_rewritten,
             "Stale rows removed": operation.rows_removed,
@@ -252,9 +263,9 @@ class Step:
         if slicing and slicing.longest_pause:
             parts.append(f"Slices: {slicing.slices:,}; the longest pause was {slicing.longest_pause:.1f} s.")
         parts.append(outcome)
-        if operation.backfilling == "asked" and bookmark and bookmark.rows_copied:
+        if operation.backfilling == "asked" and bookmark and bookmark.rows_done:
             parts.append("Run it again to go on from its last finished slice.")
-        return self.enter("done").wait(" ".join(filter(None, parts)))
+        return self.sliced(differing={}, once_mended=None).enter("done").wait(" ".join(filter(None, parts)))
 
     def reason_to_give_up(self, seen: Seen, attempts: int = 1) -> str | None:
         operation = self.operation

@@ -51,6 +51,11 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
     source, target = servers.databases_of(mirror)
     if spoiling := [d.message for d in drift_of(mirror, source, tables) if d.spoils_target or d.kind == "dropped"]:
         raise Refused("\n- ".join([f"{mirror.name}: the source has changed, so deploy first.", *spoiling]))
+    if request.only_differences and not target.rewrites_rows:
+        raise Refused(
+            f"{mirror.name}: only Flink writes rows to {target.address.engine}, so `--only-differences` cannot."
+            " Nothing was changed. Leave it out."
+        )
     reader = servers.reader_of(mirror, request.replica_conn_id)
     if reader is not source:
         _vet_replica(mirror, source, reader)
@@ -81,7 +86,7 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
 
 def jobs_to_backfill(servers: Servers, program: Program, request: Backfill) -> tuple[int, ...]:
     """The places of the backfill script's jobs, once Flink has planned them all."""
-    for option in ("tables", "where", "max_rows_per_second", "replica_conn_id", "parallelism"):
+    for option in ("tables", "where", "max_rows_per_second", "replica_conn_id", "parallelism", "only_differences"):
         if getattr(request, option):
             raise DeclarationError(f"{program.name}: `{option}` is for a mirror. A `backfill_script` takes variables.")
     script = sql_job.ready_backfill(program, servers.connections, request.variables)

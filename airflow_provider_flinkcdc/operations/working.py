@@ -9,6 +9,7 @@ from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitReplica,
     Cancel,
+    MendRows,
     Release,
     RewriteRows,
     RunDdl,
@@ -50,9 +51,19 @@ def work(step: Step, seen: Seen) -> Step:
         return _copy(step, seen)
     if todo.release:
         return step.set_state(wanted="stopped", is_retired=True).do(Release(), "Freeing what it holds at the source.")
+    if todo.mend:
+        return _mend(step, seen)
     if todo.sweep:
         return _after_work(step, seen) if slicing.must_resume(operation, seen.now) else _sweep(step)
     return step.do(RewriteRows(), f"Rewriting rows of {todo.rewrites[0].table.name}.")
+
+
+def _mend(step: Step, seen: Seen) -> Step:
+    """Each pause rewrites some rows, even if the stop has used it up. The others wait for the next."""
+    found = step.operation.slicing
+    if found is None or not found.differing or (found.copying_since and slicing.must_resume(step.operation, seen.now)):
+        return _after_work(step.sliced(slices=found.slices + 1) if found else step, seen)
+    return step.sliced(copying_since=seen.now).do(MendRows(), f"Rewriting rows of {next(iter(found.differing))}.")
 
 
 def _sweep(step: Step) -> Step:

@@ -178,10 +178,19 @@ class FlinkCdcBackfillOperator(_OperationOperator):
     :param replica_conn_id: A direct replica of the source, to read from. Templated.
     :param parallelism: The most reads at once. Templated.
     :param from_start: Do not go on from where an unfinished backfill of the same rows got to. Templated.
+    :param only_differences: Compare first, and rewrite only the rows that differ. Templated.
     :param variables: For a SQL pipeline's `backfill_script`, on top of the declared ones. Templated.
     """
 
-    _options = ("max_pause", "max_rows_per_second", "replica_conn_id", "parallelism", "from_start", "variables")
+    _options = (
+        "max_pause",
+        "max_rows_per_second",
+        "replica_conn_id",
+        "parallelism",
+        "from_start",
+        "only_differences",
+        "variables",
+    )
     template_fields: Sequence[str] = ("pipeline", "tables", "where", "interval_column", *_options)
     template_fields_renderers = {"where": "sql"}  # noqa: RUF012
     default_timeout = timedelta(hours=6)
@@ -197,6 +206,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         replica_conn_id: str | None = None,
         parallelism: int | str | None = None,
         from_start: bool | str = False,
+        only_differences: bool | str = False,
         variables: Mapping[str, object] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -209,6 +219,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         self.replica_conn_id = replica_conn_id
         self.parallelism = parallelism
         self.from_start = from_start
+        self.only_differences = only_differences
         self.variables = variables
         self._note_narrowing()
 

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from airflow_provider_flinkcdc.compare.differing import stretches
 from airflow_provider_flinkcdc.compare.mend import rewrite, sweep_step
 from airflow_provider_flinkcdc.model.errors import Refused
 from tests.support.waiting import wait_until
@@ -24,6 +25,24 @@ def test_a_sweep_deletes_only_rows_in_range_that_the_source_lacks(every_pairing)
     deleted = sweep(sides, "v <= 50 AND a LIKE 'k%'")
     assert (len(deleted), sum(deleted)) == (4, 5)
     assert {b for (b,) in sides.target.rows("SELECT b FROM t")} == set(range(1, 101)) - {10, 20, 30, 40, 50}
+
+
+@pytest.mark.parametrize("key", ["b", "a, b"])
+def test_a_walk_finds_the_differences_in_range_from_any_position(every_pairing, key):
+    sides = every_pairing
+    sides.fill(100, f"a VARCHAR(9) NOT NULL, b INT NOT NULL, v INT, PRIMARY KEY ({key})", "CONCAT('k-', n % 3), n, n")
+    sides.target.run(
+        "UPDATE t SET v = NULL WHERE b IN (1, 70); UPDATE t SET v = 0 WHERE b = 50; DELETE FROM t WHERE b IN (9, 80);"
+        "INSERT INTO t VALUES ('k', -5, 1), ('k', 500, 99)"
+    )
+
+    with sides.opened() as opened:
+        whole = list(stretches(*opened, "v <= 50", None, None))
+        last = next(stretches(*opened, "v <= 50", ("49",) if key == "b" else ("k-1", "100"), None))
+
+    assert {int(key[-1]) for stretch in whole for key in stretch.keys} == {1, 9, 50} | ({-5} if key == "b" else set())
+    assert (sum(stretch.rows for stretch in whole), whole[-1].through) == (50, None)
+    assert [key[-1] for key in last.keys] == ["50"]
 
 
 @pytest.mark.parametrize(("collation", "left"), [("utf8mb4_bin", []), ("utf8mb4_0900_ai_ci", [("k5",)])])

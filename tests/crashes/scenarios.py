@@ -111,6 +111,7 @@ SCENARIOS = {
     "savepoint and disposal": Scenario(with_savepoints_to_dispose_of, Savepoint(), has_only_a_new_savepoint),
     "backfill in slices": Scenario(damaged, SLICED, went_in_slices, mends=True),
     "backfill": Scenario(damaged, Backfill(), mends=True),
+    "backfill of differences": Scenario(damaged, Backfill(only_differences=True), mends=True),
     "repair": Scenario(damaged, REPAIR, mends=True),
     "resync": Scenario(damaged, Resync(pipeline=declared()), mends=True),
     "reconcile a failed job": Scenario(failed, Reconcile()),

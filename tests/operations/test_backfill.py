@@ -51,6 +51,27 @@ def test_a_range_and_then_the_whole_table_are_mended_under_writes(running, sourc
     running.assert_converged()
 
 
+def test_only_the_differences_are_rewritten_under_writes_whatever_the_key(mirror, source, target):
+    create_items(source, rows=1000)
+    source.run(
+        "CREATE TABLE tags (name VARCHAR(20), n INT, amount INT, PRIMARY KEY (name, n));"
+        "INSERT INTO tags SELECT label, id % 3, amount FROM items"
+    )
+    mirror.deploy(["items", "tags"])
+    mirror.wait()
+    damage(target)
+    target.run(
+        "UPDATE tags SET amount = NULL WHERE name = 'item 5'; DELETE FROM tags WHERE name = 'item 6';"
+        "UPDATE tags SET name = 'ITEM 7' WHERE name = 'item 7'; INSERT INTO tags VALUES ('stale', 0, 0)"
+    )
+
+    with writing(source):
+        report = mirror.run(Backfill(only_differences=True))
+
+    assert (report.progress.rows_copied, report.progress.slices) == (0, 1)
+    mirror.assert_converged("items", "tags")
+
+
 @pytest.mark.slow
 def test_the_stream_resumes_when_the_batch_fails(running, source, target):
     target.run(
