@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from airflow_provider_flinkcdc.ledger.fleet import Overview
-from airflow_provider_flinkcdc.model.results import Status
+from airflow_provider_flinkcdc.model.results import AlertKind, Status
 from airflow_provider_flinkcdc.ui.words import PHASES, count, span
 
 if TYPE_CHECKING:
@@ -31,18 +31,20 @@ _STALLED_SECONDS = 120
 UNREADABLE = "This release cannot read its record in the ledger. Upgrade the provider on Airflow's API server."
 
 _RANKS = {level: rank for rank, level in enumerate(LEVELS)}
-_ALERTS: dict[str, tuple[Level, str]] = {
-    "unreachable": ("unknown", "Unreachable"),
+_ALERTS: dict[AlertKind, tuple[Level, str]] = {
     "dead": ("broken", "Job is down"),
     "restarting": ("broken", "Job keeps failing"),
     "checkpoints": ("broken", "Not saving progress"),
-    "lag": ("warning", "Behind"),
-    "drift": ("warning", "Source changed"),
     "harmful_drift": ("broken", "Target at risk"),
     "check": ("broken", "Check failed"),
+    "unreachable": ("unknown", "Unreachable"),
     "retention": ("warning", "Log running out"),
     "operation": ("warning", "Operation in trouble"),
+    "lag": ("warning", "Behind"),
+    "drift": ("warning", "Source changed"),
 }
+"""Worst first. Within a level, they come before any other finding."""
+_PLACES = {label: place for place, (_, label) in enumerate(_ALERTS.values())}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Finding:
     label: str
     text: str
     since: datetime | None = None
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return _RANKS[self.level], _PLACES.get(self.label, len(_PLACES))
 
 
 @dataclass(frozen=True)
@@ -76,8 +82,8 @@ class Health:
         return word if self.is_current else f"was {word}"
 
     @property
-    def order(self) -> tuple[int, str]:
-        return _RANKS[self.worst.level], self.overview.name
+    def order(self) -> tuple[int, int, str]:
+        return *self.worst.rank, self.overview.name
 
 
 def health_of(overview: Overview, dags: Mapping[str, Dag]) -> Health:
@@ -94,12 +100,12 @@ def health_of(overview: Overview, dags: Mapping[str, Dag]) -> Health:
     ]
     # An alert comes first, and says the same as its finding with more detail.
     distinct = [*{finding.label: finding for finding in reversed(found)}.values()]
-    findings = sorted(distinct, key=lambda finding: (_RANKS[finding.level], found.index(finding)))
+    findings = sorted(distinct, key=lambda finding: (finding.rank, found.index(finding)))
     is_current = doubt is None and not _holds_the_stream(overview)
     return Health(overview, tuple(findings or [_healthy(overview)]), is_current)
 
 
-def alert_label(kind: str) -> str:
+def alert_label(kind: AlertKind) -> str:
     return _ALERTS[kind][1]
 
 

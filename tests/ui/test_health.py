@@ -1,13 +1,14 @@
 """What the page makes of a ledger's facts."""
 
 from contextlib import closing
+from typing import get_args
 
 import pytest
 
 from airflow_provider_flinkcdc.ledger.fleet import read_fleet
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.results import AlertKind, Drift
+from airflow_provider_flinkcdc.model.results import AlertKind, Drift, Kind
 from airflow_provider_flinkcdc.model.verdicts import TableVerdict
 from airflow_provider_flinkcdc.ui.access import Dag
 from airflow_provider_flinkcdc.ui.health import health_of
@@ -47,7 +48,7 @@ CASES = {
         lambda p: p.deploy().operation("resync", state={"unswept": ("orders",)}).watch(),
         "warning: Tables unfinished",
     ),
-    "being stopped": (lambda p: p.deploy().watch().operation("stop", phase="stop"), "busy: Stop under way"),
+    "being adopted": (lambda p: p.operation("adopt", phase="stop"), "busy: Adopt under way"),
     "left with the stream stopped": (
         lambda p: p.deploy().watch().operation("backfill", phase="work", ago=5 * MINUTE),
         "broken: Interrupted",
@@ -84,13 +85,31 @@ def test_only_a_recent_reading_of_the_running_job_with_nothing_against_it_is_hea
     assert f"{found.level}: {found.label}" == expected
 
 
-def test_every_kind_of_alert_outranks_a_good_reading(store):
-    shop = Past(store, "shop").deploy()
-    for kind in AlertKind.__args__:
-        shop.watch(alerts={kind: f"About {kind}."})
+def test_alerts_rank_by_their_harm_within_a_pipeline_and_across_the_fleet(store):
+    broken = ["dead", "restarting", "checkpoints", "harmful_drift", "check"]
+    kinds = [*broken, "unreachable", "retention", "operation", "lag", "drift"]
+    assert set(kinds) == set(get_args(AlertKind))
+    Past(store, "calm").deploy().watch()
+    for kind in kinds:
+        Past(store, kind).deploy().watch(alerts={kind: kind})
+    Past(store, "with_all").deploy().watch(alerts={kind: kind for kind in reversed(kinds)})
 
-        assert worst(store).text == f"About {kind}."
-        assert worst(store).level in ("broken", "unknown", "warning")
+    fleet = {name: health_of(each, {}) for name, each in read_fleet(store).pipelines.items()}
+
+    assert [finding.text for finding in fleet.pop("with_all").findings] == kinds
+    assert sorted(fleet, key=lambda name: fleet[name].order) == [*kinds, "calm"]
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+def test_an_open_operation_is_busy_until_nothing_drives_it(store, kind):
+    Past(store, "shop").deploy().watch().operation(kind, phase="stop")
+    Past(store, "left").deploy().watch().operation(kind, phase="stop", ago=5 * MINUTE)
+
+    driven, left = (health_of(read_fleet(store).overview(name), {}).worst for name in ("shop", "left"))
+
+    assert (driven.level, driven.label) == ("busy", f"{kind.capitalize()} under way")
+    assert left.label == "Interrupted"
+    assert f"its {kind}" in left.text
 
 
 def test_a_stale_reading_says_why(store):
