@@ -78,7 +78,7 @@ class FlinkCdcDeployOperator(_StartingOperator):
         return Deploy(pipeline=self._declaration, restart=self.restart, expect=self._narrowing("expect"))
 
 
-class FlinkCdcAdoptOperator(_OperationOperator):
+class FlinkCdcAdoptOperator(_StartingOperator):
     """Takes over a job that was started by hand, and goes on from its state with the declared one.
 
     :param job_id: By default the live job that has the pipeline's name. Templated.

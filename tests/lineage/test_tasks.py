@@ -21,6 +21,7 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.requests import Deploy
 from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators import (
+    FlinkCdcAdoptOperator,
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
     FlinkCdcDeployOperator,
@@ -118,6 +119,17 @@ def test_a_deferred_deploy_gives_tables_schemas_and_columns(shop, dags, events):
     }
     assert list(schema(outputs["dim people"])) == ["person", "name", "email_hash", "phone"]
     assert ancestry(outputs["logs"]) == {"id": [("log_1.id", "IDENTITY", False), ("log_2.id", "IDENTITY", False)]}
+
+
+def test_an_adoption_gives_the_tables_that_a_deploy_does(shop, dags, events, run_dag):
+    with new_dag() as dag:
+        FlinkCdcAdoptOperator(task_id="adopt", pipeline=shop.pipeline)
+
+    assert run_dag(dag).state == "success"
+
+    adopted, deployed = events.of(dag.dag_id, "adopt")[-1], events.of(dags["deploy"].dag_id, "deploy")[-1]
+    assert set(by_name(adopted["outputs"])) == {"orders", "dim people", "logs"}
+    assert (adopted["inputs"], adopted["outputs"]) == (deployed["inputs"], deployed["outputs"])
 
 
 def test_to_have_caught_up_is_not_to_have_been_checked(dags, events):
