@@ -1,6 +1,6 @@
 """Every case, by group, in the order in which they run and are reported."""
 
-from benchmarks.cases import backfill, comparing, copying, fleet, scaling, streaming
+from benchmarks.cases import backfill, comparing, copying, fleet, page, scaling, streaming
 
 GROUPS = {
     "copying": copying.CASES,
@@ -8,6 +8,7 @@ GROUPS = {
     "backfilling": backfill.CASES,
     "comparing": comparing.CASES,
     "fleet": fleet.CASES,
+    "ui": page.CASES,
     "scaling": scaling.CASES,
     "extra": comparing.HARD_CASES,
 }
