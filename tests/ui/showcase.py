@@ -13,6 +13,7 @@ from playwright.sync_api import sync_playwright
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.verdicts import TableVerdict
+from airflow_provider_flinkcdc.operations.alerting import about_lag
 from sandbox.airflow import Airflow
 from sandbox.browser import installed_chromium
 from sandbox.lifetime import run_directory
@@ -41,8 +42,8 @@ def fill(store):
     _shop(Past(store, "shop"))
     crm = Past(store, "crm").deploy(mirror("crm", flink_conn_id="flink_us")).check(ago=50 * MINUTE)
     crm.watch(ago=47 * MINUTE)
-    slow = "A change takes 94 s to reach the target, and `max_lag` is 60 s."
-    Past(store, "inventory").deploy().check(ago=31 * MINUTE).watch(lag_seconds=94, alerts={"lag": slow}, ago=130)
+    slow = dict([about_lag(60, by_marker=True)])
+    Past(store, "inventory").deploy().check(ago=31 * MINUTE).watch("behind", alerts=slow, ago=130)
     payments = Past(store, "payments").deploy(mirror("payments", flink_conn_id="flink_us")).check().watch(ago=200)
     payments.operation("backfill", ago=20, phase="work", message="Copying slice 4 of refunds, with the stream stopped.")
     Past(store, "catalog").deploy().check(ago=22 * MINUTE).watch(lag_seconds=0.7, ago=110)
@@ -116,11 +117,11 @@ def logged_in(browser, airflow, user, **options):
 
 def take_screenshots(airflow, folder):
     folder.mkdir(exist_ok=True)
-    shots = {"fleet": ("", "light", 800), "pipeline": ("/airflow/flinkcdc/pipelines/shop", "dark", 930)}
+    shots = {"fleet": ("", "light", 830), "pipeline": ("/airflow/flinkcdc/pipelines/shop", "dark", 940)}
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=installed_chromium())
+        browser = playwright.chromium.launch(executable_path=installed_chromium(), args=["--disable-lcd-text"])
         for name, (path, theme, height) in shots.items():
-            looks = {"color_scheme": theme, "viewport": {"width": 1360, "height": height}, "device_scale_factor": 1.5}
+            looks = {"color_scheme": theme, "viewport": {"width": 1360, "height": height}}
             page = logged_in(browser, airflow, "admin", **looks).new_page()
             page.goto(f"{airflow.url}/plugin/flinkcdc{path}")
             page.frame_locator("iframe").locator("footer").wait_for()
