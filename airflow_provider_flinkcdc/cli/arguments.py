@@ -6,10 +6,13 @@ import argparse
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
+from airflow_provider_flinkcdc.cli.examples import examples
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 from airflow_provider_flinkcdc.model.limits import MAX_READERS, MIN_PAUSE
 
@@ -18,7 +21,10 @@ MAX_INTEGER = 2**63 - 1
 
 # What each verb does, and its default timeout in seconds.
 _VERBS = {
+    "init": ("write a declaration of every table in a database that can be mirrored", 900),
+    "schema": ("print the JSON Schema of a declaration, for completion in an editor", 0),
     "validate": ("check the declaration, without connecting to anything", 300),
+    "jars": ("list the jars that the cluster needs, or fetch them", 900),
     "plan": ("show what a deploy would do, and all that stands in its way", 300),
     "status": ("show the job's state, and how far behind it is", 300),
     "history": ("list recent operations, revisions, restore points and checks", 300),
@@ -34,16 +40,19 @@ _VERBS = {
     "retire": ("stop the stream for good, and free what it holds at the source; the target keeps its rows", 900),
     "check": ("compare the target with the source", 3600),
 }
-_EXIT_CODES = (
-    "Exit codes: 0 done, or the check passed; 1 failed; 2 bad usage or declaration; 3 differences found;"
-    " 4 inconclusive; 5 another operation holds the pipeline."
-)
+_EXIT_CODES = """
+exit codes:
+  0 done, or the check passed   3 differences found
+  1 failed                      4 inconclusive
+  2 bad usage or declaration    5 another operation holds the pipeline
+"""
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, verb: str | None = None, **settings: Any) -> None:
         self.flags: list[str] = []
-        super().__init__(allow_abbrev=False, epilog=_EXIT_CODES, **settings)
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, epilog=examples(verb) + _EXIT_CODES, formatter_class=layout, **settings)
 
     def add_argument(self, *names: Any, **settings: Any) -> argparse.Action:
         self.flags += [name for name in names if name.startswith("--")]
@@ -69,7 +78,9 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="flinkcdc", description="Deploy, redeploy, backfill and check Flink CDC pipelines.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('airflow-provider-flinkcdc')}")
     subparsers = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
-    verbs = {name: subparsers.add_parser(name, help=does, description=does) for name, (does, _) in _VERBS.items()}
+    verbs = {
+        name: subparsers.add_parser(name, verb=name, help=does, description=does) for name, (does, _) in _VERBS.items()
+    }
     for name, verb in verbs.items():
         _add_options(name, verb)
     if arguments and not arguments[0].startswith("-") and arguments[0] not in verbs:
@@ -81,12 +92,16 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         if flags[0] in verb.flags:
             verb.error(f"`{flags[0]}` goes after the verb")
         verb.error(f"there is no option `{flags[0]}`.{did_you_mean(flags[0], verb.flags)}")
+    if unknown and options.verb == "schema":
+        verb.error("it takes no file, and prints to stdout")
     if unknown:
         verb.error(f"`{unknown[0]}` is one word too many. Give one file or folder, and put quotes around SQL")
     if options.verb == "deploy" and options.expect and options.path.is_dir():
         verb.error("--expect takes the hash of one pipeline's plan, so it needs a file, not a folder")
     if options.verb == "adopt" and options.job_id and options.path.is_dir():
         verb.error("--job-id names one pipeline's job, so it needs a file, not a folder")
+    if options.verb == "jars" and options.repository and not options.fetch:
+        verb.error("--repository says where to fetch from, so it needs --fetch")
     if options.verb == "plan" and options.markdown and options.json:
         verb.error("--json and --markdown each say what to print. Give one of them")
     if options.verb == "backfill":
@@ -100,9 +115,21 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def _add_options(name: str, verb: _Parser) -> None:
     add = verb.add_argument
-    add("path", metavar="FILE_OR_FOLDER", type=_path, help="a YAML declaration, or a folder of them")
+    if name == "schema":
+        return
+    if name == "init":
+        add("path", metavar="FILE", type=_path, help="the new YAML file; the pipeline is named after it")
+        for flag, what in (("source", "the database to read"), ("target", "where to write"), ("flink", "the cluster")):
+            add(
+                f"--{flag}", metavar="CONN", type=_conn_id, required=True, help=f"{what}, as an Airflow connection's id"
+            )
+    else:
+        add("path", metavar="FILE_OR_FOLDER", type=_path, help="a YAML declaration, or a folder of them")
     add("--json", action="store_true", help="print one JSON object (for a folder, a list); all else goes to stderr")
     add("--timeout", metavar="SECONDS", type=_seconds, default=_VERBS[name][1], help="for each pipeline (%(default)s)")
+    if name == "jars":
+        add("--fetch", metavar="DIR", type=_path, help="download them into this folder, and verify their checksums")
+        add("--repository", metavar="URL", type=_url, help="a Maven repository to fetch from (Maven Central)")
     if name == "plan":
         add("--markdown", action="store_true", help="print one Markdown document, for a pull request")
     if name == "deploy":
@@ -174,6 +201,21 @@ def _job_id(text: str) -> str:
     if not re.fullmatch("[0-9a-fA-F]{32}", text.strip()):
         raise argparse.ArgumentTypeError("must be a job's id as Flink shows it: 32 hexadecimal digits")
     return text.strip().lower()
+
+
+def _conn_id(text: str) -> str:
+    # Not echoed, as argparse would for a ValueError: a URI holds a password.
+    if "://" in text or text.lstrip().startswith("{"):
+        raise argparse.ArgumentTypeError("must be a connection's id, such as mysql_shop for AIRFLOW_CONN_MYSQL_SHOP")
+    return _text(text)
+
+
+def _url(text: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(_text(text).strip())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not (url.query or url.fragment):
+            return url.geturl().rstrip("/")
+    raise argparse.ArgumentTypeError("must be an http or https URL, such as https://example.com/maven")
 
 
 def _path(text: str) -> Path:

@@ -19,11 +19,19 @@ def main() -> int:
 def _run(arguments: list[str]) -> int:
     # Imported here, so that a Ctrl-C during the imports prints no traceback either.
     from airflow_provider_flinkcdc.cli.arguments import parse
-    from airflow_provider_flinkcdc.cli.run import Run, refuse_usage
     from airflow_provider_flinkcdc.model.errors import DeclarationError
 
     try:
         options = parse(arguments)
     except DeclarationError as error:
+        from airflow_provider_flinkcdc.cli.run import refuse_usage
+
         return refuse_usage(error, arguments)
+    # And these only now, so that `--help` does not wait for them.
+    from airflow_provider_flinkcdc.cli.run import Run, print_schema, write_declaration
+
+    if options.verb == "schema":
+        return print_schema()
+    if options.verb == "init":
+        return write_declaration(options)
     return Run(options).finish()

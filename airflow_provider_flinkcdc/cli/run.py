@@ -14,8 +14,10 @@ from threading import Thread
 from airflow_provider_flinkcdc.cli import fleet, markdown, views
 from airflow_provider_flinkcdc.cli.answer import Answer, failure
 from airflow_provider_flinkcdc.cli.terminal import Terminal
-from airflow_provider_flinkcdc.cli.verbs import no_answer, perform
+from airflow_provider_flinkcdc.cli.time_limit import no_answer
+from airflow_provider_flinkcdc.cli.verbs import perform
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
+from airflow_provider_flinkcdc.model.json_schema import json_schema
 from airflow_provider_flinkcdc.model.loading import load_pipelines
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
@@ -29,6 +31,27 @@ def refuse_usage(error: DeclarationError, arguments: Sequence[str]) -> int:
     if "--json" in arguments:
         terminal.show_json(failure(None, error).document)
     return error.exit_code
+
+
+def print_schema() -> int:
+    Terminal().show_json(json_schema())
+    return 0
+
+
+def write_declaration(options: Namespace) -> int:
+    from airflow_provider_flinkcdc.cli.init import init
+
+    terminal = Terminal()
+    try:
+        answer = init(options, terminal)
+    except FlinkCdcError as error:
+        terminal.error(str(error))
+        answer = failure(None, error)
+    if options.json:
+        terminal.show_json(answer.document)
+    else:
+        terminal.show(answer.blocks)
+    return answer.exit_code
 
 
 class Run:
@@ -66,6 +89,9 @@ class Run:
             self._terminal.write(markdown.plans(self._answers))
         elif self._is_fleet:
             self._terminal.show(fleet.statuses(self._answers))
+        elif self._options.verb == "jars":
+            needed = {jar for answer in self._answers for jar in answer.document.get("jars", ())}
+            self._terminal.show(map(views.line, sorted(needed)))
         elif self._is_folder:
             self._terminal.show(fleet.outcomes(self._answers))
 
@@ -124,6 +150,8 @@ class Run:
         self._answers.append(answer)
 
     def _interrupted(self) -> str:
+        if self._options.verb == "jars":
+            return "Interrupted. No jar was left half written."
         if self._options.verb in _READ_ONLY or (self._options.verb == "check" and not self._options.repair):
             return "Interrupted. Nothing was changed."
         return (

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import getpass
 import os
-import signal
 import socket
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
+from airflow_provider_flinkcdc.cli.time_limit import time_limit
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model import requests
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, TimedOut
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.faults import KeyPath
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
@@ -34,6 +33,10 @@ _VERDICT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 def perform(pipeline: Pipeline, options: Namespace, terminal: Terminal) -> Answer:
     if options.verb == "validate":
         return _validate(pipeline)
+    if options.verb == "jars":
+        from airflow_provider_flinkcdc.cli.jars import jars
+
+        return jars(pipeline, options, terminal)
     if getattr(options, "where", None):
         one_expression(options.where)
     if options.verb in ("plan", "check", "backfill"):
@@ -55,7 +58,7 @@ class _Verbs:
     control: Control
 
     def plan(self) -> Answer:
-        with _time_limit(self.options.timeout):
+        with time_limit(self.options.timeout):
             plan = self.control.plan(self.pipeline)
         return Answer(plan.model_dump(mode="json"), [*views.plan(plan)], plan.exit_code, plan)
 
@@ -64,7 +67,7 @@ class _Verbs:
         return Answer(status.model_dump(mode="json"), [*views.status(status)], result=status)
 
     def history(self) -> Answer:
-        with _time_limit(self.options.timeout):
+        with time_limit(self.options.timeout):
             history = self.control.history()
         return Answer(history.model_dump(mode="json"), [*views.history(history)])
 
@@ -186,30 +189,3 @@ def _caller() -> str:
     with suppress(KeyError, OSError):  # A container's user may have no name.
         user = getpass.getuser()
     return f"{user} on {socket.gethostname()}, flinkcdc process {os.getpid()}"
-
-
-def no_answer(seconds: float) -> TimedOut:
-    return TimedOut(
-        f"No answer within {seconds:g} s. Nothing was changed. A longer --timeout may name the slow server."
-    )
-
-
-class _Alarm(BaseException):
-    """Not an `Exception`, which the interrupted code might catch and carry on from."""
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    """For the verbs that change nothing, and so may be cut off anywhere."""
-
-    def ring(*_: object) -> NoReturn:
-        raise _Alarm
-
-    signal.signal(signal.SIGALRM, ring)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        yield
-    except _Alarm:
-        raise no_answer(seconds) from None
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -15,8 +15,8 @@ from airflow_provider_flinkcdc.model.yaml_document import YamlDocument
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = (".yaml", ".yml")
-_KINDS: dict[str, type[Pipeline]] = {"sql": SqlPipeline, "jar": JarPipeline, "cdc-yaml": CdcYamlPipeline}
+SUFFIXES = (".yaml", ".yml")
+CLASSES: dict[str, type[Pipeline]] = {"sql": SqlPipeline, "jar": JarPipeline, "cdc-yaml": CdcYamlPipeline}
 
 
 def load_pipelines(
@@ -63,7 +63,7 @@ def load_pipelines(
 def _declaration_files(folder: Path) -> list[Path]:
     try:
         # Hidden files are editors' locks, macOS's `._` twins and other tools' settings.
-        files = [file for file in folder.iterdir() if file.suffix.lower() in _SUFFIXES and file.name[0] != "."]
+        files = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
     except OSError as error:
         raise DeclarationError(f"{folder}: cannot be read: {error.strerror}.") from None
     if not files:
@@ -73,7 +73,7 @@ def _declaration_files(folder: Path) -> list[Path]:
 
 def _read(file: Path) -> Pipeline:
     document = YamlDocument(file)
-    kind = _KINDS.get(str(document.data.get("kind")), MirrorPipeline)
+    kind = CLASSES.get(str(document.data.get("kind")), MirrorPipeline)
     return kind._from_document(document.data, document.origin, document.faults)
 
 

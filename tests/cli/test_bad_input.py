@@ -18,6 +18,9 @@ import pytest
         (["deploy", ".", "--expect", "abc"], "needs a file, not a folder"),
         (["adopt", ".", "--job-id", "a" * 32], "needs a file, not a folder"),
         (["adopt", "shop.yaml", "--job-id", "../jobs"], "32 hexadecimal digits"),
+        (["init", "new.yaml", "--source", "shop_db"], "--target, --flink"),
+        (["jars", "shop.yaml", "--repository", "http://127.0.0.1"], "needs --fetch"),
+        (["jars", "shop.yaml", "--fetch", "lib", "--repository", "maven"], "must be an http or https URL"),
         (["plan", "shop.yaml", "--markdown"], "Give one of them"),
         (["status", "shop.yml"], "Did you mean `shop.yaml`?"),
     ],
@@ -74,6 +77,16 @@ def test_help_and_validate_import_neither_airflow_nor_sqlalchemy(flinkcdc, argum
     assert done.stdout
     assert "argparse" in imported
     assert not imported & {"airflow", "sqlalchemy", "great_expectations"}
+
+
+def test_status_does_not_import_airflow_for_connections_in_variables(flinkcdc):
+    flinkcdc.env["PYTHONPROFILEIMPORTTIME"] = "1"
+
+    done = flinkcdc("status", "shop.yaml")
+
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "sqlalchemy" in imported
+    assert not imported & {"airflow", "great_expectations", "pandas", "scipy"}
 
 
 def test_a_reader_that_leaves_early_changes_nothing(flinkcdc):
