@@ -205,7 +205,7 @@ def _job_id(text: str) -> str:
 
 def _conn_id(text: str) -> str:
     # Not echoed, as argparse would for a ValueError: a URI holds a password.
-    if "://" in text or text.lstrip().startswith("{"):
+    if re.search(r"://|[\s{]", text):
         raise argparse.ArgumentTypeError("must be a connection's id, such as mysql_shop for AIRFLOW_CONN_MYSQL_SHOP")
     return _text(text)
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
@@ -73,8 +74,17 @@ def _declaration_files(folder: Path) -> list[Path]:
 
 def _read(file: Path) -> Pipeline:
     document = YamlDocument(file)
+    _fold_choices(document.data)
     kind = CLASSES.get(str(document.data.get("kind")), MirrorPipeline)
     return kind._from_document(document.data, document.origin, document.faults)
+
+
+def _fold_choices(data: dict[str, Any]) -> None:
+    """`kind: SQL` is `kind: sql`, as `heartbeat: True` is `heartbeat: true`."""
+    tables = data["tables"] if isinstance(data.get("tables"), list) else []
+    for part, key in ((data, "kind"), (data, "on_new_column"), *((table, "format") for table in tables)):
+        if isinstance(part, dict) and isinstance(part.get(key), str):
+            part[key] = part[key].lower()
 
 
 def _log_error(file: Path, error: DeclarationError) -> None:

@@ -1,5 +1,7 @@
 import pytest
 
+from airflow_provider_flinkcdc.model.loading import load_pipelines
+
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
@@ -40,6 +42,15 @@ def test_a_wrong_key_gets_its_file_its_line_and_the_nearest_key(flinkcdc):
 
     assert done.stdout == ""
     assert done.stderr == "shop.yaml:6: `paralelism` is not a known key. Did you mean `parallelism`?\n"
+
+
+def test_a_choice_may_be_in_any_case_and_a_name_keeps_its_own(flinkcdc):
+    flinkcdc.declare("kind: Mirror\non_new_column: ADD\ntables: [Items, {name: Orders, format: JSON}]")
+
+    (pipeline,) = load_pipelines(flinkcdc.folder / "shop.yaml")
+
+    assert (pipeline.kind, pipeline.on_new_column) == ("mirror", "add")
+    assert [(table.name, table.format) for table in pipeline.tables] == [("Items", None), ("Orders", "json")]
 
 
 def test_markup_and_escapes_in_a_file_are_printed_as_text(flinkcdc):
