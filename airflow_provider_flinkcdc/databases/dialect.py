@@ -12,7 +12,6 @@ from airflow_provider_flinkcdc.model.schema import Column
 Cell = str | bytes | None
 """A value as it is read: bytes if its kind is BYTES, otherwise text that loses nothing."""
 
-DIGEST_RANGE = 16**15
 NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 DATE_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?)?")
 

@@ -230,9 +230,8 @@ class RestClient:
 
     def upload_jar(self, name: str, content: bytes) -> str:
         files = {"jarfile": (name, content, "application/x-java-archive")}
-        return str(self._api.send("POST", "/jars/upload", files=files, patience=_JAR_SECONDS)["filename"]).split("/")[
-            -1
-        ]
+        answer = self._api.send("POST", "/jars/upload", files=files, patience=_JAR_SECONDS)
+        return str(answer["filename"]).rpartition("/")[2]
 
     def delete_jar(self, jar_id: str) -> None:
         self._api.send("DELETE", f"/jars/{jar_id}")

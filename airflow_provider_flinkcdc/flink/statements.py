@@ -102,6 +102,11 @@ def split(script: str, source: str, variables: Mapping[str, object]) -> list[Sta
     return [_with_members(statement, remaining) for statement in remaining]
 
 
+def split_as_written(sql: str, source: str) -> list[Statement]:
+    """For SQL that has no variables, in which `${` is only text."""
+    return split(sql.replace("${", "$${"), source, {})
+
+
 def _filled(script: str, source: str, variables: Variables) -> Iterator[Statement]:
     hive_dialect = False
     for piece in pieces(script, source):

@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.model.schema import Table
 class FlinkCdcDatabaseHook(BaseHook):
     """Reads a database as the provider does: in UTC, with timeouts, and with no other provider installed.
 
-    :param conn_id: A connection of type `mysql` or `postgres`, or `generic` with the extra `engine`.
+    :param conn_id: A connection of type `mysql`, `postgres`, `mssql` or `oracle`, or `generic` with the extra `engine`.
     """
 
     def __init__(self, conn_id: str) -> None:

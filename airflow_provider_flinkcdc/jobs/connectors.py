@@ -20,9 +20,22 @@ class Jar:
     connector: str | None = None
     """A connector that it provides, or else `java_class`."""
     java_class: str = ""
+    companions: tuple[str, ...] = ()
+    """What it cannot run without. They are not looked for: a cluster may have its classes from other jars."""
+
+    @property
+    def with_companions(self) -> tuple[str, ...]:
+        return self.coordinates, *self.companions
 
 
 JDBC = Jar("the JDBC connector", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20", connector="jdbc")
+KAFKA = Jar("the Kafka connector", "org.apache.flink:flink-sql-connector-kafka:3.2.0-1.19", connector="upsert-kafka")
+HADOOP = Jar(
+    "Hadoop's client",
+    "org.apache.hadoop:hadoop-client-api:3.3.6",
+    java_class="org.apache.hadoop.fs.Path",
+    companions=("org.apache.hadoop:hadoop-client-runtime:3.3.6", "commons-logging:commons-logging:1.2"),
+)
 
 
 def missing_connectors(gateway: SqlClient, jars: Iterable[Jar]) -> list[Problem]:
@@ -31,8 +44,8 @@ def missing_connectors(gateway: SqlClient, jars: Iterable[Jar]) -> list[Problem]
         return [
             Problem(
                 message=f"The SQL Gateway lacks {jar.what}.",
-                fix=f"Put {jar.coordinates} in `lib/` of the gateway, the JobManager and every TaskManager, and"
-                " restart them.",
+                fix=f"Put {', '.join(jar.with_companions)} in `lib/` of the gateway, the JobManager and every"
+                " TaskManager, and restart them.",
             )
             for jar in dict.fromkeys(jars)
             if not (_has_connector(session, jar.connector) if jar.connector else _has_class(session, jar.java_class))

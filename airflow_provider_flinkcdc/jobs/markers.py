@@ -22,7 +22,7 @@ def marker_schema(name: str) -> Table:
         collation="utf8mb4_bin",
     )
     written_at = Column(name="written_at", type="bigint", full_type="bigint")
-    columns = tuple(column.model_copy(update={"nullable": False}) for column in (token, pipeline, written_at))
+    columns = tuple(column.but(nullable=False) for column in (token, pipeline, written_at))
     return Table(name=name, columns=columns, primary_key=("token",))
 
 

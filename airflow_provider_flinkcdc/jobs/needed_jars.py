@@ -7,7 +7,7 @@ from contextlib import closing
 
 from airflow_provider_flinkcdc.flink.statements import Statement
 from airflow_provider_flinkcdc.flink.variables import names_in
-from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
+from airflow_provider_flinkcdc.jobs.connectors import HADOOP, JDBC, KAFKA, Jar
 from airflow_provider_flinkcdc.jobs.credentials import CONN_ID, options_of
 from airflow_provider_flinkcdc.jobs.mssql.source import SqlServerSource
 from airflow_provider_flinkcdc.jobs.mysql.source import MySqlSource
@@ -26,7 +26,7 @@ from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
 
 def _coordinates(jars: Iterable[Jar]) -> tuple[str, ...]:
-    return tuple(jar.coordinates for jar in jars)
+    return tuple(coordinates for jar in jars for coordinates in jar.with_companions)
 
 
 def _reading(jars: Iterable[Jar]) -> tuple[str, ...]:
@@ -37,18 +37,12 @@ def _querying(jars: Iterable[Jar]) -> tuple[str, ...]:
     return _coordinates(jar for jar in jars if jar == JDBC or not jar.connector)
 
 
-_HADOOP = (
-    "org.apache.hadoop:hadoop-client-api:3.3.6",
-    "org.apache.hadoop:hadoop-client-runtime:3.3.6",
-    "commons-logging:commons-logging:1.2",
-)
 _BY_NAME = {
     "mysql-cdc": _reading(MySqlSource.jars),
     "postgres-cdc": _reading(PostgresSource.jars),
     "sqlserver-cdc": _reading(SqlServerSource.jars),
     "oracle-cdc": _reading(OracleSource.jars),
-    # Kafka's target cannot be imported without its extra, which a script does not need.
-    **dict.fromkeys(("kafka", "upsert-kafka"), ("org.apache.flink:flink-sql-connector-kafka:3.2.0-1.19",)),
+    **dict.fromkeys(("kafka", "upsert-kafka"), KAFKA.with_companions),
     "opensearch-2": _coordinates(OpenSearchTarget.jars),
     "elasticsearch-7": _coordinates(ElasticsearchTarget.jars),
     "paimon": _coordinates(PaimonTarget.jars),
@@ -57,7 +51,7 @@ _BY_NAME = {
         "org.apache.hive:hive-exec:2.3.10",
         "org.apache.thrift:libfb303:0.9.3",
         "org.antlr:antlr-runtime:3.5.2",
-        *_HADOOP,
+        *HADOOP.with_companions,
     ),
     **dict.fromkeys(("datagen", "print", "blackhole", "filesystem", "generic_in_memory"), ()),
 }
@@ -88,8 +82,6 @@ def needed_jars(pipeline: Pipeline, connections: Connections) -> tuple[list[str]
         notes.append("What its jar needs is not known: bundle its connectors in it.")
     else:
         notes.append("Flink CDC's client sends the connectors in `lib/` of its own folder, `flink_cdc_home`.")
-    if _HADOOP[0] in jars:
-        jars.update(_HADOOP)
     if jars.intersection(_BY_NAME["opensearch-2"]):
         notes.append("The OpenSearch connector bundles nothing. Add its runtime dependencies, but for log4j and slf4j.")
     return sorted(jars), list(dict.fromkeys(notes))

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Connection, Row, Table, false, func, or_, select, true
 
-from airflow_provider_flinkcdc.ledger.journal import moment
+from airflow_provider_flinkcdc.ledger.journal import summary_of
 from airflow_provider_flinkcdc.ledger.ledger import operation_record
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineState, Revision
 from airflow_provider_flinkcdc.ledger.store import Store
@@ -108,10 +108,6 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
         except ValueError:
             found[name] = Overview(name, now, is_readable=False)
     return Fleet(now, found)
-
-
-def summary_of(row: Row[*tuple[Any, ...]]) -> CheckSummary:
-    return CheckSummary(checked_at=moment(row.checked_at), verdict=row.verdict, differences=row.differences)
 
 
 def _by_pipeline(connection: Connection, query: Any) -> defaultdict[str, list[Row[Any]]]:

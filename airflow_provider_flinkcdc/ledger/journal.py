@@ -32,6 +32,10 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
+def summary_of(row: Row[*tuple[Any, ...]]) -> CheckSummary:
+    return CheckSummary(checked_at=moment(row.checked_at), verdict=row.verdict, differences=row.differences)
+
+
 class Journal:
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
@@ -60,10 +64,7 @@ class Journal:
 
     def checks(self, limit: int = _NEWEST) -> tuple[CheckSummary, ...]:
         rows = self._newest(checks.c.id, [checks.c.checked_at, checks.c.verdict, checks.c.differences], limit)
-        return tuple(
-            CheckSummary(checked_at=moment(row.checked_at), verdict=row.verdict, differences=row.differences)
-            for row in rows
-        )
+        return tuple(map(summary_of, rows))
 
     def standing_verdicts(self, tables: Collection[str]) -> dict[str, TableVerdict]:
         """Each table's newest pass or failure. A check of other tables, or one without an answer, changes neither."""

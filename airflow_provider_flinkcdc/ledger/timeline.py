@@ -7,8 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from airflow_provider_flinkcdc.ledger.fleet import summary_of
-from airflow_provider_flinkcdc.ledger.journal import moment
+from airflow_provider_flinkcdc.ledger.journal import moment, summary_of
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, readings
 from airflow_provider_flinkcdc.ledger.watch_log import reading_of

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from airflow_provider_flinkcdc.flink.statements import split
+from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.lineage.clauses import tables_read
 from airflow_provider_flinkcdc.lineage.datasets import Assertion, Dataset, Lineage
 from airflow_provider_flinkcdc.lineage.locations import Location, database_at, table_at
@@ -68,7 +68,7 @@ def _queried(declared: Pipeline, sinks: set[Location], connections: Connections)
 def _names_in(query: str, *, folded: bool) -> Iterator[tuple[str, ...]]:
     # A query that Flink's lexer cannot read speaks only for its `sweep_table`.
     with suppress(DeclarationError):
-        for statement in split(query.replace("${", "$${"), "", {}):
+        for statement in split_as_written(query, ""):
             tokens = (t._replace(text=t.text.lower()) if folded and t.kind == "word" else t for t in statement.tokens)
             yield from (mention.name for mention in tables_read(replace(statement, tokens=tuple(tokens))))
 

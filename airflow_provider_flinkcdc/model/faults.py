@@ -93,7 +93,8 @@ def faults_of(error: ValidationError, valid_keys: Collection[str]) -> Iterator[F
         if isinstance(nested := context.get("error"), InvalidDeclaration):
             yield from (Fault((*path, *fault.path), fault.message) for fault in nested.faults)
         elif kind == "extra_forbidden":
-            yield Fault(path, f"is not a known key.{hints.get(path) or f' The keys here are {_listed(valid_keys)}.'}")
+            hint = hints.get(path) or f" The keys here are {', '.join(valid_keys)}."
+            yield Fault(path, f"is not a known key.{hint}")
         elif kind == "missing":
             # A misspelled key is one mistake, not two.
             if not any(f"`{path[-1]}`" in hint for hint in hints.values()):
@@ -102,7 +103,3 @@ def faults_of(error: ValidationError, valid_keys: Collection[str]) -> Iterator[F
             yield Fault(path, _WORDING[kind].format(**context))
         else:
             yield Fault(path, f"is not valid: {detail['msg']}.")
-
-
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(names)

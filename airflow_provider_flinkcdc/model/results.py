@@ -42,6 +42,11 @@ class Problem(Value):
     inexact: tuple[str, ...] = Field(default=(), exclude=True)
     """Tables with values that the snapshot gets wrong, and that a deploy rewrites after it."""
 
+    @property
+    def is_mended_by_a_statement(self) -> bool:
+        """Such a `fix` is worded `Run: STATEMENT;`. `init` keeps the table, and notes the statement beside it."""
+        return self.fix.startswith("Run: ")
+
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"
 

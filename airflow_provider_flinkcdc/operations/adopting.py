@@ -10,6 +10,7 @@ import html
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from airflow_provider_flinkcdc.flink.rest import Job, RestClient, Vertex
@@ -17,16 +18,20 @@ from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.jobs.programs.jar import JarLauncher
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, PipelineState
-from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
+from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
 from airflow_provider_flinkcdc.model.program import JarJob, Program, SqlJob
+from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.costs import traits_of
 from airflow_provider_flinkcdc.operations.observe import strangers
 from airflow_provider_flinkcdc.operations.perform import Performer
-from airflow_provider_flinkcdc.operations.planning import Planned
+from airflow_provider_flinkcdc.operations.planning import Planned, Planner
+from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.vetting import refuse_for
 
 UNSEEN = (
     "Flink does not show which servers and tables a job's connectors lead to, nor whether its target was right."
@@ -62,13 +67,32 @@ def job_to_adopt(cluster: RestClient, ledger: Ledger, state: PipelineState, job_
     return job
 
 
-def marker_generation(vertices: Sequence[Vertex]) -> int:
+def plan(
+    servers: Servers, ledger: Ledger, performer: Performer, record: PipelineRecord, pipeline: Pipeline, job: Job
+) -> Planned:
+    """As for a first deploy, in place of this job. Refuses unless the declared job could go on from its state."""
+    cluster, state = servers.cluster(pipeline.flink_conn_id), record.state
+    refuse_for(record.name, other_job_problems(cluster, pipeline.name, state.but(retired=(*state.retired, job.id))))
+    as_new = replace(record, state=PipelineState(job_id=job.id, job_ended=False, cluster_url=cluster.address.rest_url))
+    vertices = cluster.vertices(job.id)
+    if isinstance(pipeline, MirrorPipeline):
+        planner = Planner(servers, ledger, performer, as_new)
+        planned = planner.plan(pipeline, resync=True, marker_generation=_marker_generation(vertices))
+    else:
+        program_planner = ProgramPlanner(servers, ledger, performer, as_new)
+        planned = program_planner.plan(program_planner.resolve(pipeline))
+    refuse_for(record.name, planned.plan.problems)
+    refuse_for(record.name, _misfits(servers, performer, record, planned, vertices))
+    return planned
+
+
+def _marker_generation(vertices: Sequence[Vertex]) -> int:
     """Of a mirror's job whose ledger was lost."""
     found = (re.findall(rf"{MARKER_TABLE}_(\d+)", vertex.description) for vertex in vertices)
     return max((int(number) for numbers in found for number in numbers), default=1)
 
 
-def misfits(
+def _misfits(
     servers: Servers, performer: Performer, record: PipelineRecord, planned: Planned, vertices: Sequence[Vertex]
 ) -> list[Problem]:
     definition = planned.definition

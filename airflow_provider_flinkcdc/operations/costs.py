@@ -14,6 +14,8 @@ from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.operations.steps import among, joined, without
 from airflow_provider_flinkcdc.operations.targets import Targets
 
+PAUSE = "The stream pauses for a few seconds, and goes on from a savepoint."
+
 _UNASKED_PAUSE = 60
 _UNSLICED_PAUSE = 6 * 3600
 
@@ -49,7 +51,7 @@ def costs(
     unfilled = joined(state.unfilled, targets.emptied, load.reshaped, load.retargeted)
     backfilled = () if load.from_empty_state else among(unfilled, mirror.table_names)
     if pauses:
-        yield "The stream pauses for a few seconds, and goes on from a savepoint."
+        yield PAUSE
     for table, found in targets.alterations.items():
         if found.modified:
             yield f"The server may rebuild the target of {table}, and hold up its writes meanwhile."

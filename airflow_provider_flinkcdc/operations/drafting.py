@@ -130,7 +130,7 @@ class _Judge:
 
 def _obstacles(problems: Sequence[Problem]) -> list[Problem]:
     # What one statement mends, such as a grant, is a matter of setting the server up, and costs no table its place.
-    return [problem for problem in problems if not (problem.warning or problem.fix.startswith("Run: "))]
+    return [problem for problem in problems if not (problem.warning or problem.is_mended_by_a_statement)]
 
 
 def _named_in(problem: Problem, entries: Sequence[Entry]) -> list[Entry]:

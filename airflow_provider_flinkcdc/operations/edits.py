@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
+from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS, BaseDefinition
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.drift import is_replaced, is_retyped, keeps_values
@@ -37,11 +37,7 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         *(f"Add table {name}, and copy it." for name in added),
         *(f"Stop following table {name}. Its target stays as it is." for name in removed),
         *(change for before, after in kept for change in _table_changes(before, after)),
-        *(
-            f"Change {setting} from {getattr(old, setting)} to {getattr(new, setting)}."
-            for setting in SETTINGS
-            if getattr(old, setting) != getattr(new, setting)
-        ),
+        *setting_changes(old, new, SETTINGS),
     ]
     unsafe = [
         Problem(message=f"The key of `{after.name}` has changed.", fix=RESYNC)
@@ -75,6 +71,14 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         retargeted=tuple(after.name for before, after in kept if before.target != after.target),
         changes_what_is_read=bool(added or removed) or old.heartbeat != new.heartbeat,
     )
+
+
+def setting_changes(old: BaseDefinition, new: BaseDefinition, settings: tuple[str, ...]) -> list[str]:
+    return [
+        f"Change {setting} from {getattr(old, setting)} to {getattr(new, setting)}."
+        for setting in settings
+        if getattr(old, setting) != getattr(new, setting)
+    ]
 
 
 def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, assert_never
 
-from airflow_provider_flinkcdc.flink.rest import Vertex
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Operation, PipelineRecord, PipelineState, Revision, Work
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.describe import duration
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
@@ -29,7 +28,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Savepoint,
     Stop,
 )
-from airflow_provider_flinkcdc.model.results import Drift, Kind, Problem
+from airflow_provider_flinkcdc.model.results import Drift, Kind
 from airflow_provider_flinkcdc.operations import adopting, back_off, slicing, vetting
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
@@ -117,7 +116,7 @@ class Opener:
 
     def _deploy(self, request: Deploy | Adopt | Resync | Rollback, planned: Planned) -> Opening:
         plan, definition, revision = planned.plan, planned.definition, planned.revision
-        self._refuse_for([problem for problem in plan.problems if not problem.warning])
+        vetting.refuse_for(self._record.name, plan.problems)
         if isinstance(request, Deploy) and request.expect not in (None, plan.hash):
             raise Refused(
                 f"{plan.pipeline}: the plan is now {plan.hash}, not {request.expect}. Nothing was changed."
@@ -166,14 +165,7 @@ class Opener:
             return self._deploy(request, self.plan(pipeline))
         if job is None:
             return self._nothing(request, f"Nothing to adopt. Job {self._state.job_id} is its own.")
-        self._refuse_for(
-            other_job_problems(cluster, pipeline.name, self._state.but(retired=(*self._state.retired, job.id)))
-        )
-        found = PipelineState(job_id=job.id, job_ended=False, cluster_url=cluster.address.rest_url)
-        vertices = cluster.vertices(job.id)
-        planned = self._plan_as_new(pipeline, replace(self._record, state=found), vertices)
-        self._refuse_for([problem for problem in planned.plan.problems if not problem.warning])
-        self._refuse_for(adopting.misfits(self._servers, self._performer, self._record, planned, vertices))
+        planned = adopting.plan(self._servers, self._ledger, self._performer, self._record, pipeline, job)
         number = self._ledger.next_revision_number()
         revision = planned.revision and planned.revision.but(number=number, changes=(f"Adopt job {job.id}.",))
         state = adopting.with_job(self._owning(planned), job.id, cluster.address.rest_url, number, self._record.now)
@@ -184,13 +176,6 @@ class Opener:
             request, goal, planned.definition, phase="stop", resume=True, warnings=warnings, **fields
         )
         return Opening(state, operation, revision)
-
-    def _plan_as_new(self, pipeline: Pipeline, record: PipelineRecord, vertices: list[Vertex]) -> Planned:
-        if isinstance(pipeline, MirrorPipeline):
-            planner = Planner(self._servers, self._ledger, self._performer, record)
-            return planner.plan(pipeline, resync=True, marker_generation=adopting.marker_generation(vertices))
-        program_planner = ProgramPlanner(self._servers, self._ledger, self._performer, record)
-        return program_planner.plan(program_planner.resolve(pipeline))
 
     def _roll_back(self, request: Rollback) -> Opening:
         self._deployed()
@@ -286,7 +271,7 @@ class Opener:
     def _tidy(self, request: Request, definition: Definition, **fields: Any) -> Opening:
         """The job is as it should be. What is left is whatever an earlier operation did not see to its end."""
         state, cluster = self._state, self._servers.cluster(definition.flink_conn_id)
-        self._refuse_for(other_job_problems(cluster, definition.name, state))
+        self._refuse_other_jobs(definition)
         running = state.wanted == "running"
         if strays(cluster.jobs(), state) or fields.get("ddl") or (running and state.unfinished):
             return Opening(state, self._operation(request, "Tidied up.", phase="alter", **fields))
@@ -319,20 +304,17 @@ class Opener:
         return Opening(self._state, self._operation(request, goal, phase="stop", resume=resume, **fields))
 
     def _prepare_resume(self, definition: Definition) -> None:
-        self._refuse_for(
-            other_job_problems(self._servers.cluster(definition.flink_conn_id), definition.name, self._state)
-        )
+        self._refuse_other_jobs(definition)
         self._performer.prepare_stream(definition, self._record.first_server_id)
+
+    def _refuse_other_jobs(self, definition: Definition) -> None:
+        cluster = self._servers.cluster(definition.flink_conn_id)
+        vetting.refuse_for(self._record.name, other_job_problems(cluster, definition.name, self._state))
 
     def _deployed(self) -> Definition:
         if self._current is None:
             raise Refused(f"{self._record.name} has never been deployed. Run `flinkcdc deploy`.")
         return self._current
-
-    def _refuse_for(self, problems: list[Problem]) -> None:
-        if problems:
-            error = DeclarationError if any(problem.in_declaration for problem in problems) else Refused
-            raise error("\n- ".join([f"{self._record.name}: refused, and nothing was changed.", *map(str, problems)]))
 
     def _nothing(self, request: Request, message: str, **fields: Any) -> Opening:
         return Opening(self._state, self._operation(request, message, phase="done", message=message, **fields))

@@ -21,7 +21,7 @@ from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import RestorePoint
-from airflow_provider_flinkcdc.operations import key_ranges
+from airflow_provider_flinkcdc.operations import held_log, key_ranges
 from airflow_provider_flinkcdc.operations.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -113,7 +113,8 @@ class Performer:
                 mark = source_for(source.address).log_mark(revision.mirror, source, record.first_server_id)
                 return step if mark is None else step.set_state(log_mark=mark).note(marking_log=False)
             case Release():
-                return step.note(work=Work(), outcome=self._release(definition, record.first_server_id))
+                freed = held_log.release(self._servers, definition, record.first_server_id)
+                return step.note(work=Work(), outcome=freed)
             case _:
                 assert_never(action)
         return step
@@ -152,30 +153,13 @@ class Performer:
             lease.confirm()
             return launcher.submit(job_id, restore_from)
         script = self.stream_script(definition, first_server_id)
+        mark = step.state.log_mark
+        if restore_from and (fault := held_log.restore_fault(self._servers, definition, first_server_id, mark)):
+            raise Refused(fault)
         if isinstance(definition, Mirror):
             source = self._servers.source(definition.source_conn_id)
-            engine = source_for(source.address)
-            if restore_from and (
-                fault := engine.restore_fault(definition, source, first_server_id, step.state.log_mark)
-            ):
-                raise Refused(fault)
-            engine.before_start(definition, source, first_server_id)
-        elif restore_from:
-            for slot in self._servers.slots_of(definition):
-                if fault := slot.restore_fault(mark=""):
-                    raise Refused(fault)
+            source_for(source.address).before_start(definition, source, first_server_id)
         return self._submit(definition, script, job_id, restore_from, lease)
-
-    def _release(self, definition: Definition, first_server_id: int) -> str:
-        if isinstance(definition, Program):
-            for slot in self._servers.slots_of(definition):
-                slot.drop()
-            return " ".join(
-                f"The slot {slot.name} {'is dropped' if slot.conn_id else 'holds WAL until you drop it'}."
-                for slot in definition.slots
-            )
-        source, _ = self._servers.databases_of(definition)
-        return source_for(source.address).release(definition, source, first_server_id)
 
     def _submit(
         self, definition: Definition, script: Script, job_id: str, restore_from: str | None, lease: Lease

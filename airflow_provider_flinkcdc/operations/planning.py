@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -18,6 +16,7 @@ from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.program import Definition
@@ -106,24 +105,24 @@ class Planner:
         if edit and whole:
             problems += self._restore_problems(edit)
 
-        fingerprint = self._fingerprint(mirror) if _only_warnings(problems) else ""
+        fingerprint = self._fingerprint(mirror) if only_warnings(problems) else ""
         is_new = edit is None or self._current is None or fingerprint != self._current.fingerprint
         action = action_for(stream, changed=is_new or restart or state.runs_as_found, fresh=edit is None)
-        if action != "nothing" and _only_warnings(problems) and not (target.has_catalog and targets.ddl):
+        if action != "nothing" and only_warnings(problems) and not (target.has_catalog and targets.ddl):
             problems += self._flink_problems(mirror)
         changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
         changes += tuple(f"Restore what the target of {name} has lost." for name in targets.emptied if edit)
-        has_work = _only_warnings(problems) and (action != "nothing" or bool(targets.emptied or state.unfinished))
+        has_work = only_warnings(problems) and (action != "nothing" or bool(targets.emptied or state.unfinished))
         reviewed = [action, fingerprint, state.revision, targets.ddl, load and load.but(planned_at=0).model_dump()]
         plan = Plan(
             pipeline=pipeline.name,
-            action=action if _only_warnings(problems) else "refuse",
+            action=action if only_warnings(problems) else "refuse",
             changes=changes,
             costs=tuple(costs(mirror, state, load, targets, source, pauses=action == "redeploy")) if has_work else (),
             drift=self._drift(mirror),
             problems=tuple(sorted(problems, key=lambda problem: problem.warning)),
             ddl=targets.ddl,
-            hash=_digest(reviewed)[:12],
+            hash=digest(reviewed, digits=12),
         )
         revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
         own = tuple(target_id(mirror, table) for table in mirror.tables if not (load and table.name in load.inherited))
@@ -166,14 +165,14 @@ class Planner:
         try:
             self._performer.prepare_stream(mirror, self._record.first_server_id)
         except Rejected as rejection:
-            return [Problem(message=f"Flink cannot plan the job: {rejection}", fix="Nothing was changed.")]
+            return [unplannable(rejection)]
         return []
 
     def _fingerprint(self, mirror: Mirror) -> str:
         """Covers the generated SQL too, so that a new address, or a release that writes better SQL, redeploys."""
         source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
         script = stream_script(mirror, _without_secrets(source.address), _without_secrets(target.address), 1)
-        return _digest([mirror.model_dump(), script.config, script.setup, script.inserts])
+        return digest([mirror.model_dump(), script.config, script.setup, script.inserts], digits=64)
 
     def _changes(
         self, mirror: Mirror, edit: Edit | None, action: _Action, stream: Observed | None, *, is_new: bool
@@ -215,6 +214,10 @@ def other_kind(deployed: Definition) -> Problem:
     return Problem(message=message, fix="Run `flinkcdc resync`, which starts from empty state.")
 
 
+def unplannable(rejection: Rejected) -> Problem:
+    return Problem(message=f"Flink cannot plan the job: {rejection}", fix="Nothing was changed.")
+
+
 def has_loaded(servers: Servers, ledger: Ledger, record: PipelineRecord, *, patience: float) -> bool:
     """Whether the stream is past its snapshot. If nobody has seen that yet, sends it a marker."""
     if record.loaded:
@@ -240,9 +243,5 @@ def _without_secrets(address: DatabaseAddress) -> DatabaseAddress:
     return replace(address, password="", options=options)
 
 
-def _only_warnings(problems: list[Problem]) -> bool:
+def only_warnings(problems: list[Problem]) -> bool:
     return all(problem.warning for problem in problems)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

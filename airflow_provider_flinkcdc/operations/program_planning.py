@@ -15,6 +15,7 @@ from airflow_provider_flinkcdc.jobs.programs.reading import read_program
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
+from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.program import (
     CdcYamlJob,
@@ -29,9 +30,18 @@ from airflow_provider_flinkcdc.model.program import (
 from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.results import Plan, Problem
 from airflow_provider_flinkcdc.operations import cluster_preflight
+from airflow_provider_flinkcdc.operations.costs import PAUSE
+from airflow_provider_flinkcdc.operations.edits import setting_changes
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import place
-from airflow_provider_flinkcdc.operations.planning import Planned, action_for, new_revision, other_kind
+from airflow_provider_flinkcdc.operations.planning import (
+    Planned,
+    action_for,
+    new_revision,
+    only_warnings,
+    other_kind,
+    unplannable,
+)
 from airflow_provider_flinkcdc.operations.servers import Servers
 
 
@@ -81,18 +91,18 @@ class ProgramPlanner:
         fingerprint = self._fingerprint(program)
         is_new = deployed is None or current is None or fingerprint != current.fingerprint
         action = action_for(placement.stream, changed=is_new or restart or state.runs_as_found, fresh=deployed is None)
-        if action != "nothing" and all(problem.warning for problem in problems):
+        if action != "nothing" and only_warnings(problems):
             problems += self._trial_problems(program, deployed)
         problems += _written_passwords(program)
         swept = program.table_names if deployed is None and (resync or current) else ()
         changes = tuple(_changes(deployed, program)) if is_new else ()
         plan = Plan(
             pipeline=program.name,
-            action=action if all(problem.warning for problem in problems) else "refuse",
+            action=action if only_warnings(problems) else "refuse",
             changes=changes,
-            costs=tuple(_costs(program, action, swept, is_first=current is None)),
+            costs=tuple(_costs(action, swept, is_first=current is None)),
             problems=tuple(sorted(problems, key=lambda problem: problem.warning)),
-            hash=flows.digest([action, fingerprint, state.revision])[:12],
+            hash=digest([action, fingerprint, state.revision], digits=12),
         )
         load = Load(tables=swept, unswept=swept, from_empty_state=True) if deployed is None else None
         revision = new_revision(self.ledger, program, fingerprint, changes, back_to) if is_new else None
@@ -129,13 +139,13 @@ class ProgramPlanner:
                 jobs = (program.job, deployed.job if isinstance(deployed, Program) else None)
                 jar.remove_old_uploads([job for job in jobs if isinstance(job, JarJob)])
         except Rejected as rejection:
-            return [Problem(message=f"Flink cannot plan the job: {rejection}", fix="Nothing was changed.")]
+            return [unplannable(rejection)]
         return []
 
     def _fingerprint(self, program: Program) -> str:
         """A file's place and its comments are no part of it; a connection's address is."""
         addresses = [repr(self.servers.connections.database(conn_id)) for conn_id in program.conn_ids]
-        return flows.digest([program.model_dump(exclude={"job"}), _substance(program), addresses])
+        return digest([program.model_dump(exclude={"job"}), _substance(program), addresses])
 
 
 def _substance(program: Program) -> dict[str, object]:
@@ -160,17 +170,13 @@ def _changes(deployed: Definition | None, program: Program) -> Iterator[str]:
         return
     old, new = _substance(deployed), _substance(program)
     changes = [f"Use the new {part}." for part in new if old.get(part) != new[part]]
-    changes += [
-        f"Change {setting} from {getattr(deployed, setting)} to {getattr(program, setting)}."
-        for setting in JOB_SETTINGS
-        if getattr(deployed, setting) != getattr(program, setting)
-    ]
+    changes += setting_changes(deployed, program, JOB_SETTINGS)
     yield from changes or ["Submit the job again: a connection or a check has changed."]
 
 
-def _costs(program: Program, action: str, swept: tuple[str, ...], *, is_first: bool) -> Iterator[str]:
+def _costs(action: str, swept: tuple[str, ...], *, is_first: bool) -> Iterator[str]:
     if action == "redeploy":
-        yield "The stream pauses for a few seconds, and goes on from a savepoint."
+        yield PAUSE
     if action == "start":
         yield "Every source is read from its startup position."
     if swept:

@@ -10,7 +10,6 @@ from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.jobs.credentials import secrets_of
-from airflow_provider_flinkcdc.jobs.postgres.slot import Slot
 from airflow_provider_flinkcdc.jobs.programs.files import written_secrets
 from airflow_provider_flinkcdc.jobs.systems import open_target
 from airflow_provider_flinkcdc.jobs.target import Target
@@ -18,7 +17,7 @@ from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.model.program import Definition
 
 
 class Servers:
@@ -49,10 +48,6 @@ class Servers:
     def swept(self, conn_id: str) -> Database:
         """A program's target."""
         return self._database("target", conn_id)
-
-    def slots_of(self, program: Program) -> list[Slot]:
-        """Those that a connection leads to."""
-        return [Slot(self.source(slot.conn_id), slot.name) for slot in program.slots if slot.conn_id]
 
     def cluster(self, conn_id: str) -> RestClient:
         if conn_id not in self._clusters:

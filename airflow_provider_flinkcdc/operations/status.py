@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.journal import Journal, moment
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord, Slicing
@@ -13,6 +12,7 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcErr
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationReport, Status
+from airflow_provider_flinkcdc.operations import held_log
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.drift import drift_of
@@ -109,21 +109,13 @@ def with_job_facts(
     return known.but(phase=_evident_phase(record, stream) or "unknown"), stream
 
 
-def _with_held_log(servers: Servers, program: Program, known: Status) -> Status:
+def with_source_facts(servers: Servers, record: PipelineRecord, definition: Definition, known: Status) -> Status:
     with suppress(FlinkCdcError):
-        held = (slot.held_bytes() for slot in servers.slots_of(program))
-        return known.but(held_log_bytes=max((size for size in held if size is not None), default=None))
-    return known
-
-
-def with_source_facts(servers: Servers, record: PipelineRecord, mirror: Definition, known: Status) -> Status:
-    if isinstance(mirror, Program):
-        return _with_held_log(servers, mirror, known)
-    with suppress(FlinkCdcError):
-        source = servers.source(mirror.source_conn_id)
-        held = source_for(source.address).held_log_bytes(mirror, source, record.first_server_id)
-        return known.but(drift=drift_of(mirror, source), held_log_bytes=held)
-    return known.but(drift=None)
+        found = known.but(held_log_bytes=held_log.size(servers, definition, record.first_server_id))
+        if isinstance(definition, Program):
+            return found
+        return found.but(drift=drift_of(definition, servers.source(definition.source_conn_id)))
+    return known if isinstance(definition, Program) else known.but(drift=None)
 
 
 def _evident_phase(record: PipelineRecord, stream: Observed | None) -> str | None:

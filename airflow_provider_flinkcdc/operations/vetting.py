@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from airflow_provider_flinkcdc.databases.base import Database
@@ -21,12 +21,20 @@ from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.program import Program
 from airflow_provider_flinkcdc.model.requests import Backfill, Repair
+from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.catch_up import require_tables
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import sentence
 
 _UNTELLING = {"marker_generation"}
+
+
+def refuse_for(name: str, problems: Iterable[Problem]) -> None:
+    """Unless they are all warnings."""
+    if obstacles := [problem for problem in problems if not problem.warning]:
+        error = DeclarationError if any(problem.in_declaration for problem in obstacles) else Refused
+        raise error("\n- ".join([f"{name}: refused, and nothing was changed.", *map(str, obstacles)]))
 
 
 def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int | None) -> Revision:

@@ -14,7 +14,7 @@ from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.results import AlertKind, Status
-from airflow_provider_flinkcdc.operations import alerting, status
+from airflow_provider_flinkcdc.operations import alerting, held_log, status
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -108,18 +108,12 @@ class Look:
         return 0 if since is None else self._record.now - since
 
     def _about_the_log(self, definition: Definition) -> Iterator[alerting.Finding]:
-        if not isinstance(definition, Mirror):
-            yield from (
-                ("retention", fault) for slot in self._servers.slots_of(definition) if (fault := slot.shortage())
-            )
+        for shortage in held_log.shortages(self._servers, definition, self._record.first_server_id):
+            yield "retention", shortage
         if definition.source_conn_id is None:
             return
         source = self._servers.source(definition.source_conn_id)
         engine = source_for(source.address)
-        if isinstance(definition, Mirror) and (
-            shortage := engine.log_shortage(definition, source, self._record.first_server_id)
-        ):
-            yield "retention", shortage
         if retention := engine.log_retention(source):
             yield from alerting.about_retention(definition, retention, engine.retention_setting, self._log_needed_for())
 

@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.hooks.flink import FlinkCdcRestHook
 from airflow_provider_flinkcdc.jobs.bounded_run import BoundedRun, Progress
 from airflow_provider_flinkcdc.jobs.user_script import UserScript
 from airflow_provider_flinkcdc.model.errors import DeclarationError
-from airflow_provider_flinkcdc.operators.task import JOB_LINK, no_retry_on_bad_input
+from airflow_provider_flinkcdc.operators.task import JOB_LINK, no_retry_on_bad_input, task_name
 from airflow_provider_flinkcdc.triggers.base import Event
 from airflow_provider_flinkcdc.triggers.sql import SqlJobTrigger
 
@@ -120,12 +120,11 @@ class FlinkCdcSqlOperator(BaseOperator):
 
     def _restored_run(self, context: Context, deadline: float) -> BoundedRun:
         ti, store, connections = context["ti"], context["task_state_store"], AirflowConnections()
-        index = f"[{ti.map_index}]" if ti.map_index is not None and ti.map_index >= 0 else ""
         return BoundedRun(
             script=self._script(),
             connections=connections,
             rest=RestClient(connections.cluster(self.flink_conn_id)),
-            job_name=f"{ti.dag_id}.{ti.task_id}{index} {ti.run_id}",
+            job_name=f"{ti.dag_id}.{task_name(context)} {ti.run_id}",
             # Clearing a task raises `max_tries`, and a retry does not.
             run=f"until try {ti.max_tries + 1}",
             attempt=uuid.uuid5(ti.id, str(ti.try_number)),

@@ -48,6 +48,12 @@ def no_retry_on_bad_input() -> Iterator[None]:
         raise AirflowFailException(f"{' '.join(faults)} Nothing was changed.") from None
 
 
+def task_name(context: Context) -> str:
+    """With its index, if the task is mapped."""
+    ti = context["ti"]
+    return f"{ti.task_id}[{ti.map_index}]" if ti.map_index is not None and ti.map_index >= 0 else ti.task_id
+
+
 class PipelineTask(BaseOperator):
     """A task about one pipeline.
 
@@ -120,8 +126,7 @@ class PipelineTask(BaseOperator):
     def _caller(context: Context) -> str:
         """Without the try number, so that a retry joins the operation that an earlier try began."""
         ti = context["ti"]
-        index = f"[{ti.map_index}]" if ti.map_index is not None and ti.map_index >= 0 else ""
-        return f"DAG {ti.dag_id}, run {ti.run_id}, task {ti.task_id}{index}"
+        return f"DAG {ti.dag_id}, run {ti.run_id}, task {task_name(context)}"
 
     def _control(self, context: Context) -> Control:
         return Control(self._declaration.name, AirflowConnections(), self._caller(context))

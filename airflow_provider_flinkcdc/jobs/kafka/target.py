@@ -11,7 +11,7 @@ from typing import Any
 
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
-from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.connectors import KAFKA
 from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget, Positions, Record
 from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, query
 from airflow_provider_flinkcdc.jobs.kafka.client import KafkaClient
@@ -29,7 +29,7 @@ _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 class KafkaTarget(CopiedTarget):
-    jars = (Jar("the Kafka connector", "org.apache.flink:flink-sql-connector-kafka:3.2.0-1.19", "upsert-kafka"),)
+    jars = (KAFKA,)
     layout_settings = ("format", "buckets")
     has_state = True
     is_a_log = True

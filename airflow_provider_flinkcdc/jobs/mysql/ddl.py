@@ -55,12 +55,12 @@ def target_column(table: MirroredTable, column: Column) -> Column:
         return column
     # CHAR keeps no trailing spaces, so its own character set will do.
     if column.type == "char":
-        return column.model_copy(update={"collation": f"{column.charset}_bin"})
+        return column.but(collation=f"{column.charset}_bin")
     changes = {"charset": "utf8mb4", "collation": BYTEWISE}
     if column.type != "varchar" and column.charset != "utf8mb4":
         # These are measured in bytes, and the same text may now need more.
         changes |= {"type": "longtext", "full_type": "longtext"}
-    return column.model_copy(update=changes)
+    return column.but(**changes)
 
 
 def column_ddl(column: Column) -> str:

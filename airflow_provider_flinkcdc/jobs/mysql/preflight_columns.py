@@ -76,10 +76,11 @@ def clash_problems(tables: Sequence[MirroredTable]) -> Iterator[Problem]:
             namesakes[column.name].append((table, column))
     for name, uses in namesakes.items():
         for table, column in uses:
-            others = [(each, other) for each, other in uses if cdc_type(other) != cdc_type(column)]
-            if others and cdc_type(column) != "STRING":
-                reason = f"one reader cannot take both its {column.type} and the {others[0][1].type} of "
-                yield refusal(table, name, reason + place(others[0][0], name), "mirror its table in another pipeline")
+            if cdc_type(column) == "STRING":
+                continue
+            if clash := next(((each, other) for each, other in uses if cdc_type(other) != cdc_type(column)), None):
+                reason = f"one reader cannot take both its {column.type} and the {clash[1].type} of "
+                yield refusal(table, name, reason + place(clash[0], name), "mirror its table in another pipeline")
 
 
 def precision_warnings(tables: Sequence[MirroredTable]) -> Iterator[Problem]:

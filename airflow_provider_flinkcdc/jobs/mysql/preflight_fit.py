@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.jobs.mysql.ddl import column_ddl, key_ddl, quote, target_column
-from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, GEOMETRIES, INTEGERS, TEXTS, is_unsigned, labels
+from airflow_provider_flinkcdc.jobs.mysql.types import (
+    BINARIES,
+    GEOMETRIES,
+    INTEGER_BITS,
+    INTEGERS,
+    TEXTS,
+    is_unsigned,
+    labels,
+)
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
 
-_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
 _ALL_OF_UNICODE = ("utf8mb4", "utf16", "utf16le", "utf32")
 _BYTES_A_CHARACTER = {"ascii": 1, "latin1": 1, "ucs2": 2, "utf8": 3, "utf8mb3": 3}
 
@@ -35,7 +42,7 @@ def fit_problems(table: MirroredTable, existing: Table, triggers: Sequence[str] 
         if not (extra.nullable or extra.has_default or extra.generated):
             yield Problem(
                 message=f"The target's {name}.{quote(extra.name)} is NOT NULL, has no default, and is not mirrored.",
-                fix=f"{alter} MODIFY {column_ddl(extra.model_copy(update={'nullable': True}))};",
+                fix=f"{alter} MODIFY {column_ddl(extra.but(nullable=True))};",
             )
     yield from _key_problems(table, existing)
     if triggers:
@@ -120,7 +127,7 @@ def _size(number: Column) -> int:
     """The largest whole part."""
     if number.type == "decimal":
         return int(10 ** ((number.precision or 0) - (number.scale or 0)) - 1)
-    return int(2 ** (_BITS[number.type] - (not is_unsigned(number))) - 1)
+    return int(2 ** (INTEGER_BITS[number.type] - (not is_unsigned(number))) - 1)
 
 
 def _holds_text(target: Column, source: Column) -> bool:

@@ -9,7 +9,7 @@ from itertools import compress
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
 from airflow_provider_flinkcdc.jobs.mysql.preflight_columns import TOUCHED_UP, place, refusal
-from airflow_provider_flinkcdc.jobs.mysql.stream import CHUNK_ROWS
+from airflow_provider_flinkcdc.jobs.mysql.snapshot_pace import CHUNK_ROWS
 from airflow_provider_flinkcdc.jobs.mysql.types import TEXTS, is_unsigned, labels
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable

@@ -32,14 +32,14 @@ KNOWN = (
 )
 
 
-_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
+INTEGER_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
 
 
 def portable(column: Column) -> Portable | None:
     """A TIME may be negative or exceed a day, and a target that cannot hold that refuses the row."""
     match column.type:
         case kind if kind in INTEGERS:
-            return Portable("integer", _BITS[kind] + is_unsigned(column))
+            return Portable("integer", INTEGER_BITS[kind] + is_unsigned(column))
         case "year":
             return Portable("integer", 16)
         case "bit" if column.precision == 1:

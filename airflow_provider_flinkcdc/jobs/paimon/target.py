@@ -10,9 +10,9 @@ from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import Row, Session
 from airflow_provider_flinkcdc.flink.sql import identifier, literal
-from airflow_provider_flinkcdc.flink.statements import split
+from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
-from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.connectors import HADOOP, Jar
 from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget, Positions, Record
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Portable, query
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
@@ -38,7 +38,7 @@ _BUCKETS = 4
 class PaimonTarget(CopiedTarget):
     jars = (
         Jar("Paimon", "org.apache.paimon:paimon-flink-1.20:1.3.1", java_class="org.apache.paimon.flink.FlinkCatalog"),
-        Jar("Hadoop's client", "org.apache.hadoop:hadoop-client-api:3.3.6", java_class="org.apache.hadoop.fs.Path"),
+        HADOOP,
     )
     layout_settings = ("partition_by", "buckets")
     has_state = overwrites = shows_rows_at_checkpoints = has_catalog = True
@@ -87,7 +87,7 @@ class PaimonTarget(CopiedTarget):
 
     def run_ddl(self, statement: str) -> None:
         with self._session() as session:
-            for part in split(statement.replace("${", "$${"), "a table's definition", {}):
+            for part in split_as_written(statement, "a table's definition"):
                 try:
                     session.execute(part.text)
                 except Rejected as rejection:

@@ -17,9 +17,10 @@ from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, failure_o
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
 from airflow_provider_flinkcdc.jobs.credentials import CONN_ID, is_secret
 from airflow_provider_flinkcdc.jobs.programs.files import parsed_yaml, restored
-from airflow_provider_flinkcdc.jobs.programs.flows import digest, end_of, sink_of
+from airflow_provider_flinkcdc.jobs.programs.flows import end_of, sink_of
 from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, Connections
+from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Unreachable
 from airflow_provider_flinkcdc.model.program import CdcYamlJob, Flow, Program
 from airflow_provider_flinkcdc.model.secrets import redact

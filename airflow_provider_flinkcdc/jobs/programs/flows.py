@@ -6,8 +6,6 @@ log to another, or one sum to a different one, and the job runs green.
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +13,12 @@ from itertools import takewhile
 
 from airflow_provider_flinkcdc.flink.session import Session, StatementRefused
 from airflow_provider_flinkcdc.flink.sql import identifier
-from airflow_provider_flinkcdc.flink.statements import Statement, split
+from airflow_provider_flinkcdc.flink.statements import Statement, split_as_written
 from airflow_provider_flinkcdc.flink.tokens import Token
 from airflow_provider_flinkcdc.jobs.credentials import is_secret, options_of
 from airflow_provider_flinkcdc.jobs.programs.sql_job import inserts_of
 from airflow_provider_flinkcdc.jobs.user_script import UserScript, dotted_name
+from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.program import End, Flow
 from airflow_provider_flinkcdc.model.results import Problem
 
@@ -50,10 +49,6 @@ _PLACES = {
     for connector in connectors.split()
 }
 _CHANGES_RESULTS = ("table.local-time-zone", "table.exec.legacy-cast-behaviour")
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def end_of(name: str, options: Mapping[str, str]) -> End:
@@ -153,7 +148,7 @@ def hinted_options(terms: Sequence[Token]) -> dict[str, str]:
 def _table(session: Session, name: Sequence[str], hinted: dict[str, str]) -> _Table:
     """Flink's own account of it covers LIKE, and the tables of catalogs."""
     ((text,),) = session.execute(f"SHOW CREATE TABLE {'.'.join(map(identifier, name))}")
-    (definition,) = split(text.replace("${", "$${"), name[-1], {})
+    (definition,) = split_as_written(text, name[-1])
     options = options_of(definition)
     connector, columns = options.get("connector", ""), definition.text.partition("(")[2].partition("WITH (")[0]
     if connector in ("", "hive"):

@@ -85,9 +85,12 @@ class JarLauncher:
         as_flink_sees_it = {"host": jdbc.host(address), "port": jdbc.port(address)}
         return str(as_flink_sees_it.get(reference[2]) or getattr(address, reference[2]))
 
+    @property
+    def _prefix(self) -> str:
+        return f"flinkcdc.{self.program.name}."
+
     def _upload(self) -> str:
-        prefix = f"flinkcdc.{self.program.name}."
-        name, uploaded = f"{prefix}{self.job.sha256[:32]}.jar", self.cluster.jars()
+        name, uploaded = f"{self._prefix}{self.job.sha256[:32]}.jar", self.cluster.jars()
         if jar_id := next((jar_id for jar_id, other in uploaded.items() if other == name), None):
             return jar_id
         content = b""
@@ -101,8 +104,8 @@ class JarLauncher:
         return self.cluster.upload_jar(name, content)
 
     def remove_old_uploads(self, needed: Sequence[JarJob]) -> None:
-        prefix, kept = f"flinkcdc.{self.program.name}.", {job.sha256[:32] for job in needed}
-        own = [(jar_id, name) for jar_id, name in self.cluster.jars().items() if name.startswith(prefix)]
+        kept = {job.sha256[:32] for job in needed}
+        own = [(jar_id, name) for jar_id, name in self.cluster.jars().items() if name.startswith(self._prefix)]
         for jar_id, name in own[_UPLOADS_KEPT:]:
             if name.split(".")[-2] not in kept:
                 with suppress(FlinkCdcError):
