@@ -113,7 +113,8 @@ def _table(entry: Entry) -> Iterator[str]:
     if entry.excluded:
         yield "    exclude_columns:"
     for column, problem in entry.excluded.items():
-        yield from _comment("Excluded", problem, "      ")
+        # Without its fix, which is to exclude the column.
+        yield f"      # Excluded: {_one_line(problem.message)}"
         yield f"      - {_scalar(column)}"
 
 
@@ -156,11 +157,12 @@ def _answer(file: Path, found: Draft) -> Answer:
         "problems": [note.model_dump(mode="json") for note in notes],
     }
     quoted = shlex.quote(str(file))
+    first = "Read it" if all(note.warning for note in notes) else "Read it and apply those fixes"
     blocks = [
         views.line(f"{found.pipeline.name}: wrote {file}, with {len(kept):,} of {len(found.entries):,} tables", "bold"),
         *views.table(("left out", "column", "note"), [(table, column or "", why) for table, column, why in left_out]),
         *views.table(("before a deploy", "fix"), [(note.message, note.fix) for note in notes if not note.warning]),
         views.line(""),
-        views.line(f"Read it, then run `flinkcdc jars {quoted}` and `flinkcdc plan {quoted}`."),
+        views.line(f"{first}, then run `flinkcdc jars {quoted}` and `flinkcdc plan {quoted}`."),
     ]
     return Answer(document, blocks)

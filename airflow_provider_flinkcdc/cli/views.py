@@ -78,7 +78,7 @@ def status(status: Status) -> Iterator[Block]:
     yield _labelled(
         [
             *(("alert", f"{each.kind}, since {_time(each.started_at)}: {each.message}") for each in status.alerts),
-            ("wanted", status.wanted),
+            ("wanted", None if status.phase == "not deployed" else status.wanted),
             ("job", status.job_id and f"{status.job_id} ({status.job_state or 'unknown to the cluster'})"),
             ("revision", status.revision),
             ("lag", None if status.lag_seconds is None else f"{status.lag_seconds:.1f} s"),

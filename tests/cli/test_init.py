@@ -78,6 +78,7 @@ def test_a_table_that_needs_only_a_statement_is_kept_with_it(flinkcdc, make_data
     text, tables = written(flinkcdc)
     assert tables == {"orders": ((), ("spot",))}
     assert set(reasons(answer)) == {("orders", "spot"), ("log", None), ("recent", None), ("totals", None)}
+    assert f"      # Excluded: {reasons(answer)['orders', 'spot']}\n      - spot\n" in text
     (problem,) = answer["problems"]
     assert f"  #   {problem['fix']}\n  - name: orders\n" in text
     source.run(problem["fix"].removeprefix("Run: "))
