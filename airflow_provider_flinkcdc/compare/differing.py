@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
 
-from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, sides
+from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, key_first, sides
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.pair import Pair
 from airflow_provider_flinkcdc.compare.scan import Scan
@@ -40,7 +40,7 @@ def stretches(
 
 
 def _pair(source: Database, target: Database, table: MirroredTable, where: str | None, pace: Pace) -> Pair:
-    names = [*table.key, *(column.name for column in table.columns if column.name not in table.key)]
+    names = key_first(table)
     origin, copy = sides(source, target, table, names)
     predicate = None if where is None else one_expression(where)
     fields = tuple(

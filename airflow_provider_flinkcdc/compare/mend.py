@@ -89,9 +89,13 @@ def _sweep(
             " Add that key."
         )
     through = copy.step(after, rows)
-    keys = [copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), predicate)]
     reader = replica or source
     reader.configure(*reader.dialect.exact_session)
+    if predicate is None and origin.has_integer_key and copy.has_integer_key:
+        held = _key_sum(copy, after, through)
+        if not held[0] or held == _key_sum(replace(origin, database=reader), after, through):
+            return Swept(after=through, looked_up=held[0])
+    keys = [copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), predicate)]
     doomed = sorted(set(keys) - replace(origin, database=reader).present(keys))
     deleted = 0
     for start in range(0, len(doomed), _ROWS_A_SWEEP_LOCKS):
@@ -100,6 +104,13 @@ def _sweep(
             # The target decides which of its rows a source key stands for: `K5` is `k5` only if it ignores case.
             deleted += _delete(copy, locked - copy.present(origin.present(locked)))
     return Swept(after=through, looked_up=len(keys), deleted=deleted)
+
+
+def _key_sum(side: Side, after: Key | None, through: Key | None) -> tuple[int, int]:
+    """Equal on two sides only if they have the same keys. That spares sending them."""
+    digest = side.dialect.digest(side.dialect.hashed(side.key[0], None, large=False))
+    ((rows, total),) = side.select(f"COUNT(*), {side.dialect.digest_sum(digest)}", side.between(after, through))
+    return int(rows), int(total or 0)
 
 
 def touch_up_step(
@@ -138,8 +149,7 @@ def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, fou
 
 def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
     """Makes those target rows equal to the source's current ones. Returns how many it wrote or deleted."""
-    names = [*table.key, *(column.name for column in table.columns if column.name not in table.key)]
-    origin, copy = sides(source, target, table, names)
+    origin, copy = sides(source, target, table, key_first(table))
     distinct = list(dict.fromkeys(map(tuple, keys)))
     changed = 0
     for start in range(0, len(distinct), _ROWS_A_REWRITE_LOCKS):
@@ -155,6 +165,10 @@ def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequ
                 _write(copy, key, row, exists=key in kept)
             changed += len(doomed | rows.keys())
     return changed
+
+
+def key_first(table: MirroredTable) -> list[str]:
+    return [*table.key, *(column.name for column in table.columns if column.name not in table.key)]
 
 
 def sides(source: Database, target: Database, table: MirroredTable, names: Sequence[str]) -> tuple[Side, Side]:

@@ -79,8 +79,7 @@ class Scan:
                 self.rows = [self.rows[0] + len(source), self.rows[1] + len(target)]
             found: list[Candidate] = [
                 ((str(key),), source.get(key), target.get(key))
-                for key in sorted(source.keys() | target.keys())
-                if source.get(key) != target.get(key)
+                for key in sorted({key for key, _ in source.items() ^ target.items()})
             ]
             del source, target
             read = (sum(self.rows) - before) // 2
@@ -135,7 +134,14 @@ class Scan:
 
     def _digests(self, side: Side, spans: list[Span]) -> dict[int, int]:
         name = side.dialect.quote(side.key[0].name)
-        return dict(side.select(f"{name}, {self._pair.row_digest(side)}", _within(side, spans), side.where))
+        digest, conditions = self._pair.row_digest(side), (_within(side, spans), side.where)
+        # The driver takes longer over a row than the server takes to hash it.
+        if packed := side.dialect.json_object(name, digest):
+            ((rows, text),) = side.select(f"COUNT(*), {packed}", *conditions)
+            # MySQL gives NULL for a value past `max_allowed_packet`.
+            if len(digests := json.loads(text or "{}")) == rows:
+                return dict(zip(map(int, digests), digests.values(), strict=True))
+        return dict(side.select(f"{name}, {digest}", *conditions))
 
     def _by_key_digest(self) -> Iterator[Candidate]:
         """Each side walks in its own order, and a digest of the key brings a row to the same bucket on both."""

@@ -107,6 +107,10 @@ class Dialect(ABC):
         """
         return None
 
+    def json_object(self, key: str, value: str) -> str | None:
+        """An aggregate that gives its rows as the text of one JSON object, if the engine has one."""
+        return None
+
     @abstractmethod
     def divide(self, dividend: str, divisor: int) -> str:
         """Integer division, rounding toward zero."""

@@ -108,6 +108,9 @@ class PostgresDialect(Dialect):
             parts = [f"concat_ws(',', {', '.join(parts[:90])})", *parts[90:]]
         return f"('x' || left(md5(convert_to(concat_ws(',', {', '.join(parts)}), 'UTF8')), 15))::bit(60)::int8"
 
+    def json_object(self, key: str, value: str) -> str:
+        return f"json_object_agg({key}, {value})::text"
+
     def divide(self, dividend: str, divisor: int) -> str:
         return f"({dividend} / {divisor})" if divisor < 2**63 else f"div({dividend}, {divisor})"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter, indexOf
 from typing import Literal
 
 from airflow_provider_flinkcdc.model.connections import Engine
@@ -119,7 +120,7 @@ class Mirror(BaseDefinition):
         return tuple(table.name for table in self.tables)
 
     def table(self, name: str) -> MirroredTable:
-        return self.tables[self.table_names.index(name)]
+        return self.tables[indexOf(map(attrgetter("name"), self.tables), name)]
 
     @property
     def by_target(self) -> dict[str, list[MirroredTable]]:

@@ -29,6 +29,7 @@ from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import place
 from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undecided_columns
 from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.sizing import chosen_parallelism
 from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
 from airflow_provider_flinkcdc.operations.targets import Targets, target_id
 
@@ -73,6 +74,8 @@ class Planner:
         # A rollback copies the columns that its revision did, and no newer ones.
         known, policy = (back_to.mirror, None) if back_to else (self._deployed, pipeline.on_new_column)
         mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
+        if "parallelism" not in pipeline.model_fields_set:
+            mirror = mirror.but(parallelism=chosen_parallelism(self._servers, mirror, self._deployed))
         resync = resync or state.is_retired
         if self._current and not (self._deployed or resync):
             problems.append(other_kind(self._current.definition))

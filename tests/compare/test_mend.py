@@ -27,6 +27,15 @@ def test_a_sweep_deletes_only_rows_in_range_that_the_source_lacks(every_pairing)
     assert {b for (b,) in sides.target.rows("SELECT b FROM t")} == set(range(1, 101)) - {10, 20, 30, 40, 50}
 
 
+def test_a_sweep_sees_stale_integer_keys_that_keep_the_count_and_the_sum(every_pairing):
+    sides = every_pairing
+    sides.fill(100)
+    sides.source.run("DELETE FROM t WHERE id IN (41, 44, 100)")
+    sides.target.run("DELETE FROM t WHERE id IN (42, 43)")
+    assert sweep(sides) == [0, 2, 0, 1]
+    assert {key for (key,) in sides.target.rows("SELECT id FROM t")} == set(range(1, 100)) - {41, 42, 43, 44}
+
+
 @pytest.mark.parametrize("key", ["b", "a, b"])
 def test_a_walk_finds_the_differences_in_range_from_any_position(every_pairing, key):
     sides = every_pairing

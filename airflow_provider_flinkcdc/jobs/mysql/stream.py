@@ -15,8 +15,6 @@ from airflow_provider_flinkcdc.jobs.spelling import pattern
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 
-CHUNK_ROWS = snapshot_pace.CHUNK_ROWS
-
 # No MySQL column's name can end in a space.
 _TABLE, _KIND, _KEY = "table ", "kind ", "key "
 
