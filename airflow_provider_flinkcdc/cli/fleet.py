@@ -58,6 +58,7 @@ def _worries(status: Status) -> list[str]:
         *(drift.message for drift in status.drift or () if drift.spoils_target),
         *([f"Not yet mended: {', '.join(status.unfinished_tables)}."] if status.unfinished_tables else []),
         *(["The last check failed."] if status.last_verdict == "fail" else []),
+        *([f"Found wrong: {', '.join(status.suspect_tables)}."] if status.suspect_tables else []),
         *(["The source could not be asked."] if status.drift is None else []),
     ]
 

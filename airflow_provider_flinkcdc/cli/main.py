@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -9,6 +11,9 @@ import sys
 def main() -> int:
     # A CI runner's cancel is a SIGTERM, and must resume a stopped stream just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Collecting among the imports' objects, as they load and again at exit, is a large share of a quick command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         return _run(sys.argv[1:])
     except KeyboardInterrupt:

@@ -85,6 +85,7 @@ def status(status: Status) -> Iterator[Block]:
             ("last checkpoint", _time(status.last_checkpoint_at)),
             ("last failure", status.last_failure),
             ("last check", status.last_verdict),
+            ("found wrong", ", ".join(status.suspect_tables) or None),
             ("WAL held", None if status.held_log_bytes is None else filesize.decimal(status.held_log_bytes)),
             *map(_drift, status.drift or ()),
             ("drift", "Unknown: the source could not be asked." if status.drift is None else None),

@@ -56,7 +56,9 @@ class Tally:
         return self.kinds.total()
 
     def suspects(self, *, saw_every_row: bool) -> Suspects:
-        keys = tuple(dict.fromkeys((*self.confirmed, *self.uncleared)))
+        # Once every row has been seen, any other lies outside the declared `where`, and nothing would ever clear it.
+        uncleared = [key for key in self.uncleared if not saw_every_row or key in self.unsettled_asked]
+        keys = tuple(dict.fromkeys((*self.confirmed, *uncleared)))
         overflowed = self.differences > len(self.confirmed) or len(keys) > 2 * self._keep
         incomplete = overflowed or (self.has_unnamed_suspects and not saw_every_row)
         return Suspects(key_columns=self._key_columns, keys=keys[: 2 * self._keep], incomplete=incomplete)

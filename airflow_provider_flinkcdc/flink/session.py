@@ -17,6 +17,8 @@ STATEMENT_TIMEOUT = 180
 MAX_ROWS = 100_000
 NO_SCRIPT = Script(config={}, setup=(), inserts=())
 Row = tuple[Any, ...]
+# Cutting generated Java into short methods takes over half of the planning, and serves only code that will run.
+_UNSPLIT_CODE = {"table.generated-code.max-length": str(2**31 - 1)}
 # The client lost touch with the JobManager, which may have the job all the same.
 _CLUSTER_SILENT = re.compile(r"RetryException|TimeoutException|ConnectException|ConnectionClosedException")
 _POSITION = re.compile(r"\b(?:[Aa]t|From) line (\d+), column \d+(?: to line \d+, column \d+)?")
@@ -78,7 +80,8 @@ class Session(ABC):
 
     def explain(self, detail: str = "") -> str:
         """Plans the script's job, which checks its SQL and its connectors' options, and starts nothing."""
-        ((plan,),) = self.execute(" ".join(filter(None, ["EXPLAIN", detail, statement_set(self._script.inserts)])))
+        statement = " ".join(filter(None, ["EXPLAIN", detail, statement_set(self._script.inserts)]))
+        ((plan,),) = self.execute(statement, _UNSPLIT_CODE)
         return str(plan)
 
     def submit(self, job_id: str, restore_from: str | None) -> None:

@@ -87,6 +87,8 @@ class PipelineState(Value):
     """When the last savepoint was taken, or else when the stream began."""
     abandoned: tuple[str, ...] = ()
     """Ids of jobs that were given up and not seen to end. A late submission may still bring one to life."""
+    clusters: tuple[str, ...] = ()
+    """The connections between which it has moved, or tried to. An abandoned job may come to life on any."""
     retired: tuple[str, ...] = ()
     """Ids of jobs that were seen to end. A cluster that has forgotten one would run it again."""
     load: int = 0
@@ -227,6 +229,8 @@ class Operation(Value):
     """The one to run afterwards."""
     leaving: int | None = None
     """The deployed revision, if its job is on another cluster than that one's."""
+    elsewhere: tuple[str, ...] = ()
+    """The connections of other clusters on which an abandoned job has come to life."""
     tables: tuple[str, ...] = ()
     """Of the revision to run."""
     previous_tables: tuple[str, ...] = ()

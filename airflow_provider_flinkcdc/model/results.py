@@ -158,6 +158,8 @@ class Status(Result):
     last_checkpoint_at: datetime | None = None
     last_failure: str | None = None
     last_verdict: str | None = None
+    suspect_tables: tuple[str, ...] = ()
+    """A check found wrong rows in them that no later one has cleared, though the last may have passed on others."""
     held_log_bytes: int | None = None
     """The WAL that a PostgreSQL source keeps for this pipeline's slot."""
     drift: tuple[Drift, ...] | None = ()

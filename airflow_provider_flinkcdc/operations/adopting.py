@@ -151,13 +151,19 @@ def _script_misfits(
         )
     for ours, theirs in zip_longest(declared, running, fillvalue="nothing"):
         if ours != theirs:
-            message = f"The job runs {theirs[:_SHOWN_LENGTH]} where the declared one would run {ours[:_SHOWN_LENGTH]}."
+            message = f"The job runs {_shown(theirs)} where the declared one would run {_shown(ours)}."
             yield Problem(message=message, fix=fix)
             return
     limit = max(vertex.max_parallelism for vertex in vertices)
     if limit not in (1, MAX_PARALLELISM) and not any("pipeline.max-parallelism" in each for each in script.setup):
         message = f"The job's state is cut for a parallelism of at most {limit}."
         yield Problem(message=message, fix=f"Add to the script: SET 'pipeline.max-parallelism' = '{limit}';")
+
+
+def _shown(operator: str) -> str:
+    """A hint's options may hold a password, and their text has no end that a value could not imitate."""
+    before, hints, _ = operator.partition("hints=")
+    return before[:_SHOWN_LENGTH] + ("hints that are not shown)" if hints else "")
 
 
 def _operators(descriptions: Iterable[str]) -> list[str]:

@@ -53,10 +53,12 @@ def about_drift(drift: Iterable[Drift]) -> Iterator[Finding]:
         yield "harmful_drift" if found.spoils_target or found.kind == "dropped" else "drift", found.message
 
 
-def about_checks(standing: Iterable[TableVerdict]) -> Iterator[Finding]:
-    failed = [found for found in standing if found.verdict == "fail"]
-    for found in failed:
-        yield "check", f"{found.table}: {found.summary}"
+def about_checks(standing: Iterable[TableVerdict], suspect_tables: Iterable[str]) -> Iterator[Finding]:
+    """A pass of some rows says nothing of others that were found wrong."""
+    failed = dict.fromkeys(suspect_tables, "No check has cleared the rows that were found wrong.")
+    failed |= {found.table: found.summary for found in standing if found.verdict == "fail"}
+    for table, summary in failed.items():
+        yield "check", f"{table}: {summary}"
     if failed:
         yield "check", "Run `flinkcdc check --full` to see the rows, and add `--repair` to mend them."
 

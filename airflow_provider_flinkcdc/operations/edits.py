@@ -20,6 +20,7 @@ class Edit:
     changes: tuple[str, ...]
     unsafe: tuple[Problem, ...]
     """Changes after which a restored job would run green over wrong data."""
+    warnings: tuple[Problem, ...]
     added: tuple[str, ...]
     reshaped: tuple[str, ...]
     """Tables with values that the target lacks, and that the log will not bring."""
@@ -65,6 +66,7 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
     return Edit(
         changes=tuple(changes),
         unsafe=tuple(unsafe),
+        warnings=tuple(warning for before, after in kept for warning in _originals_left(before, after)),
         added=added,
         reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
         replaced=tuple(after.name for before, after in kept if is_replaced(before.source, after.source)),
@@ -107,6 +109,20 @@ def _new_treatment(before: MirroredTable, after: MirroredTable, name: str) -> st
     how = {"hash": "hashed", "mask": "masked", None: "as it is"}[after.disguise_of(name)]
     kept = f" The target keeps {was}, with the values that it has." if was != now else ""
     return f"Write column {after.name}.{name} to {now}, {how}.{kept}"
+
+
+def _originals_left(before: MirroredTable, after: MirroredTable) -> Iterator[Problem]:
+    """Where a column is hashed or masked and moves in the same edit, nothing overwrites what it held."""
+    written = {(after.target, after.target_name_of(column.name)) for column in after.columns}
+    for column in before.columns:
+        was = before.target_name_of(column.name)
+        if (
+            after.disguise_of(column.name)
+            and not before.disguise_of(column.name)
+            and (before.target, was) not in written
+        ):
+            message = f"`{before.target}`.`{was}` keeps the original values of `{column.name}`."
+            yield Problem(message=message, fix="Drop that column in the target after the deploy.", warning=True)
 
 
 def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:

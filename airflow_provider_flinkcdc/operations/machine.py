@@ -30,8 +30,9 @@ def _step(lease: Lease, ledger: Ledger, servers: Servers, performer: Performer) 
         return False
     operation = current.operation
     cluster = servers.cluster_of(ledger.revision(operation.host).definition) if operation.host else None
+    elsewhere = [servers.cluster(conn_id) for conn_id in operation.elsewhere]
     try:
-        step = decide(record.state, operation, observe(cluster, record, current))
+        step = decide(record.state, operation, observe(cluster, record, current, elsewhere))
     except Unreachable as outage:
         step = decide_blind(record.state, operation, str(outage), current.abort_reason)
     if step != Step(record.state, operation):

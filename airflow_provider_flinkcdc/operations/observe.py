@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
 
 from airflow_provider_flinkcdc.flink.rest import Job, RestClient, TriggerKind
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord, PipelineState
@@ -36,7 +37,9 @@ def strangers(jobs: list[Job], name: str, state: PipelineState) -> tuple[str, ..
     return tuple(job.id for job in jobs if job.is_alive and job.name == name and job.id not in known)
 
 
-def observe(cluster: RestClient | None, record: PipelineRecord, current: OperationRecord) -> Seen:
+def observe(
+    cluster: RestClient | None, record: PipelineRecord, current: OperationRecord, elsewhere: Sequence[RestClient]
+) -> Seen:
     """`cluster` is None for a pipeline that was never deployed."""
     state, operation = record.state, current.operation
     if cluster is None:
@@ -54,7 +57,7 @@ def observe(cluster: RestClient | None, record: PipelineRecord, current: Operati
         stream=observe_stream(cluster, state),
         batch=observe_job(cluster, operation.batch_id),
         trigger=trigger,
-        strays=strays(jobs, state),
+        strays=strays([*jobs, *(job for other in elsewhere for job in other.jobs())], state),
         strangers=strangers(jobs, record.name, state),
         loaded=record.loaded,
         abort_reason=current.abort_reason,

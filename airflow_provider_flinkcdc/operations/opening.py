@@ -36,6 +36,7 @@ from airflow_provider_flinkcdc.operations.costs import own_pacing, traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.perform import Performer
+from airflow_provider_flinkcdc.operations.placement import clusters_with_strays
 from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded
 from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 from airflow_provider_flinkcdc.operations.resolving import declaration_of
@@ -151,7 +152,9 @@ class Opener:
         return Opening(self._owning(planned), operation, revision)
 
     def _owning(self, planned: Planned) -> PipelineState:
+        ends = tuple(each.flink_conn_id for each in (self._current, planned.definition) if each)
         return self._state.but(
+            clusters=joined(self._state.clusters, ends if len(set(ends)) > 1 else ()),
             known_targets=joined(self._state.known_targets, planned.targets),
             inexact_in_a_snapshot=joined(self._state.inexact_in_a_snapshot, planned.inexact),
             revivals=0,
@@ -273,8 +276,9 @@ class Opener:
         state, cluster = self._state, self._servers.cluster(definition.flink_conn_id)
         self._refuse_other_jobs(definition)
         running = state.wanted == "running"
-        if strays(cluster.jobs(), state) or fields.get("ddl") or (running and state.unfinished):
-            return Opening(state, self._operation(request, "Tidied up.", phase="alter", **fields))
+        elsewhere = clusters_with_strays(self._servers, definition, state)
+        if elsewhere or strays(cluster.jobs(), state) or fields.get("ddl") or (running and state.unfinished):
+            return Opening(state, self._operation(request, "Tidied up.", phase="alter", elsewhere=elsewhere, **fields))
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."
         return self._nothing(request, f"Nothing to do. {outcome}", **fields)
 

@@ -90,7 +90,8 @@ class Performer:
             case TakeCheckpoint():
                 cluster.take_checkpoint(job_id, trigger_id)
             case Cancel():
-                cluster.cancel(action.job_id)
+                others = map(self._servers.cluster, operation.elsewhere)
+                next((other for other in others if other.job(action.job_id)), cluster).cancel(action.job_id)
                 if action.job_id == operation.batch_id and isinstance(definition, Mirror):
                     with suppress(FlinkCdcError):
                         reader = self._servers.reader_of(definition, operation.pacing.replica_conn_id)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.ledger.records import PipelineState, Revision
-from airflow_provider_flinkcdc.model.errors import DeclarationError, Unreachable
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Unreachable
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.cluster_preflight import cluster_problems, other_job_problems
-from airflow_provider_flinkcdc.operations.observe import observe_stream
+from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed
 
@@ -41,6 +42,16 @@ def place(servers: Servers, definition: Definition, state: PipelineState, curren
             fix=f"If that cluster is gone for good, point {conn_id} at the new one, run `flinkcdc stop`, and deploy.",
         )
         return Placement(None, [*problems, lost])
+
+
+def clusters_with_strays(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
+    """Of those that the pipeline has left. Any of them may be gone for good."""
+    found = []
+    for conn_id in state.clusters if state.abandoned else ():
+        with suppress(FlinkCdcError):
+            if conn_id != definition.flink_conn_id and strays(servers.cluster(conn_id).jobs(), state):
+                found.append(conn_id)
+    return tuple(found)
 
 
 def _live(stream: Observed | None) -> Observed | None:

@@ -156,7 +156,7 @@ class Planner:
         )
 
     def _restore_problems(self, edit: Edit) -> list[Problem]:
-        problems = list(edit.unsafe)
+        problems = [*edit.unsafe, *edit.warnings]
         # The connector looks for added and removed tables only in state that is past its snapshot.
         if edit.changes_what_is_read and not has_loaded(self._servers, self._ledger, self._record, patience=15):
             message = "The list of tables cannot change before the stream has been seen past its snapshot."

@@ -78,6 +78,8 @@ def recorded(
     """What the ledger alone knows."""
     state, current = record.state, record.open_operation
     number = state.revision or (current and current.operation.revision)
+    definition = ledger.revision(number).definition if number else None
+    followed = definition.table_names if isinstance(definition, Mirror) else None
     known = Status(
         pipeline=record.name,
         wanted=state.wanted,
@@ -86,10 +88,11 @@ def recorded(
         revision=state.revision,
         phase="unknown" if number else "not deployed",
         last_verdict=next((check.verdict for check in journal.checks(limit=1)), None),
+        suspect_tables=tuple(name for name in journal.suspects() if followed is None or name in followed),
         unfinished_tables=state.unfinished,
         operation=current and report(servers, ledger, current),
     )
-    return known, ledger.revision(number).definition if number else None
+    return known, definition
 
 
 def with_job_facts(

@@ -54,7 +54,9 @@ class Look:
     def _look_at(self, definition: Definition) -> None:
         servers, record = self._servers, self._record
         self._note(alerting.about_operations(record, definition, next(iter(self._journal.operations(1)), None)))
-        self._note(alerting.about_checks(self._journal.standing_verdicts(self._compared(definition)).values()))
+        compared = self._compared(definition)
+        suspect = [name for name in self._journal.suspects() if name in compared]
+        self._note(alerting.about_checks(self._journal.standing_verdicts(compared).values(), suspect))
         with self._asking(*_OF_THE_JOB, "operation", "retention"):
             self._look_at_job(definition)
         with self._asking("drift", "harmful_drift", "retention", "lag"):

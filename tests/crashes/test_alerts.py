@@ -103,5 +103,9 @@ def test_a_failed_check_alerts_until_that_very_table_passes(world):
 
     assert (check("items"), check("orders")) == ("fail", "pass")
     assert watched(world, tables=tables)["check"].startswith("items: ")
+    assert check("items", where="id = 5") == "pass"
+    assert watched(world, tables=tables)["check"].startswith("items: No check has cleared")
+    with world.control() as control:
+        assert control.status().suspect_tables == ("items",)
     assert check("items", repair=True) == "pass"
     assert watched(world, tables=tables) == {}

@@ -1,14 +1,18 @@
 """A pipeline changes its cluster, or its password, and keeps its state."""
 
+import sqlite3
+import uuid
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
-from airflow_provider_flinkcdc.model.requests import Deploy
+from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile
 from sandbox.flink import Flink
 from tests.support.edits import plant_witness, witness_stands
 from tests.support.mirror import create_items, writing
@@ -63,6 +67,36 @@ def test_a_cluster_that_cannot_read_the_savepoint_hands_the_pipeline_back(mirror
 
     assert_in_step(mirror)
     assert len(mirror.live_jobs()) == 1
+
+
+@pytest.mark.slow
+def test_a_given_up_job_that_starts_late_on_the_cluster_that_was_left_is_cancelled_and_undone(
+    mirror, source, target, tmp_path, monkeypatch
+):
+    create_items(source)
+    mirror.deploy()
+    late = uuid.uuid4().hex
+    with Flink(tmp_path / "other", few_rows=True, slots=2) as flink:
+        monkeypatch.setenv("AIRFLOW_CONN_OTHER", flink.address.airflow_json)
+        mirror.deploy(flink_conn_id="other")
+        with closing(sqlite3.connect(tmp_path / "ledger.db")) as ledger, ledger:
+            ledger.execute(
+                "UPDATE flinkcdc_pipelines SET state = json_set(state, '$.abandoned', json_array(?))", [late]
+            )
+        setup = tuple(
+            f"CREATE TABLE {name} (n INT) WITH ('connector' = {options})"
+            for name, options in (("ticks", "'datagen', 'rows-per-second' = '1'"), ("nowhere", "'blackhole'"))
+        )
+        script = Script(config={"pipeline.name": mirror.name}, setup=setup, inserts=())
+        with closing(SqlClient(mirror.cluster.address)) as client, client.session(script) as session:
+            session.start_job("INSERT INTO nowhere SELECT * FROM ticks", late)
+        target.run("UPDATE items SET label = 'as the late job left it' WHERE id = 1")
+
+        mirror.run(Reconcile())
+
+        assert mirror.live_jobs() == []
+        mirror.wait()
+        mirror.assert_equal()
 
 
 @pytest.mark.slow

@@ -88,6 +88,9 @@ def test_hashing_a_deployed_column_rewrites_its_old_values_and_a_rollback_brings
     mirror.deploy()
     treated = [MirrorTable("items", hash_columns=["label"], rename_columns={"amount": "total"})]
     assert mirror.check(mirror.declare([MirrorTable("items", hash_columns=["label"])])).verdict == "inconclusive"
+    moved = mirror.plan([MirrorTable("items", hash_columns=["label"], rename_columns={"label": "label_hash"})])
+    assert "`items`.`label` keeps the original values of `label`." in [problem.message for problem in moved.problems]
+    assert not any("original values" in problem.message for problem in mirror.plan(treated).problems)
     assert mirror.plan(treated).changes == (
         "Write column items.label to label, hashed.",
         "Write column items.amount to total, as it is. The target keeps amount, with the values that it has.",

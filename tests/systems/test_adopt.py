@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 SALES = "SELECT product_id, COUNT(*), SUM(price) FROM orders GROUP BY product_id"
 
 
-def by_hand(example, name):
+def by_hand(example, name, hint=""):
     """The job of `sales.sql` as a person would type it, with nothing of the provider's settings."""
     shop, warehouse = example.source, example.target
     setup = (
@@ -31,7 +31,8 @@ def by_hand(example, name):
     )
     config, job_id = {"pipeline.name": name, "execution.checkpointing.interval": "1s"}, uuid.uuid4().hex
     insert = (
-        "INSERT INTO sales SELECT product_id, COUNT(*), SUM(price) FROM orders WHERE price >= 0 GROUP BY product_id"
+        f"INSERT INTO sales {hint} SELECT product_id, COUNT(*), SUM(price) FROM orders WHERE price >= 0"
+        " GROUP BY product_id"
     )
     with (
         closing(SqlClient(example.cluster.address)) as client,
@@ -40,6 +41,16 @@ def by_hand(example, name):
         session.start_job(insert, job_id)
     wait_until(lambda: warehouse.rows("SELECT * FROM sales") and example.cluster.job(job_id).steady, what="the job")
     return job_id
+
+
+def test_a_refusal_does_not_show_a_password_in_the_jobs_hint(examples):
+    sales = examples["sales"]
+    by_hand(sales, sales.name, f"/*+ OPTIONS('password' = '{sales.target.password}') */")
+
+    with pytest.raises(Refused, match="hints that are not shown") as refusal:
+        sales.run(Adopt(pipeline=sales.declare()))
+
+    assert sales.target.password not in str(refusal.value)
 
 
 def test_a_job_started_by_hand_is_taken_over_with_its_state_and_another_script_is_refused(examples):
