@@ -9,7 +9,7 @@ _BY_KEY = {
     "flink_conn_id": "The id of the cluster's Airflow connection.",
     "source_conn_id": "The id of the source's Airflow connection.",
     "target_conn_id": "The id of the target's Airflow connection.",
-    "parallelism": "How many of Flink's slots the job takes.",
+    "parallelism": "How many of Flink's slots the job takes. Left out, a large mirror from MySQL may take two.",
     "checkpoint_interval": "Seconds between checkpoints.",
     "checkpoint_dir": "Where Flink keeps the job's checkpoints. By default, the cluster's directory.",
     "savepoint_dir": "Where Flink keeps the job's savepoints. By default, the cluster's directory.",

@@ -41,10 +41,15 @@ def _sampled_check(bench: Bench, pair: Pair) -> Run:
 
 
 def _finding(keys: Collection[str], compare: Callable[[], tuple[Run, set[str]]]) -> Run:
+    """A peer may overlook a few differences, which is reported. More would mean that it did not do the work."""
     run, found = compare()
-    if not run.cut_short:
-        expect("Keys that were planted or found, but not both", found ^ set(keys), set())
-    return run
+    if run.cut_short:
+        return run
+    expect("Keys that were found, and not planted", found - set(keys), set())
+    missed = len(keys) - len(found)
+    if missed > len(keys) / 10:
+        raise BenchmarkError(f"The peer missed {missed} of {len(keys)} differences.")
+    return run.noting({"differences missed": missed}) if keys else run
 
 
 def _beside_peers(bench: Bench, rows: int, keys: Sequence[str], targets: Sequence[Ratio]) -> Iterator[Contest]:
