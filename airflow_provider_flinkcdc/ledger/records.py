@@ -93,6 +93,8 @@ class PipelineState(Value):
     """Ids of jobs that were seen to end. A cluster that has forgotten one would run it again."""
     load: int = 0
     """Rises whenever the stream begins to copy tables from scratch."""
+    steady_as_of: float | None = None
+    """The job's `changed_at` when it was last accounted for. Any other value means that it has restarted since."""
     unswept: tuple[str, ...] = ()
     """Tables whose target may hold rows that were deleted while nothing followed them."""
     inexact: tuple[str, ...] = ()

@@ -47,6 +47,10 @@ class Reconcile(Value):
     """Leave a job that keeps dying down for a while."""
 
 
+class FinishCopy(Value):
+    """The part of a reconcile that a waiter may ask for: sweeping after a snapshot that was restarted."""
+
+
 class Adopt(Value):
     pipeline: Pipeline
     job_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
@@ -86,7 +90,7 @@ class Repair(Value):
     """By source table, the keys to rewrite, as a check gave them."""
 
 
-Request = Deploy | Adopt | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | Backfill | Repair
+Request = Deploy | Adopt | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | FinishCopy | Backfill | Repair
 
 
 class Check(Value):

@@ -14,12 +14,16 @@ from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
+from airflow_provider_flinkcdc.model.requests import FinishCopy
 from airflow_provider_flinkcdc.model.results import CaughtUp
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.drift import drift_of
-from airflow_provider_flinkcdc.operations.observe import observe_job, strays
+from airflow_provider_flinkcdc.operations.kinds import digest
+from airflow_provider_flinkcdc.operations.observe import observe_job, restarted_while_copying, strays
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
+
+_RESTARTED = "The job restarted before its snapshot was seen to end, so its tables are swept."
 
 
 def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, ...]:
@@ -47,10 +51,12 @@ class CatchUp:
         ledger: Ledger,
         tables: Sequence[str] = (),
         *,
-        swept: bool = True,
+        finish_copy: Callable[[], None] | None = None,
         true_to_schema: bool = False,
     ) -> None:
-        """With `swept`, it also waits until the rows that the stream cannot put right are mended.
+        """With `finish_copy`, it also waits until the rows that the stream cannot put right are mended.
+
+        That is called to open the sweep after a restarted snapshot, and to take each of its steps.
 
         With `true_to_schema`, a stream that misreads a changed source table has not caught up, however far it is.
         """
@@ -58,7 +64,7 @@ class CatchUp:
         self._servers = servers
         self._ledger = ledger
         self._tables = tuple(tables)
-        self._swept = swept
+        self._finish_copy = finish_copy
         self._started = time.monotonic()
         self._proof: Proof | None = None
         self._began_at_load = 0
@@ -103,6 +109,9 @@ class CatchUp:
     def _poll(self) -> CaughtUp | None:
         record = self._ledger.read()
         state, current = record.state, record.open_operation
+        if current and self._finish_copy and current.operation.request == digest(FinishCopy()):
+            self._finish_copy()
+            return self._pause(f"{_RESTARTED} {current.operation.message}".strip())
         if current and not current.operation.lets_the_stream_run:
             return self._pause(f"Waiting for the {current.operation.kind} by {current.operation.caller} to end.")
         if state.revision is None:
@@ -112,7 +121,7 @@ class CatchUp:
         if state.wanted == "stopped":
             raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
         unfinished = [table for table in state.unfinished if not self._tables or table in self._tables]
-        if unfinished and self._swept:
+        if unfinished and self._finish_copy:
             stale = f"{', '.join(unfinished)} may hold wrong rows"
             if current:
                 return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
@@ -143,7 +152,11 @@ class CatchUp:
                 f"{record.name}: job {late[0].id} has run after it was given up, and may have written old values."
                 " Run `flinkcdc reconcile`."
             )
-        if not record.loaded:
+        if restarted_while_copying(job, record.state, loaded=record.loaded):
+            if self._finish_copy:
+                self._finish_copy()
+                return self._pause(_RESTARTED)
+        elif not record.loaded:
             self._ledger.mark_loaded(record.state.load)
         if self._true_to_schema and isinstance(definition, Mirror):
             self._vet_schema(definition)

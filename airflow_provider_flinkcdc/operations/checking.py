@@ -28,10 +28,18 @@ from airflow_provider_flinkcdc.operations.servers import Servers
 class LiveStream:
     """The pipeline's job, as a check needs to see it."""
 
-    def __init__(self, servers: Servers, ledger: Ledger, pipeline: MirrorPipeline, request: Check) -> None:
+    def __init__(
+        self,
+        servers: Servers,
+        ledger: Ledger,
+        pipeline: MirrorPipeline,
+        request: Check,
+        finish_copy: Callable[[], None],
+    ) -> None:
         self._servers = servers
         self._ledger = ledger
         self._pipeline = pipeline
+        self._finish_copy = finish_copy
         self._tables = [table for table in pipeline.tables if table.name in (request.tables or [table.name])]
         self._passed: Job | None = None
         self.basis = "The stream was not shown to have caught up."
@@ -42,7 +50,8 @@ class LiveStream:
             self._require_same(deployed)
         elif self._pipeline.tables:
             raise NotCaughtUp("What is deployed under this name is not a mirror. Run `flinkcdc plan`.")
-        with CatchUp(self._servers, self._ledger, [table.name for table in self._tables]) as catch_up:
+        names = [table.name for table in self._tables]
+        with CatchUp(self._servers, self._ledger, names, finish_copy=self._finish_copy) as catch_up:
             self.basis = catch_up.wait(timeout).basis
             self._passed = catch_up.job
 
@@ -73,6 +82,7 @@ class Checker:
     ledger: Ledger
     journal: Journal
     run_repair: Callable[[Repair], object]
+    finish_copy: Callable[[], None]
     on_progress: Callable[[str, int, int | None], None]
 
     def check(self, declared: Pipeline, request: Check) -> CheckResult:
@@ -103,12 +113,12 @@ class Checker:
         record = self.ledger.read()
         if record.state.revision is None and record.open_operation and record.open_operation.operation.revision:
             raise Refused(f"{pipeline.name} is being deployed for the first time. Check it once that has ended.")
-        stream = LiveStream(self.servers, self.ledger, pipeline, request) if record.state.revision else None
+        stream = LiveStream(self.servers, self.ledger, pipeline, request, self.finish_copy)
         outcome = run_check(
             pipeline,
             request,
             self.servers.connections,
-            stream=stream,
+            stream=stream if record.state.revision else None,
             local_copy=self._local_copy(pipeline),
             suspects=self.journal.suspects(),
             on_progress=self.on_progress,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.records import Operation, Phase, PipelineState
 from airflow_provider_flinkcdc.operations import finishing, slicing, starting, stopping, working
+from airflow_provider_flinkcdc.operations.observe import restarted_while_copying
 from airflow_provider_flinkcdc.operations.steps import Cancel, Seen, Step, joined, sentence
 
 _PHASES: dict[Phase, Callable[[Step, Seen], Step]] = {
@@ -33,7 +34,7 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> Step:
         step = step.note(since=seen.now)
     if operation.marking_log:
         return stopping.mark_log(step, seen)
-    step = _PHASES[operation.phase](step, seen)
+    step = _PHASES[operation.phase](_note_restart(step, seen), seen)
     if step.operation.phase == "done" and _stream_died(state, operation, seen):
         return _bring_back(step.note(failure=operation.failure))
     ended_well = step.operation.phase == "done" and not step.operation.failure
@@ -53,6 +54,17 @@ def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_
             f"The stream is left as it is. {step.unfinished}".strip()
         )
     return step.note(outage=outage).wait(f"Waiting: {outage}")
+
+
+def _note_restart(step: Step, seen: Seen) -> Step:
+    """Before a stop wipes out the trace of it, or a marker declares the snapshot ended."""
+    operation = step.operation
+    # A job that is being stopped changes without restarting.
+    if seen.stream is None or operation.phase not in ("slice", "stop", "sweep") or seen.trigger:
+        return step
+    if not restarted_while_copying(seen.stream.job, step.state, loaded=seen.loaded):
+        return step
+    return step.copied_again(operation.previous_tables).set_state(steady_as_of=seen.stream.job.changed_at)
 
 
 def _stream_died(state: PipelineState, operation: Operation, seen: Seen) -> bool:

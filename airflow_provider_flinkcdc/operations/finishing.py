@@ -26,7 +26,8 @@ def sweep(step: Step, seen: Seen) -> Step:
         return step.blame("The job has ended.").finish(step.unfinished)
     if reason := step.reason_to_give_up(seen):
         return step.blame(reason).finish(f"{step.running} {step.unfinished}")
-    if stream.is_failing and len(stream.failures) >= SUBMIT_ATTEMPTS:
+    # One that runs may have just recovered from the failures that made the sweep necessary.
+    if not stream.job.steady and len(stream.failures) >= SUBMIT_ATTEMPTS:
         return step.blame(f"The job keeps failing: {explained(stream.cause)}").finish(step.unfinished)
     # Changes that were logged before a column was added arrive without it, and would undo an earlier backfill.
     if not seen.loaded:

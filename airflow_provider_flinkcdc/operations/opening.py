@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, assert_never
@@ -19,6 +18,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Adopt,
     Backfill,
     Deploy,
+    FinishCopy,
     Reconcile,
     Repair,
     Request,
@@ -28,13 +28,14 @@ from airflow_provider_flinkcdc.model.requests import (
     Savepoint,
     Stop,
 )
-from airflow_provider_flinkcdc.model.results import Drift, Kind
+from airflow_provider_flinkcdc.model.results import Drift
 from airflow_provider_flinkcdc.operations import adopting, back_off, slicing, vetting
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.costs import own_pacing, traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
-from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
+from airflow_provider_flinkcdc.operations.kinds import KINDS, digest
+from airflow_provider_flinkcdc.operations.observe import observe_stream, restarted_while_copying, strays
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import clusters_with_strays
 from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded
@@ -43,18 +44,8 @@ from airflow_provider_flinkcdc.operations.resolving import declaration_of
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Step, joined
 
-_KINDS: dict[type, Kind] = {
-    Deploy: "deploy",
-    Adopt: "adopt",
-    Resync: "resync",
-    Rollback: "rollback",
-    Stop: "stop",
-    Retire: "retire",
-    Savepoint: "savepoint",
-    Reconcile: "reconcile",
-    Backfill: "backfill",
-    Repair: "repair",
-}
+_MARKER_SECONDS = 30
+"""Enough for an estimate too, where there is no marker."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +55,6 @@ class Opening:
     state: PipelineState
     operation: Operation
     revision: Revision | None = None
-
-
-def digest(request: Request) -> str:
-    return hashlib.sha256(f"{_KINDS[type(request)]} {request.model_dump_json()}".encode()).hexdigest()
 
 
 class Opener:
@@ -108,6 +95,8 @@ class Opener:
                 return self._savepoint(request)
             case Reconcile():
                 return self._reconcile(request)
+            case FinishCopy():
+                return self._finish_copy(request)
             case Backfill():
                 return self._backfill(request)
             case Repair():
@@ -254,6 +243,10 @@ class Opener:
         interval = self._current.savepoint_interval
         if tidying.operation.phase != "done":
             return tidying
+        restarted = restarted_while_copying(stream.job, self._state, loaded=self._record.loaded)
+        # An operation that was opened sooner would hold the pipeline for the rest of the snapshot.
+        if restarted and has_loaded(self._servers, self._ledger, self._record, patience=_MARKER_SECONDS):
+            return self._finish_copy(request, warnings=warnings)
         if interval and self._record.now - self._state.saved_at >= interval and not stream.is_failing:
             goal = "Took a scheduled savepoint."
             # It fails all the same: where a savepoint is due at every run, no other run would.
@@ -263,6 +256,11 @@ class Opener:
         if failure:
             raise Refused(f"{self._record.name}: {failure}")
         return tidying
+
+    def _finish_copy(self, request: Request, **fields: Any) -> Opening:
+        goal = "Went over the tables, as the job restarted before its snapshot was seen to end."
+        operation = self._operation(request, goal, phase="sweep", **fields)
+        return Opening(Step(self._state, operation).copied_again(operation.tables).state, operation)
 
     def _drift(self, definition: Definition) -> tuple[Drift, ...]:
         """A source that is down must not keep the job from being looked after."""
@@ -335,5 +333,5 @@ class Opener:
                 "pacing": own_pacing(definition),
                 "keep_savepoints": definition.keep_savepoints,
             }
-        kind = _KINDS[type(request)]
+        kind = KINDS[type(request)]
         return Operation(kind=kind, caller=self._caller, request=digest(request), goal=goal, **known | fields)

@@ -22,6 +22,7 @@ from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations import held_log, key_ranges
+from airflow_provider_flinkcdc.operations.observe import restarted_while_copying
 from airflow_provider_flinkcdc.operations.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -108,7 +109,7 @@ class Performer:
             case CutSlice():
                 return self._cut_slice(step, revision.mirror, record)
             case AwaitMarker():
-                return step.note(caught_up=self._marker_passed(definition, record))
+                return step.note(caught_up=self._marker_passed(definition, step, record))
             case MarkLog():
                 source, _ = self._servers.databases_of(revision.mirror)
                 mark = source_for(source.address).log_mark(revision.mirror, source, record.first_server_id)
@@ -220,8 +221,11 @@ class Performer:
         pieces = [Piece(each.table, key_ranges.condition(reader, mirror, each, where)) for each in ranges]
         return batch_script(mirror, reader.address, target.address, pieces, pacing.max_rows_per_second, where)
 
-    def _marker_passed(self, definition: Definition, record: PipelineRecord) -> bool:
+    def _marker_passed(self, definition: Definition, step: Step, record: PipelineRecord) -> bool:
         job = self._servers.cluster_of(definition).job(record.state.job_id or "")
+        if step.operation.phase != "verify" and restarted_while_copying(job, record.state, loaded=record.loaded):
+            # The next decision records it.
+            return False
         if self._proof and not (self._proof.is_about(job) and self._proof_began_at_load == record.state.load):
             self._drop_proof()
         if not self._proof and job and job.steady:

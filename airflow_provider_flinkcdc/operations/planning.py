@@ -225,8 +225,9 @@ def has_loaded(servers: Servers, ledger: Ledger, record: PipelineRecord, *, pati
     """Whether the stream is past its snapshot. If nobody has seen that yet, sends it a marker."""
     if record.loaded:
         return True
-    with suppress(NotCaughtUp), CatchUp(servers, ledger, swept=False) as catch_up:
+    with suppress(NotCaughtUp), CatchUp(servers, ledger) as catch_up:
         catch_up.wait(patience)
+        return True
     return ledger.read().loaded
 
 

@@ -93,7 +93,8 @@ def verify(step: Step, seen: Seen) -> Step:
     if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason):
         return step.do(AwaitMarker(), "Waiting for the new revision to catch up.")
     if _restored_as_expected(step, stream):
-        restarted = operation.load and not all(failure.may_be_a_race for failure in stream.failures)
+        copying = operation.load or not seen.loaded
+        restarted = copying and not all(failure.may_be_a_race for failure in stream.failures)
         return _commit(_may_have_run(step, seen) if restarted else step, seen.now)
     if unchanged_for < _STATISTICS_SECONDS:
         return step
@@ -192,6 +193,7 @@ def _commit(step: Step, now: float) -> Step:
         revision=operation.revision,
         log_mark=None,
         is_retired=False,
+        steady_as_of=operation.steady_as_of,
         unswept=among(state.unswept, operation.tables),
         inexact=among(state.inexact, operation.tables),
         unfilled=among(state.unfilled, operation.tables),

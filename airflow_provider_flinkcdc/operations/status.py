@@ -16,9 +16,9 @@ from airflow_provider_flinkcdc.operations import held_log
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.drift import drift_of
-from airflow_provider_flinkcdc.operations.observe import observe_job
+from airflow_provider_flinkcdc.operations.observe import observe_job, restarted_while_copying
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import Observed
+from airflow_provider_flinkcdc.operations.steps import Observed, joined, without
 
 _MARKER_PATIENCE_SECONDS = 3
 
@@ -109,6 +109,9 @@ def with_job_facts(
             last_checkpoint_at=latest and moment(latest.taken_at),
             last_failure=explained(stream.cause) if stream.failures else None,
         )
+        if restarted_while_copying(stream.job, record.state, loaded=record.loaded):
+            doubted = without(definition.table_names, record.state.inherited)
+            known = known.but(unfinished_tables=joined(known.unfinished_tables, doubted))
     return known.but(phase=_evident_phase(record, stream) or "unknown"), stream
 
 
@@ -143,7 +146,7 @@ def measured(
     if not (isinstance(definition, Mirror) and definition.heartbeat):
         return known.but(phase="streaming" if record.loaded else "unknown")
     started = time.monotonic()
-    with suppress(NotCaughtUp), CatchUp(servers, ledger, swept=False) as catch_up:
+    with suppress(NotCaughtUp), CatchUp(servers, ledger) as catch_up:
         while (waited := time.monotonic() - started) < patience:
             # The first marker is seen through to its checkpoint, which records that the snapshot has ended.
             if catch_up.poll() or (record.loaded and catch_up.lag is not None):

@@ -99,7 +99,7 @@ class Look:
             self._status = status.measured(self._servers, self._ledger, record, definition, self._status, patience)
         else:
             self._status = self._status.but(phase="behind" if record.loaded else "unknown")
-            with suppress(NotCaughtUp), CatchUp(self._servers, self._ledger, swept=False) as catch_up:
+            with suppress(NotCaughtUp), CatchUp(self._servers, self._ledger) as catch_up:
                 catch_up.wait(patience + _ESTIMATE_SECONDS)
                 self._status = self._status.but(phase="streaming")
         if self._status.phase == "behind" and (patience == max_lag or self._behind_for() >= max_lag):

@@ -1,4 +1,4 @@
-"""Waits that only watch the stream."""
+"""Waits for the stream."""
 
 from __future__ import annotations
 

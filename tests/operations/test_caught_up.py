@@ -6,6 +6,7 @@ import pytest
 
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused
 from tests.support.mirror import create_items, writing
+from tests.support.waiting import wait_until
 
 TOTALS = "SELECT COUNT(*), SUM(amount) FROM {}"
 
@@ -54,6 +55,39 @@ def test_status_says_snapshot_and_the_list_of_tables_must_wait_for_its_end(mirro
         assert mirror.live_jobs() == [job]
 
     mirror.assert_converged("zebras")
+
+
+def test_rows_deleted_before_a_failed_snapshot_begins_anew_do_not_stay(mirror, source, target):
+    stumbling_block = 16_000
+    create_items(source, "zebras", rows=20_000)
+    target.run(
+        "CREATE TABLE zebras (id BIGINT PRIMARY KEY, label VARCHAR(40), amount INT NOT NULL);"
+        "CREATE TRIGGER slow BEFORE INSERT ON zebras FOR EACH ROW IF NEW.id % 50 = 0"
+        " AND NOT IS_FREE_LOCK(DATABASE()) THEN DO SLEEP(0.1); END IF;"
+        f"CREATE TRIGGER stumble BEFORE INSERT ON zebras FOR EACH ROW IF NEW.id = {stumbling_block}"
+        " THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'Stumbled'; END IF"
+    )
+    with closing(target.connect()) as holder:
+        holder.cursor().execute("DO GET_LOCK(DATABASE(), 0)")
+        # The log is replayed from the first chunk that a checkpoint holds as finished, so there must be none.
+        job = mirror.deploy(["zebras"], checkpoint_interval=86_400).job_id
+    wait_until(
+        lambda: any("Stumbled" in failure.cause for failure in mirror.cluster.failures(job)),
+        timeout=120,
+        what="the snapshot to fail",
+    )
+    deleted = "FROM zebras WHERE id % 100 = 1"
+    assert target.rows(f"SELECT id {deleted}")
+    source.run(f"DELETE {deleted}")
+    failures = mirror.cluster.failures(job)
+    # The run that was under way may have read them before they were deleted.
+    wait_until(lambda: mirror.cluster.failures(job)[0] != failures[0], timeout=120, what="another failure")
+    target.run("DROP TRIGGER stumble")
+
+    mirror.assert_converged("zebras")
+
+    assert mirror.live_jobs() == [job]
+    assert "Stale rows removed" in mirror.history().operations[0].message
 
 
 def test_without_a_heartbeat_the_source_is_not_written_and_the_answer_says_what_it_rests_on(mirror, source):
