@@ -94,7 +94,7 @@ class PipelineState(Value):
     load: int = 0
     """Rises whenever the stream begins to copy tables from scratch."""
     steady_as_of: float | None = None
-    """The job's `changed_at` when it was last accounted for. Any other value means that it has restarted since."""
+    """The `changed_at` of the job that began a mirror's snapshot, until that is seen to end, or a sweep is due."""
     unswept: tuple[str, ...] = ()
     """Tables whose target may hold rows that were deleted while nothing followed them."""
     inexact: tuple[str, ...] = ()
@@ -238,6 +238,8 @@ class Operation(Value):
     previous_tables: tuple[str, ...] = ()
     traits: Traits = Traits()
     resume: bool = False
+    hands_off: bool = False
+    """A waiter opened it and may leave at any time, so it neither stops nor starts the job."""
     load: Load | None = None
     ddl: tuple[Ddl, ...] = ()
     work: Work = Work()

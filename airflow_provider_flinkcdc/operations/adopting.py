@@ -122,6 +122,7 @@ def with_job(state: PipelineState, job_id: str, cluster_url: str, revision: int,
         restore_point=None,
         restored_from=None,
         log_mark=None,
+        steady_as_of=None,
         saved_at=now,
         load=state.load + 1,
     )

@@ -23,7 +23,7 @@ from airflow_provider_flinkcdc.operations.observe import observe_job, restarted_
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 
-_RESTARTED = "The job restarted before its snapshot was seen to end, so its tables are swept."
+_RESTARTED = "The job restarted before its snapshot was seen to end, so its tables need a sweep."
 
 
 def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, ...]:
@@ -153,6 +153,8 @@ class CatchUp:
                 " Run `flinkcdc reconcile`."
             )
         if restarted_while_copying(job, record.state, loaded=record.loaded):
+            if self._finish_copy and (current := record.open_operation):
+                return self._pause(f"{_RESTARTED} The {current.operation.kind} that is open has to end first.")
             if self._finish_copy:
                 self._finish_copy()
                 return self._pause(_RESTARTED)

@@ -57,20 +57,20 @@ def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_
 
 
 def _note_restart(step: Step, seen: Seen) -> Step:
-    """Before a stop wipes out the trace of it, or a marker declares the snapshot ended."""
-    operation = step.operation
-    # A job that is being stopped changes without restarting.
-    if seen.stream is None or operation.phase not in ("slice", "stop", "sweep") or seen.trigger:
-        return step
-    if not restarted_while_copying(seen.stream.job, step.state, loaded=seen.loaded):
-        return step
-    return step.copied_again(operation.previous_tables).set_state(steady_as_of=seen.stream.job.changed_at)
+    """Only where a marker is awaited in any case: a plain redeploy does not sit out the snapshot."""
+    if seen.loaded:
+        return step.set_state(steady_as_of=None)
+    state, operation = step.state, step.operation
+    awaits_marker = operation.phase == "slice" or (operation.phase == "sweep" and state.unfinished)
+    if awaits_marker and seen.stream and restarted_while_copying(seen.stream.job, state, loaded=False):
+        return step.after_restart()
+    return step
 
 
 def _stream_died(state: PipelineState, operation: Operation, seen: Seen) -> bool:
     """In a phase that leaves it running, which may be taken up long after. Only a savepoint promises no job."""
     expected = operation.lets_the_stream_run and state.wanted == "running" and operation.kind != "savepoint"
-    return expected and not (seen.stream and seen.stream.job.is_alive)
+    return expected and not operation.hands_off and not (seen.stream and seen.stream.job.is_alive)
 
 
 def _bring_back(step: Step) -> Step:

@@ -39,6 +39,8 @@ def sweep(step: Step, seen: Seen) -> Step:
         return step.set_state(unfilled=joined(state.unfilled, state.unswept), unswept=())
     if state.inexact and not traits.rewrites_rows:
         return step.set_state(unfilled=joined(state.unfilled, state.inexact), inexact=())
+    if step.operation.hands_off and (step.operation.work.sweep or state.unfilled):
+        return step.blame("Mending takes a pause of the stream, which a wait does not make.").finish(step.unfinished)
     if step.operation.work.sweep:
         return slicing.pause(step.note(resume=True), seen.now)
     if state.unfilled:

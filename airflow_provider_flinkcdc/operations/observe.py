@@ -33,7 +33,7 @@ def strays(jobs: list[Job], state: PipelineState) -> tuple[Job, ...]:
 
 
 def restarted_while_copying(job: Job | None, state: PipelineState, *, loaded: bool) -> bool:
-    """It may then have begun its snapshot anew, and missed the deletion of rows that it had copied already."""
+    """By a failure or from a savepoint. It may have begun anew, and missed the deletion of rows that it had copied."""
     return job is not None and job.steady and not loaded and state.steady_as_of not in (None, job.changed_at)
 
 

@@ -96,7 +96,7 @@ class Opener:
             case Reconcile():
                 return self._reconcile(request)
             case FinishCopy():
-                return self._finish_copy(request)
+                return self._finish_copy(request, hands_off=True)
             case Backfill():
                 return self._backfill(request)
             case Repair():
@@ -116,7 +116,11 @@ class Opener:
         tables = definition.tables if isinstance(definition, Mirror) else ()
         left_out = {(table.name, name) for table in tables for name in table.ignored}
         warnings = (*map(str, plan.problems), *(d.message for d in plan.drift if (d.table, d.column) in left_out))
+        if plan.action == "redeploy":
+            self._look_for_snapshots_end()
         if planned.emptied:
+            if self._ledger.read().loaded:
+                self._state = self._state.but(steady_as_of=None)
             # Recorded now: once the table is there again, nothing shows that it is empty by accident.
             self._state = self._state.but(
                 load=self._state.load + 1, unfilled=joined(self._state.unfilled, planned.emptied)
@@ -161,6 +165,8 @@ class Opener:
         number = self._ledger.next_revision_number()
         revision = planned.revision and planned.revision.but(number=number, changes=(f"Adopt job {job.id}.",))
         state = adopting.with_job(self._owning(planned), job.id, cluster.address.rest_url, number, self._record.now)
+        if isinstance(planned.definition, Mirror):
+            state = state.but(inherited=planned.definition.table_names)
         warnings = (*(str(problem) for problem in planned.plan.problems if not problem.inexact), adopting.UNSEEN)
         fields = {"revision": number, "job_id": job.id, "previous_tables": planned.definition.table_names}
         goal = f"Adopted job {job.id}, and went on from its state as revision {number}."
@@ -189,11 +195,14 @@ class Opener:
             )
         definition = self._deployed()
         self._servers.cluster(definition.flink_conn_id).overview()
-        if isinstance(definition, Mirror) and definition.heartbeat:
-            # The last chance to learn whether the savepoint will allow the list of tables to change.
+        self._look_for_snapshots_end()
+        return Opening(self._state, self._operation(request, "Stopped the stream.", phase="stop"))
+
+    def _look_for_snapshots_end(self) -> None:
+        """The last chance to learn that the savepoint will need no sweep, and allow the list of tables to change."""
+        if isinstance(self._current, Mirror) and self._current.heartbeat:
             with suppress(FlinkCdcError):
                 has_loaded(self._servers, self._ledger, self._record, patience=3)
-        return Opening(self._state, self._operation(request, "Stopped the stream.", phase="stop"))
 
     def _retire(self, request: Retire) -> Opening:
         # A first deploy that failed may have left a slot behind.
@@ -260,7 +269,7 @@ class Opener:
     def _finish_copy(self, request: Request, **fields: Any) -> Opening:
         goal = "Went over the tables, as the job restarted before its snapshot was seen to end."
         operation = self._operation(request, goal, phase="sweep", **fields)
-        return Opening(Step(self._state, operation).copied_again(operation.tables).state, operation)
+        return Opening(Step(self._state, operation).after_restart().state, operation)
 
     def _drift(self, definition: Definition) -> tuple[Drift, ...]:
         """A source that is down must not keep the job from being looked after."""

@@ -223,7 +223,8 @@ class Performer:
 
     def _marker_passed(self, definition: Definition, step: Step, record: PipelineRecord) -> bool:
         job = self._servers.cluster_of(definition).job(record.state.job_id or "")
-        if step.operation.phase != "verify" and restarted_while_copying(job, record.state, loaded=record.loaded):
+        on_trial = step.operation.phase == "verify"
+        if not on_trial and restarted_while_copying(job, step.state, loaded=record.loaded):
             # The next decision records it.
             return False
         if self._proof and not (self._proof.is_about(job) and self._proof_began_at_load == record.state.load):
@@ -233,7 +234,8 @@ class Performer:
             self._proof_began_at_load = record.state.load
         if not (self._proof and self._proof.poll()):
             return False
-        self._ledger.mark_loaded(record.state.load)
+        if not on_trial:
+            self._ledger.mark_loaded(record.state.load)
         self._drop_proof()
         return True
 

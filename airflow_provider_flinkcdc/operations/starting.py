@@ -93,8 +93,7 @@ def verify(step: Step, seen: Seen) -> Step:
     if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason):
         return step.do(AwaitMarker(), "Waiting for the new revision to catch up.")
     if _restored_as_expected(step, stream):
-        copying = operation.load or not seen.loaded
-        restarted = copying and not all(failure.may_be_a_race for failure in stream.failures)
+        restarted = operation.load and not all(failure.may_be_a_race for failure in stream.failures)
         return _commit(_may_have_run(step, seen) if restarted else step, seen.now)
     if unchanged_for < _STATISTICS_SECONDS:
         return step
@@ -185,6 +184,9 @@ def _commit(step: Step, now: float) -> Step:
     operation = step.operation
     if operation.load:
         step = _take_on(step, operation.load, now)
+    # Going on with an earlier job's snapshot counts as a restart of it.
+    if operation.traits.refills and (step.state.steady_as_of is None or _from_empty_state(step)):
+        step = step.set_state(steady_as_of=operation.steady_as_of)
     state = step.state
     if state.revision and _is_new_revision(step):
         step = step.set_state(earlier_revisions=(*state.earlier_revisions, state.revision)[-_REVISIONS_KEPT:])
@@ -193,7 +195,6 @@ def _commit(step: Step, now: float) -> Step:
         revision=operation.revision,
         log_mark=None,
         is_retired=False,
-        steady_as_of=operation.steady_as_of,
         unswept=among(state.unswept, operation.tables),
         inexact=among(state.inexact, operation.tables),
         unfilled=among(state.unfilled, operation.tables),
@@ -211,6 +212,7 @@ def _take_on(step: Step, load: Load, now: float) -> Step:
         step = step.set_state(restore_point=None, saved_at=now, reshaped=())
         if state.load == load.planned_at:
             step = step.set_state(unfilled=())
+    step = step.set_state(unswept=without(state.unswept, load.inherited))
     kept = without(state.inherited, joined(load.tables, load.retargeted))
     step = step.set_state(inherited=joined(kept, load.inherited), reshaped=joined(step.state.reshaped, load.reshaped))
     return step.copied_again(load.tables, unswept=load.unswept).to_refill(joined(load.reshaped, load.retargeted))

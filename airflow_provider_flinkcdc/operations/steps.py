@@ -246,6 +246,10 @@ class Step:
             mended_through=None,
         )
 
+    def after_restart(self) -> Step:
+        """The sweep follows the snapshot's end, so it covers later restarts too."""
+        return self.copied_again(self.operation.tables).set_state(steady_as_of=None)
+
     def blame(self, failure: str) -> Step:
         """Adds to the reasons why the operation will end as failed."""
         return self.note(failure=" ".join(filter(None, [self.operation.failure, failure])))

@@ -2,16 +2,18 @@
 
 import pytest
 
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Backfill, Check, Deploy, Reconcile, Savepoint, Stop
 from tests.crashes.scenarios import running
 from tests.crashes.world import declared
 
 DEPLOY = Deploy(pipeline=declared())
+STALE_ROW = "INSERT INTO items (id, label) VALUES (-1, 'stale')"
 
 
 def restart_and_leave_a_stale_row(world):
     world.fail_jobs()
-    world.shop.target.run("INSERT INTO items (id, label) VALUES (-1, 'stale')")
+    world.shop.target.run(STALE_ROW)
     world.pass_time(15)
 
 
@@ -47,20 +49,64 @@ def test_a_check_does_not_take_the_row_for_damage(restarted):
 @pytest.mark.parametrize(
     "requests",
     [
-        [Reconcile()],
-        [Savepoint(), Reconcile()],
+        [Savepoint()],
         [Stop(), DEPLOY],
         [Deploy(pipeline=declared(parallelism=2))],
         [Deploy(pipeline=declared(["items", "orders"]))],
         [Backfill(where="id = 1")],
     ],
-    ids=["reconcile", "savepoint", "stop", "redeploy", "new table", "backfill of other rows"],
+    ids=["savepoint", "stop", "redeploy", "new table", "backfill of other rows"],
 )
 def test_no_operation_loses_the_trace_of_it(restarted, requests):
     for request in requests:
         restarted.succeed(request)
 
+    restarted.assert_converged()
+
+
+def test_reconcile_sweeps_without_a_waiter(restarted):
+    restarted.succeed(Reconcile())
+
     assert not has_stale_row(restarted)
+
+
+def test_a_new_column_does_not_lose_the_trace_of_it(restarted):
+    restarted.shop.add_colour()
+    restarted.succeed(DEPLOY)
+
+    restarted.assert_converged()
+
+
+def test_a_redeploy_after_the_snapshot_sweeps_nothing_though_nobody_had_waited(world):
+    world.succeed(DEPLOY)
+    world.succeed(Deploy(pipeline=declared(parallelism=2)))
+
+    world.assert_converged()
+    assert [each.kind for each in world.history().operations] == ["deploy", "deploy"]
+
+
+def test_the_users_own_rows_in_a_new_target_table_stay(restarted):
+    target = restarted.shop.target
+    target.run("CREATE TABLE theirs LIKE items", "INSERT INTO theirs VALUES (-5, 'their own')")
+    restarted.succeed(Deploy(pipeline=declared([{"name": "items", "target": "theirs"}])))
+
+    with restarted.control() as control:
+        control.wait(timeout=60)
+
+    assert target.rows("SELECT label FROM theirs WHERE id = -5") == (("their own",),)
+
+
+def test_a_waiter_does_not_bring_back_a_job_that_dies_under_its_sweep(restarted):
+    with restarted.control() as control, control.catch_up() as catch_up:
+        while not restarted.ledger_row()[0]:
+            assert not catch_up.poll()
+            restarted.pass_time(1)
+        restarted.fail_jobs(for_good=True)
+        with pytest.raises(NotCaughtUp, match="flinkcdc reconcile"):
+            catch_up.wait(60)
+    assert not restarted.cluster.live_jobs()
+
+    restarted.succeed(Reconcile())
     restarted.assert_converged()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_flinkcdc.flink.rest import Checkpoint, Checkpoints, Failure, Job, JobState, Trigger
 from airflow_provider_flinkcdc.ledger.journal import moment
-from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState
+from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState, Traits, Work
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations.decide import decide, decide_blind
 from airflow_provider_flinkcdc.operations.finishing import surplus_savepoints
@@ -189,3 +189,17 @@ def test_a_new_job_is_given_longer_to_get_past_the_connectors_own_race(cause, co
     stream = replace(stream, job=replace(stream.job, changed_at=99))
 
     assert decided(RUNNING, BASE.but(phase="verify", revision=2), stream=stream).operation.phase == phase
+
+
+@pytest.mark.parametrize(
+    "mending", [{"work": Work(sweep=True)}, {"traits": Traits(overwrites=True)}], ids=["rows", "whole tables"]
+)
+@pytest.mark.parametrize("hands_off", [False, True])
+def test_a_sweep_that_a_waiter_opened_fails_rather_than_stop_the_stream(mending, hands_off):
+    state, operation = RUNNING.but(unswept=("t",)), BASE.but(phase="sweep", hands_off=hands_off, **mending)
+    while operation.phase == "sweep":
+        step = decided(state, operation, stream=job("RUNNING"), loaded=True)
+        state, operation = step.state, step.operation
+
+    assert (operation.phase == "done", "flinkcdc reconcile" in operation.message) == (hands_off, hands_off)
+    assert state.unfinished or operation.backfilling
