@@ -3,6 +3,8 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from glob import glob
+from pathlib import Path
 
 import pytest
 
@@ -21,7 +23,9 @@ def arena(mysql_server, tmp_path_factory):
 
 def complete_checkpoints(arena, job_id):
     """Oldest first."""
-    folders = [file.parent for file in (arena.directory / "flink/checkpoints").glob(f"**/{job_id}/chk-*/_metadata")]
+    # Flink removes old ones meanwhile, which `Path.glob` does not bear.
+    files = glob(f"{arena.directory}/flink/checkpoints/**/{job_id}/chk-*/_metadata", recursive=True)  # noqa: PTH207
+    folders = [Path(file).parent for file in files]
     return sorted(folders, key=lambda folder: int(folder.name.removeprefix("chk-")))
 
 
