@@ -44,7 +44,8 @@ class Rehearsal:
 
     def cases(self):
         for (at, effect), (number, name) in product(enumerate(self.effects), enumerate(FAULTS)):
-            if FAULTS[name].can_strike(effect):
+            # A statement that the server rejects, such as preflight's probe of a privilege, has no `after`.
+            if FAULTS[name].can_strike(effect) and (FAULTS[name].when, at) in self._moments:
                 yield Case(name, at, ("retry", "reconcile")[(at + number) % 2])
 
     def try_case(self, case):
