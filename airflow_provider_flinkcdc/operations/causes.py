@@ -19,6 +19,7 @@ _STATE_MISFIT = re.compile(
     "Cannot map checkpoint/savepoint state|Max parallelism mismatch|StateMigrationException|There is no operator for"
 )
 _SERVER_ID_SHARED = re.compile("same server_uuid/server_id")
+_ZONE_DIFFERS = "does not match the configured timezone"
 
 
 def needs_purged_log(cause: str) -> bool:
@@ -41,4 +42,9 @@ def explained(cause: str) -> str:
         return f"It cannot restore the stream's state: {sentence(cause)} `flinkcdc resync` starts it from empty state."
     if _SERVER_ID_SHARED.search(cause):
         return f"Another reader of the source's log has this pipeline's server id: {sentence(cause)} Stop that reader."
+    if _ZONE_DIFFERS in cause:
+        return (
+            f"{sentence(cause)} A cluster's jobs that read one server as one user share their sessions."
+            " If another of them has a different time zone, give this pipeline a database user of its own."
+        )
     return sentence(cause)

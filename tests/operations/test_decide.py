@@ -203,3 +203,11 @@ def test_a_sweep_that_a_waiter_opened_fails_rather_than_stop_the_stream(mending,
 
     assert (operation.phase == "done", "flinkcdc reconcile" in operation.message) == (hands_off, hands_off)
     assert state.unfinished or operation.backfilling
+
+
+def test_a_start_that_met_another_jobs_time_zone_says_to_use_a_user_of_its_own():
+    cause = "The MySQL server has a timezone offset (28800 seconds) which does not match the configured timezone UTC."
+
+    step = decided(RUNNING, BASE.but(phase="verify", revision=2), stream=job("FAILED", failures=(Failure(99, cause),)))
+
+    assert "a database user of its own" in step.operation.failure

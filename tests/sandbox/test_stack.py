@@ -8,6 +8,7 @@ import pytest
 
 from sandbox.flink import extra_gateway
 from sandbox.server import local_session
+from tests.support.stack import own_user
 from tests.support.waiting import wait_until
 
 
@@ -48,7 +49,8 @@ def test_the_cluster_copies_a_table_with_the_installed_connectors(flink_cluster,
             'username' = '{target.user}', 'password' = '{target.password}', 'table-name' = 'items')"""
     to_the_end = ["SET 'table.dml-sync' = 'true'", "SET 'execution.checkpointing.interval' = '1s'"]
 
-    error = run_sql(flink_cluster, *to_the_end, cdc_table(source), sink, "INSERT INTO mirror SELECT * FROM changes")
+    with own_user(source) as login:
+        error = run_sql(flink_cluster, *to_the_end, cdc_table(login), sink, "INSERT INTO mirror SELECT * FROM changes")
 
     assert error is None
     assert target.rows("SELECT id FROM items ORDER BY id") == [(1,), (2,)]

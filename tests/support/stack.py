@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psycopg
@@ -55,6 +55,17 @@ class ScratchDatabase(DatabaseAddress):
         with closing(self.connect()) as connection, connection.cursor() as cursor:
             cursor.execute(sql, params)
             return list(cursor.fetchall())
+
+
+@contextmanager
+def own_user(database: ScratchDatabase) -> Iterator[ScratchDatabase]:
+    """For a job whose MySQL sessions are not in UTC, since Flink CDC would lend them to the user's other jobs."""
+    database.run(f"CREATE USER {database.name} IDENTIFIED BY %s", [database.password])
+    try:
+        database.run(f"GRANT ALL ON *.* TO {database.name}")
+        yield replace(database, user=database.name)
+    finally:
+        database.run(f"DROP USER {database.name}")
 
 
 @contextmanager

@@ -3,6 +3,7 @@ import pytest
 from airflow_provider_flinkcdc.model.errors import DeclarationError, OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Rollback, Stop
 from tests.support.examples import same_rows, trading
+from tests.support.stack import own_user
 from tests.support.waiting import wait_until
 
 
@@ -95,12 +96,18 @@ Flink SQL> INSERT INTO `labels;` SELECT id, name || ';' FROM products;
 """.replace("\n", "\r\n")
 
 
-def test_a_pasted_script_runs_as_it_is_keeps_its_password_out_of_the_ledger_and_is_edited(examples):
+@pytest.fixture
+def login(examples):
+    with own_user(examples.shop) as database:
+        yield database
+
+
+def test_a_pasted_script_runs_as_it_is_keeps_its_password_out_of_the_ledger_and_is_edited(examples, login):
     def labels():
         return dict(examples.warehouse.rows("SELECT id, label FROM labels"))
 
     ((zone,),) = examples.shop.rows("SELECT @@global.time_zone")
-    pasted = examples.script(PASTED.format(db=examples.shop, zone=zone))
+    pasted = examples.script(PASTED.format(db=login, zone=zone))
     assert "holds a password" in pasted.deploy().warnings[0]
     wait_until(lambda: labels() == {1: "kettle;", 2: "lamp;", 3: "stool;"}, what="the snapshot")
     assert examples.shop.password.encode() not in examples.ledger.read_bytes()
