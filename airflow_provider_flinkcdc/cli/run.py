@@ -21,7 +21,7 @@ from airflow_provider_flinkcdc.model.json_schema import json_schema
 from airflow_provider_flinkcdc.model.loading import load_pipelines
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
-_READ_ONLY = ("validate", "plan", "status", "history", "wait")
+_READ_ONLY = ("validate", "plan", "status", "history")
 _STATUSES_AT_ONCE = 8
 
 
@@ -152,8 +152,11 @@ class Run:
     def _interrupted(self) -> str:
         if self._options.verb == "jars":
             return "Interrupted. No jar was left half written."
-        if self._options.verb in _READ_ONLY or (self._options.verb == "check" and not self._options.repair):
+        if self._options.verb in _READ_ONLY:
             return "Interrupted. Nothing was changed."
+        if self._options.verb == "wait" or (self._options.verb == "check" and not self._options.repair):
+            # Either may have swept rows that a restarted snapshot left behind.
+            return "Interrupted. The stream was left as it is."
         return (
             "Interrupted. `flinkcdc status` shows what runs now, and `flinkcdc reconcile` finishes what was left open."
         )

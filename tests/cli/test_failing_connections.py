@@ -55,12 +55,19 @@ def test_a_silent_server_is_given_up_on_at_the_timeout(flinkcdc, silent_server):
     assert "No answer within 1 s" in flinkcdc.json("status", "shop.yaml", "--timeout", "1", code=1)["error"]
 
 
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_ends_with_a_message_and_valid_json(flinkcdc, silent_server, interrupt):
+@pytest.mark.parametrize(
+    ("interrupt", "verb", "state"),
+    [
+        (signal.SIGINT, "history", "Nothing was changed."),
+        (signal.SIGTERM, "wait", "The stream was left as it is."),
+        (signal.SIGTERM, "check", "The stream was left as it is."),
+    ],
+)
+def test_an_interrupt_ends_with_a_message_and_valid_json(flinkcdc, silent_server, interrupt, verb, state):
     flinkcdc.connect(flinkcdc_ledger=mysql_at(silent_server.getsockname()[1]))
     # A test run that a shell put in the background would pass on "ignore SIGINT".
     process = flinkcdc.start(
-        "history", "shop.yaml", "--json", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        verb, "shop.yaml", "--json", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     )
 
     with silent_server.accept()[0]:
@@ -70,7 +77,7 @@ def test_an_interrupt_ends_with_a_message_and_valid_json(flinkcdc, silent_server
     assert json.loads(done.stdout) == {
         "version": 1,
         "pipeline": flinkcdc.name,
-        "error": "Interrupted. Nothing was changed.",
+        "error": f"Interrupted. {state}",
     }
 
 
