@@ -59,6 +59,7 @@ def test_a_silent_server_is_given_up_on_at_the_timeout(flinkcdc, silent_server):
     ("interrupt", "verb", "state"),
     [
         (signal.SIGINT, "history", "Nothing was changed."),
+        (signal.SIGTERM, "history", "Nothing was changed."),
         (signal.SIGTERM, "wait", "The stream was left as it is."),
         (signal.SIGTERM, "check", "The stream was left as it is."),
     ],
