@@ -7,7 +7,6 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from decimal import Decimal
 from urllib.parse import urlsplit
 
@@ -24,7 +23,7 @@ from sandbox.browser import installed_chromium
 from sandbox.demo import DAGS, add_connections
 from sandbox.demo_story import Story
 from tests.support.blocked_batch import batch_blocked
-from tests.support.stack import scratch_database
+from tests.support.stack import own_user, scratch_database
 from tests.support.waiting import wait_until
 
 PASSWORD = "kiwi7'; --mango9"
@@ -54,10 +53,7 @@ def stage(mysql_server, flink_cluster, tmp_path_factory):
     factory.write_text(factory.read_text().replace("(pipeline)", "(pipeline, check_schedule='*/5 * * * *')"))
     with ExitStack() as stack:
         source, target, ledger = (stack.enter_context(scratch_database(mysql_server)) for _ in range(3))
-        source.run(f"CREATE USER {NAME} IDENTIFIED BY %s", [PASSWORD])
-        stack.callback(source.run, f"DROP USER {NAME}")
-        source.run(f"GRANT ALL ON *.* TO {NAME}")
-        login = replace(mysql_server, user=NAME, password=PASSWORD)
+        login = stack.enter_context(own_user(source, PASSWORD))
         shop.seed(mysql_server, source.name)
         shoppers = stack.enter_context(shop.Shoppers(mysql_server, source.name))
         stack.callback(cancel_jobs, flink_cluster)

@@ -3,7 +3,7 @@
 import json
 import uuid
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc import load_pipelines
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from tests.airflow_pieces.conftest import run_dag  # noqa: F401
-from tests.support.stack import ScratchDatabase, scratch_database
+from tests.support.stack import ScratchDatabase, own_user, scratch_database
 
 TABLES = [
     {"name": "orders", "exclude_columns": ["cost"]},
@@ -55,10 +55,8 @@ def shop(mysql_server, flink_cluster, tmp_path_factory):
     name, folder, password = f"lineage_{uuid.uuid4().hex[:8]}", tmp_path_factory.mktemp("shop"), "kiwi7'; --mango9"
     with ExitStack() as stack:
         source, target, ledger = (stack.enter_context(scratch_database(mysql_server)) for _ in range(3))
-        source.run(f"CREATE USER {name} IDENTIFIED BY %s", [password])
-        stack.callback(source.run, f"DROP USER {name}")
-        source.run(f"""
-            GRANT ALL ON *.* TO {name};
+        login = stack.enter_context(own_user(source, password))
+        source.run("""
             CREATE TABLE orders (id INT PRIMARY KEY, total DECIMAL(10, 2), cost INT);
             CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR(20) NOT NULL UNIQUE, email VARCHAR(40), phone BIGINT);
             CREATE TABLE log_1 (id INT PRIMARY KEY); CREATE TABLE log_2 LIKE log_1;
@@ -66,7 +64,6 @@ def shop(mysql_server, flink_cluster, tmp_path_factory):
             INSERT INTO log_1 VALUES (1); INSERT INTO log_2 VALUES (1), (2)
         """)
         target.run("CREATE TABLE orders (ID BIGINT PRIMARY KEY, total DECIMAL(12, 2), remark TEXT)")
-        login = replace(mysql_server, user=name, password=password)
         databases = {"source": source, "target": target, "flinkcdc_ledger": ledger}
         connections = {conn_id: login.airflow_json_for(database.name) for conn_id, database in databases.items()}
         connections["flink"] = json.dumps(json.loads(flink_cluster.airflow_json) | {"login": "a", "password": password})

@@ -229,7 +229,7 @@ def test_a_deferred_script_gives_its_tables(shop, events, run_dag):
 def test_a_deploy_during_a_check_voids_its_event(shop, due, run_dag):
     lock = f"SELECT id FROM orders WHERE GET_LOCK('{shop.name}', 200)"
     query = QueryCheck(name="held", source_query=lock, target_query="SELECT id FROM orders", key=["id"])
-    waiting = f"SELECT 1 FROM information_schema.processlist WHERE user = '{shop.name}' AND state = 'User lock'"
+    waiting = f"SELECT 1 FROM information_schema.processlist WHERE user = '{shop.source.name}' AND state = 'User lock'"
     control, holder = Control(shop.name, AirflowConnections(), "the test"), shop.source.connect()
     holder.cursor().execute(f"SELECT GET_LOCK('{shop.name}', 0)")
 

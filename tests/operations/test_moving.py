@@ -16,6 +16,7 @@ from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile
 from sandbox.flink import Flink
 from tests.support.edits import plant_witness, witness_stands
 from tests.support.mirror import create_items, writing
+from tests.support.stack import own_user
 from tests.support.waiting import wait_until
 
 
@@ -101,20 +102,16 @@ def test_a_given_up_job_that_starts_late_on_the_cluster_that_was_left_is_cancell
 
 @pytest.mark.slow
 def test_a_sources_new_password_takes_a_restart_and_no_new_copy(mirror, source, monkeypatch):
-    def set_password(password):
-        source.run(f"ALTER USER {mirror.name} IDENTIFIED BY %s", [password])
-        monkeypatch.setenv("AIRFLOW_CONN_SOURCE", replace(source, user=mirror.name, password=password).airflow_json)
-
     create_items(source)
-    source.run(f"CREATE USER {mirror.name}; GRANT ALL ON *.* TO {mirror.name}")
-    try:
-        set_password("f1rst")
-        mirror.deploy()
-        plant_witness(mirror, "items")
-        set_password("sec0nd")
-        with writing(source):
-            mirror.deploy(restart=True)
-        assert_in_step(mirror)
-    finally:
-        mirror.cancel_jobs()
-        source.run(f"DROP USER {mirror.name}")
+    with own_user(source, "f1rst") as login:
+        try:
+            monkeypatch.setenv("AIRFLOW_CONN_SOURCE", login.airflow_json)
+            mirror.deploy()
+            plant_witness(mirror, "items")
+            source.run(f"ALTER USER {login.user} IDENTIFIED BY 'sec0nd'")
+            monkeypatch.setenv("AIRFLOW_CONN_SOURCE", replace(login, password="sec0nd").airflow_json)
+            with writing(source):
+                mirror.deploy(restart=True)
+            assert_in_step(mirror)
+        finally:
+            mirror.cancel_jobs()

@@ -58,14 +58,18 @@ class ScratchDatabase(DatabaseAddress):
 
 
 @contextmanager
-def own_user(database: ScratchDatabase) -> Iterator[ScratchDatabase]:
-    """For a job whose MySQL sessions are not in UTC, since Flink CDC would lend them to the user's other jobs."""
-    database.run(f"CREATE USER {database.name} IDENTIFIED BY %s", [database.password])
+def own_user(database: ScratchDatabase, password: str | None = None) -> Iterator[ScratchDatabase]:
+    """A MySQL user with every privilege, dropped afterwards.
+
+    A job whose sessions are not in UTC needs one, since Flink CDC would lend them to the user's other jobs.
+    """
+    login = replace(database, user=database.name, password=password or database.password)
+    database.run(f"CREATE USER {login.user} IDENTIFIED BY %s", [login.password])
     try:
-        database.run(f"GRANT ALL ON *.* TO {database.name}")
-        yield replace(database, user=database.name)
+        database.run(f"GRANT ALL ON *.* TO {login.user}")
+        yield login
     finally:
-        database.run(f"DROP USER {database.name}")
+        database.run(f"DROP USER {login.user}")
 
 
 @contextmanager
