@@ -168,7 +168,7 @@ def test_airflow_backfill_mends_the_days_asked_for_and_no_others(story):
         wait_until(
             lambda: all(b["completed_at"] for b in client.request("GET", "/backfills", dag_id=dag_id)["backfills"])
         )
-        subprocess.run(command, env=story.airflow.env, check=True, capture_output=True, timeout=180)
+        subprocess.run(command, env=story.airflow.env, check=True, timeout=180)
         runs = client.request("GET", f"/dags/{dag_id}/dagRuns", run_type="backfill", order_by="id")["dag_runs"]
         return [DagRun(dag_id, run["dag_run_id"]) for run in runs if first <= run["logical_date"][:10] <= last]
 
