@@ -43,6 +43,7 @@ _SWITCHES = {"true": True, "1": True, "yes": True, "false": False, "0": False, "
 _DATABASE_EXAMPLE = "mysql://user:password@host:3306/database"
 _CLUSTER_EXAMPLE = '{"conn_type": "flinkcdc", "host": "jobmanager", "extra": {"gateway_url": "http://gateway:8083"}}'
 _LEDGER_EXAMPLE = '{"conn_type": "sqlite", "host": "/var/lib/flinkcdc/ledger.db"}'
+_SECRET_EXAMPLE = '{"conn_type": "generic", "password": "a long random text"}'
 _WHY_A_LEDGER = (
     " It names the database (MySQL, PostgreSQL, or SQLite on a single machine) that records which job runs and where"
     " its state is. There is no default: a machine with a ledger of its own could start a second job."
@@ -78,6 +79,12 @@ class AirflowConnections:
 
     def cluster(self, conn_id: str) -> ClusterAddress:
         return cluster_address(_find(conn_id, _CLUSTER_EXAMPLE))
+
+    def password(self, conn_id: str) -> str:
+        conn = _find(conn_id, _SECRET_EXAMPLE)
+        if not _text(conn.password):
+            raise _malformed(conn, f"its password field must hold the secret, as in {_SECRET_EXAMPLE}")
+        return _text(conn.password)
 
 
 def database_address(conn: ConnectionLike) -> DatabaseAddress:

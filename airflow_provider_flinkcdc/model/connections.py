@@ -64,3 +64,6 @@ class Connections(Protocol):
     def database(self, conn_id: str) -> DatabaseAddress: ...
 
     def cluster(self, conn_id: str) -> ClusterAddress: ...
+
+    def password(self, conn_id: str) -> str:
+        """Of a connection of any type that only holds a secret. Never empty."""

@@ -137,6 +137,7 @@ def test_a_clusters_password_is_a_password_or_a_token():
         ("cluster", "flinkcdc://:hunter2@h", "a password and no login"),
         ("cluster", "flinkcdc://:hunter2%0Ax@h?auth_type=bearer", "one line of ASCII"),
         ("cluster", "flinkcdc://h?auth_type=digest", "`basic` or `bearer`"),
+        ("password", "generic://hunter2@h", "its password field must hold the secret"),
     ],
 )
 def test_a_malformed_connection_is_named_and_not_quoted(kind, text, message, monkeypatch):
@@ -161,6 +162,15 @@ def test_a_password_is_masked_once_it_has_been_looked_up(monkeypatch):
     AirflowConnections().database("shop")
 
     assert redact("it is only-in-this-test") == "it is ***"
+
+
+def test_a_connection_of_any_type_may_hold_only_a_secret(monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_KEY", json.dumps({"conn_type": "http", "password": "a key of this test"}))
+
+    assert AirflowConnections().password("key") == "a key of this test"
+    assert redact("it is a key of this test") == "it is ***"
+    with pytest.raises(DeclarationError, match=r'not defined.*AIRFLOW_CONN_NO_KEY=.*"password"'):
+        AirflowConnections().password("no_key")
 
 
 def test_a_terminal_finds_connections_in_the_metadata_database_and_a_secrets_backend(tmp_path):
