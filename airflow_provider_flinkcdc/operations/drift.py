@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.patterns import matching
-from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import holds
-from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, INTEGERS, TEXTS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
 from airflow_provider_flinkcdc.model.results import Drift
 from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.operations.retyping import is_retyped, is_widened, keeps_values
 
 CHOOSE = "To copy it, declare `on_new_column: add`. To leave it out for good, name it in `exclude_columns`."
 _FATE: dict[OnNewColumn, str] = {
@@ -18,8 +17,6 @@ _FATE: dict[OnNewColumn, str] = {
     "add": "The next deploy adds it to the target, and backfills it.",
     "fail": f"`on_new_column` is `fail`. {CHOOSE}",
 }
-# Within these, the stream writes a value as it is or fails, and never rounds it.
-_ALIKE = (INTEGERS, TEXTS, ("varbinary", *(name for name in BINARIES if name.endswith("blob"))), ("enum",), ("set",))
 
 
 def drift_of(mirror: Mirror, source: Database, tables: Sequence[str] = ()) -> tuple[Drift, ...]:
@@ -57,16 +54,6 @@ def is_replaced(before: Table, after: Table) -> bool:
     return before.instance != after.instance
 
 
-def is_retyped(before: Column, after: Column) -> bool:
-    return (before.full_type, before.charset) != (after.full_type, after.charset)
-
-
-def keeps_values(before: Column, after: Column) -> bool:
-    """Whether the rows that the target has, and those that the old job writes, stay right."""
-    alike = any({before.type, after.type} <= set(family) for family in _ALIKE)
-    return not is_retyped(before, after) or (alike and before.charset == after.charset and holds(after, before))
-
-
 def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> Iterator[Drift]:
     table = deployed.name
     if live is None:
@@ -82,7 +69,7 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
     new = list(new_columns(deployed, live))
     for column in deployed.columns:
         if column.name in live.column_names:
-            yield from _type_drift(table, column, live.column(column.name))
+            yield from _type_drift(deployed, column, live.column(column.name))
         elif successor := _successor(deployed, column, live):
             fate = _FATE[policy] if successor in new else ""
             message = (
@@ -102,10 +89,10 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
         yield Drift(table=table, column=name, kind="added", message=f"`{table}`.`{name}` is new. {_FATE[policy]}")
 
 
-def _type_drift(table: str, before: Column, after: Column) -> Iterator[Drift]:
-    name = f"`{table}`.`{after.name}`"
+def _type_drift(deployed: MirroredTable, before: Column, after: Column) -> Iterator[Drift]:
+    table, name = deployed.name, f"`{deployed.name}`.`{after.name}`"
     if is_retyped(before, after):
-        widened, harmless = holds(after, before), keeps_values(before, after)
+        widened, harmless = is_widened(deployed, before, after), keeps_values(deployed, before, after)
         charset = f" in {after.charset}" if before.charset != after.charset and after.charset else ""
         risk = "fails on a value that the target cannot hold" if harmless else "may round or misread its values"
         yield Drift(

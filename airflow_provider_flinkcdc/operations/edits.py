@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS, BaseDefinition
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.operations.drift import is_replaced, is_retyped, keeps_values
+from airflow_provider_flinkcdc.operations.drift import is_replaced
+from airflow_provider_flinkcdc.operations.retyping import is_retyped, keeps_values
 
 RESYNC = "Run `flinkcdc resync`, which copies every table again."
 SETTINGS = (*JOB_SETTINGS, "source_conn_id", "target_conn_id", "on_new_column", "snapshot_rows_per_second", "heartbeat")
@@ -44,7 +45,7 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         Problem(message=f"The key of `{after.name}` has changed.", fix=RESYNC)
         for before, after in kept
         if before.key != after.key
-        or not all(keeps_values(before.source.column(name), after.source.column(name)) for name in after.key)
+        or not all(keeps_values(after, before.source.column(name), after.source.column(name)) for name in after.key)
     ]
     unsafe += [
         Problem(message=f"`{after.target}` cannot be laid out anew.", fix="Give it another `target`.")
@@ -131,7 +132,7 @@ def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:
     old = {column.name: column for column in before.columns}
     return any(
         column.name not in old
-        or not keeps_values(old[column.name], column)
+        or not keeps_values(after, old[column.name], column)
         or before.treatment_of(column.name) != after.treatment_of(column.name)
         for column in after.columns
     )
