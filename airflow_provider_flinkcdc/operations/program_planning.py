@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from airflow_provider_flinkcdc.compare.mend import query_sides
 from airflow_provider_flinkcdc.flink.tokens import pieces
+from airflow_provider_flinkcdc.jobs.credentials import is_secret
 from airflow_provider_flinkcdc.jobs.programs import flows, sql_job
 from airflow_provider_flinkcdc.jobs.programs.cdc_yaml import CdcYamlLauncher
 from airflow_provider_flinkcdc.jobs.programs.files import MASK
@@ -14,6 +15,7 @@ from airflow_provider_flinkcdc.jobs.programs.jar import JarLauncher
 from airflow_provider_flinkcdc.jobs.programs.reading import read_program
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineRecord, Revision
+from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import Rejected
@@ -43,6 +45,9 @@ from airflow_provider_flinkcdc.operations.planning import (
     unplannable,
 )
 from airflow_provider_flinkcdc.operations.servers import Servers
+
+# The ledger stores fingerprints, so these are spelled out even where they are unset.
+_ALWAYS_SPELLED = ("conn_id", "engine", "host", "port", "user", "database", "flink_host", "flink_port", "ssl_ca")
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class ProgramPlanner:
         if not problems:
             program = program.but(flows=self._flows(program))
             problems += [] if sinks_are_empty else self._state_problems(deployed, program)
-        fingerprint = self._fingerprint(program)
+        fingerprint = fingerprint_of(program, self.servers.connections)
         is_new = deployed is None or current is None or fingerprint != current.fingerprint
         action = action_for(placement.stream, changed=is_new or restart or state.runs_as_found, fresh=deployed is None)
         if action != "nothing" and only_warnings(problems):
@@ -142,10 +147,24 @@ class ProgramPlanner:
             return [unplannable(rejection)]
         return []
 
-    def _fingerprint(self, program: Program) -> str:
-        """A file's place and its comments are no part of it; a connection's address is."""
-        addresses = [repr(self.servers.connections.database(conn_id)) for conn_id in program.conn_ids]
-        return digest([program.model_dump(exclude={"job"}), _substance(program), addresses])
+
+def fingerprint_of(program: Program, connections: Connections) -> str:
+    """A file's place and its comments are no part of it; all of a connection but its secrets is."""
+    addresses = [_without_secrets(connections.database(conn_id)) for conn_id in program.conn_ids]
+    return digest([program.model_dump(exclude={"job"}), _substance(program), addresses])
+
+
+def _without_secrets(address: DatabaseAddress) -> str:
+    """A field that may hold a secret is one that its value's `repr` leaves out."""
+    unset = DatabaseAddress(conn_id=address.conn_id, engine=address.engine, host=address.host)
+    spelled = dict.fromkeys(_ALWAYS_SPELLED) | {
+        each.name: getattr(address, each.name)
+        for each in fields(address)
+        if each.repr and (each.name in _ALWAYS_SPELLED or getattr(address, each.name) != getattr(unset, each.name))
+    }
+    if options := sorted(option for option in address.options.items() if not is_secret(*option)):
+        spelled["options"] = options
+    return f"DatabaseAddress({', '.join(f'{name}={value!r}' for name, value in spelled.items())})"
 
 
 def _substance(program: Program) -> dict[str, object]:
