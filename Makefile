@@ -2,23 +2,35 @@ PYTHON ?= python3
 # Tests mostly wait for Flink, so this suits even two cores.
 WORKERS ?= 3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --reinstall-package airflow-provider-flinkcdc
+MAVEN := $(BIN)/python -m sandbox.provider_jar
+# Installing the package builds its jar. Folders are listed too, as deleting a file changes only them.
+PACKAGE := pyproject.toml hatch_build.py java/pom.xml $(shell find java/src/main)
 
 # Without bytecode, each of the many Python processes compiles Airflow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all lint demo chaos bench build check-tag
+.PHONY: test test-all lint format demo chaos bench build check-tag
 
 test: SELECT := -m 'not slow'
 test test-all: .venv/.dev
+	$(MAVEN) test
 	$(BIN)/python -m sandbox.browser
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 15 $(SELECT) $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev .venv/.java-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+.venv/.java-lint: java/pom.xml $(shell find java/src) | .venv/.dev
+	$(MAVEN) --activate-profiles lint spotless:check test-compile
+	@touch $@
+
+format: .venv/.dev
+	$(BIN)/ruff format
+	$(MAVEN) spotless:apply
 
 demo: .venv/.sandbox
 	$(BIN)/python -m sandbox.demo $(ARGS)
@@ -43,10 +55,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-.venv/.dev: pyproject.toml | $(BIN)/uv
+.venv/.dev: $(PACKAGE) | $(BIN)/uv
 	$(INSTALL) --editable '.[kafka,oracle,postgres]' --group dev
 	@touch $@
 
-.venv/.sandbox: pyproject.toml | $(BIN)/uv
+.venv/.sandbox: $(PACKAGE) | $(BIN)/uv
 	$(INSTALL) --editable . --group sandbox
 	@touch $@

@@ -54,16 +54,20 @@ def jars(name: str, *coordinates: str, transitive: bool = False) -> list[Path]:
     return sorted(cached(f"{name}-{zlib.crc32(' '.join(coordinates).encode()):08x}", fetch).glob("*.jar"))
 
 
-def _fetch(folder: Path, goal: str, *options: str) -> None:
+def maven(scratch: Path, *arguments: str) -> Command:
+    """To be run in `scratch`, where it may put a file."""
     # Maven's default is under the account's home, whatever $HOME says, and that may not be writable.
     repository = f"-Dmaven.repo.local={cache_dir() / 'maven-repository'}"
     env = {**os.environ, "JAVA_HOME": str(java_home())}
     # A downloaded JDK knows nothing of a private authority that the machine trusts, such as a mirror's.
-    if java_home().is_relative_to(cache_dir()) and write_truststore(folder / "trusted.p12"):
+    if java_home().is_relative_to(cache_dir()) and write_truststore(scratch / "trusted.p12"):
         # Relative to where Maven runs, because it splits this variable at spaces.
         env["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.p12 {env.get('MAVEN_OPTS', '')}"
-    args = [_maven(), "--batch-mode", repository, f"{_PLUGIN}:{goal}", *options, f"-DoutputDirectory={folder}"]
-    run(Command(args, env), folder / "install.log")
+    return Command([_maven(), "--batch-mode", repository, *arguments], env)
+
+
+def _fetch(folder: Path, goal: str, *options: str) -> None:
+    run(maven(folder, f"{_PLUGIN}:{goal}", *options, f"-DoutputDirectory={folder}"), folder / "install.log")
 
 
 def _maven() -> str:
@@ -78,4 +82,7 @@ def _home_if_suitable(java: str) -> Path | None:
     except (OSError, subprocess.SubprocessError):
         return None
     properties = dict(re.findall(r"^\s*(\S+) = (.*)$", output, re.MULTILINE))
-    return Path(properties["java.home"]) if properties.get("java.specification.version") == JAVA_VERSION else None
+    if properties.get("java.specification.version") != JAVA_VERSION:
+        return None
+    home = Path(properties["java.home"])
+    return home if (home / "bin/javac").exists() else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.jar_session import JarSession, needs_the_jar
 from airflow_provider_flinkcdc.flink.pyflink import PyFlinkSession, interpreter
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, Session
@@ -10,7 +11,7 @@ from airflow_provider_flinkcdc.model.connections import ClusterAddress
 
 
 class SqlClient:
-    """The gateway, unless there is none and PyFlink is at hand, or a script has Python functions."""
+    """The gateway, unless a script needs the provider's jar or Python functions, or only PyFlink is at hand."""
 
     def __init__(self, address: ClusterAddress, *, statement_timeout: float = STATEMENT_TIMEOUT) -> None:
         self._address = address
@@ -19,7 +20,9 @@ class SqlClient:
         self._gateway = None if has_only_pyflink else GatewayClient(address, statement_timeout=statement_timeout)
 
     def session(self, script: Script | None = None) -> Session:
-        """A new session, in which the script's setup has run."""
+        """A new session, in which the script's setup runs before anything else."""
+        if script and needs_the_jar(script):
+            return JarSession(self._address, script, self._timeout)
         if self._gateway is None or (script and script.python_files):
             return PyFlinkSession(self._address, script, self._timeout)
         return self._gateway.session(script)

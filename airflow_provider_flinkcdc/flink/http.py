@@ -17,6 +17,14 @@ _ANSWER_SECONDS = 30
 _MAX_CAUSE_LENGTH = 1000
 
 
+class BadRequest(Rejected):
+    """A 4xx reply. Flink gives one, too, for a jar whose `main` failed."""
+
+    def __init__(self, message: str, trace: str) -> None:
+        super().__init__(message)
+        self.trace = trace
+
+
 class NotFound(Rejected):
     """Flink does not know the job, trigger or session, or has forgotten it."""
 
@@ -90,7 +98,7 @@ class JsonApi:
         # Some routes report an unknown job with a 500.
         if reply.status_code == 404 or "FlinkJobNotFoundException" in trace:
             raise NotFound(message)
-        raise ServerError(message, trace) if reply.status_code >= 500 else Rejected(message)
+        raise ServerError(message, trace) if reply.status_code >= 500 else BadRequest(message, trace)
 
     def close(self) -> None:
         self._session.close()

@@ -16,8 +16,7 @@ from threading import Timer
 
 from airflow_provider_flinkcdc.flink import remote
 from airflow_provider_flinkcdc.flink.script import Script
-from airflow_provider_flinkcdc.flink.session import NO_SCRIPT, STATEMENT_TIMEOUT, Row, Session, failure_of
-from airflow_provider_flinkcdc.flink.statements import split_as_written
+from airflow_provider_flinkcdc.flink.session import NO_SCRIPT, STATEMENT_TIMEOUT, Row, Session, failure_of, setting_in
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Unreachable
 from airflow_provider_flinkcdc.model.secrets import redact
@@ -52,8 +51,7 @@ class PyFlinkSession(Session):
         process = self._process
         if not (process and process.stdin and process.stdout):
             raise Unreachable(f"{self._name} has ended.")
-        is_set = sql[:4].upper() == "SET "
-        setting = split_as_written(sql, "a SET")[0].setting if is_set else None
+        setting = setting_in(sql)
         watchdog = Timer(self._timeout, self._kill)
         watchdog.start()
         try:

@@ -225,8 +225,14 @@ class RestClient:
 
     def jars(self) -> dict[str, str]:
         """The uploaded jars' names by id, newest first."""
-        files = sorted(self._api.get("/jars")["files"], key=lambda file: -file["uploaded"])
-        return {file["id"]: file["name"] for file in files}
+        try:
+            files = self._api.get("/jars")["files"]
+        except NotFound:
+            raise Rejected(
+                f"{self._api.name} takes no jars, and this job is submitted as one."
+                " Set `web.submit.enable: true` in the JobManager's config.yaml, and restart it."
+            ) from None
+        return {file["id"]: file["name"] for file in sorted(files, key=lambda file: -file["uploaded"])}
 
     def upload_jar(self, name: str, content: bytes) -> str:
         files = {"jarfile": (name, content, "application/x-java-archive")}
@@ -236,13 +242,13 @@ class RestClient:
     def delete_jar(self, jar_id: str) -> None:
         self._api.send("DELETE", f"/jars/{jar_id}")
 
-    def run_jar(self, jar_id: str, request: dict[str, Any]) -> None:
-        self._api.send("POST", f"/jars/{jar_id}/run", request, patience=_JAR_SECONDS)
+    def run_jar(self, jar_id: str, request: dict[str, Any], patience: float = _JAR_SECONDS) -> None:
+        self._api.send("POST", f"/jars/{jar_id}/run", request, patience=patience)
 
-    def plan_jar(self, jar_id: str, request: dict[str, Any]) -> set[str]:
-        """Runs the jar's `main`, and starts no job. Gives the ids of its vertices, by which state finds them."""
-        answer = self._api.send("POST", f"/jars/{jar_id}/plan", request, patience=_JAR_SECONDS)
-        return {node["id"] for node in answer["plan"]["nodes"]}
+    def plan_jar(self, jar_id: str, request: dict[str, Any], patience: float = _JAR_SECONDS) -> dict[str, str]:
+        """Runs the jar's `main`, and starts no job. Gives each vertex's description, by the id that its state has."""
+        answer = self._api.send("POST", f"/jars/{jar_id}/plan", request, patience=patience)
+        return {node["id"]: node["description"] for node in answer["plan"]["nodes"]}
 
     def vertices(self, job_id: str) -> list[Vertex]:
         job = self._api.get(f"/jobs/{job_id}")

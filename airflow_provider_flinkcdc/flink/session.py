@@ -11,6 +11,7 @@ from typing import Any, Self
 from airflow_provider_flinkcdc.flink.http import root_cause
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import statement_set
+from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 
 STATEMENT_TIMEOUT = 180
@@ -18,7 +19,7 @@ MAX_ROWS = 100_000
 NO_SCRIPT = Script(config={}, setup=(), inserts=())
 Row = tuple[Any, ...]
 # Cutting generated Java into short methods takes over half of the planning, and serves only code that will run.
-_UNSPLIT_CODE = {"table.generated-code.max-length": str(2**31 - 1)}
+UNSPLIT_CODE = {"table.generated-code.max-length": str(2**31 - 1)}
 # The client lost touch with the JobManager, which may have the job all the same.
 _CLUSTER_SILENT = re.compile(r"RetryException|TimeoutException|ConnectException|ConnectionClosedException")
 _POSITION = re.compile(r"\b(?:[Aa]t|From) line (\d+), column \d+(?: to line \d+, column \d+)?")
@@ -47,6 +48,11 @@ def failure_of(client: str, trace: str) -> FlinkCdcError:
     return StatementRefused(client, trace)
 
 
+def setting_in(sql: str) -> tuple[str, str] | None:
+    """The key and value of a SET, which only Flink's SQL client and gateway can run."""
+    return split_as_written(sql, "a SET")[0].setting if sql[:3].upper() == "SET" else None
+
+
 def submission_config(job_id: str, restore_from: str | None) -> dict[str, str]:
     config = {"$internal.pipeline.job-id": job_id}
     if restore_from:
@@ -57,6 +63,12 @@ def submission_config(job_id: str, restore_from: str | None) -> dict[str, str]:
             "execution.state-recovery.ignore-unclaimed-state": "false",
         }
     return config
+
+
+def jar_submission(job_id: str, restore_from: str | None) -> dict[str, object]:
+    """The same, as fields of a request to run a jar."""
+    restoring = {"savepointPath": restore_from, "allowNonRestoredState": False} if restore_from else {}
+    return {"jobId": job_id, **restoring}
 
 
 class Session(ABC):
@@ -81,7 +93,7 @@ class Session(ABC):
     def explain(self, detail: str = "") -> str:
         """Plans the script's job, which checks its SQL and its connectors' options, and starts nothing."""
         statement = " ".join(filter(None, ["EXPLAIN", detail, statement_set(self._script.inserts)]))
-        ((plan,),) = self.execute(statement, _UNSPLIT_CODE)
+        ((plan,),) = self.execute(statement, UNSPLIT_CODE)
         return str(plan)
 
     def submit(self, job_id: str, restore_from: str | None) -> None:

@@ -80,6 +80,7 @@ class Cluster:
         self.tasks = tasks or NoData()
         self.files = {}
         """By path, oldest first. All else is lost with the JobManager."""
+        self.takes_jars = True
         self.operators_of = lambda definition: definition.stateful_operators
         self.on_start = lambda job, path: None
         self.on_disposal = lambda path: None
@@ -87,6 +88,8 @@ class Cluster:
 
     def restart(self):
         self.jobs, self.triggers, self.statistics, self.used_ids = {}, {}, {}, set()
+        self.jars = {}
+        """The names of the uploaded ones, by id."""
 
     def live_jobs(self):
         return [job for job in self.jobs.values() if job.is_alive]

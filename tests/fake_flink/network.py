@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -34,7 +35,8 @@ def in_process(handle):
     class Session(requests.Session):
         def request(self, method, url, **options):
             reply = requests.Response()
-            reply.status_code, answer = handle(method, urlsplit(url).path, json.loads(json.dumps(options["json"])))
+            body = {"filename": options["files"]["jarfile"][0]} if "files" in options else options["json"]
+            reply.status_code, answer = handle(method, urlsplit(url).path, json.loads(json.dumps(body)))
             reply.raw, reply.encoding = io.BytesIO(json.dumps(answer).encode()), "utf-8"
             return reply
 
@@ -49,7 +51,11 @@ def on_loopback(handle):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+            content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers.get_content_maintype() == "multipart":
+                body = {"filename": re.search(rb'filename="(.*?)"', content)[1].decode()}
+            else:
+                body = json.loads(content or "null")
             status, answer = handle(self.command, urlsplit(self.path).path, body)
             self.send_response(status)
             self.end_headers()

@@ -1,8 +1,11 @@
 """The JobManager's REST API."""
 
+import json
 import uuid
 
-from tests.fake_flink.cluster import Trigger
+from airflow_provider_flinkcdc.flink.sql import statement_set
+from tests.fake_flink.cluster import Refusal, Trigger
+from tests.fake_flink.definition import parse_job, parse_table
 
 CACHE_SECONDS = 3
 SLOTS = 16
@@ -35,6 +38,8 @@ class RestApi:
                 return 200, [{"key": key, "value": value} for key, value in CONFIG.items()]
             case "GET", ["jobs", "overview"]:
                 return 200, {"jobs": [self._summary(job) for job in cluster.jobs.values()]}
+            case _, ["jars", *rest]:
+                return self._about_jars(method, rest, body) if cluster.takes_jars else error(404, "Not found.")
             case "POST", ["savepoint-disposal"]:
                 request_id = uuid.uuid4().hex
                 cluster.triggers["disposal", request_id] = cluster.dispose(body["savepoint-path"])
@@ -54,6 +59,32 @@ class RestApi:
             case _, ["jobs", job_id, *rest]:
                 return self._about_job(method, cluster.jobs[job_id], "/".join(rest))
         raise NotImplementedError(f"The fake JobManager has no {method} {path}.")
+
+    def _about_jars(self, method, rest, body):
+        """Any jar is taken for the provider's."""
+        jars = self._cluster.jars
+        match method, rest:
+            case "GET", []:
+                files = [{"id": jar_id, "name": jars[jar_id], "uploaded": order} for order, jar_id in enumerate(jars)]
+                return 200, {"files": files}
+            case "POST", ["upload"]:
+                jars[jar_id := f"{uuid.uuid4()}_{body['filename']}"] = body["filename"]
+                return 200, {"filename": f"/uploads/{jar_id}"}
+            case _, [jar_id, *_] if jar_id not in jars:
+                return error(400, f"RestHandlerException: Jar file /uploads/{jar_id} does not exist")
+            case "DELETE", [jar_id]:
+                del jars[jar_id]
+                return 200, {}
+            case "POST", [_, "plan"]:
+                _definition(body)
+                return 200, {"plan": {"nodes": []}}
+            case "POST", [_, "run"]:
+                try:
+                    self._cluster.submit(body["jobId"], _definition(body), body.get("savepointPath"))
+                except Refusal as cause:
+                    return error(400, f"ProgramInvocationException: The main method failed.\nCaused by: {cause}")
+                return 200, {"jobid": body["jobId"]}
+        raise NotImplementedError(f"The fake JobManager has no {method} {rest} of jars.")
 
     def _about_job(self, method, job, what):
         match method, what:
@@ -113,6 +144,17 @@ class RestApi:
             exceptions = {"exceptionHistory": {"entries": entries}}
             cache[job.id] = now, {"checkpoints": _checkpoints(job), "exceptions": exceptions}
         return cache[job.id][1]
+
+
+def _definition(request):
+    script = json.loads(*request["programArgsList"])
+    config, tables = script["config"], {}
+    for step in script["setup"]:
+        config |= step.get("set", {})
+        if step.get("sql", "").startswith("CREATE TEMPORARY TABLE"):
+            table = parse_table(step["sql"])
+            tables[table.name] = table
+    return parse_job(statement_set(script["inserts"]), tables, config)
 
 
 def _no_such_job(job_id):

@@ -17,9 +17,10 @@ from pathlib import Path
 import pytest
 
 import sandbox.flink
-from airflow_provider_flinkcdc.flink.gateway import GatewayClient
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import Checkpoints, JobState, RestClient
 from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.session import StatementRefused
 from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
@@ -42,12 +43,12 @@ def new_id():
 
 class Flink:
     def __init__(self, address, directory, exists):
-        self.rest, self.gateway = RestClient(address), GatewayClient(address)
+        self.rest, self.gateway = RestClient(address), SqlClient(address)
         self.savepoints, self.checkpoints = f"file://{directory}/savepoints", f"file://{directory}/checkpoints"
         self.exists = exists
         self.started = []
 
-    def submit(self, insert=COPY, *, job_id=None, restore_from=None, batch=False):
+    def submit(self, insert=COPY, *, job_id=None, restore_from=None, batch=False, by_jar=False):
         streaming = {
             "execution.checkpointing.interval": "3600000 ms",
             "execution.checkpointing.dir": self.checkpoints,
@@ -66,7 +67,8 @@ class Flink:
             create_table("sink", {"n": "BIGINT"}, {"connector": "blackhole"}),
         )
         self.started.append(job_id or new_id())
-        script = Script(config={"pipeline.name": "contract", **config}, setup=setup, inserts=(insert,))
+        config = {"pipeline.name": "contract", **config}
+        script = Script(config=config, setup=setup, inserts=(insert,), hash_key="a key" if by_jar else "")
         with self.gateway.session(script) as session:
             session.submit(self.started[-1], restore_from)
         return self.started[-1]
@@ -205,6 +207,22 @@ def test_a_stop_ends_the_job_leaves_only_its_savepoint_and_the_next_job_restores
         flink.rest.dispose_savepoint(path)
     assert not flink.exists(path)
     flink.checkpoint(successor)
+
+
+def test_the_jar_runs_a_job_under_its_id_once_and_from_the_state_of_the_gateways_job(flink):
+    path = flink.stop(flink.start()).path
+
+    job = flink.start(restore_from=path, by_jar=True)
+    flink.checkpoint(job)
+
+    assert (flink.rest.job(job).name, flink.rest.checkpoints(job).restored_from) == ("contract", path)
+    with pytest.raises(StatementRefused) as refusal:
+        flink.submit(job_id=job, by_jar=True)
+    assert refusal.value.is_duplicate_job
+    with pytest.raises(Rejected, match="Cannot find"):
+        flink.submit(restore_from=f"{path}0", by_jar=True)
+    flink.checkpoint(job)
+    assert flink.exists(path)
 
 
 def test_a_cancelled_job_leaves_only_its_newest_checkpoint_which_restores(flink):

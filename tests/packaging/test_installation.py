@@ -36,7 +36,8 @@ def run(*command, cwd, env=None):
 def repository(tmp_path_factory):
     """The working tree, committed in a repository of its own."""
     copy = tmp_path_factory.mktemp("source") / "repository"
-    shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__"))
+    made = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.jar", "target")
+    shutil.copytree(CHECKOUT, copy, ignore=made)
     run("git", "init", "-q", cwd=copy)
     run("git", "add", ".", cwd=copy)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
@@ -82,6 +83,8 @@ def test_an_installation_gives_the_provider_its_connection_type_and_the_command(
 
     assert "airflow-provider-flinkcdc" in providers
     assert Path(seen["file"]).is_relative_to(site_packages)
+    jar = zipfile.ZipFile(site_packages / "airflow_provider_flinkcdc/flink/flinkcdc.jar")
+    assert "flinkcdc/Main.class" in jar.namelist()
     assert seen["hook"].endswith(".FlinkCdcRestHook")
     assert "airflow_provider_flinkcdc.links.FlinkJobLink" in seen["links"]
     assert "backfill" in usage

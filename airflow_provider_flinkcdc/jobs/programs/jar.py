@@ -13,7 +13,7 @@ from typing import Any
 
 from airflow_provider_flinkcdc.flink.http import ServerError, root_cause
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.flink.session import submission_config
+from airflow_provider_flinkcdc.flink.session import jar_submission, submission_config
 from airflow_provider_flinkcdc.jobs.credentials import is_secret
 from airflow_provider_flinkcdc.jobs.mysql import jdbc
 from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
@@ -63,12 +63,10 @@ class JarLauncher:
     def try_out(self) -> set[str]:
         """The ids of the vertices that it would run."""
         with self._blaming_the_jar():
-            return self.cluster.plan_jar(self._upload(), self._request({}))
+            return set(self.cluster.plan_jar(self._upload(), self._request({})))
 
     def submit(self, job_id: str, restore_from: str | None) -> None:
-        request = self._request(submission_config(job_id, restore_from)) | {"jobId": job_id}
-        if restore_from:
-            request |= {"savepointPath": restore_from, "allowNonRestoredState": False}
+        request = self._request(submission_config(job_id, restore_from)) | jar_submission(job_id, restore_from)
         with self._blaming_the_jar():
             self.cluster.run_jar(self._upload(), request)
 

@@ -1,0 +1,98 @@
+"""Flink SQL through the provider's own jar, which the JobManager runs. Its source is in `java/`."""
+
+from __future__ import annotations
+
+import hashlib
+import html
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+from airflow_provider_flinkcdc.flink.http import BadRequest, ServerError
+from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.flink.script import Script
+from airflow_provider_flinkcdc.flink.session import (
+    STATEMENT_TIMEOUT,
+    UNSPLIT_CODE,
+    Row,
+    Session,
+    failure_of,
+    jar_submission,
+    setting_in,
+    submission_config,
+)
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+
+_JAR = files(__package__) / "flinkcdc.jar"
+_SCRIPT_VERSION = 1
+
+
+def needs_the_jar(script: Script) -> bool:
+    return bool(script.hash_key)
+
+
+class JarSession(Session):
+    """The cluster keeps nothing of it: each request has the whole script."""
+
+    def __init__(self, address: ClusterAddress, script: Script, timeout: float = STATEMENT_TIMEOUT) -> None:
+        super().__init__(script)
+        self._name = f"connection {address.conn_id} ({address.rest_url})"
+        self._timeout = timeout
+        self._cluster = RestClient(address)
+        self._cluster.keep_secret(*script.secrets, script.hash_key)
+
+    def explain(self, detail: str = "") -> str:
+        """The JobManager tells only of the operators, so that is all that this has, whatever the `detail`."""
+        with self._uploaded() as jar_id:
+            vertices = self._cluster.plan_jar(jar_id, self._request(UNSPLIT_CODE), self._timeout)
+        lines = (html.unescape(line) for description in vertices.values() for line in description.split("<br/>"))
+        return f"== Physical Execution Plan ==\n{json.dumps({'nodes': [{'contents': line} for line in lines if line]})}"
+
+    def submit(self, job_id: str, restore_from: str | None) -> None:
+        request = self._request(submission_config(job_id, restore_from)) | jar_submission(job_id, restore_from)
+        with self._uploaded() as jar_id:
+            self._cluster.run_jar(jar_id, request, self._timeout)
+
+    def stream(self, sql: str, config: Mapping[str, str] | None = None) -> Iterator[Row]:
+        raise Rejected("The provider's jar plans or submits a whole script, and runs no single statement.")
+
+    def close(self) -> None:
+        self._cluster.close()
+
+    def _request(self, overrides: Mapping[str, str]) -> dict[str, Any]:
+        script = self._script
+        overrides = {**overrides, "table.dml-sync": "false"}
+        steps = [{"set": dict([pair])} if (pair := setting_in(sql)) else {"sql": sql} for sql in script.setup]
+        document = {
+            "version": _SCRIPT_VERSION,
+            "config": script.config,
+            "setup": [*steps, {"set": overrides}],
+            "inserts": script.inserts,
+            "hash_key": script.hash_key,
+        }
+        return {
+            "entryClass": "flinkcdc.Main",
+            # Flink neither logs nor shows a jar's arguments.
+            "programArgsList": [json.dumps(document)],
+            # A cluster may forbid a program to change these itself.
+            "flinkConfiguration": script.config | overrides,
+        }
+
+    @contextmanager
+    def _uploaded(self) -> Iterator[str]:
+        """Yields the jar's id. It is looked up each time, since a JobManager that restarts forgets its jars."""
+        content = _JAR.read_bytes()
+        name = f"flinkcdc-{hashlib.sha256(content).hexdigest()[:32]}.jar"
+        known = (jar_id for jar_id, other in self._cluster.jars().items() if other == name)
+        jar_id = next(known, None) or self._cluster.upload_jar(name, content)
+        try:
+            yield jar_id
+        except (BadRequest, ServerError) as error:
+            if f"{jar_id} does not exist" in error.trace:
+                raise Unreachable(f"{self._name} lost the provider's jar just as it was to run it.") from None
+            if "ProgramInvocationException" not in error.trace:
+                raise
+            raise failure_of(self._name, error.trace) from None
