@@ -5,6 +5,7 @@ between runs, start `python -m sandbox up --with postgres --state FILE` and set 
 """
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ from xdist.workermanage import WorkerController
 from sandbox.addresses import ClusterAddress, DatabaseAddress, Engine, StackAddresses
 from sandbox.lifetime import run_directory
 from sandbox.mysql import MySQL
+from tests.fake_flink.running import running_cluster
 from tests.support.shared_servers import Address, SharedServers, ask
 from tests.support.stack import ScratchDatabase, scratch_database
 
@@ -62,6 +64,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         items.sort(key=lambda item: (item.path.name not in _LONG_FILES, -on_flink[item.path]))
 
 
+def pytest_collection_finish() -> None:
+    # Each full collection would otherwise walk all of Airflow and Great Expectations.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 def _shared(config: pytest.Config, name: str) -> Address:
     if state := os.environ.get("FLINKCDC_STACK"):
         if not Path(state).is_file():
@@ -92,6 +100,19 @@ def postgres_server(pytestconfig: pytest.Config) -> DatabaseAddress:
 @pytest.fixture(scope="session")
 def flink_cluster(pytestconfig: pytest.Config) -> ClusterAddress:
     return _shared(pytestconfig, "flink")
+
+
+@pytest.fixture(scope="module")
+def fake_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ClusterAddress]:
+    """In place of `flink_cluster`, for tests of logic whose jobs are mirrors from MySQL to MySQL."""
+    with running_cluster(tmp_path_factory.mktemp("fake-flink")) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def cluster(request: pytest.FixtureRequest) -> ClusterAddress:
+    """The real one, unless the test is marked `fake_in_ci`. A file of tests that needs other jars overrides this."""
+    return request.getfixturevalue("fake_cluster" if getattr(request, "param", None) == "fake" else "flink_cluster")
 
 
 @pytest.fixture(scope="session")

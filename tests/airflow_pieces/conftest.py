@@ -1,4 +1,4 @@
-"""A small pipeline on the real servers, and `dag.test()` to run tasks on it."""
+"""A small pipeline on real databases, and `dag.test()` to run tasks on it."""
 
 import json
 import os
@@ -49,7 +49,7 @@ class Store:
 
 
 @pytest.fixture(scope="module")
-def store_servers(mysql_server, flink_cluster, tmp_path_factory):
+def store_servers(mysql_server, cluster, tmp_path_factory):
     """Shared by a module's tests, since a first deploy is slow."""
     with ExitStack() as stack:
         source, target = (stack.enter_context(scratch_database(mysql_server)) for _ in range(2))
@@ -60,7 +60,7 @@ def store_servers(mysql_server, flink_cluster, tmp_path_factory):
         )
         ledger = {"conn_type": "sqlite", "host": str(tmp_path_factory.mktemp("ledger") / "ledger.db")}
         environment = stack.enter_context(pytest.MonkeyPatch.context())
-        environment.setenv("AIRFLOW_CONN_FLINK", flink_cluster.airflow_json)
+        environment.setenv("AIRFLOW_CONN_FLINK", cluster.airflow_json)
         environment.setenv("AIRFLOW_CONN_SOURCE", source.airflow_json)
         environment.setenv("AIRFLOW_CONN_TARGET", target.airflow_json)
         environment.setenv("AIRFLOW_CONN_FLINKCDC_LEDGER", json.dumps(ledger))

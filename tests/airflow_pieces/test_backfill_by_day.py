@@ -10,11 +10,13 @@ from airflow.serialization.serialized_objects import DagSerialization
 
 from airflow_provider_flinkcdc import pipeline_dags
 from airflow_provider_flinkcdc.operators import FlinkCdcBackfillOperator
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import mirror  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("run_dag")
 
 
+@fake_in_ci
 def test_the_backfill_dag_has_days_for_a_backfill_and_none_for_the_scheduler(undeployed):
     dag = pipeline_dags(undeployed, default_args={"start_date": datetime(2020, 1, 1, tzinfo=UTC)})["backfill"]
     stored = DagSerialization.from_dict(DagSerialization.to_dict(dag))
@@ -35,6 +37,7 @@ def test_the_backfill_dag_has_days_for_a_backfill_and_none_for_the_scheduler(und
     ],
     ids=["text", "blank", "no interval"],
 )
+@fake_in_ci
 def test_an_interval_that_would_select_the_wrong_rows_is_refused(undeployed, run_dag, column, schedule, complaint):
     with DAG(f"by_day_{uuid.uuid4().hex[:8]}", schedule=schedule) as dag:
         FlinkCdcBackfillOperator(task_id="task", pipeline=undeployed, interval_column=column, retries=1)

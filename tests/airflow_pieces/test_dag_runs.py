@@ -1,4 +1,4 @@
-"""DAGs and single tasks through `dag.test()`, on the real servers."""
+"""DAGs and single tasks through `dag.test()`."""
 
 import json
 from datetime import timedelta
@@ -17,12 +17,14 @@ from airflow_provider_flinkcdc.operators import (
     FlinkCdcStopOperator,
 )
 from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor, FlinkCdcJobSensor
+from tests.support.clusters import fake_in_ci
+
+pytestmark = fake_in_ci
 
 RESULT = ("task", "return_value")
 LINK = ("task", "_link_FlinkJobLink")
 
 
-@pytest.mark.slow
 def test_the_deploy_dag_redeploys_and_ends_with_the_target_caught_up(store, run_dag):
     (before,) = store.live_jobs()
     store.source.run("UPDATE orders SET note = 'cell-new' WHERE id = 50")

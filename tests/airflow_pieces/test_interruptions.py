@@ -1,4 +1,4 @@
-"""Deadlines, kills and triggerer restarts, in the middle of a real backfill."""
+"""Deadlines, kills and triggerer restarts, in the middle of a backfill."""
 
 import asyncio
 import os
@@ -16,12 +16,15 @@ from airflow_provider_flinkcdc.operators import FlinkCdcBackfillOperator, FlinkC
 from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
 from airflow_provider_flinkcdc.triggers.operation import OperationTrigger
 from tests.support.blocked_batch import batch_blocked
+from tests.support.clusters import fake_in_ci
 from tests.support.waiting import wait_until
+
+pytestmark = fake_in_ci
 
 
 @pytest.fixture
-def blocked(store, flink_cluster):
-    return lambda: batch_blocked(store.target.connect(), flink_cluster, store.pipeline.name)
+def blocked(store, cluster):
+    return lambda: batch_blocked(store.target.connect(), cluster, store.pipeline.name)
 
 
 def assert_streaming(store):
@@ -49,7 +52,6 @@ async def interrupt_once_stopped(store, trigger, *, by_user):
     await trigger.cleanup()
 
 
-@pytest.mark.slow
 def test_airflows_own_timeout_in_the_worker_sees_the_stream_resume(store, blocked, run_task):
     limit = {"execution_timeout": timedelta(seconds=8), "deferrable": False}
     with blocked():
@@ -69,7 +71,6 @@ def test_at_its_deadline_a_task_sees_the_stream_resume_and_then_fails(store, blo
     assert_streaming(store)
 
 
-@pytest.mark.slow
 def test_killing_a_deferred_task_aborts_its_operation_and_resumes_the_stream(store, blocked):
     async def triggerer():
         await interrupt_once_stopped(store, backfill_trigger(store), by_user=True)

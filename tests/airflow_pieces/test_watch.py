@@ -1,4 +1,4 @@
-"""The watch DAG on a real job, with a webhook to tell."""
+"""The watch DAG on a running job, with a webhook to tell."""
 
 import json
 import threading
@@ -15,6 +15,7 @@ from airflow_provider_flinkcdc import pipeline_dags
 from airflow_provider_flinkcdc.hooks import FlinkCdcRestHook
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
 from sandbox.ports import free_port
+from tests.support.clusters import fake_in_ci
 from tests.support.waiting import wait_until
 
 
@@ -58,6 +59,7 @@ def watch(store, inbox, run_dag):
     return run
 
 
+@fake_in_ci
 def test_a_dead_job_is_revived_though_the_webhook_is_down_and_the_next_run_tells_of_both(store, watch, inbox):
     FlinkCdcRestHook("flink").cancel(store.live_jobs()[0])
     wait_until(lambda: not store.live_jobs(), what="the job to end")
@@ -87,6 +89,7 @@ def test_a_blocked_target_alerts_once_and_clears_once(store, watch):
     assert sorted(watch()[1]) == ["checkpoints cleared", "lag cleared"]
 
 
+@fake_in_ci
 def test_drift_alerts_hold_while_a_server_is_away_and_the_figures_reach_airflows_metrics(store, watch, monkeypatch):
     store.target.run("DELETE FROM items WHERE id < 4")
     with store.control() as control:

@@ -83,12 +83,12 @@ def shop(flinkcdc, source, target):
 
 
 @pytest.fixture
-def live_jobs(shop, flink_cluster):
+def live_jobs(shop, cluster):
     def live_jobs():
-        jobs = requests.get(f"{flink_cluster.rest_url}/jobs/overview", timeout=30).json()["jobs"]
+        jobs = requests.get(f"{cluster.rest_url}/jobs/overview", timeout=30).json()["jobs"]
         return [job["jid"] for job in jobs if job["name"].startswith(shop.name) and job["end-time"] < 0]
 
-    shop.connect(cluster=flink_cluster.airflow_json)
+    shop.connect(cluster=cluster.airflow_json)
     yield live_jobs
     for job_id in live_jobs():
-        requests.patch(f"{flink_cluster.rest_url}/jobs/{job_id}", params={"mode": "cancel"}, timeout=30)
+        requests.patch(f"{cluster.rest_url}/jobs/{job_id}", params={"mode": "cancel"}, timeout=30)

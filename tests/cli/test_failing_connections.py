@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.clusters import fake_in_ci
+
 
 def mysql_at(port):
     return f"mysql://user:hunter2@127.0.0.1:{port}/shop"
@@ -39,8 +41,9 @@ def test_an_unreachable_cluster_is_named_by_plan_and_by_deploy(shop, closed_port
 
 
 @pytest.mark.parametrize("verb", ["plan", "deploy", "check"])
-def test_a_wrong_password_names_the_connection_and_is_not_repeated(shop, source, flink_cluster, verb):
-    shop.connect(shop_db=replace(source, password="hunter2';--").airflow_json, cluster=flink_cluster.airflow_json)
+@fake_in_ci
+def test_a_wrong_password_names_the_connection_and_is_not_repeated(shop, source, cluster, verb):
+    shop.connect(shop_db=replace(source, password="hunter2';--").airflow_json, cluster=cluster.airflow_json)
 
     done = shop(verb, "shop.yaml", "--json", code=1)
 

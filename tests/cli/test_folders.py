@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.cli import fleet, markdown, views
 from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.model.describe import printable
 from airflow_provider_flinkcdc.model.results import Alert, Drift, Plan, Problem, Status
+from tests.support.clusters import fake_in_ci
 
 ORDERS = "SELECT * FROM orders ORDER BY id"
 OWN_HTML = ["<details><summary>Target tables to create or alter</summary>\n", "</details>\n"]
@@ -27,6 +28,7 @@ def contents(tokens, *types):
     return [token.content for token in tokens if token.type in types]
 
 
+@fake_in_ci
 def test_a_fleet_is_planned_deployed_past_its_failures_and_shown_worst_first(
     shop, source, target, live_jobs, closed_port
 ):

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from airflow_provider_flinkcdc.model.loading import load_pipelines
+from tests.support.clusters import fake_in_ci
 
 CONNECTIONS = ("--source", "shop_db", "--target", "warehouse", "--flink", "cluster")
 NO_CLUSTER = json.dumps({"conn_type": "flinkcdc", "host": "127.0.0.1", "port": 1})
@@ -31,6 +32,7 @@ def quoted(name, database):
     return mark + name.replace(mark, mark * 2) + mark
 
 
+@fake_in_ci
 def test_what_init_writes_deploys_and_says_what_it_left_out(shop, source, target, live_jobs):
     target.run("DROP TABLE orders")
     source.run(
@@ -87,8 +89,8 @@ def test_a_table_that_needs_only_a_statement_is_kept_with_it(flinkcdc, make_data
 
 
 @pytest.mark.parametrize("engine", ["mysql", "postgres"])
-def test_odd_names_stay_text_and_pass_the_plan(flinkcdc, make_database, flink_cluster, engine):
-    flinkcdc.connect(cluster=flink_cluster.airflow_json)
+def test_odd_names_stay_text_and_pass_the_plan(flinkcdc, make_database, cluster, engine):
+    flinkcdc.connect(cluster=cluster.airflow_json)
     source, target = make_database(engine), make_database(engine)
     undeclarable = ["*", "x\nparallelism", "x\x85y"]
     either = ["it's", 'say "x"', "a: b", "[a-z]", "a\\b", "x\u2028y", "x\ufeffy", "x\ufffey"]

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from tests.support.clusters import fake_in_ci
 from tests.support.waiting import wait_until
 
 ORDERS = "SELECT * FROM orders ORDER BY id"
@@ -63,6 +64,7 @@ def test_a_check_that_runs_out_of_time_is_inconclusive_and_one_that_is_interrupt
     assert "Interrupted" in shop.finish(process, code=1).stderr
 
 
+@fake_in_ci
 def test_a_misspelled_table_gets_its_line_and_the_nearest_table(shop, live_jobs):
     shop.declare("tables:\n- ordres")
 
@@ -93,6 +95,7 @@ def aborted(shop):
         return ledger.execute("SELECT id FROM flinkcdc_operations WHERE abort_reason IS NOT NULL").fetchall()
 
 
+@fake_in_ci
 def test_a_pipelines_whole_life(shop, source, target, live_jobs):
     target.run("DROP TABLE orders")
     assert "CREATE TABLE" in shop("plan", "shop.yaml").stdout

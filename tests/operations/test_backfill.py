@@ -1,9 +1,10 @@
-"""Backfill on the real cluster."""
+"""Backfill beside a running stream."""
 
 import pytest
 
 from airflow_provider_flinkcdc.model.errors import DeclarationError, OperationFailed, PipelineBusy, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Stop
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items, writing
 from tests.support.waiting import wait_until
 
@@ -86,6 +87,7 @@ def test_the_stream_resumes_when_the_batch_fails(running, source, target):
     running.assert_converged()
 
 
+@fake_in_ci
 def test_a_bad_request_is_refused_before_the_stream_stops(running, source):
     jobs = running.live_jobs()
     for request, message in [
@@ -141,6 +143,7 @@ def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped
     assert (latest.kind, latest.state) == ("backfill", "succeeded")
 
 
+@fake_in_ci
 def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
     request = Backfill(max_rows_per_second=2)
     with writing(source), running.control() as control:
@@ -152,6 +155,7 @@ def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, s
     running.assert_converged()
 
 
+@fake_in_ci
 def test_a_pipeline_that_was_never_deployed_has_nothing_to_backfill(mirror):
     with pytest.raises(Refused, match="never been deployed"):
         mirror.run(Backfill())

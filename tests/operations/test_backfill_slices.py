@@ -1,4 +1,4 @@
-"""Long backfills on the real cluster: slices, the bookmark, the rate limit and a replica."""
+"""Long backfills: slices, the bookmark, the rate limit and a replica."""
 
 import re
 import time
@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.operations import slicing
 from airflow_provider_flinkcdc.operations.steps import Step
 from sandbox.mysql import MySQL
 from tests.support.blocked_batch import batch_blocked
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import TIMEOUT, create_items, writing
 from tests.support.waiting import wait_until
 
@@ -93,14 +94,15 @@ def test_only_a_recent_bookmark_of_the_same_rows_is_gone_on_from(change, from_st
     assert bookmark.copied_through == (("7",) if goes_on else None)
 
 
-def test_a_slice_that_would_overrun_gives_way_to_the_stream_and_is_cut_smaller(mirror, source, target, flink_cluster):
+@fake_in_ci
+def test_a_slice_that_would_overrun_gives_way_to_the_stream_and_is_cut_smaller(mirror, source, target, cluster):
     create_items(source, "orders", rows=1000)
     mirror.deploy(["orders"])
     mirror.wait()
     target.run("UPDATE orders SET label = 'wrong'")
     messages = []
 
-    with batch_blocked(target.connect(), flink_cluster, mirror.name):
+    with batch_blocked(target.connect(), cluster, mirror.name):
         report = run(mirror, Backfill(max_pause=20), messages.append)
 
     assert "Giving way to the stream, to go on with a smaller slice." in messages
@@ -127,6 +129,7 @@ def replica(source, tmp_path, monkeypatch):
         yield replica
 
 
+@fake_in_ci
 def test_a_replica_is_read_only_once_it_has_passed_the_savepoint_and_at_the_asked_rate(replica, mirror, source, target):
     create_items(source, rows=200)
     mirror.deploy()

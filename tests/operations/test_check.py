@@ -1,4 +1,4 @@
-"""Checks and repairs against a real stream."""
+"""Checks and repairs against a running stream."""
 
 from contextlib import closing
 
@@ -7,6 +7,7 @@ import pytest
 from airflow_provider_flinkcdc import CheckOptions
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Repair, Stop
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items, writing
 from tests.support.waiting import wait_until
 
@@ -67,6 +68,7 @@ def test_an_alarm_outlasts_a_fresh_sample_until_a_repair_clears_it(running, sour
     assert running.status().last_verdict == "pass"
 
 
+@fake_in_ci
 def test_running_a_killed_repair_again_resumes_its_stream_before_it_compares(running, target):
     target.run(DAMAGE)
     with running.control("a killed caller") as control:
@@ -77,6 +79,7 @@ def test_running_a_killed_repair_again_resumes_its_stream_before_it_compares(run
     running.assert_converged()
 
 
+@fake_in_ci
 def test_a_lagging_or_stopped_stream_or_an_undeployed_table_is_inconclusive(running, source, target):
     create_items(source, "new")
     create_items(target, "new", rows=5)
@@ -99,6 +102,7 @@ def test_a_lagging_or_stopped_stream_or_an_undeployed_table_is_inconclusive(runn
     assert target.rows("SELECT * FROM items WHERE id = 7000") == []
 
 
+@fake_in_ci
 def test_tables_that_no_stream_fills_are_checked_and_repaired_across_engines(
     mirror, source, make_database, monkeypatch
 ):

@@ -10,6 +10,7 @@ import pytest
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Stop
+from tests.support.clusters import fake_in_ci
 from tests.support.edits import assert_copied
 from tests.support.mirror import create_items, wired_mirror, writing
 from tests.support.stack import scratch_database
@@ -109,6 +110,7 @@ def test_rows_that_swap_unique_values_are_copied_and_a_new_key_needs_a_resync(mi
     assert_copied(mirror, "items", into="by_label")
 
 
+@fake_in_ci
 def test_connections_may_be_renamed_but_not_pointed_elsewhere(mirror, source, target, make_database, monkeypatch):
     create_items(source)
     elsewhere = make_database("mysql")
@@ -135,6 +137,7 @@ def test_connections_may_be_renamed_but_not_pointed_elsewhere(mirror, source, ta
     assert mirror.live_jobs() == []
 
 
+@fake_in_ci
 def test_a_job_that_crash_loops_on_a_changed_password_needs_only_a_deploy(
     mirror, source, target, monkeypatch, tmp_path
 ):

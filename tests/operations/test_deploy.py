@@ -1,4 +1,4 @@
-"""Deploy, stop and savepoint on the real cluster."""
+"""Deploy, stop and savepoint."""
 
 import sqlite3
 import uuid
@@ -9,6 +9,7 @@ import pytest
 
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile, Resync, Savepoint, Stop
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import MirrorUnderTest, create_items, writing
 
 
@@ -109,8 +110,9 @@ def test_reconcile_brings_back_a_cancelled_job_from_its_retained_checkpoint(mirr
     mirror.assert_converged()
 
 
+@fake_in_ci
 def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_names_resync(
-    mirror, source, tmp_path, flink_cluster, monkeypatch
+    mirror, source, tmp_path, cluster, monkeypatch
 ):
     def forget_the_job():
         mirror.cancel_jobs()
@@ -131,7 +133,7 @@ def test_a_job_that_the_cluster_has_forgotten_goes_on_from_its_savepoint_or_name
         forget_the_job()
         assert (mirror.status().phase, mirror.status().job_state) == ("dead", None)
         with monkeypatch.context() as patch, pytest.raises(Refused, match="may still be running"):  # noqa: PT012
-            patch.setenv("AIRFLOW_CONN_FLINK", flink_cluster.airflow_json.replace("127.0.0.1", "localhost"))
+            patch.setenv("AIRFLOW_CONN_FLINK", cluster.airflow_json.replace("127.0.0.1", "localhost"))
             mirror.run(Reconcile())
         report = mirror.run(Reconcile())
 
@@ -158,6 +160,7 @@ def test_two_pipelines_that_start_at_once_on_one_server_share_no_server_id(mirro
     assert not [failure for job in jobs for failure in mirror.cluster.failures(job) if "server_id" in failure.cause]
 
 
+@fake_in_ci
 def test_a_job_of_the_same_name_from_another_ledger_is_never_doubled(mirror, source, monkeypatch, tmp_path):
     create_items(source)
     job = mirror.deploy().job_id

@@ -2,8 +2,9 @@
 
 import sqlite3
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -14,10 +15,24 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile
 from sandbox.flink import Flink
+from tests.fake_flink.running import running_cluster
+from tests.support.clusters import fake_in_ci
 from tests.support.edits import plant_witness, witness_stands
 from tests.support.mirror import create_items, writing
 from tests.support.stack import own_user
 from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def another_cluster(cluster, fake_cluster, tmp_path):
+    """Runs one of the same kind as `cluster`."""
+
+    @contextmanager
+    def real(directory):
+        with Flink(directory, few_rows=True, slots=2) as flink:
+            yield flink.address
+
+    return partial(running_cluster if cluster == fake_cluster else real, tmp_path / "other")
 
 
 def assert_in_step(mirror):
@@ -27,7 +42,8 @@ def assert_in_step(mirror):
     assert witness_stands(mirror, "items")
 
 
-def test_a_pipeline_moves_to_another_cluster_whoever_takes_each_step(mirror, source, tmp_path, monkeypatch):
+@fake_in_ci
+def test_a_pipeline_moves_to_another_cluster_whoever_takes_each_step(mirror, source, another_cluster, monkeypatch):
     def take_a_step():
         with mirror.control() as control:
             report = control.advance(opened.id)
@@ -37,8 +53,8 @@ def test_a_pipeline_moves_to_another_cluster_whoever_takes_each_step(mirror, sou
     create_items(source)
     mirror.deploy()
     plant_witness(mirror, "items")
-    with Flink(tmp_path / "other", few_rows=True, slots=2) as flink:
-        monkeypatch.setenv("AIRFLOW_CONN_OTHER", flink.address.airflow_json)
+    with another_cluster() as address:
+        monkeypatch.setenv("AIRFLOW_CONN_OTHER", address.airflow_json)
         assert mirror.plan(flink_conn_id="other").action == "redeploy"
         with closing(RestClient(AirflowConnections().cluster("other"))) as other, writing(source):
             with mirror.control() as control:

@@ -10,20 +10,33 @@ from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.operations.cluster_preflight import configured_directory, slot_problems
 from airflow_provider_flinkcdc.operations.edits import edit_between
 from sandbox.flink import Flink
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items
 
 
-def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target, monkeypatch, tmp_path):
+@pytest.fixture
+def bare_cluster(cluster, fake_cluster, tmp_path, monkeypatch):
+    """Of the same kind as `cluster`, with one slot and no directories for state."""
+    if cluster == fake_cluster:
+        monkeypatch.setattr("tests.fake_flink.rest.SLOTS", 1)
+        monkeypatch.setattr("tests.fake_flink.rest.CONFIG", {})
+        yield cluster
+    else:
+        with Flink(tmp_path / "bare", slots=1, state_dirs=False) as bare:
+            yield bare.address
+
+
+@fake_in_ci
+def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target, monkeypatch, bare_cluster):
     create_items(source)
     source.run(
         "CREATE TABLE keyless (code INT NOT NULL UNIQUE, other INT NOT NULL, UNIQUE (other)); CREATE TABLE heap (a INT)"
     )
     tables = ["itmes", "keyless", "heap", MirrorTable("items", exclude_columns=["lable"])]
-    with Flink(tmp_path / "bare", slots=1, state_dirs=False) as bare:
-        monkeypatch.setenv("AIRFLOW_CONN_FLINK", bare.address.airflow_json)
-        plan = mirror.plan(tables, parallelism=2)
-        with pytest.raises(DeclarationError, match="nothing was changed"):
-            mirror.deploy(tables, parallelism=2)
+    monkeypatch.setenv("AIRFLOW_CONN_FLINK", bare_cluster.airflow_json)
+    plan = mirror.plan(tables, parallelism=2)
+    with pytest.raises(DeclarationError, match="nothing was changed"):
+        mirror.deploy(tables, parallelism=2)
 
     text = "\n".join(map(str, plan.problems))
     for expected in [
@@ -40,6 +53,7 @@ def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target
     assert target.rows("SHOW TABLES") == []
 
 
+@fake_in_ci
 def test_rows_that_a_target_held_before_are_warned_of_and_kept(mirror, source, target):
     create_items(source, rows=5)
     create_items(target, rows=8)

@@ -8,7 +8,7 @@ from tests.support.background import in_background
 
 
 @contextmanager
-def batch_blocked(connection, flink_cluster, pipeline_name):
+def batch_blocked(connection, cluster, pipeline_name):
     """Locks the target's order 1, until the block ends or the batch job is told to cancel.
 
     Flink cannot interrupt a blocked write, and kills a TaskManager whose task takes three minutes to cancel.
@@ -17,7 +17,7 @@ def batch_blocked(connection, flink_cluster, pipeline_name):
     def hold(ended):
         with (
             closing(connection),
-            closing(RestClient(ClusterAddress(conn_id="", rest_url=flink_cluster.rest_url))) as flink,
+            closing(RestClient(ClusterAddress(conn_id="", rest_url=cluster.rest_url))) as flink,
         ):
             while not ended.wait(0.3):
                 if any(job.name.startswith(pipeline_name) and job.state == JobState.CANCELLING for job in flink.jobs()):

@@ -1,4 +1,4 @@
-"""A mirror pipeline on the real servers, wired up through AIRFLOW_CONN_* variables."""
+"""A mirror pipeline on real databases, wired up through AIRFLOW_CONN_* variables."""
 
 import json
 import random
@@ -133,6 +133,6 @@ def wired_mirror(source, target, cluster, directory):
 
 
 @pytest.fixture
-def mirror(source, target, flink_cluster, tmp_path):
-    with wired_mirror(source, target, flink_cluster, tmp_path) as wired:
+def mirror(source, target, cluster, tmp_path):
+    with wired_mirror(source, target, cluster, tmp_path) as wired:
         yield wired

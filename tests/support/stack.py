@@ -39,6 +39,8 @@ class ScratchDatabase(DatabaseAddress):
             database=self.name,
             autocommit=True,
             connect_timeout=30,
+            # Setting up TLS takes a hundred times as long as the rest, and most calls make a connection.
+            ssl_disabled=True,
             client_flag=CLIENT.MULTI_STATEMENTS,
             init_command="SET time_zone = '+00:00'",
         )

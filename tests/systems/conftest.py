@@ -8,12 +8,6 @@ from tests.support.examples import wired_examples  # noqa: E402
 
 
 @pytest.fixture
-def cluster(request):
-    """A file of tests that needs other jars overrides this."""
-    return request.getfixturevalue("flink_cluster")
-
-
-@pytest.fixture
 def examples(source, target, cluster, make_database, tmp_path):
     """Asks for `make_database` so that its jobs end before those databases are dropped."""
     with wired_examples(source, target, cluster, tmp_path) as wired:

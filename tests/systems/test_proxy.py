@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+from tests.support.clusters import fake_in_ci
 from tests.support.examples import same_rows
 
 LOGINS = ("Bearer t0ken", "Basic YW5uOnB3")
@@ -71,6 +72,7 @@ def connect(examples, cluster, tmp_path):
         server.shutdown()
 
 
+@fake_in_ci
 def test_a_mirror_is_deployed_and_redeployed_through_a_prefix_tls_and_either_login(examples, connect):
     mirror = examples.mirror("mysql_shop", "mysql_warehouse", ["orders"])
     mirror.settings = {"flink_conn_id": "proxied"}

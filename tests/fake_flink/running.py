@@ -1,0 +1,124 @@
+"""A fake cluster that runs by itself, on loopback, for any number of mirrors from MySQL to MySQL.
+
+Each job has a thread, so a lock in the target holds it up as it would a real one.
+"""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+
+import pymysql
+
+from sandbox.addresses import ClusterAddress
+from tests.fake_flink.cluster import Cluster
+from tests.fake_flink.definition import parse_table
+from tests.fake_flink.network import Endpoint, on_loopback
+from tests.fake_flink.tables import Logs, Stream, copy_batch
+from tests.support.background import in_background
+
+_TICK_SECONDS = 0.03
+_LEAP_SECONDS = 2
+# The clusters of a process share a disk and the sources' logs, so that a pipeline can move between them.
+_FILES, _LOGS, _LOCK = {}, Logs(), threading.Lock()
+
+
+class Worker:
+    """One job's thread, and the work that it has been given."""
+
+    def __init__(self, definition, source_table):
+        self._definition = definition
+        self._stream = None if definition.is_batch else Stream(definition, source_table, _LOGS)
+        self._thread = ThreadPoolExecutor(1)
+        self.work = None
+
+    def begin(self, state):
+        self.work = self._thread.submit(self._run, state)
+
+    def close(self):
+        if self._stream:
+            self._thread.submit(self._stream.close)
+        self._thread.shutdown(wait=False)
+
+    def _run(self, state):
+        if not self._stream:
+            return copy_batch(self._definition)
+        try:
+            return self._stream.run(state)
+        except pymysql.MySQLError:
+            self._stream.close()
+            raise
+
+
+class RunningCluster(Cluster):
+    """Its clock is the real one, but for a leap at each start of a job, which spares callers the wait for health."""
+
+    def __init__(self):
+        super().__init__(time.time())
+        self.files = _FILES
+        self._endpoint, self._workers, self._ahead = Endpoint(self), {}, 0
+        self._source_tables = {}
+        """By session, and by job."""
+
+    def handle(self, method, path, body):
+        with _LOCK:
+            sql = (body or {}).get("statement", "") if path.endswith("/statements") else ""
+            if sql.startswith("CREATE TEMPORARY TABLE `source`"):
+                self._source_tables[path] = parse_table(sql)
+            known = set(self.jobs)
+            reply = self._endpoint(method, path, body)
+            self._source_tables |= dict.fromkeys(self.jobs.keys() - known, self._source_tables.get(path))
+            # The crash tests are the ones for stale statistics.
+            self.statistics.clear()
+            return reply
+
+    def run(self, done):
+        try:
+            while not done.wait(_TICK_SECONDS):
+                with _LOCK:
+                    self._advance()
+        finally:
+            for worker in self._workers.values():
+                worker.close()
+
+    def _advance(self):
+        starting = [job for job in self.live_jobs() if not job.steady]
+        self.tick(time.time() + self._ahead)
+        if any(job.steady and not job.failures for job in starting):
+            self._ahead += _LEAP_SECONDS
+        for job_id in self._workers.keys() - {job.id for job in self.live_jobs()}:
+            self._workers.pop(job_id).close()
+
+    def _step(self, job):
+        work = job.id in self._workers and self._workers[job.id].work
+        if not work or work.done():
+            super()._step(job)
+
+    def _complete(self, trigger, *, was_steady):
+        # Nothing is stored between the end of a job's work and the tick that takes its result.
+        if not (trigger.job_id in self._workers and self._workers[trigger.job_id].work):
+            super()._complete(trigger, was_steady=was_steady)
+
+    def _run(self, job):
+        if job.id not in self._workers:
+            self._workers[job.id] = Worker(job.definition, self._source_tables[job.id])
+        worker = self._workers[job.id]
+        if worker.work is None:
+            worker.begin(job.progress)
+        if not wait([worker.work], _TICK_SECONDS).done:
+            return
+        work, worker.work = worker.work, None
+        try:
+            job.progress = work.result()
+        except pymysql.MySQLError as error:
+            self.fail(job, f"java.sql.SQLException: {error.args[-1]}")
+        else:
+            super()._run(job)
+
+
+@contextmanager
+def running_cluster(log_dir):
+    """Yields what the `flink_cluster` fixture does."""
+    cluster = RunningCluster()
+    with in_background(cluster.run), on_loopback(cluster.handle) as port:
+        yield ClusterAddress(f"http://127.0.0.1:{port}", f"http://127.0.0.1:{port}", log_dir)
