@@ -1,12 +1,14 @@
 """A small pipeline on real databases, and `dag.test()` to run tasks on it."""
 
+import fcntl
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -98,11 +100,26 @@ class Run:
     xcoms: dict = field(default_factory=dict)
 
 
+def _migrate(database, shared_folder):
+    """The first worker makes Airflow's tables, and the others copy them."""
+    empty = shared_folder / "airflow.db"
+    with (shared_folder / "airflow.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not empty.exists():
+            env = os.environ | {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{empty}"}
+            command = [sys.executable, "-m", "airflow", "db", "migrate"]
+            subprocess.run(command, env=env, check=True, capture_output=True, timeout=240)
+        with closing(sqlite3.connect(empty)) as original, closing(sqlite3.connect(database)) as copy:
+            original.backup(copy)
+
+
 @pytest.fixture(scope="session")
-def run_dag():
-    subprocess.run([sys.executable, "-m", "airflow", "db", "migrate"], check=True, capture_output=True, timeout=240)
-    Path(os.environ["AIRFLOW_HOME"], "dags").mkdir(exist_ok=True)
-    DagBundlesManager().sync_bundles_to_db()
+def run_dag(tmp_path_factory, pytestconfig):
+    own, home = tmp_path_factory.getbasetemp(), Path(os.environ["AIRFLOW_HOME"])
+    if not (home / "dags").exists():
+        _migrate(home / "airflow.db", own.parent if hasattr(pytestconfig, "workerinput") else own)
+        (home / "dags").mkdir()
+        DagBundlesManager().sync_bundles_to_db()
 
     def run(dag, conf=None, **options):
         # `dag.test()` runs only DAGs that Airflow has stored, and these are in no DAGs folder.

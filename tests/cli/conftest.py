@@ -9,12 +9,16 @@ from pathlib import Path
 import pytest
 import requests
 
+from tests.support.forked_command import run_forked
+
 
 class Command:
     """The installed `flinkcdc`, run in a folder of its own that holds `shop.yaml` and a SQLite ledger."""
 
     def __init__(self, folder):
         self.folder = folder
+        self.forks = True
+        """Whether a command that is simply run to its end is spared its imports. `start` never is."""
         self.name = f"cli_{uuid.uuid4().hex[:10]}"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW_CONN_")}
         self.connect(flinkcdc_ledger=json.dumps({"conn_type": "sqlite", "host": str(folder / "ledger.db")}))
@@ -39,16 +43,22 @@ class Command:
             stdout, stderr = process.communicate(timeout=300)
         finally:
             process.kill()
-        print("$ flinkcdc", *process.args[1:], f"\n{stderr}{stdout}")
-        assert process.returncode == code
-        assert "Traceback" not in stderr
-        return subprocess.CompletedProcess(process.args, code, stdout, stderr)
+        return _vetted(subprocess.CompletedProcess(process.args[1:], process.returncode, stdout, stderr), code)
 
     def __call__(self, *arguments, code=0):
-        return self.finish(self.start(*arguments), code)
+        if not self.forks:
+            return self.finish(self.start(*arguments), code)
+        return _vetted(subprocess.CompletedProcess(arguments, *run_forked(arguments, self.folder, self.env, 300)), code)
 
     def json(self, *arguments, code=0):
         return json.loads(self(*arguments, "--json", code=code).stdout)
+
+
+def _vetted(done, code):
+    print("$ flinkcdc", *done.args, f"\n{done.stderr}{done.stdout}")
+    assert done.returncode == code
+    assert "Traceback" not in done.stderr
+    return done
 
 
 @pytest.fixture
@@ -83,11 +93,12 @@ def shop(flinkcdc, source, target):
 
 
 @pytest.fixture
-def live_jobs(shop, cluster):
+def live_jobs(shop, cluster, fake_cluster):
     def live_jobs():
         jobs = requests.get(f"{cluster.rest_url}/jobs/overview", timeout=30).json()["jobs"]
         return [job["jid"] for job in jobs if job["name"].startswith(shop.name) and job["end-time"] < 0]
 
+    shop.forks = cluster == fake_cluster
     shop.connect(cluster=cluster.airflow_json)
     yield live_jobs
     for job_id in live_jobs():

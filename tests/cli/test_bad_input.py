@@ -80,7 +80,7 @@ def test_a_misspelled_expectation_is_refused_with_its_line_before_anything_conne
 
 @pytest.mark.parametrize("arguments", [["--help"], ["check", "--help"], ["validate", "shop.yaml"]])
 def test_help_and_validate_import_neither_airflow_nor_sqlalchemy(flinkcdc, arguments):
-    flinkcdc.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    flinkcdc.env["PYTHONPROFILEIMPORTTIME"], flinkcdc.forks = "1", False
 
     done = flinkcdc(*arguments)
 
@@ -91,7 +91,7 @@ def test_help_and_validate_import_neither_airflow_nor_sqlalchemy(flinkcdc, argum
 
 
 def test_status_does_not_import_airflow_for_connections_in_variables(flinkcdc):
-    flinkcdc.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    flinkcdc.env["PYTHONPROFILEIMPORTTIME"], flinkcdc.forks = "1", False
 
     done = flinkcdc("status", "shop.yaml")
 

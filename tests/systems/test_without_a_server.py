@@ -8,6 +8,7 @@ import re
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 
 import oracledb
 import pymssql
@@ -49,6 +50,12 @@ CREATED = {
 }
 
 
+@lru_cache(32)
+def parsed(sql, dialect):
+    """A check sends the same long queries again for as long as rows differ."""
+    return sqlglot.parse_one(sql, dialect=dialect)
+
+
 class Server:
     """Stands where the driver connects. It has one empty table, T, and parses whatever it is sent."""
 
@@ -63,7 +70,7 @@ class Server:
 
     def execute(self, sql, params=None):
         if not sql.startswith(("ALTER SESSION", "EXEC sys.")):
-            statement = sqlglot.parse_one(re.sub(r"%s|:\d", "'text'", sql) if params else sql, dialect=self.dialect)
+            statement = parsed(re.sub(r"%s|:\d", "'text'", sql) if params else sql, self.dialect)
             assert not isinstance(statement, exp.Command), sql
             self.queries.append(statement)
         self._rows = iter(self._answer(sql, params or [""]))
@@ -198,9 +205,10 @@ def test_a_check_sends_sql_that_parses_with_short_lists_and_no_tuples(server, ta
         step("token")
 
     assert outcome.result.tables[0].extra == 1001
-    lists = [found for query in server.queries for found in query.find_all(exp.In)]
+    queries = {id(query): query for query in server.queries}.values()
+    lists = [found for query in queries for found in query.find_all(exp.In)]
     assert all(len(found.expressions) <= 1000 and not isinstance(found.this, exp.Tuple) for found in lists)
-    assert not any(group.expressions[0].is_number for query in server.queries for group in query.find_all(exp.Group))
+    assert not any(group.expressions[0].is_number for query in queries for group in query.find_all(exp.Group))
 
 
 def test_the_real_connector_plans_a_mirror_to_elasticsearch(source, flink_cluster):
