@@ -122,8 +122,9 @@ def _backfill_dag(
         ),
         "only_differences": _switch("Only differences", "Compare first, and rewrite only the rows that differ."),
         "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
+        "allow_deletes": _allow_deletes(),
     }
-    about = f"Pause {pipeline.name}, overwrite its target from the source, resume, and check."
+    about = f"Pause {pipeline.name}, overwrite its target from the source, resume, delete extra rows, and check."
     with new_dag("backfill", about, DaysOnRequest(), tables=_table_picker(tables), where=where, **options) as backfill:
         chosen = {field: _field(field) for field in ("tables", "where", *options)}
         (
@@ -168,7 +169,10 @@ def _check_dag(
         "tables": _table_picker([*tables, *(query.name for query in pipeline.checks)]),
         "full": _switch("Full comparison", "Compare every row instead of a sample."),
         "sample": _number("Sample size", "Rows from each table. Leave it empty for the declared tolerance."),
-        "repair": _switch("Repair", "Rewrite the rows that differ, with the stream paused, then check again."),
+        "repair": _switch(
+            "Repair", "Pause the stream, rewrite the rows that differ, delete the extra ones, and check again."
+        ),
+        "allow_deletes": _allow_deletes(),
     }
     with new_dag("check", f"Compare the target of {pipeline.name} with its source.", check_schedule, **form) as check:
         FlinkCdcCheckOperator(
@@ -188,6 +192,11 @@ def _switch(title: str, description: str) -> Param:
 
 def _number(title: str, description: str, default: int | None = None, minimum: int = 1) -> Param:
     return Param(default, type=["null", "integer"], minimum=minimum, title=title, description=description)
+
+
+def _allow_deletes() -> Param:
+    about = "Needed to delete all of a target table, or more than half of one: the most rows that may go."
+    return _number("Allow deletes", about, minimum=0)
 
 
 def _table_picker(names: list[str]) -> Param:

@@ -34,9 +34,12 @@ _VERBS = {
     "stop": ("stop the stream with a savepoint, until the next deploy", 900),
     "savepoint": ("take a savepoint, and leave the stream running", 900),
     "rollback": ("run the previous definition again, from the newest state", 900),
-    "resync": ("start again from empty state, and rebuild the target from the source", 86_400),
+    "resync": ("copy every table again, and delete the target's rows that the source lacks", 86_400),
     "reconcile": ("finish an interrupted operation; bring back a job that should be running", 900),
-    "backfill": ("stop the stream, rewrite tables or a range in batch, resume, and check", 86_400),
+    "backfill": (
+        "stop the stream, rewrite tables or a range, resume, delete the rows that the source lacks, and check",
+        86_400,
+    ),
     "retire": ("stop the stream for good, and free what it holds at the source; the target keeps its rows", 900),
     "check": ("compare the target with the source", 3600),
 }
@@ -108,6 +111,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         if len(dict(options.variables)) < len(options.variables):
             verb.error("--var gives one name twice")
         options.variables = dict(options.variables)
+    if options.verb == "check" and options.allow_deletes and not options.repair:
+        verb.error("--allow-deletes is for a repair, so it needs --repair")
     if options.verb == "check" and sum([options.full, bool(options.sample), bool(options.tolerance)]) > 1:
         verb.error("--sample, --tolerance and --full each say how many rows to compare. Give one of them")
     return options
@@ -154,6 +159,8 @@ def _add_options(name: str, verb: _Parser) -> None:
     if name in ("backfill", "check"):
         add("--where", metavar="SQL", type=_text, help="only the rows that this expression selects")
         add("--max-rows-per-second", metavar="N", type=_integer(1), help="read the source no faster than this")
+    if name in ("backfill", "resync", "check"):
+        add("--allow-deletes", metavar="N", type=_integer(0), help="permit a mass delete of up to N target rows")
     if name == "backfill":
         add("--max-pause", metavar="SECONDS", type=_pause, help="resume the stream at least this often (300)")
         add("--replica", metavar="CONN", dest="replica_conn_id", type=_text, help="read from this replica")
@@ -176,7 +183,9 @@ def _add_options(name: str, verb: _Parser) -> None:
         add("--confidence", metavar="SHARE", type=_share, help="of a sampled pass, such as 0.95 or 95%%")
         add("--seed", metavar="N", type=_integer(0), help="draw the same sample as an earlier check")
         add("--max-lag", metavar="SECONDS", type=_seconds, help="how long to wait for the stream to catch up")
-        add("--repair", action="store_true", help="make the rows that differ equal to the source, and check again")
+        add(
+            "--repair", action="store_true", help="rewrite the rows that differ, delete the extra ones, and check again"
+        )
         add("--show-values", action="store_true", help="show cell values, which are otherwise masked")
         add("--report", metavar="DIR", type=_text, dest="report_dir", help="write Data Docs in a new folder under DIR")
 

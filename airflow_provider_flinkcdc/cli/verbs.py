@@ -37,8 +37,8 @@ def perform(pipeline: Pipeline, options: Namespace, terminal: Terminal) -> Answe
         from airflow_provider_flinkcdc.cli.jars import jars
 
         return jars(pipeline, options, terminal)
-    if getattr(options, "where", None):
-        one_expression(options.where)
+    if getattr(options, "where", None) and pipeline.source_conn_id:
+        one_expression(options.where, AirflowConnections().database(pipeline.source_conn_id).engine)
     if options.verb in ("plan", "check", "backfill"):
         _vet_expectations(pipeline)
     # Only now, so that `--help` and `validate` do not wait for SQLAlchemy.
@@ -92,7 +92,8 @@ class _Verbs:
         return self._run(requests.Rollback(to=self.options.to))
 
     def resync(self) -> Answer:
-        return self._run(requests.Resync(pipeline=self.pipeline, sinks_are_empty=self.options.sinks_are_empty))
+        empty, allowed = self.options.sinks_are_empty, self.options.allow_deletes or 0
+        return self._run(requests.Resync(pipeline=self.pipeline, sinks_are_empty=empty, allow_deletes=allowed))
 
     def reconcile(self) -> Answer:
         return self._run(requests.Reconcile())

@@ -124,7 +124,10 @@ def history(history: History) -> Iterator[Block]:
     )
     yield from table(
         ("check", "checked", "differences"),
-        [(each.verdict, _time(each.checked_at), f"{each.differences:,}") for each in history.checks],
+        [
+            (each.verdict + " of a part" * each.partial, _time(each.checked_at), f"{each.differences:,}")
+            for each in history.checks
+        ],
     )
 
 

@@ -72,6 +72,7 @@ def run_check(
             return database
 
         source = session(pipeline.source_conn_id)
+        source.passwords = lambda conn_id: connections.password(conn_id)
         target = sessions.enter_context(local_copy) if local_copy else session(pipeline.target_conn_id)
         replica_id = pipeline.check_options.replica_conn_id
         replica = session(replica_id) if replica_id and request.full else None
@@ -236,10 +237,12 @@ class _Run:
     def result(self, entries: Sequence[Tally | TableVerdict]) -> CheckResult:
         verdicts = tuple(self._verdict(entry) if isinstance(entry, Tally) else entry for entry in entries)
         tallies = [entry for entry in entries if isinstance(entry, Tally)]
+        declared = len(self._pipeline.tables) + len(self._pipeline.checks)
         result = CheckResult(
             pipeline=self._pipeline.name,
             verdict=worst([table.verdict for table in verdicts]),
             mode="full" if self._request.full else "sample",
+            partial="rows" if self._request.where else "tables" if len(entries) < declared else None,
             seed=self._seed if not self._request.full or any(tally.drawn for tally in tallies) else None,
             basis=self._stream.basis if self._stream else NO_STREAM,
             tables=verdicts,

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 
-from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, key_first, sides
+from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, key_first, selected_sides
 from airflow_provider_flinkcdc.compare.pace import Pace
 from airflow_provider_flinkcdc.compare.pair import Pair
 from airflow_provider_flinkcdc.compare.scan import Scan
 from airflow_provider_flinkcdc.compare.values import Field
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.model.declaration import Comparison
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.verdicts import Key
@@ -31,25 +29,27 @@ class Stretch:
 
 
 def stretches(
-    source: Database, target: Database, table: MirroredTable, where: str | None, after: Key | None, rate: int | None
+    source: Database,
+    target: Database,
+    table: MirroredTable,
+    where: str | None,
+    after: Key | None,
+    rate: int | None,
+    *,
+    keeps_rows: bool = False,
 ) -> Iterator[Stretch]:
     """Ends with one whose `through` is None. Yields nothing if the target has no index to find a row by."""
     pair = _pair(source, target, table, where, Pace(inf, rate))
     if pair.target.index:
-        yield from _by_range(pair, after) if pair.has_integer_key else _by_lookup(pair, after)
+        yield from _by_range(pair, after) if pair.has_integer_key and not keeps_rows else _by_lookup(pair, after)
 
 
 def _pair(source: Database, target: Database, table: MirroredTable, where: str | None, pace: Pace) -> Pair:
     names = key_first(table)
-    origin, copy = sides(source, target, table, names)
-    predicate = None if where is None else one_expression(where)
+    origin, copy = selected_sides(source, target, table, names, where)
     fields = tuple(
         Field(name, source.dialect.kind(ours), target.dialect.kind(theirs), None)
         for name, ours, theirs in zip(names, origin.columns, copy.columns, strict=True)
-    )
-    origin, copy = (
-        replace(origin, where=predicate),
-        replace(copy, where=in_target_terms(table, predicate, target.quote)),
     )
     return Pair(table.name, origin, copy, fields, Comparison(), pace, {})
 

@@ -7,8 +7,9 @@ after our commit, so mending cannot undo the stream's work.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 from airflow_provider_flinkcdc.compare.side import Side, as_the_target_should_be, counterpart, facing_sides
 from airflow_provider_flinkcdc.databases.base import Database, Row
@@ -28,12 +29,31 @@ _ROWS_A_REWRITE_LOCKS = 100
 _INEXACT_IN_A_SNAPSHOT = ("float", "year", "date", "time", "datetime", "datetime2", "smalldatetime", "timestamp")
 
 
+@dataclass
+class Allowance:
+    """How many more rows may be deleted. With none, a sweep only counts."""
+
+    left: float = inf
+    withheld: int = 0
+
+    def grants(self, rows: int) -> bool:
+        if rows > self.left:
+            self.withheld += rows
+            return False
+        self.left -= rows
+        return True
+
+
 @dataclass(frozen=True)
 class Swept:
     after: Key | None
     """Where the next step starts; None once the table is finished."""
     looked_up: int = 0
     """Rows that were asked of the source."""
+    passed: int = 0
+    """The target's rows in this step, within `where` or not."""
+    misplaced: tuple[Key, ...] = ()
+    """Rows that match `where` in the target alone, and so were not copied."""
     deleted: int = 0
     rewritten: int = 0
     needs_pause: bool = False
@@ -53,20 +73,22 @@ def sweep_step(
     *,
     rows: int = SWEEP_ROWS,
     replica: Database | None = None,
+    allowance: Allowance | None = None,
 ) -> Swept:
     """One bounded step of a walk over the target's rows that match `where`, deleting those the source lacks.
 
     With a replica, the source is asked only for the keys that the replica lacks.
     """
-    origin, copy = sides(source, target, table, table.key)
-    predicate = None if where is None else in_target_terms(table, one_expression(where), target.quote)
-    return _sweep(origin, copy, predicate, after, rows, replica)
+    origin, copy = selected_sides(source, target, table, table.key, where)
+    return _sweep(origin, copy, after, rows, replica, allowance or Allowance())
 
 
-def query_sweep_step(source: Database, target: Database, sweep: Sweep, after: Key | None) -> Swept:
+def query_sweep_step(
+    source: Database, target: Database, sweep: Sweep, after: Key | None, allowance: Allowance | None = None
+) -> Swept:
     """The same, for a table that should hold the keys that a query gives."""
     origin, copy = query_sides(source, target, sweep)
-    return _sweep(origin, copy, None, after, SWEEP_ROWS, None)
+    return _sweep(origin, copy, after, SWEEP_ROWS, None, allowance or Allowance())
 
 
 def query_sides(source: Database, target: Database, sweep: Sweep) -> tuple[Side, Side]:
@@ -79,31 +101,52 @@ def query_sides(source: Database, target: Database, sweep: Sweep) -> tuple[Side,
 
 
 def _sweep(
-    origin: Side, copy: Side, predicate: str | None, after: Key | None, rows: int, replica: Database | None
+    origin: Side, copy: Side, after: Key | None, rows: int, replica: Database | None, allowance: Allowance
 ) -> Swept:
-    source, target = origin.database, copy.database
     if not copy.index:
         raise Refused(
-            f"{copy.alias} in {target.address} has no unique key over NOT NULL columns"
+            f"{copy.alias} in {copy.database.address} has no unique key over NOT NULL columns"
             f" ({', '.join(column.name for column in copy.key)}), so it cannot be swept. No row was deleted."
             " Add that key."
         )
-    through = copy.step(after, rows)
-    reader = replica or source
-    reader.configure(*reader.dialect.exact_session)
-    if predicate is None and origin.has_integer_key and copy.has_integer_key:
+    through, passed = stride(copy, after, rows)
+    reader = origin.on(replica) if replica else origin
+    reader.database.configure(*reader.dialect.exact_session)
+    if copy.where is None and origin.has_integer_key and copy.has_integer_key:
         held = _key_sum(copy, after, through)
-        if not held[0] or held == _key_sum(replace(origin, database=reader), after, through):
-            return Swept(after=through, looked_up=held[0])
-    keys = [copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), predicate)]
-    doomed = sorted(set(keys) - replace(origin, database=reader).present(keys))
+        if not held[0] or held == _key_sum(reader, after, through):
+            return Swept(after=through, looked_up=held[0], passed=passed)
+    keys = {copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), copy.where)}
+    doomed, misplaced = stale_and_misplaced(reader, keys)
     deleted = 0
-    for start in range(0, len(doomed), _ROWS_A_SWEEP_LOCKS):
-        with target.transaction():
-            locked = copy.present(doomed[start : start + _ROWS_A_SWEEP_LOCKS], tail="FOR UPDATE")
+    if allowance.grants(len(doomed)):
+        deleted = sum(_delete(copy, stale) for stale in locked_and_stale(origin, copy, doomed))
+    return Swept(after=through, looked_up=len(keys), passed=passed, misplaced=misplaced, deleted=deleted)
+
+
+def stride(side: Side, after: Key | None, rows: int) -> tuple[Key | None, int]:
+    """Where the next step ends, and how many rows it has."""
+    if through := side.step(after, rows):
+        return through, rows
+    ((left,),) = side.select("COUNT(*)", side.between(after, None))
+    return None, int(left)
+
+
+def stale_and_misplaced(origin: Side, keys: set[Key]) -> tuple[set[Key], tuple[Key, ...]]:
+    """Of the target's keys: those that the source lacks, and those that it has outside its `where`."""
+    unmatched = keys - origin.present(keys, origin.where)
+    misplaced = unmatched & origin.present(unmatched) if origin.where else set()
+    return unmatched - misplaced, tuple(sorted(misplaced))
+
+
+def locked_and_stale(origin: Side, copy: Side, keys: Collection[Key]) -> Iterator[set[Key]]:
+    """Some of the keys at a time: those that the source still lacks, while a transaction holds their rows."""
+    ordered = sorted(keys)
+    for start in range(0, len(ordered), _ROWS_A_SWEEP_LOCKS):
+        with copy.database.transaction():
+            locked = copy.present(ordered[start : start + _ROWS_A_SWEEP_LOCKS], tail="FOR UPDATE")
             # The target decides which of its rows a source key stands for: `K5` is `k5` only if it ignores case.
-            deleted += _delete(copy, locked - copy.present(origin.present(locked)))
-    return Swept(after=through, looked_up=len(keys), deleted=deleted)
+            yield locked - copy.present(origin.present(locked))
 
 
 def _key_sum(side: Side, after: Key | None, through: Key | None) -> tuple[int, int]:
@@ -123,7 +166,8 @@ def touch_up_step(
     read = {origin.key_of(row): row for row in origin.select(origin.cells, origin.between(after, through))}
     # A row that merely lags is rewritten too, which does no harm.
     wrong = [key for row in copy.lookup(copy.cells, read) if read.get(key := copy.key_of(row), row) != row]
-    return Swept(after=through, looked_up=len(read), rewritten=rewrite(source, target, table, wrong) if wrong else 0)
+    rewritten = rewrite(source, target, table, wrong, Allowance(0)) if wrong else 0
+    return Swept(after=through, looked_up=len(read), rewritten=rewritten)
 
 
 def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
@@ -147,7 +191,9 @@ def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, fou
     raise Refused(f"`{table.target}` in {target.address} cannot be repaired: {fault}. Nothing was changed. {fix}")
 
 
-def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
+def rewrite(
+    source: Database, target: Database, table: MirroredTable, keys: Sequence[Key], allowance: Allowance | None = None
+) -> int:
     """Makes those target rows equal to the source's current ones. Returns how many it wrote or deleted."""
     origin, copy = sides(source, target, table, key_first(table))
     distinct = list(dict.fromkeys(map(tuple, keys)))
@@ -158,6 +204,8 @@ def rewrite(source: Database, target: Database, table: MirroredTable, keys: Sequ
             locked = Counter(map(copy.key_of, copy.lookup(copy.key_cells, batch, tail="FOR UPDATE")))
             rows = {origin.key_of(row): row for row in origin.lookup(origin.cells, {*batch, *locked})}
             doomed = {key for key, copies in locked.items() if key not in rows or copies > 1}
+            if allowance and not allowance.grants(len(doomed)):
+                doomed = set()
             _delete(copy, doomed)
             # A source that ignores case may have answered with rows that we did not ask for.
             kept = copy.present(rows, tail="FOR UPDATE")
@@ -187,6 +235,14 @@ def sides(source: Database, target: Database, table: MirroredTable, names: Seque
     ends = (source, expected, names), (target, described, [*filter(None, theirs)])
     origin, copy = facing_sides(*ends, len(table.key), table.origin_column)
     return origin.reading(query), copy
+
+
+def selected_sides(
+    source: Database, target: Database, table: MirroredTable, names: Sequence[str], where: str | None
+) -> tuple[Side, Side]:
+    origin, copy = sides(source, target, table, names)
+    predicate = None if where is None else one_expression(where, table.engine)
+    return replace(origin, where=predicate), replace(copy, where=in_target_terms(table, predicate, target))
 
 
 def _delete(copy: Side, keys: Collection[Key]) -> int:

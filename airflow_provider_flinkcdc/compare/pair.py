@@ -54,6 +54,8 @@ class Pair:
     """All that the target has, by the source's name for it where there is one."""
     is_query: bool = False
     notes: tuple[str, ...] = ()
+    keeps_rows: bool = False
+    """Rows that only the target has are meant to be there."""
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -65,7 +67,7 @@ class Pair:
         return all(side.has_integer_key for side in self.sides)
 
     def read_from(self, replica: Database) -> Pair:
-        return replace(self, source=replace(self.source, database=replica))
+        return replace(self, source=self.source.on(replica))
 
     def both(self, work: Callable[[Side], T]) -> tuple[T, T]:
         return self.together(partial(work, self.source), partial(work, self.target))
@@ -155,6 +157,8 @@ class Pair:
     def judge(self, sighting: Sighting, tolerated: Callable[[str], None] | None = None) -> Finding | None:
         """None if the two sides agree."""
         source, target = sighting.source, sighting.target
+        if self.keeps_rows and not source:
+            return None
         if len(source) > 1:
             return Finding("different", {}, "the source has more than one row for the key")
         if len(target) > 1:

@@ -14,9 +14,10 @@ from airflow_provider_flinkcdc.compare.side import as_the_target_should_be, coun
 from airflow_provider_flinkcdc.compare.values import Field
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Kind
-from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.databases.predicate import one_expression, require_contained
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.databases.treatments import in_target_terms
+from airflow_provider_flinkcdc.model.connections import Engine
 from airflow_provider_flinkcdc.model.declaration import Comparison, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -40,6 +41,7 @@ class _Subject:
     """None for a query check."""
     ignored: tuple[str, ...] = ()
     """Those of `not_copied` that the declaration does not name."""
+    keeps_rows: bool = False
 
 
 def pairs(
@@ -86,7 +88,10 @@ def _table(
     unnamed = tuple(column.name for column in table.columns if column.name in ignored and column.name not in table.key)
     not_copied, options = (*table.excluded, *unnamed), pipeline.tables[index].check
     expected, query = as_the_target_should_be(source, table)
-    return _Subject(table.name, expected, copy, table.key, not_copied, options, locate, (query, None), table, unnamed)
+    subject = _Subject(
+        table.name, expected, copy, table.key, not_copied, options, locate, (query, None), table, unnamed
+    )
+    return replace(subject, keeps_rows=pipeline.existing_rows == "keep")
 
 
 def _query(pipeline: MirrorPipeline, index: int, source: Database, target: Database) -> _Subject:
@@ -120,15 +125,19 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
     theirs = {name: counterpart(new, subject.target.column_names) for name, new in written.items()}
     if absent := [written[name] for name in names if theirs[name] is None]:
         summary = f"The target has no column {_listed(absent)}. Add it, or name it in `exclude_columns`."
+        if mirrored:
+            summary += " If it is new or renamed at the source, a deploy with `on_new_column: add` copies it."
         return TableVerdict(table=subject.name, verdict="fail", summary=summary)
     target_columns = {name: subject.target.column(other) for name, other in theirs.items() if other}
     target_only = [column for column in subject.target.columns if column.name not in (*theirs.values(), origin_column)]
-    predicate = _predicate(subject, where)
+    predicate = _predicate(subject, where, source.address.engine)
     their_names = [target_columns[name].name for name in names]
     ends = (source, subject.source, names), (target, subject.target, their_names)
     sides = [*facing_sides(*ends, len(subject.key), origin_column, where=predicate, pace=pace)]
     if mirrored:
-        sides[1] = replace(sides[1], where=in_target_terms(mirrored, predicate, target.quote))
+        sides[1] = replace(sides[1], where=in_target_terms(mirrored, predicate, target))
+    elif predicate:
+        require_contained(predicate, target.address.engine)
     fields = tuple(
         Field(
             name,
@@ -161,14 +170,15 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
         target_columns={column.name: column for column in target_only} | target_columns,
         is_query=mirrored is None,
         notes=tuple(notes),
+        keeps_rows=subject.keeps_rows,
     )
 
 
-def _predicate(subject: _Subject, requested: str | None) -> str | None:
-    parts = [] if requested is None else [one_expression(requested)]
+def _predicate(subject: _Subject, requested: str | None, engine: Engine) -> str | None:
+    parts = [] if requested is None else [one_expression(requested, engine)]
     if subject.options.where is not None:
         try:
-            parts.insert(0, one_expression(subject.options.where))
+            parts.insert(0, one_expression(subject.options.where, engine))
         except DeclarationError as error:
             raise DeclarationError(f"{subject.locate('where')}: {error}") from None
     return " AND ".join(parts) or None
@@ -214,6 +224,8 @@ def _vet_types(subject: _Subject, fields: Sequence[Field]) -> None:
 def _notes(subject: _Subject, fields: Sequence[Field], predicate: str | None) -> Iterator[str]:
     if predicate:
         yield f"Only rows where {predicate} were compared."
+    if subject.keeps_rows:
+        yield "Rows that only the target has were not counted, since `existing_rows` is `keep`."
     left_out = dict.fromkeys((*subject.not_copied, *subject.options.exclude_columns))
     if excluded := [name for name in left_out if name not in subject.ignored]:
         yield f"Not compared, being excluded: {_listed(excluded)}."

@@ -57,7 +57,7 @@ def _draw_integers(pair: Pair, size: int, seed: int) -> Sample | None:
         keys: list[Key] = [(str(value),) for value in values if value not in tried]
         tried.update(values)
         source, target = pair.both(partial(_in_scope, keys=keys))
-        hits += [key for key in keys if key in source or key in target]
+        hits += [key for key in keys if key in source or (key in target and not pair.keeps_rows)]
         pair.pace.rest(len(keys), started)
     return Sample(hits[:size], size)
 
@@ -86,8 +86,8 @@ def _draw_by_scan(pair: Pair, size: int, seed: int, on_progress: Callable[[int, 
         done += rows or 0
         on_progress(done, None)
     source, target = (sorted(kept, reverse=True) for kept in lowest.values())
-    keys = [*dict.fromkeys(key for _, key in source[:size] + target[:size])]
-    whole = max(len(source), len(target)) <= size
+    keys = [*dict.fromkeys(key for _, key in source[:size] + target[: 0 if pair.keeps_rows else size])]
+    whole = max(len(source), 0 if pair.keeps_rows else len(target)) <= size
     return Sample(keys, min(size, len(source)), (len(source), len(target)) if whole else None)
 
 

@@ -79,6 +79,10 @@ class Side:
         """From this query, if there is one, in place of its table."""
         return self if query is None else replace(self, alias="q", query=query)
 
+    def on(self, replica: Database) -> Side:
+        replica.keep_secret(self.database.secret)
+        return replace(self, database=replica)
+
     def key_of(self, row: Sequence[Cell]) -> Key:
         """Of a row that starts with the key's cells."""
         if self.key_kinds == (Kind.INTEGER,) and isinstance(first := row[0], str):

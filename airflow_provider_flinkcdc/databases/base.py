@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
@@ -25,11 +25,14 @@ class Database(ABC):
     """
 
     dialect: Dialect
+    passwords: Callable[[str], str]
+    """By connection id. Whoever opens a source sets it, for the key of its hashed columns."""
 
     def __init__(self, address: DatabaseAddress) -> None:
         self.address = address
         self._connection: Any = None
         self._settings: list[str] = []
+        self.secret = b""
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -103,6 +106,24 @@ class Database(ABC):
                 self.execute(statement)
                 self._settings.append(statement)
 
+    def keep_secret(self, secret: bytes) -> bool:
+        """For the dialect's `secret_part`, also after the session is reopened. Returns whether it is a new one."""
+        if secret == self.secret:
+            return False
+        self.secret = secret
+        if secret and self._connection is not None:
+            self._send_secret()
+        return True
+
+    def _send_secret(self) -> None:
+        """A server may log statements, but not its answers. So it draws a pad, and gets the secret under that."""
+        pad = bytes(len(self.secret))
+        if drawing := self.dialect.draw_pad(len(pad)):
+            for statement in drawing[:-1]:
+                self.execute(statement)
+            pad = bytes.fromhex(self.rows(drawing[-1])[0][0])
+        self.execute(self.dialect.store_secret(bytes(a ^ b for a, b in zip(self.secret, pad, strict=True))))
+
     @contextmanager
     def cursor(self, *options: Any) -> Iterator[Any]:
         try:
@@ -111,6 +132,8 @@ class Database(ABC):
                 with self._connection.cursor() as cursor:
                     for statement in self._settings:
                         cursor.execute(statement)
+                if self.secret:
+                    self._send_secret()
             with self._connection.cursor(*options) as cursor:
                 yield cursor
         except Exception as error:

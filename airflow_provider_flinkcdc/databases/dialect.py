@@ -78,8 +78,31 @@ class Dialect(ABC):
         """A text cell as UTF-8 bytes. It finds the rows that `can_name` cannot, though without an index."""
 
     def sha256(self, data: str) -> str:
-        """Of bytes, as lower-case hexadecimal."""
-        return f"SHA2({data}, 256)"
+        """Bytes to bytes. Only a source needs it, and the methods down to `secret_part`."""
+        raise NotImplementedError
+
+    def hex(self, data: str) -> str:
+        """Bytes as text in lower case."""
+        raise NotImplementedError
+
+    def concatenated(self, first: str, second: str) -> str:
+        """Of bytes. NULL if the second is."""
+        raise NotImplementedError
+
+    def draw_pad(self, size: int) -> tuple[str, ...]:
+        """Statements after which the session holds random bytes. The last gives them in hexadecimal."""
+        return ()
+
+    def store_secret(self, padded: bytes) -> str:
+        """A statement after which the session holds these bytes, XORed with the pad if there is one."""
+        raise NotImplementedError
+
+    def secret_part(self, start: int, length: int) -> str:
+        """Counted from 1."""
+        raise NotImplementedError
+
+    def select(self, expression: str) -> str:
+        return f"SELECT {expression}"
 
     @abstractmethod
     def binary(self, value: bytes) -> str: ...

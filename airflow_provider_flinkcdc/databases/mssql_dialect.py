@@ -95,7 +95,19 @@ class SqlServerDialect(Dialect):
         return f"CAST({_utf8(cell)} AS VARBINARY(MAX))"
 
     def sha256(self, data: str) -> str:
-        return f"LOWER(CONVERT(VARCHAR(64), HASHBYTES('SHA2_256', {data}), 2))"
+        return f"HASHBYTES('SHA2_256', {data})"
+
+    def hex(self, data: str) -> str:
+        return f"LOWER(CONVERT(VARCHAR(64), {data}, 2))"
+
+    def concatenated(self, first: str, second: str) -> str:
+        return f"({first} + {second})"
+
+    def store_secret(self, padded: bytes) -> str:
+        return f"EXEC sp_set_session_context N'flinkcdc_secret', {self.binary(padded)}"
+
+    def secret_part(self, start: int, length: int) -> str:
+        return f"SUBSTRING(CAST(SESSION_CONTEXT(N'flinkcdc_secret') AS VARBINARY(8000)), {start}, {length})"
 
     def binary(self, value: bytes) -> str:
         return f"0x{value.hex()}"

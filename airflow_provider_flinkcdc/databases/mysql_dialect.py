@@ -110,6 +110,24 @@ class MySqlDialect(Dialect):
     def spelled(self, cell: str) -> str:
         return f"CAST(CONVERT({cell} USING utf8mb4) AS BINARY)"
 
+    def sha256(self, data: str) -> str:
+        return f"UNHEX(SHA2({data}, 256))"
+
+    def hex(self, data: str) -> str:
+        return f"LOWER(HEX({data}))"
+
+    def concatenated(self, first: str, second: str) -> str:
+        return f"CONCAT({first}, {second})"
+
+    def draw_pad(self, size: int) -> tuple[str, ...]:
+        return f"SET @flinkcdc_secret = RANDOM_BYTES({size})", "SELECT HEX(@flinkcdc_secret)"
+
+    def store_secret(self, padded: bytes) -> str:
+        return f"SET @flinkcdc_secret = @flinkcdc_secret ^ {self.binary(padded)}"
+
+    def secret_part(self, start: int, length: int) -> str:
+        return f"SUBSTR(@flinkcdc_secret, {start}, {length})"
+
     def binary(self, value: bytes) -> str:
         return f"X'{value.hex()}'"
 

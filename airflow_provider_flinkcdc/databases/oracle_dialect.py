@@ -104,7 +104,22 @@ class OracleDialect(Dialect):
         return f"UTL_I18N.STRING_TO_RAW({cell}, 'AL32UTF8')"
 
     def sha256(self, data: str) -> str:
-        return f"CASE WHEN {data} IS NOT NULL THEN LOWER(RAWTOHEX(STANDARD_HASH({data}, 'SHA256'))) END"
+        return f"CASE WHEN {data} IS NOT NULL THEN STANDARD_HASH({data}, 'SHA256') END"
+
+    def hex(self, data: str) -> str:
+        return f"LOWER(RAWTOHEX({data}))"
+
+    def concatenated(self, first: str, second: str) -> str:
+        return f"CASE WHEN {second} IS NOT NULL THEN UTL_RAW.CONCAT({first}, {second}) END"
+
+    def store_secret(self, padded: bytes) -> str:
+        return f"CALL DBMS_SESSION.SET_CONTEXT('CLIENTCONTEXT', 'flinkcdc_secret', '{padded.hex()}')"
+
+    def secret_part(self, start: int, length: int) -> str:
+        return f"HEXTORAW(SUBSTR(SYS_CONTEXT('CLIENTCONTEXT', 'flinkcdc_secret'), {2 * start - 1}, {2 * length}))"
+
+    def select(self, expression: str) -> str:
+        return f"SELECT {expression} FROM dual"
 
     def binary(self, value: bytes) -> str:
         return f"HEXTORAW('{value.hex()}')"

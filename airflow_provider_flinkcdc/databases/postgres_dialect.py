@@ -26,6 +26,7 @@ _KINDS = {
     "jsonb": Kind.JSON,
     "bytea": Kind.BYTES,
 }
+_SECRET = "flinkcdc.secret"
 _PLAIN_TEXTS = ("text", "varchar", "citext", "name", "enum")
 _LABEL = re.compile(r"'((?:[^']|'')*)'")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
@@ -85,7 +86,26 @@ class PostgresDialect(Dialect):
         return f"convert_to({cell}, 'UTF8')"
 
     def sha256(self, data: str) -> str:
-        return f"encode(sha256({data}), 'hex')"
+        return f"sha256({data})"
+
+    def hex(self, data: str) -> str:
+        return f"encode({data}, 'hex')"
+
+    def concatenated(self, first: str, second: str) -> str:
+        return f"({first} || {second})"
+
+    def draw_pad(self, size: int) -> tuple[str, ...]:
+        # Some bits of a UUID are fixed.
+        drawn = f"left(string_agg(md5(gen_random_uuid()::text || gen_random_uuid()), ''), {2 * size})"
+        return (f"SELECT set_config('{_SECRET}', {drawn}, false) FROM generate_series(0, {size // 16})",)
+
+    def store_secret(self, padded: bytes) -> str:
+        bits = f"('x' || current_setting('{_SECRET}'))::bit({8 * len(padded)}) # X'{padded.hex()}'"
+        # The first four bytes are the length.
+        return f"SELECT set_config('{_SECRET}', encode(substr(varbit_send({bits}), 5), 'hex'), false) IS NULL"
+
+    def secret_part(self, start: int, length: int) -> str:
+        return f"(SELECT substr(decode(current_setting('{_SECRET}'), 'hex'), {start}, {length}))"
 
     def binary(self, value: bytes) -> str:
         return f"decode('{value.hex()}', 'hex')"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.hashing import current_key
 from airflow_provider_flinkcdc.databases.treatments import treatment_problems
 from airflow_provider_flinkcdc.model.declaration import COLUMN_LISTS, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import did_you_mean
@@ -37,6 +38,7 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
         if name not in table.column_names
     ]
     key = declared.key or table.primary_key
+    key_id = pipeline.hash_key_conn_id if declared.hash_columns else None
     mirrored = MirroredTable(
         source=table,
         target=declared.target_name,
@@ -48,6 +50,7 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
         # Sorted, so that reordering the declaration changes nothing.
         renamed=tuple(sorted(declared.rename_columns.items())),
         hashed=tuple(sorted(declared.hash_columns)),
+        hash_key=current_key(key_id, source.passwords) if key_id else None,
         masked=tuple(sorted(declared.mask_columns.items())),
     )
     return (

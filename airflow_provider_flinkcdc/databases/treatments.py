@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.hashing import hash_sql
+from airflow_provider_flinkcdc.databases.predicate import ColumnUse, columns_in, require_contained
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -13,8 +15,6 @@ from airflow_provider_flinkcdc.model.schema import Column
 
 # Flink and the source spell each value of these alike, so both arrive at the same hash.
 _HASHABLE = re.compile(r"n?(var)?char2?|bpchar|citext|(tiny|medium|long|n)?text|(tiny|small|medium|big)?int[248]?|uuid")
-# A string, a quoted name, or a word that calls no function.
-_TERM = re.compile(r"""'[^']*'|"((?:[^"]|"")*)"|`((?:[^`]|``)*)`|\b(\w+)\b(?!\s*\()""")
 
 
 def treatment_problems(place: str, table: MirroredTable) -> list[Problem]:
@@ -50,7 +50,7 @@ def disguised_query(source: Database, table: MirroredTable) -> str | None:
         name = dialect.quote(column.name)
         match table.disguise_of(column.name):
             case "hash":
-                return f"{dialect.sha256(dialect.spelled(dialect.cell(column)))} AS {name}"
+                return f"{hash_sql(source, table.hash_key, dialect.spelled(dialect.cell(column)))} AS {name}"
             case "mask":
                 mask = dialect.literal(table.written(column), dict(table.masked)[column.name])
                 return f"CASE WHEN {name} IS NOT NULL THEN {mask} END AS {name}"
@@ -61,19 +61,40 @@ def disguised_query(source: Database, table: MirroredTable) -> str | None:
     return f"SELECT {', '.join(map(selected, table.source.columns))} FROM {source.relation(table.name)}"
 
 
-def in_target_terms(table: MirroredTable, where: str | None, quote: Callable[[str], str] = str) -> str | None:
-    """A condition on the source's columns, as one on the target's."""
-    columns = {column.name.casefold(): column.name for column in table.columns}
-
-    def translated(term: re.Match[str]) -> str:
-        in_double_quotes, in_backticks, word = term.groups()
-        if in_double_quotes and table.engine == "mysql":
-            return term[0]
-        name = columns.get((word or in_backticks or in_double_quotes or "").casefold())
+def in_target_terms(table: MirroredTable, where: str | None, target: Database | None = None) -> str | None:
+    """A condition on the source's columns, as one on the target's. Without a `target`, no name is quoted."""
+    if not where:
+        return None
+    quote, parts, done = target.quote if target else str, [], 0
+    for use in columns_in(where, table.engine):
+        name = _column_meant(table, use)
         if name and table.disguise_of(name):
             raise DeclarationError(
                 f"`where` names `{name}`, whose values the target of `{table.name}` does not have. Select by another."
             )
-        return quote(table.target_name_of(name)) if name and table.target_name_of(name) != name else term[0]
+        # The target may quote otherwise, and MySQL would take "a" for a string.
+        if name and (table.target_name_of(name) != name or use.is_quoted or use.table):
+            qualifier = f"{quote(table.target)}." if use.table else ""
+            parts += [where[done : use.span.start], qualifier, quote(table.target_name_of(name))]
+            done = use.span.stop
+    translated = "".join([*parts, where[done:]])
+    if target:
+        require_contained(translated, target.address.engine)
+    return translated
 
-    return where and _TERM.sub(translated, where)
+
+def _column_meant(table: MirroredTable, use: ColumnUse) -> str | None:
+    """None for another table's."""
+    names = [column.name for column in table.columns]
+    name = use.name if use.name in names else next((n for n in names if n.casefold() == use.name.casefold()), None)
+    own = table.name.casefold()
+    if name is None or use.table.casefold() not in ("", own):
+        return None
+    if use.table or all(other.casefold() == own for other in use.candidates):
+        return name
+    if table.disguise_of(name) or table.target_name_of(name) != name:
+        raise DeclarationError(
+            f"`where` names `{use.name}` in a subquery, where it could be another table's column or `{table.name}`'s,"
+            " which is not the same in the target. Write its table before it."
+        )
+    return None

@@ -10,8 +10,6 @@ from typing import Any, ClassVar
 from airflow_provider_flinkcdc.compare import mend
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.local_copy import HANDLE, LocalCopy
-from airflow_provider_flinkcdc.databases.predicate import one_expression
-from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.jobs.sql_target import select_nothing_written
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
@@ -73,23 +71,26 @@ class CopiedTarget(Target):
         """Nothing here locks a row, so a delete beside the stream could land after the row has come back."""
         known = self._swept.pop(table, None)
         copy = known or self.local_copy([table])
-        origin, side = mend.sides(source, copy, table, table.key)
+        origin, side = mend.selected_sides(source, copy, table, table.key, where)
         if known is None or (after is None and options.stream_runs):
             copy.refresh()
         self._swept[table] = copy
-        through = side.step(after, options.rows)
-        predicate = in_target_terms(table, where and one_expression(where), copy.quote)
-        rows = side.select(f"{side.key_cells}, {HANDLE}", side.between(after, through), predicate)
+        through, passed = mend.stride(side, after, options.rows)
+        rows = side.select(f"{side.key_cells}, {HANDLE}", side.between(after, through), side.where)
         handles = {row[-1]: side.key_of(row) for row in rows}
-        present = origin.present(set(handles.values()))
-        doomed = [handle for handle, key in handles.items() if key not in present]
+        stale, misplaced = mend.stale_and_misplaced(origin, set(handles.values()))
+        doomed = [handle for handle, key in handles.items() if key in stale]
+        if not options.allowance.grants(len(doomed)):
+            doomed = []
         if doomed and options.stream_runs:
             return mend.Swept(after=after, needs_pause=True)
         if doomed:
             self.delete(table.as_written, doomed)
         if through is None:
             self._swept.pop(table).discard()
-        return mend.Swept(after=through, looked_up=len(handles), deleted=len(doomed))
+        return mend.Swept(
+            after=through, looked_up=len(handles), passed=passed, misplaced=misplaced, deleted=len(doomed)
+        )
 
 
 def _described(table: MirroredTable) -> Table:

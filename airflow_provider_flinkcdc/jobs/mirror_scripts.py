@@ -48,7 +48,9 @@ _BATCH = {
 }
 
 
-def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, first_server_id: int) -> Script:
+def stream_script(
+    mirror: Mirror, source: DatabaseAddress, target: DatabaseAddress, first_server_id: int, hash_key: str = ""
+) -> Script:
     reading, feeds = source_for(source).changes(mirror, source, first_server_id, target.engine)
     writer = open_target(target)
     routes = [*mirror.by_target.values(), *([[marker_route(mirror)]] if mirror.heartbeat else [])]
@@ -57,7 +59,7 @@ def stream_script(mirror: Mirror, source: DatabaseAddress, target: DatabaseAddre
         for shards in routes
     ]
     config = {**_EXACT_SQL, **_STATE_SHAPE, **default_config(mirror), **pinned_config(mirror)}
-    return _script(config, [reading, *sinks], (source.password, *writer.secrets))
+    return _script(config, [reading, *sinks], (source.password, *writer.secrets), hash_key)
 
 
 def batch_script(
@@ -67,6 +69,7 @@ def batch_script(
     pieces: Sequence[Piece],
     rows_per_second: float | None = None,
     where: str | None = None,
+    hash_key: str = "",
 ) -> Script:
     """Upserts all the pieces at once, in one slot. Each has two connections, and an equal share of the rate."""
     seconds_per_row = len(pieces) / rows_per_second if rows_per_second else 0
@@ -81,7 +84,7 @@ def batch_script(
     config = {**_BATCH, "pipeline.name": f"{mirror.name}-backfill"}
     # Only a target that overwrites heeds the condition, and it is given one table at a time.
     sinks = writer.batch_sinks(copies, in_target_terms(mirror.table(pieces[0].table), where))
-    return _script(config, [*readers, *sinks], (source.password, *writer.secrets))
+    return _script(config, [*readers, *sinks], (source.password, *writer.secrets), hash_key)
 
 
 def _as_written(table: MirroredTable, feed: Feed) -> Feed:
@@ -95,7 +98,8 @@ def _disguised(table: MirroredTable, name: str, value: Carried) -> Carried:
         case "hash":
             text = f"CAST({value.sql} AS STRING)"
             padded = portable_columns(table)[name].kind == "char"
-            return Carried(f"CAST(SHA256({f'RTRIM({text})' if padded else text}) AS STRING)")
+            function = "FLINKCDC_HMAC" if table.hash_key else "SHA256"
+            return Carried(f"CAST({function}({f'RTRIM({text})' if padded else text}) AS STRING)")
         case "mask":
             return Carried(f"CASE WHEN ({value.sql}) IS NOT NULL THEN {_text(dict(table.masked)[name])} END")
     return value
@@ -105,10 +109,11 @@ def _text(text: str) -> str:
     return f"CAST({literal(text)} AS STRING)"
 
 
-def _script(config: Mapping[str, str], parts: Sequence[Part], secrets: tuple[str, ...]) -> Script:
+def _script(config: Mapping[str, str], parts: Sequence[Part], secrets: tuple[str, ...], hash_key: str) -> Script:
     return Script(
         config={**config, **{key: value for part in parts for key, value in part.config.items()}},
         setup=tuple(dict.fromkeys(statement for part in parts for statement in part.setup)),
         inserts=tuple(insert for part in parts for insert in part.inserts),
         secrets=secrets,
+        hash_key=hash_key,
     )

@@ -21,6 +21,9 @@ def preflight(mirror: Mirror, source: Database, target: Target, altered: Sequenc
     problems = [*source_for(source.address).problems(mirror, source), *_shard_problems(mirror)]
     misfits = [problem for table in mirror.tables for problem in _misfits(table, target)]
     problems += misfits or target.problems(mirror, written_tables(mirror), altered)
+    if target.overwrites and mirror.existing_rows == "keep":
+        message = f"A backfill overwrites whole tables of {target.address.engine}, so `existing_rows` cannot be `keep`."
+        problems.append(Problem(message=message, fix="Set another `target`.", in_declaration=True))
     if source.identity() == target.identity():
         problems += _loop_problems(mirror)
     return sorted(problems, key=lambda problem: problem.warning)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from airflow_provider_flinkcdc.compare import differing, mend
+from airflow_provider_flinkcdc.compare import differing, mend, scrub
 from airflow_provider_flinkcdc.compare.side import counterpart
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.treatments import in_target_terms
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
+from airflow_provider_flinkcdc.ledger.records import Exposure
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, MirroredTable
@@ -51,12 +52,28 @@ class SqlTarget(Target):
     def sweep_step(
         self, source: Database, table: MirroredTable, where: str | None, after: Key | None, options: Sweeping
     ) -> mend.Swept:
-        return mend.sweep_step(source, self.database, table, where, after, rows=options.rows, replica=options.replica)
+        return mend.sweep_step(
+            source,
+            self.database,
+            table,
+            where,
+            after,
+            rows=options.rows,
+            replica=options.replica,
+            allowance=options.allowance,
+        )
 
     def stretches(
-        self, source: Database, table: MirroredTable, where: str | None, after: Key | None, rate: int | None
+        self,
+        source: Database,
+        table: MirroredTable,
+        where: str | None,
+        after: Key | None,
+        rate: int | None,
+        *,
+        keeps_rows: bool,
     ) -> Iterator[differing.Stretch]:
-        return differing.stretches(source, self.database, table, where, after, rate)
+        return differing.stretches(source, self.database, table, where, after, rate, keeps_rows=keeps_rows)
 
     def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> mend.Swept:
         return mend.touch_up_step(source, self.database, table, after, rows=rows)
@@ -64,17 +81,25 @@ class SqlTarget(Target):
     def vet_repair(self, source: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
         mend.vet_repair(source, self.database, pipeline, found)
 
-    def rewrite(self, source: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
-        return mend.rewrite(source, self.database, table, keys)
+    def rewrite(self, source: Database, table: MirroredTable, keys: Sequence[Key], allowance: mend.Allowance) -> int:
+        return mend.rewrite(source, self.database, table, keys, allowance)
+
+    def scrub_step(self, source: Database, exposure: Exposure, writers: list[MirroredTable]) -> Key | None:
+        column, after = exposure.column, exposure.through
+        if not exposure.is_written:
+            return scrub.scrub_unwritten_rows(self.database, exposure.target, column, writers, after)
+        table = next(writer for writer in writers if writer.name == exposure.table)
+        return scrub.scrub_stale_rows(source, self.database, table, column, after)
 
 
-def select_nothing(database: Database, name: str, table: MirroredTable, where: str | None) -> None:
-    """Has the server judge the columns and the condition."""
+def select_nothing(database: Database, name: str, table: MirroredTable, predicate: str | None) -> None:
+    """Has the server judge the columns, and a condition that has been vetted."""
     live = database.describe(name) or table.source
     columns = ", ".join(database.quote(counterpart(c.name, live.column_names) or c.name) for c in table.columns)
-    condition = "" if where is None else f"{one_expression(where)} AND "
+    condition = "" if predicate is None else f"{predicate} AND "
     database.rows(f"SELECT {columns} FROM {database.relation(name)} WHERE {condition}1 = 0")
 
 
 def select_nothing_written(target: Database, table: MirroredTable, where: str | None) -> None:
-    select_nothing(target, table.target, table.as_written, in_target_terms(table, where, target.quote))
+    predicate = in_target_terms(table, where and one_expression(where, table.engine), target)
+    select_nothing(target, table.target, table.as_written, predicate)

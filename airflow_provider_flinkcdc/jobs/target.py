@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from airflow_provider_flinkcdc.compare.differing import Stretch
-from airflow_provider_flinkcdc.compare.mend import Swept
+from airflow_provider_flinkcdc.compare.mend import Allowance, Swept
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.credentials import secrets_of
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part
+from airflow_provider_flinkcdc.ledger.records import Exposure
+from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
@@ -38,6 +40,7 @@ class Sweeping:
     replica: Database
     """The source itself, if there is none."""
     stream_runs: bool
+    allowance: Allowance
 
 
 class Target(ABC):
@@ -49,7 +52,7 @@ class Target(ABC):
     has_state: ClassVar[bool] = False
     """Its sinks keep state, which would go to the wrong one if the list of tables changed."""
     rewrites_rows: ClassVar[bool] = False
-    """It has `stretches`, `touch_up_step`, `vet_repair` and `rewrite`."""
+    """It has `stretches`, `touch_up_step`, `vet_repair`, `rewrite` and `scrub_step`."""
     overwrites: ClassVar[bool] = False
     """A batch job replaces a table or a partition whole, so it is never swept."""
     shows_rows_at_checkpoints: ClassVar[bool] = False
@@ -120,7 +123,14 @@ class Target(ABC):
         """One bounded step of a walk that deletes the rows which the source lacks."""
 
     def stretches(
-        self, source: Database, table: MirroredTable, where: str | None, after: Key | None, rate: int | None
+        self,
+        source: Database,
+        table: MirroredTable,
+        where: str | None,
+        after: Key | None,
+        rate: int | None,
+        *,
+        keeps_rows: bool,
     ) -> Iterator[Stretch]:
         """A walk that finds the rows which differ. It yields nothing if they could not be rewritten one by one."""
         return iter(())
@@ -133,12 +143,19 @@ class Target(ABC):
         """Raises `Refused` if a repair could reach other rows than those found wrong."""
         raise self._cannot_rewrite(found.table)
 
-    def rewrite(self, source: Database, table: MirroredTable, keys: Sequence[Key]) -> int:
-        """With the stream stopped, makes those rows equal to the source's. Returns how many it wrote or deleted."""
+    def rewrite(self, source: Database, table: MirroredTable, keys: Sequence[Key], allowance: Allowance) -> int:
+        """Makes those rows equal to the source's. Returns how many it wrote or deleted."""
         raise self._cannot_rewrite(table.name)
+
+    def scrub_step(self, source: Database, exposure: Exposure, writers: list[MirroredTable]) -> Key | None:
+        """One bounded step of a walk that overwrites original values. Returns where the next starts, if there is one.
+
+        A target that cannot do it has been deleted before the deploy.
+        """
+        return None
 
     def _cannot_rewrite(self, table: str) -> Refused:
         return Refused(
             f"Only Flink writes rows to {self.address.engine}, so a repair cannot. Nothing was changed."
-            f" Run `flinkcdc backfill --table {table}`."
+            f" {advice.backfill(f'--table {table}')}"
         )

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Connection, Row, Table, false, func, or_, select, true
 
-from airflow_provider_flinkcdc.ledger.journal import summary_of
+from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, summary_of
 from airflow_provider_flinkcdc.ledger.ledger import operation_record
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineState, Revision
 from airflow_provider_flinkcdc.ledger.store import Store
@@ -61,12 +61,18 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
     def chosen(name: ColumnElement[str]) -> ColumnElement[bool]:
         return true() if only is None else name == only
 
-    def newest(table: Table, *columns: Any) -> dict[str, Row[Any]]:
+    def newest(table: Table, *columns: Any, only_if: tuple[ColumnElement[bool], ...] = ()) -> dict[str, Row[Any]]:
         if connection.dialect.name == "mysql":
             # Only for GROUP BY does MySQL skip through the index, and only for a subquery do the others.
-            ids = select(func.max(table.c.id).label("id")).where(chosen(table.c.pipeline)).group_by(table.c.pipeline)
+            ids = (
+                select(func.max(table.c.id).label("id"))
+                .where(chosen(table.c.pipeline), *only_if)
+                .group_by(table.c.pipeline)
+            )
         else:
-            last = select(func.max(table.c.id)).where(table.c.pipeline == pipelines.c.name).correlate(pipelines)
+            last = (
+                select(func.max(table.c.id)).where(table.c.pipeline == pipelines.c.name, *only_if).correlate(pipelines)
+            )
             ids = select(last.scalar_subquery().label("id")).select_from(pipelines).where(chosen(pipelines.c.name))
         picked = ids.subquery()
         query = select(table.c.pipeline, *columns).join_from(picked, table, table.c.id == picked.c.id)
@@ -75,7 +81,9 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
     with store.transaction() as connection:
         rows = connection.execute(select(pipelines.c.name, pipelines.c.state).where(chosen(pipelines.c.name))).all()
         last_reading = newest(readings, readings.c.taken_at, readings.c.body)
-        last_check = newest(checks, checks.c.checked_at, checks.c.verdict, checks.c.differences)
+        last_check = newest(
+            checks, checks.c.checked_at, checks.c.verdict, checks.c.differences, only_if=(SPEAKS_FOR_THE_PIPELINE,)
+        )
         last_operation = newest(operations, *(column for column in operations.c if column.name != "pipeline"))
         open_alerts = select(alerts).where(alerts.c.cleared_at.is_(None), chosen(alerts.c.pipeline))
         firing = _by_pipeline(connection, open_alerts.order_by(alerts.c.id))

@@ -17,6 +17,9 @@ from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key, TableVerdict
 
 _NEWEST = 50
+_PARTIAL = "~"
+"""Leads the stored verdict of a check that says nothing of the pipeline as a whole."""
+SPEAKS_FOR_THE_PIPELINE = ~checks.c.verdict.startswith(_PARTIAL)
 
 
 class Suspects(Value):
@@ -33,7 +36,10 @@ def moment(seconds: float) -> datetime:
 
 
 def summary_of(row: Row[*tuple[Any, ...]]) -> CheckSummary:
-    return CheckSummary(checked_at=moment(row.checked_at), verdict=row.verdict, differences=row.differences)
+    verdict, partial = row.verdict.removeprefix(_PARTIAL), row.verdict.startswith(_PARTIAL)
+    return CheckSummary(
+        checked_at=moment(row.checked_at), verdict=verdict, differences=row.differences, partial=partial
+    )
 
 
 class Journal:
@@ -43,7 +49,8 @@ class Journal:
 
     def record_check(self, result: CheckResult, by_table: Mapping[str, Suspects]) -> None:
         """Stores a result that holds no cell values, and replaces the suspects of the tables that it covers."""
-        row = {"verdict": result.verdict, "differences": result.differences, "body": result.model_dump_json()}
+        verdict = _PARTIAL * bool(result.partial and result.verdict != "fail") + result.verdict
+        row = {"verdict": verdict, "differences": result.differences, "body": result.model_dump_json()}
         checked = [table.table for table in result.tables]
         with self._store.transaction() as connection:
             # Locks the pipeline's row, so that two checks that end together take turns.
@@ -66,17 +73,28 @@ class Journal:
         rows = self._newest(checks.c.id, [checks.c.checked_at, checks.c.verdict, checks.c.differences], limit)
         return tuple(map(summary_of, rows))
 
+    def last_verdict(self) -> str | None:
+        query = select(checks.c.verdict).where(checks.c.pipeline == self._name, SPEAKS_FOR_THE_PIPELINE)
+        with self._store.transaction() as connection:
+            verdict: str | None = connection.scalar(query.order_by(checks.c.id.desc()).limit(1))
+        return verdict
+
     def standing_verdicts(self, tables: Collection[str]) -> dict[str, TableVerdict]:
-        """Each table's newest pass or failure. A check of other tables, or one without an answer, changes neither."""
-        query = select(checks.c.body).where(checks.c.pipeline == self._name, checks.c.verdict != "inconclusive")
+        """Each table's newest pass or failure. A pass of some of its rows is neither."""
+        telling = (checks.c.verdict == "fail") | (
+            checks.c.verdict.endswith("pass") & ~checks.c.body.contains('"partial":"rows"')
+        )
+        query = select(checks.c.body).where(checks.c.pipeline == self._name, telling)
         standing: dict[str, TableVerdict] = {}
         with self._store.transaction() as connection:
             bodies = connection.scalars(query.order_by(checks.c.id.desc()).limit(_NEWEST)).all()
         for body in bodies:
             if standing.keys() >= set(tables):
                 break
-            for found in CheckResult.model_validate_json(body).tables:
-                if found.table in tables and found.verdict != "inconclusive":
+            result = CheckResult.model_validate_json(body)
+            for found in result.tables:
+                is_telling = found.verdict == "fail" or (found.verdict == "pass" and result.partial != "rows")
+                if found.table in tables and is_telling:
                     standing.setdefault(found.table, found)
         return standing
 

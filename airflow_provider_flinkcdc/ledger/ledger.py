@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, Row, column, func, insert, select, table, update
 from sqlalchemy.exc import IntegrityError
 
+from airflow_provider_flinkcdc.ledger.neighbours import Neighbour, read_neighbours
 from airflow_provider_flinkcdc.ledger.records import (
     Operation,
     OperationRecord,
@@ -18,10 +19,12 @@ from airflow_provider_flinkcdc.ledger.records import (
     PipelineState,
     Revision,
 )
+from airflow_provider_flinkcdc.ledger.schema import VERSION_TABLE
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import operations, pipelines, restore_points, revisions
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, LeaseLost, Refused, Unreachable
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import RestorePoint
 
 LEASE_SECONDS = 10
@@ -84,6 +87,15 @@ class Ledger:
         with self._store.transaction() as connection:
             return (connection.scalar(query) or 0) + 1
 
+    def mirror_revisions(self) -> list[Revision]:
+        """Oldest first, those that never ran too."""
+        found = map(self.revision, range(1, self.next_revision_number()))
+        return [revision for revision in found if isinstance(revision.definition, Mirror)]
+
+    def neighbours(self) -> list[Neighbour]:
+        with self._store.transaction() as connection:
+            return read_neighbours(connection, self.name)
+
     def other_owner(self, job_id: str) -> str | None:
         """Another pipeline that runs this job, or has."""
         query = select(pipelines.c.name).where(~self._mine, pipelines.c.state.contains(job_id, autoescape=True))
@@ -100,12 +112,23 @@ class Ledger:
         return operation_record(row)
 
     def open_operation(
-        self, seen: PipelineRecord, state: PipelineState, operation: Operation, revision: Revision | None = None
+        self,
+        seen: PipelineRecord,
+        state: PipelineState,
+        operation: Operation,
+        revision: Revision | None = None,
+        fits_among: Callable[[list[Neighbour]], bool] | None = None,
     ) -> int | None:
-        """The new operation's id; None if the pipeline has changed since it was `seen`."""
+        """The new operation's id; None if the pipeline has changed since it was `seen`, or no longer `fits_among`."""
         now = self._store.now
         unchanged = (pipelines.c.version == seen.version) & pipelines.c.operation_id.is_(None)
         with self._store.transaction() as connection:
+            if fits_among:
+                # The ledger's one row for all pipelines, so that two which want one table take turns.
+                version = table(VERSION_TABLE, column("version_num"))
+                connection.execute(update(version).values(version_num=version.c.version_num))
+                if not fits_among(read_neighbours(connection, self.name)):
+                    return None
             claim = update(pipelines).where(self._mine, unchanged)
             if not connection.execute(claim.values(version=seen.version + 1, state=state.model_dump_json())).rowcount:
                 return None

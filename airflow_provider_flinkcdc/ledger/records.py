@@ -7,12 +7,14 @@ from typing import Literal
 
 from pydantic import Field
 
+from airflow_provider_flinkcdc.model.advice import RECONCILE
 from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import Kind, RestorePoint
+from airflow_provider_flinkcdc.model.routes import Route
 from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import Key
 
@@ -26,6 +28,11 @@ class Revision(Value):
     changes: tuple[str, ...] = ()
     rollback_to: int | None = None
     """The revision whose definition this one brings back."""
+    own_job_routes: tuple[Route, ...] = ()
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return self.definition.routes if isinstance(self.definition, Mirror) else self.own_job_routes
 
     @property
     def mirror(self) -> Mirror:
@@ -55,6 +62,20 @@ class Bookmark(Value):
     @property
     def rows_done(self) -> int:
         return self.rows_copied + self.rows_compared
+
+
+class Exposure(Value):
+    """A column of the target that holds original values of one that is now hashed or masked."""
+
+    table: str
+    """In the source."""
+    target: str
+    column: str
+    is_written: bool
+    """`table` still writes it, which leaves only the rows that the source lacks."""
+    revision: int | None = None
+    """The one that hides the values. They are overwritten once it runs."""
+    through: Key | None = None
 
 
 class PipelineState(Value):
@@ -109,9 +130,18 @@ class PipelineState(Value):
     inexact_in_a_snapshot: tuple[str, ...] = ()
     """Tables that become inexact whenever they are copied again."""
     inherited: tuple[str, ...] = ()
-    """Tables whose target held rows before the pipeline took it over. Only a backfill or a resync removes those."""
+    """Tables whose target held rows before the pipeline took it over. Those are not deleted unasked."""
     known_targets: tuple[str, ...] = ()
     """Every target table that the pipeline has written to."""
+    exposures: tuple[Exposure, ...] = ()
+    scrubbed: dict[str, int] = Field(default_factory=dict)
+    """By a target's column, the revision up to which the original values that it got are gone."""
+    sweep_refusal: str | None = None
+    """Why the unswept tables were last left as they are."""
+
+    @property
+    def due_exposures(self) -> tuple[Exposure, ...]:
+        return tuple(each for each in self.exposures if each.revision == self.revision)
 
     @property
     def runs_as_found(self) -> bool:
@@ -120,7 +150,12 @@ class PipelineState(Value):
     @property
     def unfinished(self) -> tuple[str, ...]:
         """Tables that are not right until they have been gone over, however far the stream is."""
-        return tuple(dict.fromkeys([*self.unfilled, *self.unswept, *self.inexact]))
+        exposed = (each.table for each in self.due_exposures)
+        return tuple(dict.fromkeys([*self.unfilled, *self.unswept, *self.inexact, *exposed]))
+
+    @property
+    def how_to_finish(self) -> str:
+        return self.sweep_refusal or RECONCILE
 
 
 class Load(Value):
@@ -160,6 +195,26 @@ class KeyRange(Value):
     after: Key | None
     through: Key | None
     rows: int
+    keys: tuple[Key, ...] = ()
+    """If there are any, just these rows: a sweep of the target from `after` to `through` found them misplaced."""
+
+
+class Count(Value):
+    """What a sweep of a table would find."""
+
+    rows: int = 0
+    """All that the target has."""
+    stale: int = 0
+    misplaced: int = 0
+    shared_with: str | None = None
+    """Another pipeline that writes the table."""
+    through: Key | None = None
+    is_complete: bool = False
+    deleted: int = 0
+
+    @property
+    def is_clean(self) -> bool:
+        return self.is_complete and not (self.stale or self.misplaced)
 
 
 class Work(Value):
@@ -186,6 +241,8 @@ class Traits(Value):
     rewrites_rows: bool = True
     overwrites: bool = False
     """A batch job replaces a table or a partition whole, so nothing is sliced or swept."""
+    keeps_rows: bool = False
+    """Rows that the source lacks are never swept."""
     replays: bool = True
     """Going back to older state is harmless."""
     pins_log: bool = False
@@ -248,6 +305,9 @@ class Operation(Value):
     """Why it is working through the state's bookmark."""
     slicing: Slicing | None = None
     keep_savepoints: int = KEEP_SAVEPOINTS
+    allow_deletes: int = 0
+    counts: dict[str, Count] = Field(default_factory=dict)
+    recounted: bool = False
 
     failure: str | None = None
     """Once set, the operation only puts the stream back, and then ends as failed."""

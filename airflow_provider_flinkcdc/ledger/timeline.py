@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from airflow_provider_flinkcdc.ledger.journal import moment, summary_of
+from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, moment, summary_of
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, readings
 from airflow_provider_flinkcdc.ledger.watch_log import reading_of
@@ -43,7 +43,7 @@ class Timeline:
         return None if row is None else reading_of(row)
 
     def verdicts(self, since: float) -> list[CheckSummary]:
-        query = select(checks.c.checked_at, checks.c.verdict, checks.c.differences)
+        query = select(checks.c.checked_at, checks.c.verdict, checks.c.differences).where(SPEAKS_FOR_THE_PIPELINE)
         with self._store.transaction() as connection:
             return [*map(summary_of, connection.execute(query.where(self._checks, checks.c.checked_at >= since)))]
 

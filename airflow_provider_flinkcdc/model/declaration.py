@@ -33,7 +33,7 @@ from airflow_provider_flinkcdc.model.fields import (
     not_empty,
     repeated,
 )
-from airflow_provider_flinkcdc.model.mirror import Format, Layout, OnNewColumn
+from airflow_provider_flinkcdc.model.mirror import ExistingRows, Format, Layout, OnNewColumn
 from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
@@ -166,7 +166,7 @@ class MirrorTable(Declared):
     rename_columns: dict[Identifier, NewColumnName] = Field(default_factory=dict)
     """By its name in the source, a column's name in the target."""
     hash_columns: Columns = ()
-    """The target gets the SHA-256 of each value, in hexadecimal."""
+    """The target gets the HMAC-SHA256 of each value, in hexadecimal. The pipeline names the key."""
     mask_columns: dict[Identifier, Mask] = Field(default_factory=dict)
     """By column, the text that the target gets for every value but NULL."""
     key: Columns = ()
@@ -294,6 +294,10 @@ class MirrorPipeline(BasePipeline):
     tables: Annotated[tuple[MirrorTable, ...], AfterValidator(not_empty)]
     heartbeat: bool = True
     on_new_column: OnNewColumn = "ignore"
+    existing_rows: ExistingRows = "refuse"
+    """What becomes of the rows in a target table that this pipeline did not fill."""
+    hash_key_conn_id: ConnId | None = None
+    """The connection whose password keys `hash_columns`."""
     snapshot_rows_per_second: Count | None = None
     checks: tuple[QueryCheck, ...] = ()
 
@@ -318,6 +322,8 @@ class MirrorPipeline(BasePipeline):
             keep_savepoints: int = ...,
             max_lag: float = ...,
             on_new_column: OnNewColumn = ...,
+            existing_rows: ExistingRows = ...,
+            hash_key_conn_id: str | None = None,
             snapshot_rows_per_second: int | None = None,
             check_options: CheckOptions = ...,
             checks: Sequence[QueryCheck] = (),

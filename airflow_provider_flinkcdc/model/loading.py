@@ -82,7 +82,8 @@ def _read(file: Path) -> Pipeline:
 def _fold_choices(data: dict[str, Any]) -> None:
     """`kind: SQL` is `kind: sql`, as `heartbeat: True` is `heartbeat: true`."""
     tables = data["tables"] if isinstance(data.get("tables"), list) else []
-    for part, key in ((data, "kind"), (data, "on_new_column"), *((table, "format") for table in tables)):
+    choices = ((data, key) for key in ("kind", "on_new_column", "existing_rows"))
+    for part, key in (*choices, *((table, "format") for table in tables)):
         if isinstance(part, dict) and isinstance(part.get(key), str):
             part[key] = part[key].lower()
 

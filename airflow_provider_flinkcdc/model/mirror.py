@@ -7,6 +7,7 @@ from typing import Literal
 
 from airflow_provider_flinkcdc.model.connections import Engine
 from airflow_provider_flinkcdc.model.definition import BaseDefinition
+from airflow_provider_flinkcdc.model.routes import Route, table_id
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.value import Value
 
@@ -14,6 +15,7 @@ MARKER_TABLE = "flinkcdc_heartbeat"
 """In the source and the target: `token CHAR(32)` (the key), `pipeline VARCHAR(100)`, `written_at BIGINT`."""
 
 OnNewColumn = Literal["ignore", "add", "fail"]
+ExistingRows = Literal["refuse", "replace", "keep"]
 Format = Literal["json", "debezium-json"]
 
 _TEXT_LENGTH = 128
@@ -27,6 +29,12 @@ class Layout(Value):
     format: Format | None = None
     partition_by: tuple[str, ...] = ()
     buckets: int | None = None
+
+
+class HashKey(Value):
+    conn_id: str
+    fingerprint: str
+    """Tells whether the connection's password is still that key."""
 
 
 class MirroredTable(Value):
@@ -45,6 +53,8 @@ class MirroredTable(Value):
     renamed: tuple[tuple[str, str], ...] = ()
     """A column's name in the source, and in the target."""
     hashed: tuple[str, ...] = ()
+    hash_key: HashKey | None = None
+    """A revision that hashes without one goes on running, but none is deployed."""
     masked: tuple[tuple[str, str], ...] = ()
     """A column, and the text that stands for its values."""
 
@@ -54,9 +64,16 @@ class MirroredTable(Value):
     def disguise_of(self, column: str) -> Literal["hash", "mask"] | None:
         return "hash" if column in self.hashed else "mask" if column in dict(self.masked) else None
 
-    def treatment_of(self, column: str) -> tuple[str, bool, str | None]:
+    def treatment_of(self, column: str) -> tuple[str, str | None, str | None]:
         """All that decides what the target holds of a column."""
-        return self.target_name_of(column), column in self.hashed, dict(self.masked).get(column)
+        key = (self.hash_key.fingerprint if self.hash_key else "") if column in self.hashed else None
+        return self.target_name_of(column), key, dict(self.masked).get(column)
+
+    def reveals(self, column: str) -> bool:
+        """Whether the target's values tell the source's. A hash without a key does, to whoever tries them all."""
+        disguise = self.disguise_of(column)
+        is_copied = column in self.source.column_names and column not in self.excluded
+        return is_copied and (disguise is None or (disguise == "hash" and self.hash_key is None))
 
     @property
     def as_written(self) -> MirroredTable:
@@ -76,7 +93,8 @@ class MirroredTable(Value):
         name, disguise = self.target_name_of(column.name), self.disguise_of(column.name)
         if disguise is None:
             return column.but(name=name)
-        return _text(name, _HASH_LENGTH if disguise == "hash" else _TEXT_LENGTH, nullable=column.nullable)
+        text = _text(name, _HASH_LENGTH if disguise == "hash" else _TEXT_LENGTH, nullable=column.nullable)
+        return text.but(only_ascii=dict(self.masked).get(column.name, "").isascii())
 
     @property
     def name(self) -> str:
@@ -110,6 +128,8 @@ class Mirror(BaseDefinition):
     """A source table that matches one belongs in `tables`."""
     target_engine: Engine = "mysql"
     on_new_column: OnNewColumn = "ignore"
+    existing_rows: ExistingRows = "refuse"
+    hash_key_conn_id: str | None = None
     snapshot_rows_per_second: int | None = None
     heartbeat: bool = True
     marker_generation: int = 1
@@ -129,6 +149,21 @@ class Mirror(BaseDefinition):
         for table in sorted(self.tables, key=lambda table: table.name):
             grouped.setdefault(table.target, []).append(table)
         return grouped
+
+    @property
+    def hash_key(self) -> HashKey | None:
+        return next((table.hash_key for table in self.tables if table.hash_key), None)
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return tuple(
+            Route(
+                source=table_id(self.source_identity, table.name),
+                target=table_id(self.target_identity, table.target),
+                target_name=table.target,
+            )
+            for table in self.tables
+        )
 
     @property
     def marker_table(self) -> str:

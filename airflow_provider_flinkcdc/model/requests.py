@@ -23,6 +23,8 @@ class Resync(Value):
     pipeline: Pipeline
     sinks_are_empty: bool = False
     """The caller's word that no row would be appended twice."""
+    allow_deletes: int = Field(default=0, ge=0)
+    """Permits a mass delete of up to so many rows."""
 
 
 class Rollback(Value):
@@ -78,6 +80,8 @@ class Backfill(Pacing):
     """Do not go on from where an unfinished backfill of the same rows got to."""
     only_differences: bool = False
     """Compare with the stream running, and pause it only to rewrite the rows that differ."""
+    allow_deletes: int = Field(default=0, ge=0)
+    """Permits a mass delete of up to so many rows."""
 
     @property
     def pacing(self) -> Pacing:
@@ -107,6 +111,8 @@ class Check(Value):
     seed: int | None = None
     max_rows_per_second: int | None = Field(default=None, ge=1)
     repair: bool = False
+    allow_deletes: int = Field(default=0, ge=0)
+    """Permits a mass delete of up to so many rows."""
     show_values: bool = False
     report_dir: str | None = None
     timeout: float = Field(default=3600, gt=0)

@@ -198,6 +198,8 @@ class CheckSummary(Value):
     checked_at: datetime
     verdict: str
     differences: int
+    partial: bool = False
+    """It found nothing wrong in a part of the pipeline, which says nothing of the rest."""
 
 
 class History(Result):

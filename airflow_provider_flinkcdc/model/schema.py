@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from airflow_provider_flinkcdc.model.value import Value
 
 
@@ -22,6 +24,8 @@ class Column(Value):
     generated: bool = False
     has_default: bool = False
     srid: int | None = None
+    only_ascii: bool = Field(default=False, exclude=True)
+    """Of a hash or a mask, which then fits any character set."""
 
 
 class Table(Value):

@@ -56,6 +56,8 @@ class TableVerdict(Value):
 class CheckResult(Result):
     verdict: Verdict
     mode: Literal["sample", "full"]
+    partial: Literal["tables", "rows"] | None = None
+    """What it left out. Such a check speaks for the pipeline only if it fails."""
     seed: int | None = None
     basis: str
     """How lag was told from damage, as a sentence."""

@@ -77,7 +77,7 @@ def plan(
     vertices = cluster.vertices(job.id)
     if isinstance(pipeline, MirrorPipeline):
         planner = Planner(servers, ledger, performer, as_new)
-        planned = planner.plan(pipeline, resync=True, marker_generation=_marker_generation(vertices))
+        planned = planner.plan(pipeline, resync=True, adopted_generation=_marker_generation(vertices))
     else:
         program_planner = ProgramPlanner(servers, ledger, performer, as_new)
         planned = program_planner.plan(program_planner.resolve(pipeline))
@@ -98,7 +98,7 @@ def _misfits(
     definition = planned.definition
     if isinstance(definition, Mirror) and traits_of(definition).pins_log:
         message = "A mirror's replication slot is named by the ledger that deployed it."
-        return [Problem(message=message, fix="Cancel the job, drop its slot, and run `flinkcdc resync`.")]
+        return [Problem(message=message, fix="Cancel the job, drop its slot, declare `existing_rows`, and deploy.")]
     if isinstance(definition, Mirror) or isinstance(definition.job, SqlJob):
         script = performer.stream_script(definition, record.first_server_id)
         return list(_script_misfits(servers, definition, script, vertices))
@@ -148,7 +148,7 @@ def _script_misfits(
     if isinstance(definition, Mirror):
         fix = (
             "A mirror takes over only a job that the same declaration started. Declare the job's own script, with"
-            " `kind: sql`. Or cancel the job and run `flinkcdc resync`, which never empties the target."
+            " `kind: sql`. Or cancel the job, declare `existing_rows`, and deploy."
         )
     for ours, theirs in zip_longest(declared, running, fillvalue="nothing"):
         if ours != theirs:

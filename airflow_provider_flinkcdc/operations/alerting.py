@@ -60,7 +60,10 @@ def about_checks(standing: Iterable[TableVerdict], suspect_tables: Iterable[str]
     for table, summary in failed.items():
         yield "check", f"{table}: {summary}"
     if failed:
-        yield "check", "Run `flinkcdc check --full` to see the rows, and add `--repair` to mend them."
+        yield (
+            "check",
+            "Run `flinkcdc check --full` to see the rows. `--repair` rewrites them, and deletes the extra ones.",
+        )
 
 
 def about_retention(definition: Definition, retention: float, setting: str, needed_for: float) -> Iterator[Finding]:
@@ -98,7 +101,7 @@ def about_operations(
             yield "operation", f"{held} is waiting: {sentence(operation.outage)}"
     elif state.wanted == "running":
         if state.unfinished:
-            yield "operation", f"{', '.join(state.unfinished)} may hold wrong rows. Run `flinkcdc reconcile`."
+            yield "operation", f"{', '.join(state.unfinished)} may hold wrong rows. {state.how_to_finish}"
         is_due = 0 < definition.savepoint_interval < record.now - state.saved_at
         if is_due and newest and newest.operation.failure and newest.operation.kind in ("reconcile", "savepoint"):
             yield "operation", f"A savepoint is overdue. {newest.operation.message}"

@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.databases.patterns import members
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
+from airflow_provider_flinkcdc.model.advice import RECONCILE
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import Mirror
@@ -125,7 +126,7 @@ class CatchUp:
             stale = f"{', '.join(unfinished)} may hold wrong rows"
             if current:
                 return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
-            raise NotCaughtUp(f"{record.name}: {stale}. Run `flinkcdc reconcile`.")
+            raise NotCaughtUp(f"{record.name}: {stale}. {state.how_to_finish}")
         job = self._servers.cluster_of(definition).job(state.job_id or "")
         if job is None or not job.steady:
             return self._explain_unsteady(record, definition, job)
@@ -150,7 +151,7 @@ class CatchUp:
         if late := strays(cluster.jobs(), record.state):
             raise NotCaughtUp(
                 f"{record.name}: job {late[0].id} has run after it was given up, and may have written old values."
-                " Run `flinkcdc reconcile`."
+                f" {RECONCILE}"
             )
         if restarted_while_copying(job, record.state, loaded=record.loaded):
             if self._finish_copy and (current := record.open_operation):

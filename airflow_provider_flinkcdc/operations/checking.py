@@ -6,23 +6,36 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
+from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, Allowance
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
+from airflow_provider_flinkcdc.databases.hashing import current_key
 from airflow_provider_flinkcdc.databases.patterns import members, spelled_out
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
+from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import Count
+from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check, Repair
+from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
+from airflow_provider_flinkcdc.operations import mass_delete
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
-from airflow_provider_flinkcdc.operations.drift import ignored_columns
+from airflow_provider_flinkcdc.operations.lost_columns import excused_columns
+from airflow_provider_flinkcdc.operations.ownership import Claim, owners
 from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.sweeping import counted
+
+_SUSPICIOUS = 4
+"""Once more than one in so many of the target's rows that were compared is extra, a repair counts them all."""
 
 
 class LiveStream:
@@ -64,6 +77,11 @@ class LiveStream:
             raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
         if waiting := [table.name for table in self._tables if not _follows(mirror, table)]:
             raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} as declared. Run `flinkcdc plan`.")
+        key_id, source = self._pipeline.hash_key_conn_id, self._servers.source(self._pipeline.source_conn_id)
+        if any(table.hash_columns for table in self._tables):
+            declared = key_id and current_key(key_id, source.passwords).fingerprint
+            if declared != (mirror.hash_key and mirror.hash_key.fingerprint):
+                raise NotCaughtUp("The stream does not hash with the key that is declared. Run `flinkcdc plan`.")
 
     def disturbed(self) -> bool:
         passed, state = self._passed, self._ledger.read().state
@@ -90,6 +108,8 @@ class Checker:
             raise DeclarationError(f"{declared.locate()}: there is nothing to compare. Declare `checks`.")
         self.ledger.enrol()
         pipeline = declared if isinstance(declared, MirrorPipeline) else declared._as_compared()
+        if isinstance(deployed := self._deployed(), Mirror) and deployed.existing_rows == "keep":
+            pipeline = pipeline.but(existing_rows="keep")
         every_table = EVERY_TABLE in request.tables
         pipeline = spelled_out(pipeline, self.servers.source(pipeline.source_conn_id))
         shards = [(table.name, table.origin_column and table.target_name) for table in pipeline.tables]
@@ -100,7 +120,8 @@ class Checker:
         keys = {name: tuple(found) for name, found in first.confirmed.items() if found and name in tables}
         if not (request.repair and keys):
             return first.result
-        _refuse_large_repair(pipeline, first.result, set(keys))
+        self._vet_deletes(pipeline, first.result, request)
+        _refuse_large_repair(pipeline, first.result, set(keys), request.allow_deletes)
         source, target = self.servers.source(pipeline.source_conn_id), self.servers.target_of(pipeline)
         for found in first.result.tables:
             if found.table in keys:
@@ -108,6 +129,10 @@ class Checker:
         self.run_repair(Repair(pipeline=pipeline, keys=keys))
         # The repaired keys are suspects now, so the second check looks at each of them as well.
         return self._once(pipeline, request, repaired={name: len(found) for name, found in keys.items()}).result
+
+    def _deployed(self) -> Definition | None:
+        revision = self.ledger.read().state.revision
+        return self.ledger.revision(revision).definition if revision else None
 
     def _once(self, pipeline: MirrorPipeline, request: Check, repaired: dict[str, int] | None = None) -> CheckOutcome:
         record = self.ledger.read()
@@ -122,7 +147,7 @@ class Checker:
             local_copy=self._local_copy(pipeline),
             suspects=self.journal.suspects(),
             on_progress=self.on_progress,
-            ignored=self._ignored(pipeline, record.state.revision) if record.state.revision else None,
+            ignored=excused_columns(self.ledger, record.state, self.servers.source(pipeline.source_conn_id)),
         )
         if repaired:
             tables = tuple(table.but(repaired=repaired.get(table.table, 0)) for table in outcome.result.tables)
@@ -130,14 +155,30 @@ class Checker:
         self.journal.record_check(_without_values(outcome.result), outcome.suspects)
         return outcome
 
-    def _ignored(self, pipeline: MirrorPipeline, revision: int) -> dict[str, tuple[str, ...]]:
-        mirror, source = self.ledger.revision(revision).definition, self.servers.source(pipeline.source_conn_id)
-        if not isinstance(mirror, Mirror):
-            return {}
-        return {
-            table.name: ignored_columns(table, source.describe(table.name), mirror.on_new_column)
-            for table in mirror.tables
-        }
+    def _vet_deletes(self, pipeline: MirrorPipeline, result: CheckResult, request: Check) -> None:
+        """A repair deletes the extra rows that were found. From a sample, a few repairs would delete them all."""
+        source, target = self.servers.source(pipeline.source_conn_id), self.servers.target_of(pipeline)
+        writers, counts = owners(self.ledger.neighbours()), {}
+        places = {table.name: at for at, table in enumerate(pipeline.tables)}
+        for found in (each for each in result.tables if each.table in places and each.verdict == "fail"):
+            table = resolve_table(pipeline, places[found.table], source)
+            if not isinstance(table, MirroredTable):
+                continue
+            owner = writers.get(table_id(target.identity(), table.target))
+            if owner and not self._writes(table, target):
+                raise Refused(
+                    f"{pipeline.name}: `{table.target}` belongs to the pipeline {owner}. Nothing was changed."
+                )
+            if owner:
+                counts[found.table] = Count(stale=found.extra, rows=found.compared, shared_with=owner)
+            elif target.rewrites_rows and found.extra * _SUSPICIOUS > found.compared - found.missing:
+                counts[found.table] = _count(source, target, table, request.where)
+        if refusal := mass_delete.refusal(counts, request.allow_deletes):
+            raise Refused(f"{pipeline.name}: {refusal}")
+
+    def _writes(self, table: MirroredTable, target: Target) -> bool:
+        held = Claim.of((), self.ledger, self.ledger.read().state).held
+        return table_id(target.identity(), table.target) in {route.target for route in held}
 
     def _local_copy(self, pipeline: MirrorPipeline) -> Database | None:
         if self.servers.connections.database(pipeline.target_conn_id).engine in SQL_ENGINES:
@@ -147,6 +188,14 @@ class Checker:
             raise DeclarationError(f"{pipeline.locate('checks')}: {target.address} cannot answer a `target_query`.")
         resolved = (resolve_table(pipeline, index, source) for index in range(len(pipeline.tables)))
         return target.local_copy([table for table in resolved if isinstance(table, MirroredTable)])
+
+
+def _count(source: Database, target: Target, table: MirroredTable, where: str | None) -> Count:
+    count = Count()
+    while not count.is_complete:
+        options = Sweeping(SWEEP_ROWS, source, True, Allowance(0))
+        count = counted(count, target.sweep_step(source, table, where, count.through, options), options.allowance)
+    return count
 
 
 def _follows(mirror: Mirror, declared: MirrorTable) -> bool:
@@ -159,14 +208,15 @@ def _follows(mirror: Mirror, declared: MirrorTable) -> bool:
     return (table.target, table.key) == (declared.target_name, declared.key or table.source.primary_key)
 
 
-def _refuse_large_repair(pipeline: MirrorPipeline, result: CheckResult, tables: set[str]) -> None:
+def _refuse_large_repair(pipeline: MirrorPipeline, result: CheckResult, tables: set[str], allow_deletes: int) -> None:
     rows = sum(table.missing + table.extra + table.different for table in result.tables if table.table in tables)
     limit = pipeline.check_options.max_repair_rows
     if rows > limit:
         options = " ".join(f"--table {name}" for name in sorted(tables))
+        options += f" --allow-deletes {allow_deletes}" * bool(allow_deletes)
         raise Refused(
             f"{pipeline.name}: {rows:,} rows differ, and a repair takes at most {limit:,} (`max_repair_rows`)."
-            f" Nothing was changed. Run `flinkcdc backfill {options}`."
+            f" Nothing was changed. {advice.backfill(options)}"
         )
 
 

@@ -109,7 +109,10 @@ class Control:
                 continue
             if opening.operation.phase == "done":
                 return self._report(OperationRecord(0, opening.operation, None, record.now, record.now, record.now))
-            if operation_id := self._ledger.open_operation(record, opening.state, opening.operation, opening.revision):
+            fits = opening.claim.is_free if opening.claim and opening.claim.wanted else None
+            if operation_id := self._ledger.open_operation(
+                record, opening.state, opening.operation, opening.revision, fits
+            ):
                 return self._report(self._ledger.operation(operation_id))
 
     def advance(self, operation_id: int) -> OperationReport:

@@ -35,7 +35,11 @@ def traits_of(definition: Definition) -> Traits:
         return Traits(refills=False, replays=replays)
     target, pins_log = target_class(definition.target_engine), any(t.engine == "postgres" for t in definition.tables)
     return Traits(
-        rewrites_rows=target.rewrites_rows, overwrites=target.overwrites, replays=not pins_log, pins_log=pins_log
+        keeps_rows=definition.existing_rows == "keep",
+        rewrites_rows=target.rewrites_rows,
+        overwrites=target.overwrites,
+        replays=not pins_log,
+        pins_log=pins_log,
     )
 
 
@@ -60,7 +64,7 @@ def costs(
     if backfilled:
         pause = duration(own_pacing(mirror).max_pause)
         yield f"A backfill rewrites {sized(backfilled)}, pausing the stream for at most {pause} at a time."
-    if swept := among(joined(state.unswept, load.unswept), mirror.table_names):
-        yield f"Every key of {', '.join(swept)} is looked up, to remove the rows that the source no longer has."
+    if mirror.existing_rows != "keep" and (swept := among(joined(state.unswept, load.unswept), mirror.table_names)):
+        yield f"Every key of {', '.join(swept)} is looked up, to delete the rows that the source no longer has."
     if spared := without(mirror.table_names, joined(load.tables, backfilled)):
         yield "Nothing is copied again." if spared == mirror.table_names else "No other table is copied again."

@@ -70,15 +70,15 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
     for column in deployed.columns:
         if column.name in live.column_names:
             yield from _type_drift(deployed, column, live.column(column.name))
-        elif successor := _successor(deployed, column, live):
-            fate = _FATE[policy] if successor in new else ""
+        elif renamed := successor(deployed, column, live):
+            fate = _FATE[policy] if renamed in new else ""
             message = (
-                f"`{table}`.`{column.name}` seems to have been renamed to `{successor}`. Until the next deploy, the"
+                f"`{table}`.`{column.name}` seems to have been renamed to `{renamed}`. Until the next deploy, the"
                 f" stream writes NULL under the old name, or fails if that is NOT NULL. The new name counts as a new"
                 f" column. {fate}"
             )
-            yield Drift(table=table, column=successor, kind="renamed", message=message.strip(), spoils_target=True)
-            new = [name for name in new if name != successor]
+            yield Drift(table=table, column=renamed, kind="renamed", message=message.strip(), spoils_target=True)
+            new = [name for name in new if name != renamed]
         else:
             message = (
                 f"`{table}`.`{column.name}` was dropped. Until the next deploy, the stream writes NULL to it in the"
@@ -108,7 +108,7 @@ def _type_drift(deployed: MirroredTable, before: Column, after: Column) -> Itera
         yield Drift(table=table, column=after.name, kind="widened", message=message)
 
 
-def _successor(deployed: MirroredTable, gone: Column, live: Table) -> str | None:
+def successor(deployed: MirroredTable, gone: Column, live: Table) -> str | None:
     """The server keeps no trace of a rename. An unknown column of the same type in the same place is taken for one."""
 
     def place(table: Table, name: str, shared: set[str]) -> int:

@@ -5,14 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS, BaseDefinition
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.drift import is_replaced
 from airflow_provider_flinkcdc.operations.retyping import is_retyped, keeps_values
 
-RESYNC = "Run `flinkcdc resync`, which copies every table again."
-SETTINGS = (*JOB_SETTINGS, "source_conn_id", "target_conn_id", "on_new_column", "snapshot_rows_per_second", "heartbeat")
+SETTINGS = (
+    *JOB_SETTINGS,
+    "source_conn_id",
+    "target_conn_id",
+    "on_new_column",
+    "existing_rows",
+    "hash_key_conn_id",
+    "snapshot_rows_per_second",
+    "heartbeat",
+)
 """What a declaration and its revision have under the same name."""
 
 
@@ -21,7 +30,6 @@ class Edit:
     changes: tuple[str, ...]
     unsafe: tuple[Problem, ...]
     """Changes after which a restored job would run green over wrong data."""
-    warnings: tuple[Problem, ...]
     added: tuple[str, ...]
     reshaped: tuple[str, ...]
     """Tables with values that the target lacks, and that the log will not bring."""
@@ -67,7 +75,6 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
     return Edit(
         changes=tuple(changes),
         unsafe=tuple(unsafe),
-        warnings=tuple(warning for before, after in kept for warning in _originals_left(before, after)),
         added=added,
         reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
         replaced=tuple(after.name for before, after in kept if is_replaced(before.source, after.source)),
@@ -108,22 +115,10 @@ def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]
 def _new_treatment(before: MirroredTable, after: MirroredTable, name: str) -> str:
     was, now = before.target_name_of(name), after.target_name_of(name)
     how = {"hash": "hashed", "mask": "masked", None: "as it is"}[after.disguise_of(name)]
-    kept = f" The target keeps {was}, with the values that it has." if was != now else ""
+    kept = f" The target keeps {was}, with the values that it has."
+    if was == now or (after.disguise_of(name) and before.reveals(name)):
+        kept = ""
     return f"Write column {after.name}.{name} to {now}, {how}.{kept}"
-
-
-def _originals_left(before: MirroredTable, after: MirroredTable) -> Iterator[Problem]:
-    """Where a column is hashed or masked and moves in the same edit, nothing overwrites what it held."""
-    written = {(after.target, after.target_name_of(column.name)) for column in after.columns}
-    for column in before.columns:
-        was = before.target_name_of(column.name)
-        if (
-            after.disguise_of(column.name)
-            and not before.disguise_of(column.name)
-            and (before.target, was) not in written
-        ):
-            message = f"`{before.target}`.`{was}` keeps the original values of `{column.name}`."
-            yield Problem(message=message, fix="Drop that column in the target after the deploy.", warning=True)
 
 
 def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.ledger.records import Operation, PipelineState
-from airflow_provider_flinkcdc.operations import slicing
+from airflow_provider_flinkcdc.operations import mass_delete, slicing
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitMarker,
     Dispose,
+    ScrubRows,
     Seen,
     Step,
     SweepRows,
@@ -19,6 +20,8 @@ from airflow_provider_flinkcdc.operations.steps import (
 
 
 def sweep(step: Step, seen: Seen) -> Step:
+    if step.operation.traits.keeps_rows:
+        step = step.set_state(unswept=(), sweep_refusal=None)
     state, stream = step.state, seen.stream
     if not state.unfinished or state.wanted == "stopped":
         return step.finish(step.running)
@@ -45,10 +48,18 @@ def sweep(step: Step, seen: Seen) -> Step:
         return slicing.pause(step.note(resume=True), seen.now)
     if state.unfilled:
         return slicing.begin(step, "unfilled", state.unfilled, None, seen.now)
+    if exposures := state.due_exposures:
+        return step.do(ScrubRows(), f"Overwriting the original values in {exposures[0].target}.{exposures[0].column}.")
     if state.unswept:
-        table = state.unswept[0]
-        return step.do(SweepRows(table), f"Removing rows of {table} that the source no longer has.")
+        return mass_delete.counting(step, state.unswept) or mass_delete.refusing_unasked(step) or _sweep_next(step)
     return step.do(TouchUpRows(state.inexact[0]), f"Rewriting values of {state.inexact[0]} that the snapshot changed.")
+
+
+def _sweep_next(step: Step) -> Step:
+    unswept = step.state.unswept
+    if clean := tuple(table for table in unswept if step.operation.counts[table].is_clean):
+        return step.swept(clean)
+    return step.do(SweepRows(unswept[0]), f"Removing rows of {unswept[0]} that the source no longer has.")
 
 
 def surplus_savepoints(state: PipelineState, operation: Operation) -> tuple[str, ...]:

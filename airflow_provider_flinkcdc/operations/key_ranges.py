@@ -20,7 +20,7 @@ def next_slice(reader: Database, mirror: Mirror, bookmark: Bookmark, rows: int, 
     readers = pacing.parallelism or _READERS
     # The ranges share a rate limit equally, so that small ones would slow the large ones down.
     most = readers if pacing.parallelism or pacing.max_rows_per_second else MAX_READERS
-    size, predicate = ceil(rows / readers), _predicate(bookmark.where)
+    size, predicate = ceil(rows / readers), _predicate(reader, bookmark.where)
     ranges: list[KeyRange] = []
     after = bookmark.copied_through
     for table in bookmark.to_copy:
@@ -41,22 +41,25 @@ def next_slice(reader: Database, mirror: Mirror, bookmark: Bookmark, rows: int, 
 
 def whole_table(reader: Database, mirror: Mirror, bookmark: Bookmark) -> tuple[KeyRange, ...]:
     table = bookmark.to_copy[0]
-    ((count,),) = _side(reader, mirror, table).select("COUNT(*)", _predicate(bookmark.where))
+    ((count,),) = _side(reader, mirror, table).select("COUNT(*)", _predicate(reader, bookmark.where))
     return (KeyRange(table=table, after=None, through=None, rows=count),)
 
 
 def condition(reader: Database, mirror: Mirror, key_range: KeyRange, where: str | None) -> str | None:
-    bounds = _side(reader, mirror, key_range.table).between(key_range.after, key_range.through)
-    both = " AND ".join(filter(None, [bounds, _predicate(where)]))
+    side = _side(reader, mirror, key_range.table)
+    if key_range.keys:
+        return f"({' OR '.join(side.matching(key_range.keys)) or '1 = 0'})"
+    bounds = side.between(key_range.after, key_range.through)
+    both = " AND ".join(filter(None, [bounds, _predicate(reader, where)]))
     return reader.in_any_zone(mirror.table(key_range.table).source, both) if both else None
 
 
 def expected_rows(reader: Database, tables: tuple[str, ...], where: str | None) -> int:
-    return sum(reader.estimate_rows(table, _predicate(where)) or 0 for table in tables)
+    return sum(reader.estimate_rows(table, _predicate(reader, where)) or 0 for table in tables)
 
 
-def _predicate(where: str | None) -> str | None:
-    return None if where is None else one_expression(where)
+def _predicate(reader: Database, where: str | None) -> str | None:
+    return None if where is None else one_expression(where, reader.address.engine)
 
 
 def _side(reader: Database, mirror: Mirror, name: str) -> Side:

@@ -8,6 +8,7 @@ from typing import Any, assert_never
 
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Operation, PipelineRecord, PipelineState, Revision, Work
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
@@ -36,6 +37,7 @@ from airflow_provider_flinkcdc.operations.costs import own_pacing, traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.kinds import KINDS, digest
 from airflow_provider_flinkcdc.operations.observe import observe_stream, restarted_while_copying, strays
+from airflow_provider_flinkcdc.operations.ownership import Claim
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import clusters_with_strays
 from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded
@@ -55,6 +57,7 @@ class Opening:
     state: PipelineState
     operation: Operation
     revision: Revision | None = None
+    claim: Claim | None = None
 
 
 class Opener:
@@ -125,9 +128,12 @@ class Opener:
             self._state = self._state.but(
                 load=self._state.load + 1, unfilled=joined(self._state.unfilled, planned.emptied)
             )
+        number = revision.number if revision else self._state.revision
+        # Those of the deployed revision still count if the new one does not start.
+        standing = self._state.due_exposures if revision else ()
+        self._state = self._state.but(exposures=(*standing, *(e.but(revision=number) for e in planned.exposures)))
         if plan.action == "nothing":
             return self._tidy(request, definition, warnings=warnings, ddl=planned.ddl)
-        number = revision.number if revision else self._state.revision
         verb = {"start": "Started", "redeploy": "Redeployed", "resume": "Resumed"}[plan.action]
         back_to = revision and revision.rollback_to
         operation = self._operation(
@@ -142,7 +148,7 @@ class Opener:
             load=planned.load and planned.load.but(planned_at=self._state.load),
             warnings=warnings,
         )
-        return Opening(self._owning(planned), operation, revision)
+        return Opening(self._owning(planned), operation, revision, planned.claim)
 
     def _owning(self, planned: Planned) -> PipelineState:
         ends = tuple(each.flink_conn_id for each in (self._current, planned.definition) if each)
@@ -173,7 +179,7 @@ class Opener:
         operation = self._operation(
             request, goal, planned.definition, phase="stop", resume=True, warnings=warnings, **fields
         )
-        return Opening(state, operation, revision)
+        return Opening(state, operation, revision, planned.claim)
 
     def _roll_back(self, request: Rollback) -> Opening:
         self._deployed()
@@ -185,7 +191,9 @@ class Opener:
         earlier = vetting.revision_to_roll_back_to(self._ledger, self._state, request.to)
         if isinstance(earlier.definition, Program):
             return self._deploy(request, self._program_planner.plan(earlier.definition, back_to=earlier))
-        pipeline = declaration_of(earlier.mirror, self._servers.source(earlier.mirror.source_conn_id))
+        pipeline = declaration_of(
+            earlier.mirror, self._servers.source(earlier.mirror.source_conn_id), current.definition
+        )
         return self._deploy(request, self._planner.plan(pipeline, back_to=earlier))
 
     def _stop(self, request: Stop) -> Opening:
@@ -219,7 +227,7 @@ class Opener:
         point = self._state.restore_point
         if self._state.wanted == "stopped":
             if point is None:
-                raise Refused(f"{self._record.name}: the stream is stopped, and has no state. Run `flinkcdc resync`.")
+                raise Refused(f"{self._record.name}: the stream is stopped, and has no state. {RESYNC}")
             return self._nothing(request, f"The stream is stopped. Its state is at {point.path}.", savepoint=point.path)
         self._servers.cluster(definition.flink_conn_id).overview()
         return Opening(self._state, self._operation(request, "Took a savepoint.", phase="savepoint"))
@@ -342,5 +350,7 @@ class Opener:
                 "pacing": own_pacing(definition),
                 "keep_savepoints": definition.keep_savepoints,
             }
+        if isinstance(request, Resync | Backfill):
+            known["allow_deletes"] = request.allow_deletes
         kind = KINDS[type(request)]
         return Operation(kind=kind, caller=self._caller, request=digest(request), goal=goal, **known | fields)

@@ -138,7 +138,8 @@ class Performer:
         if isinstance(definition, Program):
             return sql_job.stream_script(definition, self._servers.connections, first_server_id)
         source, target = self._servers.databases_of(definition)
-        return stream_script(definition, source.address, target.address, first_server_id)
+        hash_key = self._servers.hash_key_of(definition)
+        return stream_script(definition, source.address, target.address, first_server_id, hash_key)
 
     def _work_script(self, definition: Definition, step: Step) -> Script:
         work, bookmark = step.operation.work, step.state.bookmark
@@ -219,7 +220,8 @@ class Performer:
         reader = self._servers.reader_of(mirror, pacing.replica_conn_id)
         target = self._servers.target_of(mirror)
         pieces = [Piece(each.table, key_ranges.condition(reader, mirror, each, where)) for each in ranges]
-        return batch_script(mirror, reader.address, target.address, pieces, pacing.max_rows_per_second, where)
+        rate, hash_key = pacing.max_rows_per_second, self._servers.hash_key_of(mirror)
+        return batch_script(mirror, reader.address, target.address, pieces, rate, where, hash_key)
 
     def _marker_passed(self, definition: Definition, step: Step, record: PipelineRecord) -> bool:
         job = self._servers.cluster_of(definition).job(record.state.job_id or "")

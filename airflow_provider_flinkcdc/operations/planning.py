@@ -11,20 +11,22 @@ from airflow_provider_flinkcdc.jobs.credentials import is_secret
 from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
 from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import source_for
-from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Ddl, Load, PipelineRecord, Revision
+from airflow_provider_flinkcdc.ledger.records import Ddl, Exposure, Load, PipelineRecord, Revision
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected
-from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.costs import costs
 from airflow_provider_flinkcdc.operations.drift import table_drift
-from airflow_provider_flinkcdc.operations.edits import RESYNC, Edit, edit_between
+from airflow_provider_flinkcdc.operations.edits import Edit, edit_between
+from airflow_provider_flinkcdc.operations.original_values import Originals, missing_key
+from airflow_provider_flinkcdc.operations.ownership import Claim, owners
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import place
 from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undecided_columns
@@ -49,6 +51,8 @@ class Planned:
     emptied: tuple[str, ...] = ()
     ddl: tuple[Ddl, ...] = ()
     leaving: int | None = None
+    exposures: tuple[Exposure, ...] = ()
+    claim: Claim | None = None
 
 
 class Planner:
@@ -68,19 +72,22 @@ class Planner:
         restart: bool = False,
         resync: bool = False,
         back_to: Revision | None = None,
-        marker_generation: int | None = None,
+        adopted_generation: int | None = None,
     ) -> Planned:
+        """`adopted_generation` is that of the marker table of a job to adopt, which has filled the target itself."""
         state, config = self._record.state, self._servers.cluster(pipeline.flink_conn_id).config()
         # A rollback copies the columns that its revision did, and no newer ones.
         known, policy = (back_to.mirror, None) if back_to else (self._deployed, pipeline.on_new_column)
         mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
         if "parallelism" not in pipeline.model_fields_set:
             mirror = mirror.but(parallelism=chosen_parallelism(self._servers, mirror, self._deployed))
-        resync = resync or state.is_retired
-        if self._current and not (self._deployed or resync):
+        if back_to:
+            mirror = mirror.but(patterns=back_to.mirror.patterns)
+        afresh = resync or state.is_retired
+        if self._current and not (self._deployed or afresh):
             problems.append(other_kind(self._current.definition))
         whole = not problems
-        edit = edit_between(self._deployed, mirror) if self._deployed and not resync else None
+        edit = edit_between(self._deployed, mirror) if self._deployed and not afresh else None
         source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
         engine = source_for(source.address)
         recopies: tuple[str, ...] = ()
@@ -89,12 +96,22 @@ class Planner:
             route = f"from {source.address.engine} to {target.address.engine}"
             why = f"A stream {route} cannot change its list of tables, so it starts again."
             recopies, edit = (*edit.changes, why), None
-        mirror = mirror.but(marker_generation=marker_generation or self._marker_generation(mirror, edit))
+        mirror = mirror.but(marker_generation=adopted_generation or self._marker_generation(mirror, edit))
         placement = place(self._servers, mirror, state, self._current)
         stream = placement.stream
-        targets = Targets(mirror, self._deployed, state, target)
+        neighbours, claim = self._ledger.neighbours(), Claim.of(mirror.routes, self._ledger, state)
+        targets = Targets(mirror, self._deployed, state, target, neighbours)
         load = targets.load(edit, resync=resync)
+        if load and adopted_generation:
+            load = load.but(inherited=())
+        originals = Originals(mirror, self._ledger, state)
+        exposures = originals.exposures(targets.was_filled_by_another)
 
+        problems += claim.problems(neighbours)
+        problems += targets.existing_row_problems(load) if claim.is_free(neighbours) else []
+        problems += missing_key(mirror)
+        problems += originals.problems(exposures, target, owners(neighbours))
+        problems += originals.returning(back_to) if back_to else []
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
         problems += placement.problems
@@ -104,7 +121,6 @@ class Planner:
         inexact = joined(*(problem.inexact for problem in problems))
         # What the snapshot gets wrong matters only to a deploy that takes one.
         problems = [p for p in problems if not p.inexact or (load and among(p.inexact, load.tables))]
-        problems += [_inherited_rows(mirror.table(name), target) for name in (load.inherited if load else ())]
         if edit and whole:
             problems += self._restore_problems(edit)
 
@@ -115,6 +131,7 @@ class Planner:
             problems += self._flink_problems(mirror)
         changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
         changes += tuple(f"Restore what the target of {name} has lost." for name in targets.emptied if edit)
+        changes += tuple(dict.fromkeys(f"Overwrite the original values in {e.target}.{e.column}." for e in exposures))
         has_work = only_warnings(problems) and (action != "nothing" or bool(targets.emptied or state.unfinished))
         reviewed = [action, fingerprint, state.revision, targets.ddl, load and load.but(planned_at=0).model_dump()]
         plan = Plan(
@@ -129,8 +146,9 @@ class Planner:
         )
         revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
         own = tuple(target_id(mirror, table) for table in mirror.tables if not (load and table.name in load.inherited))
+        ddl = self._ddl(mirror, targets)
         return Planned(
-            plan, mirror, revision, load, own, inexact, targets.emptied, self._ddl(mirror, targets), placement.leaving
+            plan, mirror, revision, load, own, inexact, targets.emptied, ddl, placement.leaving, exposures, claim
         )
 
     def _marker_generation(self, mirror: Mirror, edit: Edit | None) -> int:
@@ -156,7 +174,7 @@ class Planner:
         )
 
     def _restore_problems(self, edit: Edit) -> list[Problem]:
-        problems = [*edit.unsafe, *edit.warnings]
+        problems = [*edit.unsafe]
         # The connector looks for added and removed tables only in state that is past its snapshot.
         if edit.changes_what_is_read and not has_loaded(self._servers, self._ledger, self._record, patience=15):
             message = "The list of tables cannot change before the stream has been seen past its snapshot."
@@ -214,7 +232,7 @@ def new_revision(
 def other_kind(deployed: Definition) -> Problem:
     kind = "mirror" if isinstance(deployed, Mirror) else deployed.job.kind
     message = f"It is deployed as a {kind} pipeline, whose state a job of another kind cannot restore."
-    return Problem(message=message, fix="Run `flinkcdc resync`, which starts from empty state.")
+    return Problem(message=message, fix=RESYNC)
 
 
 def unplannable(rejection: Rejected) -> Problem:
@@ -229,17 +247,6 @@ def has_loaded(servers: Servers, ledger: Ledger, record: PipelineRecord, *, pati
         catch_up.wait(patience)
         return True
     return ledger.read().loaded
-
-
-def _inherited_rows(table: MirroredTable, target: Target) -> Problem:
-    if target.overwrites:
-        message = f"The target table `{table.target}` holds rows already, which any later backfill would replace."
-        return Problem(message=message, fix="To take the table over, run `flinkcdc resync`.")
-    return Problem(
-        message=f"The target table `{table.target}` holds rows already. Those that the source lacks will stay.",
-        fix=f"To remove them, run `flinkcdc backfill --table {table.name}` after the deploy.",
-        warning=True,
-    )
 
 
 def _without_secrets(address: DatabaseAddress) -> DatabaseAddress:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields
 
 from airflow_provider_flinkcdc.compare.mend import query_sides
@@ -13,12 +14,13 @@ from airflow_provider_flinkcdc.jobs.programs.cdc_yaml import CdcYamlLauncher
 from airflow_provider_flinkcdc.jobs.programs.files import MASK
 from airflow_provider_flinkcdc.jobs.programs.jar import JarLauncher
 from airflow_provider_flinkcdc.jobs.programs.reading import read_program
+from airflow_provider_flinkcdc.jobs.programs.sinks import written_tables
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress
 from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
 from airflow_provider_flinkcdc.model.digests import digest
-from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected
 from airflow_provider_flinkcdc.model.program import (
     CdcYamlJob,
     Definition,
@@ -31,9 +33,11 @@ from airflow_provider_flinkcdc.model.program import (
 )
 from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.results import Plan, Problem
+from airflow_provider_flinkcdc.model.routes import Route, table_id
 from airflow_provider_flinkcdc.operations import cluster_preflight
 from airflow_provider_flinkcdc.operations.costs import PAUSE
 from airflow_provider_flinkcdc.operations.edits import setting_changes
+from airflow_provider_flinkcdc.operations.ownership import Claim
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import place
 from airflow_provider_flinkcdc.operations.planning import (
@@ -99,6 +103,11 @@ class ProgramPlanner:
         if action != "nothing" and only_warnings(problems):
             problems += self._trial_problems(program, deployed)
         problems += _written_passwords(program)
+        routes = self._routes(program) if is_new or current is None else current.routes
+        claim = Claim.of(routes, self.ledger, state)
+        if isinstance(deployed, Program) and not claim.held:
+            claim = Claim(routes, self._routes(deployed))
+        problems += claim.problems(self.ledger.neighbours()) if routes else []
         swept = program.table_names if deployed is None and (resync or current) else ()
         changes = tuple(_changes(deployed, program)) if is_new else ()
         plan = Plan(
@@ -110,9 +119,24 @@ class ProgramPlanner:
             hash=digest([action, fingerprint, state.revision], digits=12),
         )
         load = Load(tables=swept, unswept=swept, from_empty_state=True) if deployed is None else None
-        revision = new_revision(self.ledger, program, fingerprint, changes, back_to) if is_new else None
+        revision = (
+            new_revision(self.ledger, program, fingerprint, changes, back_to).but(own_job_routes=routes)
+            if is_new
+            else None
+        )
         targets = tuple(flow.sink.identity for flow in program.flows)
-        return Planned(plan, program, revision, load, targets, leaving=placement.leaving)
+        return Planned(plan, program, revision, load, targets, leaving=placement.leaving, claim=claim)
+
+    def _routes(self, program: Program) -> tuple[Route, ...]:
+        routes = []
+        for conn_id, name in dict.fromkeys(written_tables(program)):
+            # Only Flink needs to reach a sink.
+            with suppress(FlinkCdcError):
+                identity = self.servers.swept(conn_id).identity()
+                schema, _, table = name.rpartition(".")
+                database = f"{identity.rpartition('/')[0]}/{schema}" if schema else identity
+                routes.append(Route(source=None, target=table_id(database, table), target_name=name))
+        return tuple(routes)
 
     def _flows(self, program: Program) -> tuple[Flow, ...]:
         connections, first_id = self.servers.connections, self.record.first_server_id

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.patterns import patterns_of, spelled_out
+from airflow_provider_flinkcdc.databases.patterns import matching, patterns_of, spelled_out
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
+from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.cluster_preflight import configured_directory
 from airflow_provider_flinkcdc.operations.drift import CHOOSE, new_columns
@@ -51,26 +52,50 @@ def undecided_columns(mirror: Mirror) -> list[Problem]:
     ]
 
 
-def declaration_of(mirror: Mirror, source: Database) -> MirrorPipeline:
-    """As it would be written today: it names no column that the source has dropped since."""
-    tables = []
-    for table in mirror.tables:
-        live = source.describe(table.name) or table.source
-        excluded = [name for name in table.excluded if name in live.column_names and name not in table.ignored]
-        tables.append(
-            MirrorTable(
-                table.name,
-                target=table.target,
-                exclude_columns=excluded,
-                rename_columns={name: new for name, new in table.renamed if name in live.column_names},
-                hash_columns=[name for name in table.hashed if name in live.column_names],
-                mask_columns={name: mask for name, mask in table.masked if name in live.column_names},
-                key=table.key,
-                origin_column=table.origin_column,
-                **dict(table.layout),
-            )
-        )
-    return MirrorPipeline(name=mirror.name, tables=tables, **{name: getattr(mirror, name) for name in SETTINGS})
+def declaration_of(mirror: Mirror, source: Database, deployed: Definition) -> MirrorPipeline:
+    """For a rollback, as it would be written today. It names no column that the source has dropped since."""
+    # Going back must not delete rows that have been kept since, nor bring back a key that was replaced.
+    current = deployed if isinstance(deployed, Mirror) else mirror
+    settings = {name: getattr(mirror, name) for name in SETTINGS}
+    settings["existing_rows"] = current.existing_rows
+    settings["hash_key_conn_id"] = current.hash_key_conn_id or mirror.hash_key_conn_id
+    tables = [_as_declared(name, table, source) for name, table in _tables_today(mirror, source, current).items()]
+    return MirrorPipeline(name=mirror.name, tables=tables, **settings)
+
+
+def _tables_today(mirror: Mirror, source: Database, deployed: Mirror) -> dict[str, MirroredTable]:
+    """By name, the table whose settings each one gets. Patterns take in what the source has now."""
+    present = source.table_names() if mirror.patterns else []
+    gone = {name for pattern in mirror.patterns for name in matching(pattern, mirror.table_names)} - {*present}
+    tables = {table.name: table for table in mirror.tables if table.name not in gone}
+    for pattern in sorted(mirror.patterns, key=lambda pattern: pattern == ".*"):
+        shards = (mirror.table(name) for name in matching(pattern, mirror.table_names))
+        shard = next((each for each in shards if each.origin_column), None)
+        is_star = pattern == ".*" and (shard is None or len(mirror.patterns) > 1)
+        for name in (name for name in matching(pattern, present) if name not in tables):
+            if shard and not is_star:
+                tables[name] = shard
+            elif name in deployed.table_names:
+                # The earlier revision says nothing of it, so whatever keeps its columns private stays.
+                tables[name] = deployed.table(name)
+            elif (live := source.describe(name)) and live.primary_key:
+                tables[name] = MirroredTable(source=live, target=name, key=live.primary_key)
+    return tables
+
+
+def _as_declared(name: str, table: MirroredTable, source: Database) -> MirrorTable:
+    columns = (source.describe(name) or table.source).column_names
+    return MirrorTable(
+        name,
+        target=table.target,
+        exclude_columns=[column for column in table.excluded if column in columns and column not in table.ignored],
+        rename_columns={column: new for column, new in table.renamed if column in columns},
+        hash_columns=[column for column in table.hashed if column in columns],
+        mask_columns={column: mask for column, mask in table.masked if column in columns},
+        key=table.key,
+        origin_column=table.origin_column,
+        **dict(table.layout),
+    )
 
 
 def _without_new_columns(table: MirroredTable, known: Mirror) -> MirroredTable:

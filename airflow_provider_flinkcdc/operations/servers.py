@@ -7,12 +7,14 @@ from contextlib import ExitStack, closing, suppress
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.databases.hashing import secret_of
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.jobs.credentials import secrets_of
 from airflow_provider_flinkcdc.jobs.programs.files import written_secrets
 from airflow_provider_flinkcdc.jobs.systems import open_target
 from airflow_provider_flinkcdc.jobs.target import Target
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
@@ -28,6 +30,7 @@ class Servers:
         self._targets: dict[str, Target] = {}
         self._clusters: dict[str, RestClient] = {}
         self._gateways: dict[str, SqlClient] = {}
+        self._passwords: dict[str, str] = {}
         self._masked: list[Definition] = []
 
     def source(self, conn_id: str) -> Database:
@@ -69,7 +72,7 @@ class Servers:
             if database.identity() != identity:
                 raise Refused(
                     f"{mirror.name}: {database.address} leads to another server or database than the pipeline was"
-                    " deployed on, so it was not used. Point it back, or run `flinkcdc resync` to start again there."
+                    f" deployed on, so it was not used. Point it back. Or, to start again there: {RESYNC}"
                 )
         return source, target
 
@@ -83,12 +86,22 @@ class Servers:
             self._gateways[conn_id] = self._open.enter_context(closing(SqlClient(self.cluster(conn_id).address)))
         return self._gateways[conn_id]
 
+    def hash_key_of(self, mirror: Mirror) -> str:
+        return secret_of(mirror.hash_key, self._password) if mirror.hash_key else ""
+
     def close(self) -> None:
         self._open.close()
+
+    def _password(self, conn_id: str) -> str:
+        if conn_id not in self._passwords:
+            self._passwords[conn_id] = self.connections.password(conn_id)
+        return self._passwords[conn_id]
 
     def _secrets_of(self, definition: Definition) -> Iterator[str]:
         if isinstance(definition, Mirror):
             conn_ids: Sequence[str] = (definition.source_conn_id, definition.target_conn_id)
+            with suppress(DeclarationError):
+                yield self._password(definition.hash_key.conn_id) if definition.hash_key else ""
         else:
             conn_ids = definition.conn_ids
             yield from written_secrets(definition.job)
@@ -100,5 +113,6 @@ class Servers:
     def _database(self, side: str, conn_id: str) -> Database:
         if (side, conn_id) not in self._databases:
             database = open_database(self.connections.database(conn_id))
+            database.passwords = self._password
             self._databases[side, conn_id] = self._open.enter_context(database)
         return self._databases[side, conn_id]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-from airflow_provider_flinkcdc.ledger.records import Bookmark, Operation, Slicing, Work
+from airflow_provider_flinkcdc.ledger.records import Bookmark, Count, Operation, Slicing, Work
 from airflow_provider_flinkcdc.model.describe import duration
-from airflow_provider_flinkcdc.operations import mending
+from airflow_provider_flinkcdc.model.verdicts import Key
+from airflow_provider_flinkcdc.operations import mass_delete, mending
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
@@ -42,13 +43,15 @@ def begin(
     only_differences: bool = False,
 ) -> Step:
     state, operation, earlier = step.state, step.operation, step.state.bookmark
+    # Where rows are kept, a sweep still finds those that are in the range by a wrong value.
+    sweeps = why == "asked" and not operation.traits.overwrites and bool(where or not operation.traits.keeps_rows)
     bookmark = Bookmark(
         tables=tables,
         where=where,
         revision=state.revision,
         load=state.load,
         to_copy=tables,
-        to_sweep=tables if why == "asked" and not operation.traits.overwrites else (),
+        to_sweep=tables if sweeps else (),
         only_differences=only_differences,
         moved_at=now,
     )
@@ -86,13 +89,40 @@ def between_slices(step: Step, seen: Seen) -> Step:
     # A replica that is far behind would lengthen the pause, and hide deleted rows from the sweep.
     if operation.pacing.replica_conn_id and not operation.replica_ready:
         return step.do(AwaitReplica(), "Waiting for the replica to catch up.")
+    if held_up := _before_deleting(step, bookmark, is_flowing=bool(live and not live.is_failing)):
+        return held_up
     if not bookmark.to_copy:
+        if clean := tuple(name for name in bookmark.to_sweep if operation.counts.get(name, Count()).is_clean):
+            return _spared_a_sweep(step, bookmark, clean)
         return step.do(SweepRange(), f"Removing rows of {bookmark.to_sweep[0]} that the source no longer has.")
     if mending.is_due(operation):
         return pause(step.note(work=Work(mend=True)).sliced(copying_since=None), seen.now)
     if bookmark.only_differences:
         return step.do(CompareRange(), mending.progress(step))
     return step.do(CutSlice(), f"Choosing the next slice of {bookmark.to_copy[0]}.")
+
+
+def _before_deleting(step: Step, bookmark: Bookmark, *, is_flowing: bool) -> Step | None:
+    """None once the rows are counted, and may go."""
+    operation = step.operation
+    if operation.traits.keeps_rows:
+        return None
+    tables = bookmark.to_copy if operation.traits.overwrites else bookmark.to_sweep
+    if counting := mass_delete.counting(step, tables, bookmark.where):
+        return counting
+    if mass_delete.refusal(operation.counts, operation.allow_deletes) and is_flowing and not operation.recounted:
+        # The deletes may be on their way through the log, which needs no consent.
+        return step.note(counts={}, recounted=True, caught_up=False)
+    if operation.backfilling == "unfilled":
+        return mass_delete.refusing_unasked(step)
+    refusal = mass_delete.refusal(operation.counts, operation.allow_deletes)
+    return step.blame(refusal).finish(step.running) if refusal else None
+
+
+def _spared_a_sweep(step: Step, bookmark: Bookmark, clean: tuple[str, ...]) -> Step:
+    inherited = without(step.state.inherited, clean if bookmark.where is None else ())
+    bookmark = bookmark.but(to_sweep=without(bookmark.to_sweep, clean), swept_through=None)
+    return step.set_state(bookmark=bookmark, inherited=inherited)
 
 
 def must_resume(operation: Operation, now: float) -> bool:
@@ -121,6 +151,9 @@ def slice_finished(step: Step, now: float) -> Step:
         return step
     ranges = operation.work.ranges
     rows = sum(each.rows for each in ranges)
+    if ranges[-1].keys:
+        step = step.note(rows_rewritten=operation.rows_rewritten + rows).sliced(overruns=0)
+        return swept_to(step, bookmark, ranges[-1].through, now)
     copied = bookmark.rows_copied + rows
     to_copy = without(bookmark.to_copy, tuple(each.table for each in ranges if each.through is None))
     bookmark = bookmark.but(to_copy=to_copy, copied_through=ranges[-1].through, rows_copied=copied, moved_at=now)
@@ -137,6 +170,14 @@ def slice_finished(step: Step, now: float) -> Step:
         slice_rows=max(slicing.slice_rows, fitting),
         overruns=0,
     )
+
+
+def swept_to(step: Step, bookmark: Bookmark, through: Key | None, now: float) -> Step:
+    """In the first table that is still to be swept. None is its end."""
+    done = bookmark.to_sweep[:1] if through is None else ()
+    inherited = without(step.state.inherited, done if bookmark.where is None else ())
+    bookmark = bookmark.but(swept_through=through, to_sweep=without(bookmark.to_sweep, done), moved_at=now)
+    return step.set_state(bookmark=bookmark, inherited=inherited)
 
 
 def resumed(step: Step, now: float) -> Step:
@@ -186,7 +227,10 @@ def _end(step: Step) -> Step:
     # Whatever raised `load` meanwhile may have spoiled the slices that were done by then.
     if bookmark and step.operation.backfilling == "unfilled" and bookmark.load == state.load:
         step = step.set_state(unfilled=without(state.unfilled, bookmark.tables))
-    return step.set_state(bookmark=None).note(backfilling=None).enter("sweep")
+    if step.operation.backfilling == "asked":
+        # The consent was for the tables that were asked for.
+        step = step.note(allow_deletes=0)
+    return step.set_state(bookmark=None, sweep_refusal=None).note(backfilling=None, counts={}).enter("sweep")
 
 
 def _slice_seconds(operation: Operation) -> float:

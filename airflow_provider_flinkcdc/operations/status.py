@@ -15,6 +15,7 @@ from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationR
 from airflow_provider_flinkcdc.operations import held_log
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.operations.costs import traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_job, restarted_while_copying
 from airflow_provider_flinkcdc.operations.servers import Servers
@@ -87,7 +88,7 @@ def recorded(
         job_state=None,
         revision=state.revision,
         phase="unknown" if number else "not deployed",
-        last_verdict=next((check.verdict for check in journal.checks(limit=1)), None),
+        last_verdict=journal.last_verdict(),
         suspect_tables=tuple(name for name in journal.suspects() if followed is None or name in followed),
         unfinished_tables=state.unfinished,
         operation=current and report(servers, ledger, current),
@@ -109,7 +110,10 @@ def with_job_facts(
             last_checkpoint_at=latest and moment(latest.taken_at),
             last_failure=explained(stream.cause) if stream.failures else None,
         )
-        if restarted_while_copying(stream.job, record.state, loaded=record.loaded):
+        if (
+            restarted_while_copying(stream.job, record.state, loaded=record.loaded)
+            and not traits_of(definition).keeps_rows
+        ):
             doubted = without(definition.table_names, record.state.inherited)
             known = known.but(unfinished_tables=joined(known.unfinished_tables, doubted))
     return known.but(phase=_evident_phase(record, stream) or "unknown"), stream

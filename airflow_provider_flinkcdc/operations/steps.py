@@ -7,6 +7,7 @@ from typing import Any
 
 from airflow_provider_flinkcdc.flink.rest import Checkpoints, Failure, Job, Trigger
 from airflow_provider_flinkcdc.ledger.records import Operation, Phase, PipelineState
+from airflow_provider_flinkcdc.model.advice import RECONCILE, RESYNC
 
 _CRASH_LOOP_FAILURES = 3
 _CRASH_LOOP_SECONDS = 120
@@ -122,6 +123,19 @@ class MendRows:
 
 
 @dataclass(frozen=True)
+class CountRows:
+    """Goes over the tables as a sweep would, and deletes nothing."""
+
+    tables: tuple[str, ...]
+    where: str | None
+
+
+@dataclass(frozen=True)
+class ScrubRows:
+    """Of the first exposure that is due."""
+
+
+@dataclass(frozen=True)
 class SweepRows:
     table: str
 
@@ -151,7 +165,18 @@ class Release:
     """Frees what the pipeline holds at its source."""
 
 
-RowAction = RunDdl | AwaitReplica | CompareRange | MendRows | SweepRange | SweepRows | TouchUpRows | RewriteRows
+RowAction = (
+    RunDdl
+    | AwaitReplica
+    | CompareRange
+    | CountRows
+    | MendRows
+    | ScrubRows
+    | SweepRange
+    | SweepRows
+    | TouchUpRows
+    | RewriteRows
+)
 Action = (
     TakeSavepoint
     | TakeCheckpoint
@@ -244,6 +269,17 @@ class Step:
             unswept=joined(state.unswept, unswept),
             inexact=joined(state.inexact, among(tables, state.inexact_in_a_snapshot)),
             mended_through=None,
+            sweep_refusal=None,
+        ).note(counts={})
+
+    def swept(self, tables: tuple[str, ...]) -> Step:
+        """These hold no row that the source lacks."""
+        state = self.state
+        return self.set_state(
+            unswept=without(state.unswept, tables),
+            inherited=without(state.inherited, tables),
+            mended_through=None,
+            sweep_refusal=None,
         )
 
     def after_restart(self) -> Step:
@@ -289,8 +325,8 @@ class Step:
     @property
     def unfinished(self) -> str:
         tables = self.state.unfinished
-        verb = "resync" if self.state.unfilled and not self.operation.traits.refills else "reconcile"
-        return f"{', '.join(tables)} may still hold wrong rows. Run `flinkcdc {verb}`." if tables else ""
+        advice = RESYNC if self.state.unfilled and not self.operation.traits.refills else RECONCILE
+        return f"{', '.join(tables)} may still hold wrong rows. {advice}" if tables else ""
 
 
 def sentence(cause: str) -> str:

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from airflow_provider_flinkcdc.jobs.markers import written_tables
 from airflow_provider_flinkcdc.jobs.target import Alteration, Target
+from airflow_provider_flinkcdc.ledger.neighbours import Neighbour
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.edits import Edit
+
+_CHOOSE = (
+    "Declare `existing_rows: replace`, which deletes those that the source lacks, or `existing_rows: keep`. Both"
+    " overwrite a row whose key the source has."
+)
 
 
 def target_id(mirror: Mirror, table: MirroredTable) -> str:
@@ -15,7 +24,11 @@ def target_id(mirror: Mirror, table: MirroredTable) -> str:
 
 
 class Targets:
-    def __init__(self, mirror: Mirror, deployed: Mirror | None, state: PipelineState, target: Target) -> None:
+    def __init__(
+        self, mirror: Mirror, deployed: Mirror | None, state: PipelineState, target: Target, others: Sequence[Neighbour]
+    ) -> None:
+        self._deployed = deployed
+        self._filled_by_others = [known for other in others for known in other.known_targets]
         self._mirror = mirror
         self._state = state
         self._target = target
@@ -47,23 +60,48 @@ class Targets:
 
     def load(self, edit: Edit | None, *, resync: bool) -> Load | None:
         """A snapshot or a backfill overwrites rows, but deletes none. Without an edit, all starts from empty state."""
-        if edit and not (edit.changes_what_is_read or edit.reshaped or edit.retargeted):
-            return None
         mirror, state = self._mirror, self._state
+        replaces = mirror.existing_rows == "replace"
+        takes_over = replaces and self._deployed is not None and self._deployed.existing_rows != "replace"
+        if edit and not (edit.changes_what_is_read or edit.reshaped or edit.retargeted or takes_over):
+            return None
         snapshot = edit.added if edit else mirror.table_names
         tables = [mirror.table(name) for name in (*snapshot, *(edit.retargeted if edit else ()))]
         occupied = [table for table in tables if self._holds_rows(table)]
-        ours = [t for t in occupied if target_id(mirror, t) in state.known_targets and t.name not in state.inherited]
-        unswept = tuple(table.name for table in (tables if resync else ours)) + (edit.replaced if edit else ())
+        foreign = [table for table in occupied if not (replaces or self._has_filled(table, resync=resync))]
+        doubtful = mirror.tables if takes_over else tables if resync or state.is_retired else occupied
+        unswept = (*(table.name for table in doubtful if table not in foreign), *(edit.replaced if edit else ()))
         return Load(
             tables=snapshot,
             reshaped=edit.reshaped if edit else (),
             retargeted=edit.retargeted if edit else (),
-            unswept=unswept,
-            inherited=tuple(table.name for table in occupied if table.name not in unswept),
+            unswept=() if mirror.existing_rows == "keep" else unswept,
+            inherited=tuple(table.name for table in foreign),
             from_empty_state=edit is None,
             planned_at=state.load,
         )
+
+    def existing_row_problems(self, load: Load | None) -> Iterator[Problem]:
+        mirror, deployed = self._mirror, self._deployed
+        if mirror.existing_rows != "refuse":
+            return
+        kept = self._written if deployed and deployed.existing_rows == "keep" else {}
+        for name in dict.fromkeys(table.target for table in mirror.tables if target_id(mirror, table) in kept):
+            yield Problem(message=f"The target table `{name}` may hold rows that were to be kept.", fix=_CHOOSE)
+        for name in dict.fromkeys(mirror.table(name).target for name in (load.inherited if load else ())):
+            message = f"The target table `{name}` holds rows already, which this pipeline did not put there."
+            yield Problem(message=message, fix=f"Set another `target`. Or: {_CHOOSE}")
+
+    def was_filled_by_another(self, target: str) -> bool:
+        whole = f"{self._mirror.target_identity}/{target}/"
+        return any(f"{known}/".startswith(whole) for known in self._filled_by_others)
+
+    def _has_filled(self, table: MirroredTable, *, resync: bool) -> bool:
+        state, identity = self._state, target_id(self._mirror, table)
+        is_own = identity in state.known_targets and table.name not in state.inherited
+        if identity in self._written and not state.is_retired:
+            return is_own or resync
+        return is_own and not self.was_filled_by_another(table.target)
 
     def _holds_rows(self, table: MirroredTable) -> bool:
         return table.target in self._existing and self._target.holds_rows(table)

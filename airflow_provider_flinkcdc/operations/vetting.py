@@ -67,12 +67,13 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
     reader = servers.reader_of(mirror, request.replica_conn_id)
     if reader is not source:
         _vet_replica(mirror, source, reader)
+    predicate = None if request.where is None else one_expression(request.where, source.address.engine)
     for table in map(mirror.table, tables):
         _require_null_free_key(mirror, source, table)
         with _selecting(mirror, table.name, request.where):
-            select_nothing(reader, table.name, table, request.where)
-            if request.where:
-                reader.in_any_zone(table.source, one_expression(request.where))
+            select_nothing(reader, table.name, table, predicate)
+            if predicate:
+                reader.in_any_zone(table.source, predicate)
         with _selecting(mirror, table.target, request.where):
             target.try_selection(table, request.where)
     engine = source_for(source.address)
@@ -94,7 +95,15 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
 
 def jobs_to_backfill(servers: Servers, program: Program, request: Backfill) -> tuple[int, ...]:
     """The places of the backfill script's jobs, once Flink has planned them all."""
-    for option in ("tables", "where", "max_rows_per_second", "replica_conn_id", "parallelism", "only_differences"):
+    for option in (
+        "tables",
+        "where",
+        "max_rows_per_second",
+        "replica_conn_id",
+        "parallelism",
+        "only_differences",
+        "allow_deletes",
+    ):
         if getattr(request, option):
             raise DeclarationError(f"{program.name}: `{option}` is for a mirror. A `backfill_script` takes variables.")
     script = sql_job.ready_backfill(program, servers.connections, request.variables)

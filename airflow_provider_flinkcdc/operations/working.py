@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from airflow_provider_flinkcdc.flink.rest import JobState
 from airflow_provider_flinkcdc.ledger.records import Work
-from airflow_provider_flinkcdc.operations import slicing
+from airflow_provider_flinkcdc.operations import mass_delete, slicing
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitReplica,
@@ -29,6 +29,12 @@ def alter(step: Step, seen: Seen) -> Step:
         return step.blame(reason).finish(f"The stream was not touched. {step.unfinished}".strip())
     if operation.ddl:
         return step.do(RunDdl(), "Creating and altering tables.")
+    if operation.kind == "resync" and operation.load:
+        # The sweep counts again. This spares the stream a start on a source that is plainly the wrong one.
+        if counting := mass_delete.counting(step, operation.load.unswept):
+            return counting
+        if refusal := mass_delete.refusal(operation.counts, operation.allow_deletes):
+            return step.blame(refusal).finish("The stream was not touched.")
     return step.enter("stop" if operation.resume else "sweep")
 
 

@@ -46,6 +46,10 @@ class PipelineOperator(PipelineTask):
         """Does the work and says how it went, or begins it and says what to wait for."""
         raise NotImplementedError
 
+    def _given(self, *names: str) -> dict[str, Any]:
+        """Jinja renders an optional param that was left empty as "None"."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) not in (None, "", "None")}
+
     def execute(self, context: Context) -> Summary | None:
         return self.execute_complete(context, {"outcome": "free", "deadline": self._deadline(self.timeout)})
 

@@ -29,7 +29,17 @@ if TYPE_CHECKING:
 
 OnInconclusive = Literal["fail", "retry", "skip", "pass"]
 
-_OPTIONS = ("full", "sample", "tolerance", "confidence", "seed", "max_rows_per_second", "repair", "report_dir")
+_OPTIONS = (
+    "full",
+    "sample",
+    "tolerance",
+    "confidence",
+    "seed",
+    "max_rows_per_second",
+    "repair",
+    "allow_deletes",
+    "report_dir",
+)
 _COUNTS = {"table", "verdict", "compared", "missing", "extra", "different", "unsettled", "repaired", "bound"}
 _PROGRESS_SECONDS = 15
 
@@ -49,7 +59,8 @@ class FlinkCdcCheckOperator(PipelineOperator):
     :param confidence: Of the stated bound.
     :param seed: Repeats an earlier sample.
     :param max_rows_per_second: Limits how fast a full comparison reads.
-    :param repair: Rewrite the rows that differ, then check again.
+    :param repair: Rewrite the rows that differ, delete the extra ones, then check again.
+    :param allow_deletes: Permits a repair a mass delete of up to so many rows.
     :param report_dir: Where to write Great Expectations' Data Docs.
     :param only_if_deployed: Skip if the pipeline was never deployed, where a check would compare what is there.
     :param show_values: Show differing values in the log and the report. They never go to XCom.
@@ -74,6 +85,7 @@ class FlinkCdcCheckOperator(PipelineOperator):
         seed: int | str | None = None,
         max_rows_per_second: int | str | None = None,
         repair: bool | str = False,
+        allow_deletes: int | str | None = None,
         report_dir: str | None = None,
         only_if_deployed: bool | str = False,
         show_values: bool = False,
@@ -95,6 +107,7 @@ class FlinkCdcCheckOperator(PipelineOperator):
         self.seed = seed
         self.max_rows_per_second = max_rows_per_second
         self.repair = repair
+        self.allow_deletes = allow_deletes
         self.report_dir = report_dir
         self.only_if_deployed = only_if_deployed
         self.show_values = show_values
@@ -108,15 +121,13 @@ class FlinkCdcCheckOperator(PipelineOperator):
             self.outlets = [*self.outlets, alias_of(self.pipeline.name)]
 
     def _request(self, deadline: float) -> Check:
-        # Jinja renders an optional param that was left empty as "None".
-        options = {name: getattr(self, name) for name in _OPTIONS if getattr(self, name) not in (None, "", "None")}
         return Check(
             tables=self._chosen_tables(),
             where=self._narrowing("where"),
             show_values=self.show_values,
             max_lag=self.max_lag,
             timeout=max(deadline - time.time(), 1),
-            **options,
+            **self._given(*_OPTIONS),
         )
 
     def _start(self, context: Context, control: Control, deadline: float) -> Event:

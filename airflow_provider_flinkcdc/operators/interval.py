@@ -34,7 +34,8 @@ def within_interval(pipeline: Pipeline, where: str | None, column: str | None, c
     low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
     name = _as_both_sides_read(pipeline, column)
     interval = f"{name} >= {low} AND {name} < {high}"
-    return interval if where is None else f"{one_expression(where)} AND {interval}"
+    engine = AirflowConnections().database(pipeline.source_conn_id or "").engine
+    return interval if where is None else f"{one_expression(where, engine)} AND {interval}"
 
 
 def _as_both_sides_read(pipeline: Pipeline, column: str) -> str:

@@ -135,17 +135,21 @@ class FlinkCdcResyncOperator(_StartingOperator):
     """Starts again from empty state and a fresh snapshot, then removes the rows that the source no longer has.
 
     :param sinks_are_empty: Go ahead though a script has sinks that only append. Templated.
+    :param allow_deletes: Permits a mass delete of up to so many rows. Templated.
     """
 
-    template_fields: Sequence[str] = ("pipeline", "sinks_are_empty")
+    template_fields: Sequence[str] = ("pipeline", "sinks_are_empty", "allow_deletes")
     default_timeout = timedelta(hours=24)
 
-    def __init__(self, *, sinks_are_empty: bool | str = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *, sinks_are_empty: bool | str = False, allow_deletes: int | str | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.sinks_are_empty = sinks_are_empty
+        self.allow_deletes = allow_deletes
 
     def _request(self, context: Context) -> Request:
-        return Resync(pipeline=self._declaration, sinks_are_empty=self.sinks_are_empty)
+        return Resync(pipeline=self._declaration, sinks_are_empty=self.sinks_are_empty, **self._given("allow_deletes"))
 
 
 class FlinkCdcReconcileOperator(_OperationOperator):
@@ -179,6 +183,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
     :param parallelism: The most reads at once. Templated.
     :param from_start: Do not go on from where an unfinished backfill of the same rows got to. Templated.
     :param only_differences: Compare first, and rewrite only the rows that differ. Templated.
+    :param allow_deletes: Permits a mass delete of up to so many rows. Templated.
     :param variables: For a SQL pipeline's `backfill_script`, on top of the declared ones. Templated.
     """
 
@@ -191,7 +196,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         "only_differences",
         "variables",
     )
-    template_fields: Sequence[str] = ("pipeline", "tables", "where", "interval_column", *_options)
+    template_fields: Sequence[str] = ("pipeline", "tables", "where", "interval_column", "allow_deletes", *_options)
     template_fields_renderers = {"where": "sql"}  # noqa: RUF012
     default_timeout = timedelta(hours=6)
 
@@ -207,6 +212,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         parallelism: int | str | None = None,
         from_start: bool | str = False,
         only_differences: bool | str = False,
+        allow_deletes: int | str | None = None,
         variables: Mapping[str, object] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -220,6 +226,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         self.parallelism = parallelism
         self.from_start = from_start
         self.only_differences = only_differences
+        self.allow_deletes = allow_deletes
         self.variables = variables
         self._note_narrowing()
 
@@ -230,7 +237,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         if column and isinstance(self._declaration, MirrorPipeline):
             require_moments(self._declaration, tables, column)
             self.log.info("The range is %s", where)
-        return Backfill(tables=tables, where=where, **options)
+        return Backfill(tables=tables, where=where, **options, **self._given("allow_deletes"))
 
     def _lineage(self) -> Lineage | None:
         return self._stream_lineage(self._chosen_tables(), backfill=self.variables or {})

@@ -199,7 +199,8 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
     if overview.state.is_retired:
         return
     if check and check.verdict == "fail":
-        text = f"The last check found {count(check.differences, 'wrong row')}. A repair or a backfill mends the target."
+        text = f"The last check found {count(check.differences, 'wrong row')}."
+        text += " A repair or a backfill mends the target, and deletes the rows that the source lacks."
         yield Finding(*_ALERTS["check"], text if check.differences else "The last check failed.")
     elif overview.suspect_tables:
         text = f"No check has cleared the differences that were found in {_listed(overview.suspect_tables)}."
@@ -208,6 +209,8 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
         yield Finding("warning", "Check inconclusive", "The last check could not tell whether the target is right.")
     if overview.state.unfinished and not (record and record.is_open):
         text = f"The target may be wrong for {_listed(overview.state.unfinished)}, until the watch DAG has mended it."
+        if overview.state.sweep_refusal:
+            text = f"The target may be wrong for {_listed(overview.state.unfinished)}. {overview.state.sweep_refusal}"
         yield Finding("warning", "Tables unfinished", text)
 
 

@@ -78,8 +78,13 @@ def pipeline_view(store: Store, overview: Overview, access: Access, days: int) -
 
 
 def _verdicts(overview: Overview, checks: Sequence[CheckRecord]) -> dict[str, str]:
-    """Each table's newest, since a check may cover only some of them."""
-    newest = {table.table: str(table.verdict) for check in reversed(checks) for table in check.result.tables}
+    """Each table's newest, since a check may cover only some of them. One of a range tells only if it fails."""
+    newest = {
+        table.table: str(table.verdict)
+        for check in reversed(checks)
+        for table in check.result.tables
+        if check.result.partial != "rows" or table.verdict == "fail"
+    }
     return (
         newest | dict.fromkeys(overview.state.unfinished, "unfinished") | dict.fromkeys(overview.suspect_tables, "fail")
     )

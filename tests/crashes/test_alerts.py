@@ -104,7 +104,7 @@ def test_a_failed_check_alerts_until_that_very_table_passes(world):
     assert (check("items"), check("orders")) == ("fail", "pass")
     assert watched(world, tables=tables)["check"].startswith("items: ")
     assert check("items", where="id = 5") == "pass"
-    assert watched(world, tables=tables)["check"].startswith("items: No check has cleared")
+    assert watched(world, tables=tables)["check"].startswith("items: 1 missing, 1 extra, 1 different")
     with world.control() as control:
         assert control.status().suspect_tables == ("items",)
     assert check("items", repair=True) == "pass"

@@ -88,7 +88,7 @@ def test_a_redeploy_after_the_snapshot_sweeps_nothing_though_nobody_had_waited(w
 def test_the_users_own_rows_in_a_new_target_table_stay(restarted):
     target = restarted.shop.target
     target.run("CREATE TABLE theirs LIKE items", "INSERT INTO theirs VALUES (-5, 'their own')")
-    restarted.succeed(Deploy(pipeline=declared([{"name": "items", "target": "theirs"}])))
+    restarted.succeed(Deploy(pipeline=declared([{"name": "items", "target": "theirs"}], existing_rows="keep")))
 
     with restarted.control() as control:
         control.wait(timeout=60)

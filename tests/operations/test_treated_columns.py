@@ -1,13 +1,12 @@
 """Renamed, hashed and masked columns, through the stream, a check, a repair and a backfill."""
 
-import hashlib
+import hmac
+import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from airflow_provider_flinkcdc import MirrorTable
-from airflow_provider_flinkcdc.databases.treatments import in_target_terms, treatment_problems
+from airflow_provider_flinkcdc.databases.treatments import treatment_problems
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.requests import Backfill, Rollback
@@ -15,6 +14,7 @@ from airflow_provider_flinkcdc.model.schema import Column, Table
 from tests.support.mirror import create_items, wired_mirror
 
 MASK = "it's 100% \\ ünknown"
+KEY = "a ünique key"
 PEOPLE = MirrorTable(
     "people",
     rename_columns={"id": "person_id", "born": "birth_year", "email": "email_hash"},
@@ -27,10 +27,11 @@ ROWS = (
 )
 
 
-def expected_rows(source):
-    def sha(value):
-        return None if value is None else hashlib.sha256(str(value).encode()).hexdigest()
+def sha(value):
+    return None if value is None else hmac.new(KEY.encode(), str(value).encode(), "sha256").hexdigest()
 
+
+def expected_rows(source):
     rows = source.rows("SELECT id, born, email, RTRIM(code), phone, salary FROM people ORDER BY 1")
     return [(*row[:2], *map(sha, row[2:5]), None if row[5] is None else MASK) for row in rows]
 
@@ -44,7 +45,10 @@ def expected_rows(source):
     ],
     ids="-".join,
 )
-def test_every_writer_gives_the_target_the_same_treated_values(engines, make_database, flink_cluster, tmp_path):
+def test_every_writer_gives_the_target_the_same_treated_values(
+    engines, make_database, flink_cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AIRFLOW_CONN_PEPPER", json.dumps({"conn_type": "generic", "password": KEY}))
     source, target = map(make_database, engines)
     latin1 = "CHARACTER SET latin1" if engines[0] == "mysql" else ""
     source.run(
@@ -58,8 +62,8 @@ def test_every_writer_gives_the_target_the_same_treated_values(engines, make_dat
         return target.rows("SELECT person_id, birth_year, email_hash, code, phone, salary FROM people ORDER BY 1")
 
     with wired_mirror(source, target, flink_cluster, tmp_path) as mirror:
-        pipeline = mirror.declare([PEOPLE])
-        mirror.deploy([PEOPLE])
+        pipeline = mirror.declare([PEOPLE], hash_key_conn_id="pepper")
+        mirror.deploy([PEOPLE], hash_key_conn_id="pepper")
         mirror.wait()
         source.run(ROWS.format(1))
         mirror.wait()
@@ -83,29 +87,27 @@ def test_every_writer_gives_the_target_the_same_treated_values(engines, make_dat
 
 
 @pytest.mark.slow
-def test_hashing_a_deployed_column_rewrites_its_old_values_and_a_rollback_brings_them_back(mirror, source, target):
+def test_hashing_a_deployed_column_rewrites_its_old_values_for_good(mirror, source, target, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_PEPPER", json.dumps({"conn_type": "generic", "password": KEY}))
     create_items(source)
     mirror.deploy()
-    treated = [MirrorTable("items", hash_columns=["label"], rename_columns={"amount": "total"})]
+    treated = [MirrorTable("items", hash_columns=["label"], rename_columns={"label": "label_hash", "amount": "total"})]
     assert mirror.check(mirror.declare([MirrorTable("items", hash_columns=["label"])])).verdict == "inconclusive"
-    moved = mirror.plan([MirrorTable("items", hash_columns=["label"], rename_columns={"label": "label_hash"})])
-    assert "`items`.`label` keeps the original values of `label`." in [problem.message for problem in moved.problems]
-    assert not any("original values" in problem.message for problem in mirror.plan(treated).problems)
-    assert mirror.plan(treated).changes == (
-        "Write column items.label to label, hashed.",
+    assert mirror.plan(treated, hash_key_conn_id="pepper").changes == (
+        "Write column items.label to label_hash, hashed.",
         "Write column items.amount to total, as it is. The target keeps amount, with the values that it has.",
+        "Change hash_key_conn_id from None to pepper.",
+        "Overwrite the original values in items.label.",
     )
 
-    mirror.deploy(treated)
+    mirror.deploy(treated, hash_key_conn_id="pepper")
 
-    hashed = source.rows("SELECT id, SHA2(label, 256), amount FROM items ORDER BY 1")
-    assert target.rows("SELECT id, label, total FROM items ORDER BY 1") == hashed
+    hashed = [(key, None, sha(label), amount) for key, label, amount in source.rows("SELECT * FROM items ORDER BY 1")]
+    assert target.rows("SELECT id, label, label_hash, total FROM items ORDER BY 1") == hashed
     with pytest.raises(Refused, match="key of `items` cannot be renamed"):
         mirror.deploy([MirrorTable("items", rename_columns={"id": "item_id"})])
-    mirror.run(Rollback())
-    assert target.rows("SELECT id, label, amount FROM items ORDER BY 1") == source.rows(
-        "SELECT * FROM items ORDER BY 1"
-    )
+    with pytest.raises(Refused, match="would write the original values"):
+        mirror.run(Rollback())
 
 
 def table(**treatment):
@@ -130,25 +132,3 @@ def test_a_treatment_that_cannot_work_is_refused(treatment, fault):
     (problem,) = treatment_problems("here", table(**treatment))
 
     assert fault in problem.message
-
-
-@pytest.mark.parametrize(
-    ("where", "translated"),
-    [
-        ("a = b", "[b] = [a]"),
-        ("`A` = 'a' OR a = \"a\"", "[b] = 'a' OR [b] = \"a\""),
-        ("DAY (day) = 1 AND aa = id", "DAY ([on_day]) = 1 AND aa = id"),
-    ],
-)
-def test_a_condition_names_the_targets_columns(where, translated):
-    swapped = table(renamed=(("a", "b"), ("b", "a"), ("day", "on_day")))
-
-    assert treatment_problems("here", swapped) == []
-    assert in_target_terms(swapped, where, "[{}]".format) == translated
-
-
-@given(st.text("ab '\"`("))
-def test_a_string_in_a_condition_is_never_translated(text):
-    literal = "'" + text.replace("'", "''") + "'"
-
-    assert in_target_terms(table(renamed=(("a", "c"),)), f"a = {literal} OR a") == f"c = {literal} OR c"

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.jobs.mysql.ddl import column_ddl, quote, target_column
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import holds
+from airflow_provider_flinkcdc.jobs.mysql.types import TEXTS
 from airflow_provider_flinkcdc.jobs.target import Alteration
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -51,6 +52,12 @@ def _fitted(found: Column, wanted: Column | None) -> Column:
     nullable = found.nullable or wanted is None or wanted.nullable
     if wanted and not holds(found, wanted) and holds(wanted, found):
         return wanted.but(name=found.name, nullable=nullable, generated=False)
+    if wanted and not holds(found, wanted) and found.type in TEXTS and wanted.type in TEXTS:
+        # One is longer, and the other has more characters.
+        longer = max(found, wanted, key=lambda column: column.length or 0)
+        both = longer.but(charset=wanted.charset, collation=wanted.collation)
+        if holds(both, found) and holds(both, wanted):
+            return both.but(name=found.name, nullable=nullable, generated=False)
     return found.but(nullable=nullable)
 
 

@@ -131,7 +131,7 @@ def _size(number: Column) -> int:
 
 
 def _holds_text(target: Column, source: Column) -> bool:
-    if target.charset not in (source.charset, *_ALL_OF_UNICODE) and source.charset != "ascii":
+    if target.charset not in (source.charset, *_ALL_OF_UNICODE) and source.charset != "ascii" and not source.only_ascii:
         return False
     if target.type in ("enum", "set"):
         # A SET reads back in the order of its definition.

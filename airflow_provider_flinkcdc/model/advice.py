@@ -1,0 +1,10 @@
+"""How messages advise the verbs that can delete rows."""
+
+_SWEEP = "deletes the target's rows that the source lacks"
+
+RESYNC = f"Run `flinkcdc resync`, which starts from empty state, and {_SWEEP}."
+RECONCILE = f"Run `flinkcdc reconcile`, which mends the tables, and {_SWEEP}."
+
+
+def backfill(options: str) -> str:
+    return f"Run `flinkcdc backfill {options}`, which also {_SWEEP}."

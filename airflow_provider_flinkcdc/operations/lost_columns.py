@@ -1,0 +1,41 @@
+"""Which of the source's columns a check may pass over."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import PipelineState
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.operations.drift import ignored_columns
+
+
+def excused_columns(ledger: Ledger, state: PipelineState, source: Database) -> dict[str, tuple[str, ...]]:
+    """By table, the new columns that the stream leaves out without being told to.
+
+    One that appeared as a copied column vanished is not among them, since it may be that column under another name.
+    """
+    mirror = ledger.revision(state.revision).definition if state.revision else None
+    if not isinstance(mirror, Mirror):
+        return {}
+    excused = {}
+    for table in mirror.tables:
+        live = source.describe(table.name)
+        if live and (ignored := ignored_columns(table, live, mirror.on_new_column)):
+            ran = (ledger.revision(number).definition for number in state.earlier_revisions)
+            versions = [
+                each.table(table.name) for each in ran if isinstance(each, Mirror) and table.name in each.table_names
+            ]
+            doubtful = _possible_successors([*versions, table, table.but(source=live)])
+            excused[table.name] = tuple(name for name in ignored if name not in doubtful)
+    return excused
+
+
+def _possible_successors(versions: list[MirroredTable]) -> set[str]:
+    found: set[str] = set()
+    for before, after in pairwise(versions):
+        lost = {column.name for column in before.columns} | (found & {*before.source.column_names})
+        if not lost <= {*after.source.column_names}:
+            found |= {*after.source.column_names} - {*before.source.column_names}
+    return found
