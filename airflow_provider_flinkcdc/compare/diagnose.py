@@ -14,12 +14,12 @@ from airflow_provider_flinkcdc.compare.values import EXACT, Field, quantity
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Cell, Kind
 from airflow_provider_flinkcdc.databases.mysql_cascades import CascadingKey, cascading_keys
 from airflow_provider_flinkcdc.model.errors import Refused, Rejected
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 _CELLS_EXAMINED = 1000
 _MISSING_KEYS_KEPT = 2000
 _GAP_PROBES = 40
-_RESYNC = "Run `flinkcdc resync` to rebuild the target from the source."
 _ZERO_DATE = re.compile(r"0000-|[0-9]{4}-(00|[0-9]{2}-00)")
 
 
@@ -111,13 +111,13 @@ class Diagnosis:
         """MySQL logs no rows for these, so no stream can bring them."""
         deleting = [key.parent for key in self._cascades if self._extra and "ON DELETE CASCADE" in key.rules]
         if self._extra >= 3 and self._extra * 3 >= compared:
-            yield f"That is what a TRUNCATE at the source leaves: the log has no rows for one. {_RESYNC}"
+            yield f"That is what a TRUNCATE at the source leaves: the log has no rows for one. {RESYNC}"
         elif self._extra >= 3 and not deleting:
-            yield f"A TRUNCATE and a reload at the source leave such rows: the log has no deletes for them. {_RESYNC}"
+            yield f"A TRUNCATE and a reload at the source leave such rows: the log has no deletes for them. {RESYNC}"
         if deleting:
             yield (
                 f"Cascaded deletes: ON DELETE CASCADE removes this table's rows along with those of"
-                f" {', '.join(dict.fromkeys(deleting))}, and MySQL does not log that. {_RESYNC}"
+                f" {', '.join(dict.fromkeys(deleting))}, and MySQL does not log that. {RESYNC}"
             )
         pair = self._pair
         # A cascade that changes a row's key shows as one row missing and another extra.
@@ -127,7 +127,7 @@ class Diagnosis:
             if rules and (changed := [name for name in key.columns if name in self._examined or name in rekeyed]):
                 yield (
                     f"Cascaded changes: {' and '.join(rules)} sets `{'`, `'.join(changed)}` when a row of {key.parent}"
-                    f" changes, and MySQL does not log that. {_RESYNC}"
+                    f" changes, and MySQL does not log that. {RESYNC}"
                 )
 
 
