@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import html
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
@@ -23,15 +24,21 @@ from airflow_provider_flinkcdc.flink.session import (
     setting_in,
     submission_config,
 )
+from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 
 _JAR = files(__package__) / "flinkcdc.jar"
-_SCRIPT_VERSION = 1
+_SCRIPT_VERSION = 2
+_POSTGRES = re.compile(r"'connector'\s*=\s*'postgres-cdc'")
+_INCREMENTAL = re.compile(r"'scan\.incremental\.snapshot\.enabled'\s*=\s*'\s*(?i:true)\s*'")
 
 
 def needs_the_jar(script: Script) -> bool:
-    return bool(script.hash_key)
+    """It has the keyed hash, and mends the incremental PostgreSQL reader. It cannot run Python functions."""
+    sql = "\n".join((*script.setup, *script.inserts))
+    reads_postgres = _POSTGRES.search(sql) and _INCREMENTAL.search(sql)
+    return bool(script.hash_key or (reads_postgres and not script.python_files))
 
 
 class JarSession(Session):
@@ -65,11 +72,10 @@ class JarSession(Session):
     def _request(self, overrides: Mapping[str, str]) -> dict[str, Any]:
         script = self._script
         overrides = {**overrides, "table.dml-sync": "false"}
-        steps = [{"set": dict([pair])} if (pair := setting_in(sql)) else {"sql": sql} for sql in script.setup]
         document = {
             "version": _SCRIPT_VERSION,
             "config": script.config,
-            "setup": [*steps, {"set": overrides}],
+            "setup": [*_steps(script.setup), {"set": overrides}],
             "inserts": script.inserts,
             "hash_key": script.hash_key,
         }
@@ -96,3 +102,16 @@ class JarSession(Session):
             if "ProgramInvocationException" not in error.trace:
                 raise
             raise failure_of(self._name, error.trace) from None
+
+
+def _steps(setup: Iterable[str]) -> Iterator[dict[str, object]]:
+    keys = []
+    for sql in setup:
+        if setting := setting_in(sql):
+            keys.append(setting[0].strip())
+            yield {"set": {keys[-1]: setting[1].strip()}}
+        elif sql[:5].upper() == "RESET":
+            named = [term.value.strip() for term in split_as_written(sql, "a RESET")[0].terms[1:]]
+            yield {"reset": named or list(keys)}
+        else:
+            yield {"sql": sql}

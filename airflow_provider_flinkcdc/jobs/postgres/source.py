@@ -9,12 +9,12 @@ from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
 from airflow_provider_flinkcdc.jobs.debezium import DebeziumSource, field
-from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
+from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Portable
 from airflow_provider_flinkcdc.jobs.postgres import types
 from airflow_provider_flinkcdc.jobs.postgres.preflight_values import value_problems
 from airflow_provider_flinkcdc.jobs.postgres.slot import Slot
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
+from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
@@ -23,6 +23,10 @@ _CDC = Jar("the PostgreSQL CDC connector", "org.apache.flink:flink-sql-connector
 # What the driver makes of a timestamp that is infinite.
 _INFINITIES = {"9223372036825200000": "infinity", "-9223372036832400000": "-infinity"}
 _SHORTEST_SLEEP = 0.01
+# The jar's reader does not show in the SQL. Raise this when it changes, and the next deploy restarts running mirrors.
+_READER = {"flinkcdc.postgres-reader.version": "1"}
+_DUPLICATE_OBJECT = "42710"
+_CREATED_MEANWHILE = (_DUPLICATE_OBJECT, "42P07", "23505")
 
 
 def slot_name(mirror: Mirror, first_server_id: int) -> str:
@@ -56,6 +60,12 @@ class PostgresSource(DebeziumSource):
             "scan.lsn-commit.checkpoints-num-delay": "0",
         }
 
+    def changes(
+        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, to: Engine
+    ) -> tuple[Part, dict[str, Feed]]:
+        reading, feeds = super().changes(mirror, address, first_server_id, to)
+        return replace(reading, config=_READER), feeds
+
     def from_log(self, column: Column) -> Carried:
         value = super().from_log(column)
         if column.type != "timestamp":
@@ -84,25 +94,18 @@ class PostgresSource(DebeziumSource):
 
     def server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
         user = database.quote(database.address.user)
-        ((level, replicates, may_create, free_slots, has_slot),) = database.rows(
+        ((level, replicates),) = database.rows(
             "SELECT current_setting('wal_level'), rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r"
-            "  WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member')),"
-            " has_database_privilege(current_database(), 'CREATE'),"
-            " current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),"
-            " EXISTS (SELECT FROM pg_replication_slots WHERE starts_with(slot_name, %s))"
-            " FROM pg_roles WHERE rolname = current_user",
-            [_prefix(mirror)],
+            "  WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))"
+            " FROM pg_roles WHERE rolname = current_user"
         )
         if level != "logical":
             fix = "Run: ALTER SYSTEM SET wal_level = logical; and restart the server."
             yield Problem(message=f"`wal_level` is {level}.", fix=fix)
         if not replicates:
             yield Problem(message=f"{user} may not read the WAL.", fix=f"Run: ALTER ROLE {user} REPLICATION;")
-        if not (may_create or has_slot):
-            fix = f"Run: GRANT CREATE ON DATABASE {database.quote(database.address.database)} TO {user};"
-            yield Problem(message=f"{user} may not create a publication.", fix=fix)
-        if free_slots < 1 and not has_slot:
-            yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
+        if not _slots_like(mirror, database):
+            yield from _first_start_problems(database)
         if mirror.heartbeat:
             yield from _marker_problems(database, mirror.marker_table, user)
         for table in mirror.tables:
@@ -112,6 +115,10 @@ class PostgresSource(DebeziumSource):
     def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
         """A table that is dropped from the pipeline stays published: the deploy may yet be undone."""
         name, marker = slot_name(mirror, first_server_id), mirror.marker_table
+        alike = _slots_like(mirror, database)
+        # `server_problems` took it for this pipeline's: only the number tells `a-b` from `a_b`, or two long names.
+        if alike and name not in alike and (problems := list(_first_start_problems(database))):
+            raise Refused(" ".join(f"{problem.message} {problem.fix}" for problem in problems))
         statements = []
         if mirror.heartbeat and not database.describe(marker):
             statements.append(
@@ -127,11 +134,16 @@ class PostgresSource(DebeziumSource):
 
     def run_ddl(self, database: Database, statement: str) -> None:
         database.configure("SET lock_timeout = '15s'")
-        try:
-            database.execute(statement)
-        except Rejected as rejection:
-            if "already" not in str(rejection):
-                raise
+        with database.cursor() as cursor:
+            try:
+                cursor.execute(statement)
+            except Exception as error:
+                state = getattr(error, "sqlstate", None)
+                if statement.startswith("CREATE TABLE") and state in _CREATED_MEANWHILE:
+                    # IF NOT EXISTS does not see a table that another pipeline is just creating.
+                    cursor.execute(statement)
+                elif state != _DUPLICATE_OBJECT:
+                    raise
 
     def log_retention(self, database: Database) -> float | None:
         return None
@@ -162,6 +174,26 @@ class PostgresSource(DebeziumSource):
 
 def _prefix(mirror: Mirror) -> str:
     return f"flinkcdc_{mirror.name[:44].replace('-', '_')}_"
+
+
+def _slots_like(mirror: Mirror, database: Database) -> list[str]:
+    """Those that are named as this pipeline's would be, whatever its number."""
+    query = "SELECT slot_name::text FROM pg_replication_slots WHERE database = current_database() AND slot_name ~ %s"
+    return [name for (name,) in database.rows(query, [f"^{_prefix(mirror)}[0-9a-f]{{7,8}}$"])]
+
+
+def _first_start_problems(database: Database) -> Iterator[Problem]:
+    """What keeps a pipeline from making its publication and its slot."""
+    user = database.quote(database.address.user)
+    ((may_create, free_slots),) = database.rows(
+        "SELECT has_database_privilege(current_database(), 'CREATE'),"
+        " current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)"
+    )
+    if not may_create:
+        fix = f"Run: GRANT CREATE ON DATABASE {database.quote(database.address.database)} TO {user};"
+        yield Problem(message=f"{user} may not create a publication.", fix=fix)
+    if free_slots < 1:
+        yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
 
 
 def _marker_problems(database: Database, table: str, user: str) -> Iterator[Problem]:

@@ -1,5 +1,6 @@
 package flinkcdc;
 
+import flinkcdc.postgres.PostgresModule;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.StatementSet;
 import org.apache.flink.table.api.TableEnvironment;
@@ -14,11 +15,13 @@ public final class Main {
         }
         Script script = Script.parse(args[0]);
         TableEnvironment tables = TableEnvironment.create(Configuration.fromMap(script.config));
+        tables.loadModule("flinkcdc", new PostgresModule());
         if (!script.hashKey.isEmpty()) {
             tables.createTemporarySystemFunction(Hmac.NAME, new Hmac(script.hashKey));
         }
         for (Script.Step step : script.setup) {
             step.set.forEach(tables.getConfig()::set);
+            step.reset.forEach(tables.getConfig().getConfiguration()::removeKey);
             if (step.sql != null) {
                 tables.executeSql(step.sql);
             }

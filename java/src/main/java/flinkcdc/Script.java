@@ -10,7 +10,7 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMap
 
 /** One Flink SQL job, as `flink/jar_session.py` sends it. It holds credentials. */
 final class Script {
-    static final int VERSION = 1;
+    static final int VERSION = 2;
 
     @JsonProperty int version;
     @JsonProperty Map<String, String> config = Collections.emptyMap();
@@ -20,10 +20,11 @@ final class Script {
     @JsonProperty("hash_key")
     String hashKey = "";
 
-    /** A statement, or else settings: only Flink's SQL client and gateway know SET. */
+    /** A statement, or else settings: only Flink's SQL client and gateway know SET and RESET. */
     static final class Step {
         @JsonProperty String sql;
         @JsonProperty Map<String, String> set = Collections.emptyMap();
+        @JsonProperty List<String> reset = Collections.emptyList();
     }
 
     static Script parse(String json) {
