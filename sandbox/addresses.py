@@ -1,7 +1,7 @@
 """Where running servers are, and the state file that tells other processes."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
@@ -19,6 +19,8 @@ class DatabaseAddress:
     user: str
     password: str
     log_dir: Path
+    sasl_ssl_port: int | None = field(default=None, kw_only=True)
+    """Kafka's second listener. MySQL and PostgreSQL offer TLS on `port`."""
 
     def airflow_json_for(self, database: str) -> str:
         """The value of an AIRFLOW_CONN_* variable for one of the server's databases."""

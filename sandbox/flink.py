@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from sandbox.addresses import ClusterAddress
+from sandbox.certificates import sandbox_authority
 from sandbox.flink_install import FLINK_VERSION, flink_home, gateway_jar, library_jars
 from sandbox.java import java_home
 from sandbox.ports import HOST, free_port
@@ -106,6 +107,7 @@ class _FlinkServer(Server):
             *str(self._config.get(_EXTRA_JVM_OPTIONS, "")).split(),
             *self.jvm_options,
             f"-Djava.io.tmpdir={tmp}",
+            f"-Djavax.net.ssl.trustStore={sandbox_authority().truststore}",
             f"-Dlog.file={self.log}",
             f"-Dlog4j.configurationFile={conf / 'log4j.properties'}",
             *("-classpath", os.pathsep.join(map(str, classpath))),

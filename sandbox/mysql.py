@@ -1,4 +1,4 @@
-"""MySQL 8.0 with a binary log."""
+"""MySQL 8.0 with a binary log. It offers TLS."""
 
 import os
 import secrets
@@ -9,6 +9,7 @@ import pymysql
 
 from sandbox import conda
 from sandbox.addresses import DatabaseAddress
+from sandbox.certificates import sandbox_authority
 from sandbox.ports import HOST, free_port
 from sandbox.process import Command, run
 from sandbox.server import Server
@@ -52,7 +53,9 @@ class MySQL(Server):
         # 8.4 dropped SHOW MASTER STATUS, which Flink CDC 3.5 calls.
         prefix = conda.environment("mysql-8.0", "mysql-server=8.0")
         data = self._directory / "data"
-        settings = {"basedir": prefix, "datadir": data, "port": self.address.port, **self._settings}
+        certificate = sandbox_authority().issue(self._directory / "server.pem")
+        tls = {"ssl-cert": certificate, "ssl-key": certificate}
+        settings = {"basedir": prefix, "datadir": data, "port": self.address.port, **tls, **self._settings}
         if os.geteuid() == 0:
             settings["user"] = "root"
         mysqld = [str(prefix / "bin/mysqld"), "--no-defaults", *(f"--{key}={value}" for key, value in settings.items())]

@@ -9,9 +9,13 @@ from pathlib import Path
 
 from sandbox import conda
 from sandbox.addresses import DatabaseAddress
+from sandbox.certificates import sandbox_authority
 from sandbox.ports import HOST, free_port
 from sandbox.process import Command, run
 from sandbox.server import Server
+
+TLS_ONLY = "tls_"
+"""A role whose name starts so is let in only over TLS."""
 
 _SETTINGS = {
     "listen_addresses": HOST,
@@ -32,13 +36,14 @@ class Postgres(Server):
     """A PostgreSQL server with its data and log in `directory`.
 
     PostgreSQL refuses to run as root, so root runs it as `nobody`, who must be able to reach `directory`.
-    Any folder in a `run_directory()` will do.
+    Any folder in a `run_directory()` will do. It offers TLS, unless told not to.
     """
 
     # SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
-    def __init__(self, directory: Path, *, port: int | None = None) -> None:
+    def __init__(self, directory: Path, *, port: int | None = None, tls: bool = True) -> None:
+        self._tls = tls
         self._directory = directory.absolute()
         self._user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self.address = DatabaseAddress(
@@ -51,7 +56,8 @@ class Postgres(Server):
         data = self._directory / "data"
         if not data.exists():
             self._create(data, programs)
-        options = [f"--{key}={value}" for key, value in {**_SETTINGS, "port": self.address.port}.items()]
+        tls = {"ssl": self._tls, "ssl_cert_file": "server.pem", "ssl_key_file": "server.pem"}
+        options = [f"--{key}={value}" for key, value in {**_SETTINGS, **tls, "port": self.address.port}.items()]
         return Command([programs / "postgres", "-D", data, *options], env={}, user=self._user)
 
     def is_ready(self) -> bool:
@@ -80,3 +86,8 @@ class Postgres(Server):
         account = [f"--username={self.address.user}", f"--pwfile={password}", "--auth=scram-sha-256"]
         args = [str(programs / "initdb"), f"--pgdata={data}", "--encoding=UTF8", "--locale=C", "--no-sync", *account]
         run(Command(args, env={}, user=self._user), self.log)
+        rules = data / "pg_hba.conf"
+        rules.write_text(f"hostnossl all /^{TLS_ONLY} all reject\n{rules.read_text()}")
+        certificate = sandbox_authority().issue(data / "server.pem")
+        if self._user:
+            os.chown(certificate, self._user.pw_uid, self._user.pw_gid)
