@@ -25,6 +25,9 @@ _CLOCKS = {
 
 class Store:
     def __init__(self, address: DatabaseAddress) -> None:
+        if address.engine not in _CLOCKS:
+            engines = ", ".join(_CLOCKS)
+            raise DeclarationError(f"The ledger, {address}, is {address.engine}, and must be one of {engines}.")
         self._address = address
         self._engine = _engine(address)
         self._migrated = False
