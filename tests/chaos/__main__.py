@@ -13,29 +13,37 @@ from sandbox.progress import step
 from tests.chaos import scoreboard
 from tests.chaos.arena import Arena
 from tests.chaos.referee import Referee, Result
-from tests.chaos.rounds import OPERATIONS, VICTIMS, Round, schedule
+from tests.chaos.rounds import OPERATIONS, VICTIMS, Round, pairs, schedule
 
 
-def _chosen_rounds() -> list[Round]:
+def _chosen() -> tuple[str, list[Round]]:
+    """The source's engine, and the rounds."""
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20, help="20 by default: each victim in each operation")
+    parser.add_argument("--source", choices=VICTIMS, default="mysql")
+    parser.add_argument("--rounds", type=int, help="by default, one for each victim in each operation")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--victims", nargs="+", choices=VICTIMS, default=VICTIMS)
+    parser.add_argument("--victims", nargs="+", choices=VICTIMS["postgres"])
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
     parser.add_argument("--replay", nargs="+", type=int, metavar="N", help="only these of the rounds")
     parser.add_argument("--phase", help="kill on first sight of this phase, instead of at a random moment")
     options = parser.parse_args()
-    rounds = schedule(options.seed, max(options.rounds, 0), options.victims, options.operations)
+    victims = options.victims or VICTIMS[options.source]
+    if spared := [victim for victim in victims if victim not in VICTIMS[options.source]]:
+        parser.error(f"the victim {spared[0]} needs --source postgres")
+    count = len(pairs(victims, options.operations)) if options.rounds is None else max(options.rounds, 0)
+    rounds = schedule(options.seed, count, victims, options.operations, options.source)
     if not rounds:
         parser.error("that leaves no round to play")
     if not all(1 <= number <= len(rounds) for number in options.replay or ()):
         parser.error(f"--replay takes numbers from 1 to {len(rounds)}; give the --rounds of the run to replay")
-    return [replace(each, phase=options.phase) for each in rounds if each.number in (options.replay or [each.number])]
+    chosen = [each for each in rounds if each.number in (options.replay or [each.number])]
+    return options.source, [replace(each, phase=options.phase) for each in chosen]
 
 
-def _play(rounds: list[Round], directory: Path) -> list[Result]:
+def _play(source: str, rounds: list[Round], directory: Path) -> list[Result]:
     results, started = [], time.monotonic()
-    with until_interrupted(), MySQL(directory / "source") as source, Arena(directory, source.address) as arena:
+    with until_interrupted(), MySQL(directory / "lasting") as lasting, Arena(directory, lasting.address) as arena:
+        arena.choose_source(source)
         referee = Referee(arena)
         with step("Deploying the pipeline"):
             referee.set_up(rounds[0].before)
@@ -48,11 +56,11 @@ def _play(rounds: list[Round], directory: Path) -> list[Result]:
 
 
 def main() -> int:
-    rounds = _chosen_rounds()
+    source, rounds = _chosen()
     try:
         with run_directory() as directory:
-            print(f"Starting MySQL and Flink. Logs are in {directory}, which is kept on a failure.", file=sys.stderr)
-            results = _play(rounds, directory)
+            print(f"Starting the servers. Logs are in {directory}, which is kept on a failure.", file=sys.stderr)
+            results = _play(source, rounds, directory)
             if failed := " ".join(str(result.round.number) for result in results if result.fault):
                 raise SandboxError(f"See {directory}/round-N. To play the failures again, add --replay {failed}")
     except SandboxError as error:

@@ -15,6 +15,7 @@ from sandbox.flink import Flink
 from sandbox.mysql import MySQL
 from sandbox.server import local_session, start_together
 from tests.chaos import data
+from tests.chaos.postgres_source import PostgresSource
 from tests.chaos.rounds import Shape
 from tests.support.stack import ScratchDatabase, scratch_database
 from tests.support.waiting import wait_until
@@ -38,7 +39,7 @@ _ENDED = ("FINISHED", "CANCELED", "FAILED")
 
 
 class Arena(AbstractContextManager):
-    """:param lasting: The server for the source and the ledger. It is never killed."""
+    """:param lasting: The server for the ledger and a MySQL source. It is never killed."""
 
     def __init__(self, directory: Path, lasting: DatabaseAddress) -> None:
         self.directory = directory
@@ -47,8 +48,9 @@ class Arena(AbstractContextManager):
         self.shape: Shape | None = None
         """What is deployed and known to be right. None before the first round, and after a failed one."""
         self._lasting = lasting
-        self._flink = Flink(directory / "flink", slots=8, few_rows=True, config=_FLINK)
+        self._flink = Flink(directory / "flink", slots=8, few_rows=True, systems=["postgres"], config=_FLINK)
         self._airflow: Airflow | None = None
+        self.postgres = PostgresSource(directory / "postgres")
         self._running = ExitStack()
         self.servers = {
             "jobmanager": self._flink.job_manager,
@@ -60,9 +62,10 @@ class Arena(AbstractContextManager):
     def __enter__(self) -> "Arena":
         shutil.copytree(Path(__file__).with_name("dags"), self.declaration.parent)
         with ExitStack() as running:
-            self.source, self.ledger = (running.enter_context(scratch_database(self._lasting)) for _ in range(2))
+            self._mysql, self.ledger = (running.enter_context(scratch_database(self._lasting)) for _ in range(2))
+            self.source = self._mysql
             self.target = ScratchDatabase(**vars(self.servers["target"].address), name="warehouse")
-            for end in (self._flink.kill, self.servers["target"].kill, self.end_airflow):
+            for end in (self._flink.kill, self.servers["target"].kill, self.postgres.kill, self.end_airflow):
                 running.callback(end)
             start_together(*self.servers.values())
             self._running = running.pop_all()
@@ -70,6 +73,12 @@ class Arena(AbstractContextManager):
 
     def __exit__(self, *_: object) -> None:
         self._running.close()
+
+    def choose_source(self, engine: str) -> None:
+        if engine != self.source.engine:
+            self.end_airflow()
+            self.shape = None
+        self.source = self.postgres.database if engine == "postgres" else self._mysql
 
     @property
     def connections(self) -> dict[str, str]:
@@ -104,7 +113,10 @@ class Arena(AbstractContextManager):
         for job in self.live_jobs():
             self.ask_flink(f"/jobs/{job['jid']}?mode=cancel", "PATCH")
         wait_until(lambda: not self.live_jobs(), timeout=120, what="the old jobs to end")
-        for database in (self.source, self.target, self.ledger):
+        if self.source.engine == "postgres":
+            self.postgres.start()
+            self.postgres.wipe()
+        for database in (self._mysql, self.target, self.ledger):
             admin = ScratchDatabase(**vars(database) | {"name": "mysql"})
             admin.run(f"DROP DATABASE IF EXISTS {database.name}; CREATE DATABASE {database.name}")
         data.create_tables(self.source)

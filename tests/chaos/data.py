@@ -1,14 +1,18 @@
 """Three small tables, their writer, damage to plant, and a comparison that owes nothing to the product.
 
 Each row has a number `n`, from which its key is made. The writer leaves every tenth row alone, so the stream never
-mends damage to those by chance.
+mends damage to those by chance. The SQL suits both MySQL and PostgreSQL.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import count
 from threading import Event
+
+import psycopg
+import pymysql
 
 from tests.chaos.rounds import Shape
 from tests.support.stack import ScratchDatabase
@@ -16,20 +20,25 @@ from tests.support.stack import ScratchDatabase
 ROWS = 2000
 QUIET = "n % 10 = 0"
 _WRITES_PER_SECOND = 50
+_SILENCE_SECONDS = 4
+"""Long enough for the reader's heartbeat and then a checkpoint, which leave the job's state at the log's very end."""
+_UNUSED_NUMBERS = count(10 * ROWS + 1, 10)
 
 _KEYS = {
     "orders": {"id BIGINT": "{n}"},
-    "order_lines": {"order_id INT": "{n} DIV 4", "line INT": "{n} % 4"},
+    "order_lines": {"order_id INT": "FLOOR({n} / 4)", "line INT": "{n} % 4"},
     "customers": {"code VARCHAR(20)": "CONCAT('c-', {n})"},
 }
 
 
 def create_tables(source: ScratchDatabase) -> None:
+    is_mysql = source.engine == "mysql"
+    settings = f"SET cte_max_recursion_depth = {ROWS}" if is_mysql else "ALTER TABLE {} REPLICA IDENTITY FULL"
     for table, key in _KEYS.items():
         source.run(
             f"CREATE TABLE {table} ({', '.join(key)}, n INT NOT NULL, amount INT, note VARCHAR(40),"
             f" PRIMARY KEY ({', '.join(_key_of(table, 0))}));"
-            f"SET cte_max_recursion_depth = {ROWS};"
+            f"{settings.format(table)};"
             f"INSERT INTO {table} WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers"
             f" WHERE n < {ROWS}) SELECT {', '.join(_key_of(table, 'n').values())}, n, n, CONCAT('row ', n) FROM numbers"
         )
@@ -66,15 +75,32 @@ def plant_damage(target: ScratchDatabase, tables: list[str], chance: random.Rand
             target.run(f"REPLACE INTO {table} ({', '.join(key)}, n) VALUES ({', '.join(key.values())}, {n})")
 
 
-@contextmanager
-def writes(source: ScratchDatabase, chance: random.Random) -> Iterator[None]:
+def writes(source: ScratchDatabase, chance: random.Random) -> AbstractContextManager[None]:
     """Few writes for so many rows, so that a later one seldom hides one that the stream lost."""
+    return _repeating(source, 1 / _WRITES_PER_SECOND, lambda: _some_write(chance))
+
+
+def single_rows(source: ScratchDatabase, table: str) -> AbstractContextManager[None]:
+    """A stop or a kill falls into a silence, and the first change after it is one that no later write can hide."""
+    return _repeating(source, _SILENCE_SECONDS, lambda: single_row(table))
+
+
+def single_row(table: str) -> str:
+    """Its key is never written again."""
+    return _insert(table, next(_UNUSED_NUMBERS), 0)
+
+
+@contextmanager
+def _repeating(source: ScratchDatabase, seconds: float, statement: Callable[[], str]) -> Iterator[None]:
     done = Event()
 
     def write() -> None:
-        with closing(source.connect()) as connection, connection.cursor() as cursor:
-            while not done.wait(1 / _WRITES_PER_SECOND):
-                cursor.execute(_some_write(chance))
+        while not done.wait(0.1):
+            # Only a PostgreSQL source is ever killed.
+            with suppress(psycopg.OperationalError), closing(source.connect()) as session, session.cursor() as cursor:
+                while not done.wait(seconds):
+                    with suppress(psycopg.IntegrityError, pymysql.IntegrityError):
+                        cursor.execute(statement())
 
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(write)
@@ -90,17 +116,21 @@ def _some_write(chance: random.Random) -> str:
     n, other = (10 * chance.randrange(ROWS // 8) + chance.randint(1, 9) for _ in range(2))
     this_row = " AND ".join(f"{column} = {part}" for column, part in _key_of(table, n).items())
     other_key = ", ".join(f"{column} = {part}" for column, part in _key_of(table, other).items())
-    insert = f"INSERT IGNORE INTO {table} VALUES ({', '.join(_key_of(table, n).values())}, {n}, {value}, 'new')"
+    insert = _insert(table, n, value)
     return chance.choice(
         [
             insert,
             insert,
             f"UPDATE {table} SET amount = {value} WHERE {this_row}",
             f"UPDATE {table} SET note = 'note {value}' WHERE {this_row}",
-            f"UPDATE IGNORE {table} SET {other_key}, n = {other} WHERE {this_row}",
+            f"UPDATE {table} SET {other_key}, n = {other} WHERE {this_row}",
             f"DELETE FROM {table} WHERE {this_row}",
         ]
     )
+
+
+def _insert(table: str, n: int, amount: int) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join(_key_of(table, n).values())}, {n}, {amount}, 'new')"
 
 
 def _key_of(table: str, n: int | str) -> dict[str, str]:

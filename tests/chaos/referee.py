@@ -14,6 +14,7 @@ from tests.chaos.aim import Duration, Watch
 from tests.chaos.arena import Arena
 from tests.chaos.callers import PATIENCE, AirflowTask, CommandLine, Options
 from tests.chaos.rounds import IN_AIRFLOW, Round, Shape
+from tests.support.waiting import wait_until
 
 _AIMS = 5
 _RERUNS = 3
@@ -87,6 +88,9 @@ class Referee:
         assert parallelism == shape.parallelism, f"The job runs at parallelism {parallelism}, not {shape.parallelism}"
         left_open = arena.ledger.rows("SELECT body FROM flinkcdc_operations WHERE finished_at IS NULL")
         assert not left_open, f"An operation is still open: {left_open}"
+        if arena.source.engine == "postgres":
+            slots = arena.source.rows("SELECT slot_name, active FROM pg_replication_slots")
+            assert [active for _, active in slots] == [True], f"The slots are {slots}"
         arena.shape = shape
 
     def _attempt(self, round_: Round, result: Result) -> None:
@@ -96,7 +100,9 @@ class Referee:
         options = self._give_cause(round_, chance)
         if round_.victim in IN_AIRFLOW:
             arena.airflow()
-        with data.writes(arena.source, self._writes):
+        # A backfill would bring a row that the stream has lost.
+        spared = min(data.mirrored(round_.before), key=lambda table: table in options.get("tables", ()))
+        with data.single_rows(arena.source, spared) if round_.quiet else data.writes(arena.source, self._writes):
             with Watch(arena.ledger) as watch:
                 caller = self._call(round_, options)
                 try:
@@ -108,6 +114,8 @@ class Referee:
                 if due:
                     result.phase = watch.phase() if self._kill(round_.victim, caller) else None
                     self._restart(round_.victim)
+                    if round_.quiet:
+                        arena.source.run(data.single_row(spared))
                 else:
                     assert caller.succeeds(), f"Nothing was killed, and yet {caller}"
                     self._durations[kind] = watch.duration()
@@ -140,16 +148,23 @@ class Referee:
     def _kill(self, victim: str, caller: CommandLine | AirflowTask) -> bool:
         if victim in ("cli", "task"):
             return caller.kill()
+        if victim == "replication":
+            # While the stream is stopped there is none, so the next one is cut.
+            cut = self._arena.postgres.cut_replication
+            wait_until(lambda: cut() or caller.has_ended(), timeout=PATIENCE, what="a replication connection")
+            return not caller.has_ended()
         running = not caller.has_ended() if isinstance(caller, CommandLine) else True
         self._server(victim).kill()
         return running
 
     def _restart(self, victim: str) -> None:
-        if victim not in ("cli", "task"):
+        if victim not in ("cli", "task", "replication"):
             self._server(victim).start()
 
     def _server(self, victim: str):
-        return self._arena.airflow().triggerer if victim == "triggerer" else self._arena.servers[victim]
+        if victim == "triggerer":
+            return self._arena.airflow().triggerer
+        return self._arena.postgres if victim == "source" else self._arena.servers[victim]
 
     def _recover(
         self, round_: Round, options: Options, caller: CommandLine | AirflowTask, chance: random.Random

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-VICTIMS = ("cli", "task", "triggerer", "taskmanager", "jobmanager", "gateway", "target")
+_ALWAYS = ("cli", "task", "triggerer", "taskmanager", "jobmanager", "gateway", "target")
+VICTIMS = {"mysql": _ALWAYS, "postgres": (*_ALWAYS, "source", "replication")}
+"""By the source's engine. A MySQL source shares its server with the ledger."""
 IN_AIRFLOW = ("task", "triggerer")
 OPERATIONS = ("redeploy", "backfill", "repair")
 
@@ -40,14 +42,18 @@ class Round:
     after: Shape
     share: float
     """How far into the operation's measured duration the kill is sent."""
+    quiet: bool = False
+    """The source is silent but for single rows, seconds apart."""
     phase: str | None = None
     """If set, the kill is sent on first sight of this phase instead, and nothing needs measuring."""
 
 
-def schedule(seed: int, count: int, victims: Sequence[str] = VICTIMS, operations: Sequence[str] = OPERATIONS):
+def schedule(
+    seed: int, count: int, victims: Sequence[str] = (), operations: Sequence[str] = OPERATIONS, source: str = "mysql"
+) -> list[Round]:
     """Every pair of a victim and an operation comes up once before any comes up again."""
     chance = random.Random(seed)
-    chosen = list(islice(_shuffled_for_ever(pairs(victims, operations), chance), count))
+    chosen = list(islice(_shuffled_for_ever(pairs(victims or VICTIMS[source], operations), chance), count))
     # Airflow is busy even when idle, so it starts only once the other rounds are over.
     chosen.sort(key=lambda pair: pair[0] in IN_AIRFLOW)
     rounds, shape = [], Shape()
@@ -58,7 +64,8 @@ def schedule(seed: int, count: int, victims: Sequence[str] = VICTIMS, operations
             "repair": [("full", shape)],
         }
         variant, after = chance.choice(variants[operation])
-        rounds.append(Round(number, f"{seed}/{number}", victim, operation, variant, shape, after, chance.random()))
+        share, quiet = chance.random(), source == "postgres" and number % 3 > 0
+        rounds.append(Round(number, f"{seed}/{number}", victim, operation, variant, shape, after, share, quiet))
         shape = after
     return rounds
 

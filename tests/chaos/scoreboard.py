@@ -12,10 +12,10 @@ _ROW = "{:<12} {:<10} {:>6} {:>8} {:>9} {:>9}  {}"
 
 def line(result: Result, seconds: float) -> str:
     round_ = result.round
-    what = f"{round_.operation} ({round_.variant})"
+    what = f"{round_.operation} ({round_.variant}{', quiet' if round_.quiet else ''})"
     verdict = f"FAILED: {result.fault}" if result.fault else f"converged in {result.seconds_to_converge:.0f} s"
     return (
-        f"{round_.number:>3} {round_.victim:<11} {what:<25} at {round_.share:>3.0%} in {result.phase or '-':<9}"
+        f"{round_.number:>3} {round_.victim:<11} {what:<32} at {round_.share:>3.0%} in {result.phase or '-':<9}"
         f" {seconds:>3.0f} s  {', '.join(result.calls)}; {verdict}"
     )
 
@@ -23,7 +23,7 @@ def line(result: Result, seconds: float) -> str:
 def table(results: Sequence[Result]) -> str:
     """The seconds are those from the kill to equal tables."""
     rows = [_ROW.format("victim", "operation", "rounds", "failures", "median s", "longest s", "phases hit")]
-    for pair in pairs(VICTIMS, OPERATIONS):
+    for pair in pairs(VICTIMS["postgres"], OPERATIONS):
         if played := [result for result in results if (result.round.victim, result.round.operation) == pair]:
             rows.append(_ROW.format(*pair, *_figures(played)))
     return "\n".join([*rows, _ROW.format("all", "", *_figures(results))])

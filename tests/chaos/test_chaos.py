@@ -16,8 +16,8 @@ from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
-def arena(mysql_server, tmp_path_factory):
-    with Arena(tmp_path_factory.mktemp("chaos"), mysql_server) as running:
+def arena(mysql_server, run_dir):
+    with Arena(run_dir / "chaos", mysql_server) as running:
         yield running
 
 
@@ -37,12 +37,27 @@ def test_a_seed_gives_the_same_rounds_which_cover_victims_and_operations_evenly(
     assert all((each.before != each.after) == (each.operation == "redeploy") for each in rounds)
 
 
+def test_rounds_with_postgres_kill_the_source_too_and_most_are_quiet():
+    rounds = schedule(1, 26, source="postgres")
+
+    assert len({(each.victim, each.operation) for each in rounds}) == 26
+    assert {"source", "replication"} < {each.victim for each in rounds}
+    assert Counter(each.quiet for each in rounds) == {True: 18, False: 8}
+
+
 @pytest.mark.parametrize(
-    ("seed", "victim", "operation", "phase"),
-    [(2, "target", "backfill", "work"), pytest.param(1, "cli", "redeploy", "start", marks=pytest.mark.slow)],
+    ("source", "seed", "victim", "operation", "phase"),
+    [
+        ("postgres", 2, "target", "backfill", "work"),
+        pytest.param("postgres", 1, "source", "redeploy", "start", marks=pytest.mark.slow),
+        pytest.param("postgres", 1, "replication", "repair", "prepare", marks=pytest.mark.slow),
+        pytest.param("mysql", 2, "target", "backfill", "work", marks=pytest.mark.slow),
+        pytest.param("mysql", 1, "cli", "redeploy", "start", marks=pytest.mark.slow),
+    ],
 )
-def test_the_pipeline_converges_after_a_kill(arena, seed, victim, operation, phase):
-    (round_,) = schedule(seed, 1, [victim], [operation])
+def test_the_pipeline_converges_after_a_kill(arena, source, seed, victim, operation, phase):
+    arena.choose_source(source)
+    (round_,) = schedule(seed, 1, [victim], [operation], source)
 
     result = Referee(arena).play(replace(round_, phase=phase))
 
@@ -51,6 +66,7 @@ def test_the_pipeline_converges_after_a_kill(arena, seed, victim, operation, pha
 
 
 def test_reconcile_restores_the_newest_retained_checkpoint_when_the_job_manager_comes_back_empty(arena):
+    arena.choose_source("mysql")
     referee, shape = Referee(arena), arena.shape or Shape()
     referee.set_up(shape)
     (old,) = arena.live_jobs()
