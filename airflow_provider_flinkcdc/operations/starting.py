@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
     AwaitMarker,
     Cancel,
+    FindState,
     Observed,
     Seen,
     Step,
@@ -40,6 +41,8 @@ def start(step: Step, seen: Seen) -> Step:
         return _give_up(step, f"job {seen.strangers[0]}, which the ledger does not know, has the pipeline's name")
     if len(operation.rejections) >= SUBMIT_ATTEMPTS:
         return _give_up(step, operation.rejections[-1])
+    if recovering := _recover_lost_job(step, seen):
+        return recovering
     restore_from = _restore_path(step)
     if not restore_from and not _from_empty_state(step):
         return step.blame("The stream's state is lost: no savepoint or checkpoint of it can be found.").finish(
@@ -53,7 +56,8 @@ def start(step: Step, seen: Seen) -> Step:
     if not _is_new_revision(step):
         step = step.set_state(wanted="running")
     origin = f"from {restore_from}" if restore_from else "with a fresh snapshot"
-    return step.do(SubmitStream(restore_from), f"Starting revision {operation.revision} {origin}.")
+    message = f"Starting revision {operation.revision} {origin}."
+    return step.note(searched=False).do(SubmitStream(restore_from), message)
 
 
 def verify(step: Step, seen: Seen) -> Step:
@@ -105,18 +109,21 @@ def undo(step: Step, seen: Seen) -> Step:
 
     That starts from the savepoint, never from the failed job's checkpoints: the log is replayed from there, which
     rewrites whatever the failed job took from the log or left out. Where the log cannot be replayed, the failed job's
-    last checkpoint is all there is, and the tables are backfilled.
+    last checkpoint is all there is, and the tables are backfilled and swept.
     """
     state, operation = step.state, step.operation
     if seen.stream and seen.stream.job.is_alive:
         return step.do(Cancel(seen.stream.job.id), "Cancelling the unhealthy job.")
+    if recovering := _recover_lost_job(step, seen):
+        return recovering
     if seen.stream and not (state.job_ended or operation.traits.replays or _from_empty_state(step)):
         ended_at = operation.ended_at or seen.now
         if seen.now - ended_at <= STATISTICS_CACHE_SECONDS + 0.5:
             return step.note(ended_at=ended_at).wait("Reading the job's last state.")
         step = stopping.take_over_last_checkpoint(step, seen.stream)
-        if seen.stream.checkpoints.latest and operation.traits.refills:
-            step = step.to_refill(operation.previous_tables)
+    if operation.traits.refills and _goes_on_from_failed_job(step):
+        # A refill alone would leave the rows whose deletion that job has skipped.
+        step = step.copied_again(operation.previous_tables).to_refill(operation.previous_tables)
     if not state.job_ended:
         step = step.let_go(state.job_id or "", seen.stream).set_state(job_ended=True)
         if operation.load and (copied := among(operation.load.tables, operation.previous_tables)):
@@ -129,6 +136,28 @@ def undo(step: Step, seen: Seen) -> Step:
         return step.finish("Nothing is running. Once the cause is mended, run `flinkcdc reconcile`.")
     going_back = step.note(revision=state.revision, tables=operation.previous_tables, load=None, going_back=True)
     return going_back.enter("start")
+
+
+def _recover_lost_job(step: Step, seen: Seen) -> Step | None:
+    """A job that the cluster does not know may have run, and so have moved on a log that cannot be replayed."""
+    state, operation = step.state, step.operation
+    if seen.stream or state.job_ended or not operation.traits.pins_log or _from_empty_state(step):
+        return None
+    if operation.found:
+        step = stopping.take_over_found(step, operation.found).at_newest_state().abandon(state.job_id or "")
+        return _may_have_run(step, seen).set_state(job_ended=True).enter(operation.phase)
+    if operation.searched or operation.rejections:
+        return None
+    return step.note(lost_while_starting=True).do(FindState(), "Looking for a checkpoint of the job, in case it ran.")
+
+
+def _goes_on_from_failed_job(step: Step) -> bool:
+    """Its own checkpoint, or that of a lost job of the same untried revision."""
+    state, point = step.state, step.state.restore_point
+    if point is None or step.operation.traits.replays or _from_empty_state(step):
+        return False
+    is_own = point.job_id == state.job_id and not state.job_ended
+    return is_own or (point.revision == step.operation.revision and _is_new_revision(step))
 
 
 def _end_pause(step: Step, now: float) -> Step:

@@ -69,6 +69,10 @@ def take_over_last_checkpoint(step: Step, stream: Observed) -> Step:
     return step.at_newest_state()
 
 
+def take_over_found(step: Step, found: RestorePoint) -> Step:
+    return _record(step, found.path, found.kind, found.taken_at.timestamp())
+
+
 def _stop_live(step: Step, seen: Seen, stream: Observed) -> Step:
     if step.operation.was_failing is None:
         step = step.note(was_failing=stream.is_failing, stopped_at=seen.now)
@@ -136,7 +140,8 @@ def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
 def _account_for_forgotten(step: Step, seen: Seen) -> Step:
     """The cluster lost the job, whose state may still be in its storage."""
     operation, found = step.operation, step.operation.found
-    unwanted = operation.load and operation.load.from_empty_state
+    # A deploy that starts from empty state still needs the old state, should it have to go back.
+    unwanted = operation.kind == "resync"
     if not (operation.searched or unwanted or len(operation.rejections) >= SUBMIT_ATTEMPTS):
         if seen.abort_reason and operation.outage:
             return step.blame(f"{seen.abort_reason} {sentence(operation.outage)}").finish(
@@ -144,7 +149,7 @@ def _account_for_forgotten(step: Step, seen: Seen) -> Step:
             )
         return step.do(FindState(), "The cluster has lost the job. Looking for its newest checkpoint.")
     if found:
-        step = _record(step, found.path, found.kind, found.taken_at.timestamp())
+        step = take_over_found(step, found)
     elif operation.rejections and not (operation.searched or unwanted):
         warning = f"The lost job's checkpoints could not be listed: {sentence(operation.rejections[-1])}"
         step = step.note(warnings=(*operation.warnings, warning))
@@ -164,10 +169,9 @@ def _ended(step: Step, seen: Seen) -> Step:
 
 
 def _record(step: Step, path: str, kind: Literal["savepoint", "checkpoint"], taken_at: float) -> Step:
-    state = step.state
-    point = RestorePoint(
-        path=path, kind=kind, job_id=state.job_id or "", revision=state.revision or 0, taken_at=moment(taken_at)
-    )
+    state, operation = step.state, step.operation
+    ran = operation.revision if operation.lost_while_starting else state.revision
+    point = RestorePoint(path=path, kind=kind, job_id=state.job_id or "", revision=ran or 0, taken_at=moment(taken_at))
     if kind == "savepoint":
         step = step.set_state(savepoints=joined(state.savepoints, (path,)), saved_at=taken_at)
     return step.set_state(restore_point=point).note(savepoint=path if kind == "savepoint" else None)
