@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import psycopg
 import pymysql
 import pytest
 import requests
@@ -53,7 +54,8 @@ def boundaries(world, endpoint):
         patch.setattr(time, "sleep", sleep)
         patch.setattr(time, "monotonic", lambda: world.cluster.now)
         patch.setattr(sqlite3.dbapi2, "connect", _ledger(world))
-        patch.setattr(pymysql, "connect", _database(world))
+        patch.setattr(pymysql, "connect", _mysql(world))
+        patch.setattr(psycopg, "connect", _postgres(world))
         yield
 
 
@@ -130,7 +132,7 @@ def _ledger(world):
     return connect
 
 
-def _database(world):
+def _mysql(world):
     """One effect is one statement that writes, or one transaction."""
 
     class Connection(pymysql.Connection):
@@ -153,5 +155,30 @@ def _database(world):
         world.caller.breathe()
         # A TLS handshake would take longer than all of a case's statements.
         return Connection(**options, ssl_disabled=True)
+
+    return connect
+
+
+def _postgres(world):
+    """As a source, in which one effect is one statement that writes, or that creates or drops a slot."""
+
+    class Cursor(psycopg.Cursor):
+        def execute(self, sql, params=None, **options):
+            world.caller.breathe()
+            writes = sql.startswith(_WRITES) or "_replication_slot(" in sql
+            with _failing_with(psycopg.OperationalError("server closed the connection unexpectedly")):
+                if writes:
+                    world.caller.before(Effect("postgres", re.sub(r"flinkcdc_shop_\w+", "NAME", sql)[:60]))
+                if "_replication_slot" in sql:
+                    world.shop.tasks.show_slot()
+                super().execute(sql, params, **options)
+                if writes:
+                    world.shop.notice_in_postgres(sql)
+                    world.caller.after()
+            return self
+
+    def connect(**options):
+        world.caller.breathe()
+        return psycopg.Connection.connect(**options, cursor_factory=Cursor)
 
     return connect

@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Reconcile,
     Repair,
     Resync,
+    Retire,
     Rollback,
     Savepoint,
     Stop,
@@ -19,6 +20,8 @@ from tests.crashes.world import BAD_PARALLELISM, World, declared
 
 REPAIR = Repair(pipeline=declared(), keys={"items": tuple((str(key),) for key in DAMAGED_KEYS)})
 SLICED = Backfill(where=f"id <= {COLD_ROWS}", max_rows_per_second=1, max_pause=30)
+SKIPS_CHANGES = Deploy(pipeline=declared(parallelism=BAD_PARALLELISM, checkpoint_interval=1))
+"""Its job completes a checkpoint before it fails, and so moves a slot past changes that it never wrote."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Scenario:
     mends: bool = False
     """The target is damaged beforehand."""
     fails: bool = False
+    leaves_doubt: bool = False
+    """What its failed job did to the target may be left to `reconcile`, if it says so."""
 
 
 def running(world, **settings):
@@ -81,6 +86,22 @@ def forgotten(world):
     world.pass_time(5)
 
 
+def retired(world):
+    running(world)
+    world.succeed(Retire())
+    world.pass_time(15)
+
+
+def without_its_slot(world):
+    stopped(world)
+    world.shop.drop_slot()
+    world.pass_time(15)
+
+
+def is_retired(world):
+    return world.ledger_row()[1]["is_retired"] and not world.shop.held()
+
+
 def runs_with(parallelism):
     return lambda world: world.stream.definition.parallelism == parallelism
 
@@ -117,4 +138,20 @@ SCENARIOS = {
     "reconcile a failed job": Scenario(failed, Reconcile()),
     "reconcile a forgotten job": Scenario(forgotten, Reconcile()),
     "scheduled savepoint": Scenario(with_a_savepoint_due, Reconcile(), has_only_a_new_savepoint),
+    "retire": Scenario(running, Retire(), is_retired),
+    "deploy after retiring": Scenario(retired, Deploy(pipeline=declared())),
+}
+# These do nothing to a slot that another does not.
+_ALIKE = ("rollback", "savepoint and disposal", "scheduled savepoint", "backfill in slices", "backfill of differences")
+POSTGRES_SCENARIOS = {
+    **{name: scenario for name, scenario in SCENARIOS.items() if name not in _ALIKE},
+    "resync without a slot": Scenario(without_its_slot, Resync(pipeline=declared())),
+    "bad deploy that moves the slot": Scenario(running, SKIPS_CHANGES, runs_with(1), fails=True, leaves_doubt=True),
+    "bad deploy of another table": Scenario(
+        running,
+        Deploy(pipeline=declared(["items", "orders"], parallelism=BAD_PARALLELISM)),
+        runs_with(1),
+        fails=True,
+        leaves_doubt=True,
+    ),
 }

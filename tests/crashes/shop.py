@@ -1,13 +1,12 @@
 """A source that is written at every tick, and its target. Both can be put back as they were in a few milliseconds."""
 
-import pymysql
-
 from tests.fake_flink.mirror_tasks import Change, MirrorTasks, execute, literal
 
 TABLES = ("items", "orders")
 COLD_ROWS = 12
 """Rows that the writes never touch, so that no later change hides damage to them."""
 DAMAGED_KEYS = (-1, 2, COLD_ROWS)
+_MARKER_COLUMNS = ("token", "pipeline", "written_at")
 
 
 class Side:
@@ -43,9 +42,11 @@ class Side:
 
 
 class Shop:
+    source_side, tasks_class = Side, MirrorTasks
+
     def __init__(self, source, target):
-        self.source, self.target = Side(source), Side(target)
-        self.tasks = MirrorTasks(self.source.connection, self.target.connection)
+        self.source, self.target = self.source_side(source), Side(target)
+        self.tasks = self.tasks_class(self.source.connection, self.target.connection)
         self.newest = COLD_ROWS
         self.has_colour = False
         self.markers = {}
@@ -67,7 +68,7 @@ class Shop:
         self.source.run(*statements)
 
     def add_colour(self):
-        """MySQL logs no row for the default that old rows get."""
+        """No row is logged for the default that old rows get."""
         self.source.run("ALTER TABLE items ADD COLUMN colour VARCHAR(20) DEFAULT 'red'")
         self.source.read_schema()
         self.has_colour = True
@@ -80,13 +81,18 @@ class Shop:
         )
 
     def notice(self, sql):
-        """Keeps up with a statement of the provider's."""
+        """Keeps up with a statement that the provider has run in MySQL."""
         if sql.startswith(("CREATE", "ALTER", "DROP")):
             self.source.read_schema()
             self.target.read_schema()
-        for table in self.source.schema:
-            if table not in TABLES and f"`{table}`" in sql:
-                self._log_markers(table)
+        self._log_markers_in(sql)
+
+    def held(self):
+        """The slots and publications that the source has."""
+        return ()
+
+    def log_mark(self):
+        """Where its slot stands, as the ledger spells that."""
 
     def save(self):
         markers = dict(self.markers)
@@ -105,14 +111,20 @@ class Shop:
     def _change(self, table, key, label):
         row = {"id": key, "label": label} | ({"colour": "red"} if self.has_colour and table == "items" else {})
         self.tasks.log.append(Change(table, {"new": "+I", "updated": "+U", None: "-D"}[label], row))
-        if label:
-            return f"REPLACE INTO {table} (id, label) VALUES ({key}, '{label}')"
-        return f"DELETE FROM {table} WHERE id = {key}"
+        return self._upsert(table, key, label) if label else f"DELETE FROM {table} WHERE id = {key}"
+
+    def _upsert(self, table, key, label):
+        return f"REPLACE INTO {table} (id, label) VALUES ({key}, '{label}')"
+
+    def _log_markers_in(self, sql):
+        for table in self.source.schema:
+            if table not in TABLES and f"`{table}`" in sql:
+                self._log_markers(table)
 
     def _log_markers(self, table):
-        with self.source.connection.cursor(pymysql.cursors.DictCursor) as cursor:
-            cursor.execute(f"SELECT * FROM `{table}`")
-            before, after = self.markers.get(table, {}), {row["token"]: row for row in cursor.fetchall()}
+        rows = self.source.rows(f"SELECT {', '.join(_MARKER_COLUMNS)} FROM {table}")
+        before = self.markers.get(table, {})
+        after = {row[0]: dict(zip(_MARKER_COLUMNS, row, strict=True)) for row in rows}
         for token in before | after:
             if token not in after:
                 self.tasks.log.append(Change(table, "-D", before[token]))

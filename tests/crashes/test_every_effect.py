@@ -3,9 +3,11 @@
 A clean run lists an operation's side effects, and saves the world before and after each. That is all that `kill -9`
 leaves, so a crash goes on from there. For the other faults the operation runs again.
 
-The two ways to recover take turns. All the cases take a quarter of an hour, so only a seeded share is not `slow`.
+The two ways to recover take turns. All the cases take a quarter of an hour for each engine of the source, so only a
+few, drawn by a seed, are not `slow`.
 """
 
+import os
 import random
 from dataclasses import dataclass
 from itertools import product
@@ -13,11 +15,13 @@ from itertools import product
 import pytest
 
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed
-from airflow_provider_flinkcdc.model.requests import Reconcile, Rollback, Savepoint, Stop
+from airflow_provider_flinkcdc.model.requests import Reconcile, Retire, Rollback, Savepoint, Stop
 from tests.crashes.faults import FAULTS, LEASE_EXPIRY, Caller, aftermath, struck
-from tests.crashes.scenarios import SCENARIOS
+from tests.crashes.scenarios import POSTGRES_SCENARIOS, SCENARIOS
 
-QUICK_SHARE = 0.02
+QUICK_CASES = 4
+SHARE = float(os.environ.get("FLINKCDC_CRASH_SHARE", 1))
+MATRIX = {"mysql": SCENARIOS, "postgres": POSTGRES_SCENARIOS}
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,9 @@ class Rehearsal:
 
     def cases(self):
         for (at, effect), (number, name) in product(enumerate(self.effects), enumerate(FAULTS)):
+            if self.world.engine != "mysql" and not effect.lasts:
+                # What happens to a lease or a session is the same for every source.
+                continue
             # A statement that the server rejects, such as preflight's probe of a privilege, has no `after`.
             if FAULTS[name].can_strike(effect) and (FAULTS[name].when, at) in self._moments:
                 yield Case(name, at, ("retry", "reconcile")[(at + number) % 2])
@@ -90,7 +97,8 @@ class Rehearsal:
         if own and own[0].state == "failed" and not self.scenario.fails:
             assert fault.may_fail, own[0].message
             stopped = self.world.ledger_row()[1]["wanted"] == "stopped"
-            assert self._was_stopped or not stopped
+            # One that is given up once the job has ended leaves the stream stopped, as was asked.
+            assert self._was_stopped or not stopped or isinstance(self.scenario.request, Retire)
             self.world.assert_converged(stopped=stopped, damaged=self.scenario.mends)
         elif own:
             self._assert_done()
@@ -106,17 +114,22 @@ class Rehearsal:
         assert self._ended_as_meant(outcome), outcome
 
     def _assert_done(self):
-        self.world.assert_converged(stopped=isinstance(self.scenario.request, Stop))
+        if self.scenario.leaves_doubt and "may still hold wrong rows" in self.world.history().operations[0].message:
+            self.world.succeed(Reconcile())
+        self.world.assert_converged(stopped=isinstance(self.scenario.request, Stop | Retire))
         assert self.scenario.is_done(self.world)
 
 
 @pytest.mark.timeout(3 * 3600)
-@pytest.mark.parametrize("share", [QUICK_SHARE, pytest.param(1, marks=pytest.mark.slow)], ids=["some", "all"])
-@pytest.mark.parametrize("operation", SCENARIOS)
-def test_whatever_strikes_at_whichever_side_effect_the_pipeline_converges(world, operation, share):
-    rehearsal = Rehearsal(world, SCENARIOS[operation])
+@pytest.mark.parametrize("extent", ["some", pytest.param("all", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("engine", "operation"), [(engine, name) for engine in MATRIX for name in MATRIX[engine]])
+def test_whatever_strikes_at_whichever_side_effect_the_pipeline_converges(new_world_of, engine, operation, extent):
+    world = new_world_of(engine)
+    rehearsal = Rehearsal(world, MATRIX[engine][operation])
     cases = list(rehearsal.cases())
-    cases = random.Random(operation).sample(cases, round(len(cases) * share))
+    cases = random.Random(f"{engine} {operation}").sample(
+        cases, QUICK_CASES if extent == "some" else round(len(cases) * SHARE)
+    )
     assert {effect.server for effect in rehearsal.effects} >= {"flink", "ledger"}
 
     failures = []
@@ -128,5 +141,5 @@ def test_whatever_strikes_at_whichever_side_effect_the_pipeline_converges(world,
             failures.append(summary.splitlines()[0])
             print(summary, *world.story, "", sep="\n    ", flush=True)
 
-    print(f"{operation}: {len(rehearsal.effects)} side effects, {len(cases)} cases, {len(failures)} failed")
+    print(f"{engine}, {operation}: {len(rehearsal.effects)} side effects, {len(cases)} cases, {len(failures)} failed")
     assert not failures, "\n".join(failures)

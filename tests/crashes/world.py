@@ -12,10 +12,11 @@ from airflow_provider_flinkcdc.model.requests import Resync
 from airflow_provider_flinkcdc.operations.control import Control
 from tests.crashes.boundaries import Killed, boundaries
 from tests.crashes.faults import Caller
+from tests.crashes.postgres_shop import PostgresShop
 from tests.crashes.shop import DAMAGED_KEYS, TABLES, Shop
 from tests.fake_flink.cluster import Cluster, normal
 from tests.fake_flink.network import IN_PROCESS, Endpoint
-from tests.support.flink_jobs import address_of
+from tests.support.comparing import address
 
 BAD_PARALLELISM = 3
 TIMEOUT = 400
@@ -24,6 +25,10 @@ TIMEOUT = 400
 def declared(tables=("items",), **settings):
     connections = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
     return MirrorPipeline(name="shop", tables=list(tables), **connections | settings)
+
+
+def _tables_of(definition):
+    return {insert.sink.options["table-name"] for insert in definition.inserts}
 
 
 class Connections:
@@ -36,7 +41,8 @@ class Connections:
 
 class World:
     def __init__(self, source, target, ledger_file):
-        self.shop = Shop(source, target)
+        self.engine = source.engine
+        self.shop = (PostgresShop if source.engine == "postgres" else Shop)(source, target)
         self.shop.tasks.is_bad = lambda definition: definition.parallelism == BAD_PARALLELISM
         self.cluster = Cluster(1_800_000_000, self.shop.tasks)
         self.cluster.on_start, self.cluster.on_disposal = self._vet_start, self._vet_disposal
@@ -44,13 +50,14 @@ class World:
         self._ledger_file = ledger_file
         ledger = DatabaseAddress(conn_id=LEDGER_CONN_ID, engine="sqlite", host=str(ledger_file))
         self._connections = Connections(
-            flinkcdc_ledger=ledger, source=address_of(source, "source"), target=address_of(target, "target")
+            flinkcdc_ledger=ledger, source=address(source, "source"), target=address(target, "target")
         )
         self.caller = None
         self._callers = 0
         self._writing = True
         self._trusted = set()
         """Jobs that an operation has left running, or has stopped with a savepoint."""
+        self._trusted_tables = None
         self._resync_asked = False
         self.violations = []
         self.story = []
@@ -63,7 +70,9 @@ class World:
         for step in filter(None, [*steps, seconds - len(steps)]):
             if self._writing:
                 self.shop.write()
+            self.shop.tasks.before_tick(self.cluster)
             self.cluster.tick(self.cluster.now + step)
+            self.shop.tasks.after_tick(self.cluster)
             self._trusted.update(job.id for job in self.cluster.jobs.values() if job.stopped)
 
     @contextmanager
@@ -131,6 +140,8 @@ class World:
         assert not is_open
         assert state["wanted"] == ("stopped" if stopped else "running")
         assert [job.id for job in self.cluster.live_jobs()] == ([] if stopped else [state["job_id"]])
+        if stopped and state.get("is_retired"):
+            return
         if stopped:
             assert not state["revision"] or not self._fault_of_state(state["restore_point"]["path"])
             return
@@ -152,19 +163,33 @@ class World:
             row = ledger.execute("SELECT operation_id, state FROM flinkcdc_pipelines").fetchone()
         return (row[0], json.loads(row[1])) if row else (None, {"wanted": "stopped", "revision": None})
 
+    def phase(self):
+        """Of the newest operation."""
+        with closing(sqlite3.connect(self._ledger_file)) as ledger:
+            (body,) = ledger.execute("SELECT body FROM flinkcdc_operations ORDER BY id DESC").fetchone()
+        return json.loads(body)["phase"]
+
     def save(self):
         """All that outlives a process."""
         cluster = self.cluster
         flink = cluster.now, cluster.files, cluster.jobs, cluster.triggers, cluster.statistics, cluster.used_ids
-        own = self._trusted, self._resync_asked, self.violations, self.story
-        return pickle.dumps((flink, own)), self._ledger_file.read_bytes(), self.shop.save()
+        own = self._trusted, self._trusted_tables, self._resync_asked, self.violations, self.story
+        mark = self.ledger_row()[1].get("log_mark")
+        is_marked = bool(mark) and mark == self.shop.log_mark()
+        return pickle.dumps((flink, own)), self._ledger_file.read_bytes(), self.shop.save(), is_marked
 
     def restore(self, saved):
         cluster, (flink, own) = self.cluster, pickle.loads(saved[0])
         cluster.now, cluster.files, cluster.jobs, cluster.triggers, cluster.statistics, cluster.used_ids = flink
-        self._trusted, self._resync_asked, self.violations, self.story = own
+        self._trusted, self._trusted_tables, self._resync_asked, self.violations, self.story = own
         self._ledger_file.write_bytes(saved[1])
         self.shop.restore(saved[2])
+        if saved[3]:
+            # A real slot cannot go back, so a mark that was level with it goes forward.
+            with closing(sqlite3.connect(self._ledger_file, isolation_level=None)) as ledger:
+                ledger.execute("PRAGMA synchronous = OFF")
+                marking = "UPDATE flinkcdc_pipelines SET state = json_set(state, '$.log_mark', ?)"
+                ledger.execute(marking, [self.shop.log_mark()])
         self._take_stock()
 
     def _take_stock(self):
@@ -172,6 +197,8 @@ class World:
         if not is_open and state["revision"]:
             if not state["job_ended"]:
                 self._trusted.add(state["job_id"])
+            if not state["job_ended"] and (job := self.cluster.jobs.get(state["job_id"])):
+                self._trusted_tables = _tables_of(job.definition)
             self._resync_asked &= self.caller is not None
 
     def _vet_start(self, job, path):
@@ -184,8 +211,15 @@ class World:
             return
         if path and (fault := self._fault_of_state(path)):
             self.violations.append(f"{job.id} was restored from {path}, {fault}")
-        if not path and self._trusted and not self._resync_asked:
+        if not path and self._trusted and not self._may_start_afresh(job):
             self.violations.append(f"{job.id} was started without state")
+
+    def _may_start_afresh(self, job):
+        """A retired pipeline has no state, and PostgreSQL's reader has none for another list of tables."""
+        state = self.ledger_row()[1]
+        if self._resync_asked or state["is_retired"]:
+            return True
+        return self.engine == "postgres" and _tables_of(job.definition) != self._trusted_tables
 
     def _fault_of_state(self, path):
         file = self.cluster.files.get(normal(path))

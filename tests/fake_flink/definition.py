@@ -27,6 +27,8 @@ class Insert:
 class Definition:
     config: dict[str, str]
     inserts: tuple[Insert, ...]
+    reader: Table | None = None
+    """A mirror's one reader of the log, which its INSERTs reach through a view."""
 
     @property
     def name(self):
@@ -61,7 +63,7 @@ def parse_job(statement_set, tables, config):
     for sink, query in re.findall(rf"INSERT INTO ({_NAME}) (.*?);\n", statement_set, re.S):
         read = map(_unquoted, re.findall(rf"FROM ({_NAME})", query))
         inserts.append(Insert(tables[_unquoted(sink)], query, tuple(tables[name] for name in read if name in tables)))
-    return Definition(config, tuple(inserts))
+    return Definition(config, tuple(inserts), tables.get("source"))
 
 
 def _names(text):

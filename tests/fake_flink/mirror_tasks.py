@@ -44,6 +44,12 @@ class MirrorTasks:
         except (pymysql.OperationalError, pymysql.ProgrammingError) as error:
             raise Refusal(f"java.sql.SQLException: {error.args[-1]}") from None
 
+    def before_tick(self, cluster):
+        """The binary log is kept whatever its readers do."""
+
+    def after_tick(self, cluster):
+        pass
+
     def _copy(self, job):
         # Rows are written a tick after they were read, so a stream beside this job would be overwritten.
         if job.progress is not None:
@@ -58,7 +64,10 @@ class MirrorTasks:
         return False
 
     def _stream(self, job):
-        routes = [(re.search("`table ` = '(.*?)'", insert.query)[1], insert) for insert in job.definition.inserts]
+        routes = [
+            (re.search("`(?:table |flinkcdc table)` = '(.*?)'", insert.query)[1], insert)
+            for insert in job.definition.inserts
+        ]
         tables = {table for table, _ in routes}
         progress = job.progress or Progress(len(self.log))
         progress = replace(progress, loaded=progress.loaded & tables, flowing=progress.flowing & tables)
@@ -72,7 +81,7 @@ class MirrorTasks:
             changes = [change for change in self.log[progress.position :] if change.table in progress.flowing]
             job.progress = Progress(len(self.log), progress.loaded | {table}, progress.flowing, began)
         else:
-            changes = self.log[progress.position if progress.replay_from is None else progress.replay_from :]
+            changes = self._changes(job, progress.position if progress.replay_from is None else progress.replay_from)
             job.progress = Progress(len(self.log), progress.loaded, progress.loaded)
         for change in changes:
             for name, insert in routes:
@@ -85,6 +94,9 @@ class MirrorTasks:
             raise Refusal("java.lang.ClassCastException: This revision is bad.")
         return False
 
+    def _changes(self, job, start):
+        return self.log[start:]
+
     def _read(self, table, columns):
         with self._source.cursor() as cursor:
             cursor.execute(f"SELECT {_listed(columns)} FROM `{re.sub(r'SLEEP[(].*?[)]', '0', table)}`")
@@ -92,7 +104,7 @@ class MirrorTasks:
 
 
 def _passes(insert, kind):
-    return f"`kind ` <> '{kind}'" not in insert.query
+    return not re.search(f"`(kind |flinkcdc metadata)` <> '{re.escape(kind)}'", insert.query)
 
 
 def _upsert(sink, values):

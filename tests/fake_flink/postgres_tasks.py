@@ -1,0 +1,115 @@
+"""What a mirror's jobs do with a PostgreSQL source: they read its log through a real slot, and let go of it."""
+
+import re
+from dataclasses import dataclass, replace
+
+import psycopg
+from psycopg import pq
+
+from tests.fake_flink.cluster import Refusal
+from tests.fake_flink.mirror_tasks import MirrorTasks
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    confirmed: int
+    """Its place in the log. The server starts there, whatever older place a reader asks for."""
+    reader: str | None = None
+    """The job that is connected."""
+
+
+class PostgresTasks(MirrorTasks):
+    """`source` is a psycopg connection, to a server that has no slots or publications but the pipeline's.
+
+    The real slot is moved and held only in `show_slot`, since doing so at every tick would take most of the time.
+    """
+
+    def __init__(self, source, target):
+        super().__init__(source, target)
+        self.slot = None
+        self.publications = {}
+        """The tables of each."""
+        self._shown = None
+        self._hold = None
+
+    def before_tick(self, cluster):
+        """A reader outlives its job by a moment."""
+        if self.slot and self.slot.reader:
+            job = cluster.jobs.get(self.slot.reader)
+            if not (job and job.state == "RUNNING"):
+                self.slot = replace(self.slot, reader=None)
+
+    def after_tick(self, cluster):
+        """A job hears of a checkpoint, but not of a savepoint after which it runs on."""
+        job = self.slot and cluster.jobs.get(self.slot.reader)
+        if not (job and job.taken and (file := job.taken[-1]).taken_at == cluster.now and file.progress):
+            return
+        if (job.stopped or not file.is_savepoint) and file.progress.replay_from is None:
+            self.slot = replace(self.slot, confirmed=max(self.slot.confirmed, file.progress.position))
+
+    def show_slot(self):
+        """Makes the real slot as the jobs have left it."""
+        slot, shown = self.slot, self._shown
+        if slot == shown:
+            return
+        self.let_go()
+        if shown and (slot is None or slot.name != shown.name):
+            self._source.execute("SELECT pg_drop_replication_slot(%s)", [shown.name])
+            shown = None
+        if slot and not shown:
+            self._source.execute("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [slot.name])
+        elif slot and slot.confirmed != shown.confirmed:
+            # These give it somewhere to go, and spare the next move from decoding the same WAL again.
+            self._source.execute("SELECT pg_log_standby_snapshot(), pg_logical_emit_message(true, '', '')")
+            self._source.execute("SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())", [slot.name])
+        if slot and slot.reader:
+            self._take_hold(slot.name)
+        self._shown = slot
+
+    def read_slot(self):
+        """After somebody else has created or dropped it."""
+        names = self._source.execute("SELECT slot_name::text FROM pg_replication_slots").fetchall()
+        assert len(names) <= 1, f"The pipeline has several slots: {names}"
+        if not (names and self.slot):
+            self.slot = self._shown = Slot(names[0][0], len(self.log)) if names else None
+
+    def read_publications(self):
+        tables = "SELECT tablename::text FROM pg_publication_tables t WHERE t.pubname = p.pubname ORDER BY 1"
+        query = f"SELECT pubname::text, ARRAY({tables}) FROM pg_publication p"
+        self.publications = dict(self._source.execute(query).fetchall())
+
+    def let_go(self):
+        if self._hold:
+            self._source.execute("SELECT pg_terminate_backend(%s)", [self._hold.backend_pid])
+            self._hold.finish()
+            while self._source.execute("SELECT FROM pg_replication_slots WHERE active").rowcount:
+                pass
+        self._hold = None
+
+    def _take_hold(self, name):
+        info = self._source.info
+        login = psycopg.conninfo.make_conninfo(info.dsn, password=info.password, replication="database")
+        self._hold = pq.PGconn.connect(login.encode())
+        options = f"proto_version '1', publication_names '{name}'"
+        started = self._hold.exec_(f"START_REPLICATION SLOT {name} LOGICAL FFFF/0 ({options})".encode())
+        assert started.status == pq.ExecStatus.COPY_BOTH, started.error_message
+
+    def _changes(self, job, start):
+        options = job.definition.reader.options
+        # As the connector does, it makes a slot that is missing, and so skips all that came before.
+        self.slot = self.slot or Slot(options["slot.name"], len(self.log))
+        if self.slot.reader not in (None, job.id):
+            raise Refusal(f'org.postgresql.util.PSQLException: ERROR: replication slot "{self.slot.name}" is active')
+        published = self.publications.get(options["debezium.publication.name"])
+        if published is None:
+            raise Refusal("org.apache.kafka.connect.errors.ConnectException: Publication autocreation is disabled")
+        self.slot = replace(self.slot, reader=job.id)
+        return [change for change in self.log[max(start, self.slot.confirmed) :] if change.table in published]
+
+    def _read(self, table, columns):
+        relation = re.sub(r"pg_sleep[(].*?[)]", "pg_sleep(0)", table)
+        try:
+            return self._source.execute(f"SELECT {', '.join(columns)} FROM {relation}").fetchall()
+        except psycopg.ProgrammingError as error:
+            raise Refusal(f"org.postgresql.util.PSQLException: {error}") from None
