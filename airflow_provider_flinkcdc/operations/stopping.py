@@ -141,7 +141,7 @@ def _account_for_forgotten(step: Step, seen: Seen) -> Step:
     """The cluster lost the job, whose state may still be in its storage."""
     operation, found = step.operation, step.operation.found
     # A deploy that starts from empty state still needs the old state, should it have to go back.
-    unwanted = operation.kind == "resync"
+    unwanted = operation.kind == "resync" and operation.load
     if not (operation.searched or unwanted or len(operation.rejections) >= SUBMIT_ATTEMPTS):
         if seen.abort_reason and operation.outage:
             return step.blame(f"{seen.abort_reason} {sentence(operation.outage)}").finish(
