@@ -1,7 +1,7 @@
 """Every operation: how the pipeline stands before it, the request, and what shows that it was done."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.model import requests
 from airflow_provider_flinkcdc.model.requests import (
@@ -145,6 +145,7 @@ SCENARIOS = {
 _ALIKE = ("rollback", "savepoint and disposal", "scheduled savepoint", "backfill in slices", "backfill of differences")
 POSTGRES_SCENARIOS = {
     **{name: scenario for name, scenario in SCENARIOS.items() if name not in _ALIKE},
+    "bad deploy": replace(SCENARIOS["bad deploy"], leaves_doubt=True),
     "resync without a slot": Scenario(without_its_slot, Resync(pipeline=declared())),
     "bad deploy that moves the slot": Scenario(running, SKIPS_CHANGES, runs_with(1), fails=True, leaves_doubt=True),
     "bad deploy of another table": Scenario(

@@ -1,4 +1,4 @@
-"""A PostgreSQL slot only moves on, so a job must go on from the newest state that any job has written, or not at all."""
+"""A PostgreSQL slot only moves on, so a job must go on from the newest state of any job, or not at all."""
 
 import pytest
 
