@@ -35,7 +35,7 @@ class Effect:
     server: str
     what: str
     lasts: bool = True
-    """Leases and gateway sessions do not: they expire."""
+    """Leases and gateway sessions do not: they expire. Nor does an uploaded jar, which is sent again if need be."""
 
     def __str__(self):
         return f"{self.server}: {self.what}"
@@ -84,7 +84,11 @@ def _flink_effect(method, path, body):
     if path.startswith("/v1/"):
         submits = body and body["statement"].startswith("EXECUTE")
         return Effect("flink", "submit") if submits else None
-    return None if method == "GET" else Effect("flink", f"{method} {re.sub('[0-9a-f]{32}', 'JOB', path)}")
+    if method == "GET":
+        return None
+    if path.startswith("/jars/"):
+        return Effect("flink", "submit") if path.endswith("/run") else Effect("flink", f"{method} a jar", lasts=False)
+    return Effect("flink", f"{method} {re.sub('[0-9a-f]{32}', 'JOB', path)}")
 
 
 @contextmanager

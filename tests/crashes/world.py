@@ -20,6 +20,7 @@ from tests.support.comparing import address
 
 BAD_PARALLELISM = 3
 TIMEOUT = 400
+_FLINK_STATE = ("now", "files", "jobs", "triggers", "statistics", "used_ids", "jars")
 
 
 def declared(tables=("items",), **settings):
@@ -171,16 +172,15 @@ class World:
 
     def save(self):
         """All that outlives a process."""
-        cluster = self.cluster
-        flink = cluster.now, cluster.files, cluster.jobs, cluster.triggers, cluster.statistics, cluster.used_ids
+        flink = {name: getattr(self.cluster, name) for name in _FLINK_STATE}
         own = self._trusted, self._trusted_tables, self._resync_asked, self.violations, self.story
         mark = self.ledger_row()[1].get("log_mark")
         is_marked = bool(mark) and mark == self.shop.log_mark()
         return pickle.dumps((flink, own)), self._ledger_file.read_bytes(), self.shop.save(), is_marked
 
     def restore(self, saved):
-        cluster, (flink, own) = self.cluster, pickle.loads(saved[0])
-        cluster.now, cluster.files, cluster.jobs, cluster.triggers, cluster.statistics, cluster.used_ids = flink
+        flink, own = pickle.loads(saved[0])
+        vars(self.cluster).update(flink)
         self._trusted, self._trusted_tables, self._resync_asked, self.violations, self.story = own
         self._ledger_file.write_bytes(saved[1])
         self.shop.restore(saved[2])
