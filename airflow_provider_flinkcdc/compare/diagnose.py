@@ -13,8 +13,8 @@ from airflow_provider_flinkcdc.compare.pair import Finding, Pair
 from airflow_provider_flinkcdc.compare.values import EXACT, Field, quantity
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, Cell, Kind
 from airflow_provider_flinkcdc.databases.mysql_cascades import CascadingKey, cascading_keys
-from airflow_provider_flinkcdc.model.errors import Refused, Rejected
 from airflow_provider_flinkcdc.model.advice import RESYNC
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 _CELLS_EXAMINED = 1000
