@@ -43,7 +43,7 @@ settings.load_profile("quick")
 
 _SERVERS = pytest.StashKey[SharedServers]()
 # Long, though few of their tests use the shared cluster.
-_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_servers.py")
+_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_page.py", "test_servers.py")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -60,7 +60,7 @@ def pytest_configure_node(node: WorkerController) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Workers take the long files first, so that none is left alone with one at the end."""
     if hasattr(config, "workerinput"):
-        on_flink = Counter(item.path for item in items if "flink_cluster" in item.fixturenames)
+        on_flink = Counter(item.path for item in items if {"cluster", "flink_cluster"} & {*item.fixturenames})
         items.sort(key=lambda item: (item.path.name not in _LONG_FILES, -on_flink[item.path]))
 
 

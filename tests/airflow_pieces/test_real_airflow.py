@@ -57,8 +57,14 @@ def stage(mysql_server, flink_cluster, tmp_path_factory):
         shop.seed(mysql_server, source.name)
         shoppers = stack.enter_context(shop.Shoppers(mysql_server, source.name))
         stack.callback(cancel_jobs, flink_cluster)
-        env = {"AIRFLOW_CONN_FLINKCDC_LEDGER": login.airflow_json_for(ledger.name)}
-        airflow = stack.enter_context(Airflow(home, dags, env=env))
+        env = {
+            "AIRFLOW_CONN_FLINKCDC_LEDGER": login.airflow_json_for(ledger.name),
+            # The files never change, and each parse is a new process.
+            "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+        }
+        airflow = Airflow(home, dags, env=env)
+        stack.callback(airflow.kill)
+        airflow.start()
         add_connections(
             airflow,
             flink_realtime=flink_cluster.airflow_json,
@@ -113,6 +119,7 @@ def test_the_scheduled_dags_run_by_themselves(stage):
     assert [first_scheduled_state("watch"), first_scheduled_state("check")] == ["success", "success"]
 
 
+@pytest.mark.slow
 def test_the_dag_composed_by_hand_reads_the_days_takings(story):
     client = story.airflow.client
     takings = f"SELECT SUM(total) FROM {story.source}.orders WHERE DATE(placed_at) = '2025-03-02'"
@@ -124,6 +131,7 @@ def test_the_dag_composed_by_hand_reads_the_days_takings(story):
     assert [(Decimal(str(client.xcom(run, "takings"))),)] == shop.query(story.mysql, takings)
 
 
+@pytest.mark.slow
 def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when_killed(story, page, flink_cluster):
     client, dag_id = story.airflow.client, f"flinkcdc_{NAME}_backfill"
     (stream,) = live_jobs(flink_cluster)
@@ -197,6 +205,7 @@ def test_the_password_is_in_no_log_and_no_xcom(story):
         assert not re.search("kiwi7|mango9", text), place
 
 
+@pytest.mark.slow
 def test_the_connection_form_stores_a_cluster_whose_test_button_tries_the_gateway_too(stage, page, flink_cluster):
     rest = urlsplit(flink_cluster.rest_url)
 

@@ -7,6 +7,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pymysql
 
@@ -81,6 +83,12 @@ class RunningCluster(Cluster):
             for worker in self._workers.values():
                 worker.close()
 
+    def dispose(self, path):
+        trigger = super().dispose(path)
+        if not trigger.failure and (folder := _on_disk(path)):
+            folder.rmdir()
+        return trigger
+
     def _advance(self):
         starting = [job for job in self.live_jobs() if not job.steady]
         self.tick(time.time() + self._ahead)
@@ -96,8 +104,18 @@ class RunningCluster(Cluster):
 
     def _complete(self, trigger, *, was_steady):
         # Nothing is stored between the end of a job's work and the tick that takes its result.
-        if not (trigger.job_id in self._workers and self._workers[trigger.job_id].work):
-            super()._complete(trigger, was_steady=was_steady)
+        if trigger.job_id in self._workers and self._workers[trigger.job_id].work:
+            return
+        folder = trigger.directory and _on_disk(trigger.directory)
+        try:
+            if folder:
+                folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            trigger.done_at, trigger.failure = self.now, f"java.io.IOException: {error}"
+            return
+        super()._complete(trigger, was_steady=was_steady)
+        if folder and trigger.result:
+            _on_disk(trigger.result.path).mkdir()
 
     def _run(self, job):
         if job.id not in self._workers:
@@ -114,6 +132,12 @@ class RunningCluster(Cluster):
             self.fail(job, f"java.sql.SQLException: {error.args[-1]}")
         else:
             super()._run(job)
+
+
+def _on_disk(path):
+    """A savepoint is an empty folder there, unless it is in the cluster's default directory, which is made up."""
+    place = Path(unquote(urlsplit(path).path))
+    return None if place.is_relative_to("/state") else place
 
 
 @contextmanager

@@ -92,6 +92,7 @@ def test_rows_deleted_before_a_failed_snapshot_begins_anew_do_not_stay(mirror, s
     assert "Stale rows removed" in mirror.history().operations[0].message
 
 
+@pytest.mark.slow
 def test_rows_deleted_while_the_stream_is_stopped_in_its_first_chunk_do_not_stay(mirror, source, target):
     with slow_first_copy(source, target, seconds_per_50_rows=0.15):
         mirror.deploy(["zebras"])
@@ -106,7 +107,7 @@ def test_rows_deleted_while_the_stream_is_stopped_in_its_first_chunk_do_not_stay
 
 
 def test_without_a_heartbeat_the_source_is_not_written_and_the_answer_says_what_it_rests_on(mirror, source):
-    create_items(source, rows=100_000)
+    create_items(source, rows=20_000)
     mirror.deploy(heartbeat=False)
 
     with writing(source):

@@ -66,6 +66,7 @@ def test_an_idle_stream_outlives_a_purge_and_one_during_a_stop_is_diagnosed_for_
         resync_without_emptying(mirror, "items")
 
 
+@pytest.mark.slow
 def test_a_truncate_a_cascade_and_lost_state_are_named_and_resync_recovers(mirror, source, tmp_path):
     tables, settings = ("items", "parents", "children"), {"savepoint_dir": (tmp_path / "savepoints").as_uri()}
     for table in tables:

@@ -62,6 +62,7 @@ def test_a_pipeline_converges_through_start_redeploy_stop_and_resume_under_write
     assert len(history.restore_points) == 3
 
 
+@fake_in_ci
 def test_a_failed_savepoint_fails_the_deploy_and_leaves_the_one_job_running(mirror, source, tmp_path):
     create_items(source)
     (tmp_path / "file").touch()

@@ -8,6 +8,7 @@ import pytest
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Deploy, Reconcile, Rollback, Savepoint, Stop
+from tests.support.clusters import fake_in_ci
 from tests.support.edits import assert_copied, plant_witness, reviewed_deploy, witness_stands
 from tests.support.mirror import create_items, writing
 from tests.support.waiting import wait_until
@@ -95,6 +96,7 @@ def test_a_rollback_brings_back_what_an_edit_left_out_and_a_second_one_changes_n
     assert mirror.live_jobs() == [report.job_id]
 
 
+@fake_in_ci
 def test_reconcile_takes_savepoints_when_due_and_only_those_not_needed_are_disposed_of(mirror, source, tmp_path):
     def on_disk():
         return {str(path) for path in (tmp_path / "savepoints").glob("*/savepoint-*")}

@@ -23,7 +23,9 @@ from sandbox.postgres import Postgres
 
 Address = ClusterAddress | DatabaseAddress
 
-_flink = partial(Flink, slots=32, time_zone=AWKWARD_ZONE, few_rows=True)
+# Each look at a job lists all that the cluster remembers, which would come to hundreds.
+_FORGETFUL = {"jobstore.expiration-time": 150}
+_flink = partial(Flink, slots=32, time_zone=AWKWARD_ZONE, few_rows=True, config=_FORGETFUL)
 _SERVERS = {
     "mysql": MySQL,
     "postgres": Postgres,
