@@ -14,7 +14,6 @@ import pymysql
 
 from sandbox.addresses import ClusterAddress
 from tests.fake_flink.cluster import Cluster
-from tests.fake_flink.definition import parse_table
 from tests.fake_flink.network import Endpoint, on_loopback
 from tests.fake_flink.tables import Logs, Stream, copy_batch
 from tests.support.background import in_background
@@ -28,9 +27,9 @@ _FILES, _LOGS, _LOCK = {}, Logs(), threading.Lock()
 class Worker:
     """One job's thread, and the work that it has been given."""
 
-    def __init__(self, definition, source_table):
+    def __init__(self, definition):
         self._definition = definition
-        self._stream = None if definition.is_batch else Stream(definition, source_table, _LOGS)
+        self._stream = None if definition.is_batch else Stream(definition, _LOGS)
         self._thread = ThreadPoolExecutor(1)
         self.work = None
 
@@ -59,17 +58,10 @@ class RunningCluster(Cluster):
         super().__init__(time.time())
         self.files = _FILES
         self._endpoint, self._workers, self._ahead = Endpoint(self), {}, 0
-        self._source_tables = {}
-        """By session, and by job."""
 
     def handle(self, method, path, body):
         with _LOCK:
-            sql = (body or {}).get("statement", "") if path.endswith("/statements") else ""
-            if sql.startswith("CREATE TEMPORARY TABLE `source`"):
-                self._source_tables[path] = parse_table(sql)
-            known = set(self.jobs)
             reply = self._endpoint(method, path, body)
-            self._source_tables |= dict.fromkeys(self.jobs.keys() - known, self._source_tables.get(path))
             # The crash tests are the ones for stale statistics.
             self.statistics.clear()
             return reply
@@ -119,7 +111,7 @@ class RunningCluster(Cluster):
 
     def _run(self, job):
         if job.id not in self._workers:
-            self._workers[job.id] = Worker(job.definition, self._source_tables[job.id])
+            self._workers[job.id] = Worker(job.definition)
         worker = self._workers[job.id]
         if worker.work is None:
             worker.begin(job.progress)

@@ -64,10 +64,10 @@ class Logs:
 
 
 class Stream:
-    def __init__(self, definition, source_table, logs):
+    def __init__(self, definition, logs):
         # Markers are read first, so that one arrives no sooner than what was committed before it.
         self._routes = sorted(_routes(definition), key=lambda route: not route.only_pipeline)
-        self._logs, self._options = logs, source_table.options
+        self._logs, self._options = logs, definition.reader.options
         self._source = self._target = None
 
     def run(self, positions):
