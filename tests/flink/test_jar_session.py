@@ -16,7 +16,6 @@ from airflow_provider_flinkcdc.flink.session import StatementRefused
 from airflow_provider_flinkcdc.flink.sql import create_table, literal
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
-from sandbox.flink import Flink
 from tests.fake_flink.cluster import Cluster
 from tests.fake_flink.network import Endpoint, in_process, on_loopback
 from tests.support.waiting import wait_until
@@ -150,11 +149,3 @@ def test_a_cluster_that_takes_no_jars_refuses_the_plan():
 
     with in_process(Endpoint(cluster)) as address, pytest.raises(Rejected, match=r"web\.submit\.enable: true"):
         explain(address, HASHING)
-
-
-@pytest.mark.slow
-def test_a_real_cluster_that_takes_no_jars_refuses_the_plan(tmp_path):
-    cluster = Flink(tmp_path, few_rows=True, config={"web.submit.enable": "false"})
-
-    with cluster.job_manager, pytest.raises(Rejected, match=r"web\.submit\.enable: true"):
-        explain(address_of(cluster.address), HASHING)

@@ -8,7 +8,9 @@ import pytest
 import requests
 
 from airflow_provider_flinkcdc.flink import clients
-from airflow_provider_flinkcdc.model.requests import Retire, Stop
+from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.requests import Resync, Retire, Stop
+from sandbox.flink import Flink
 from sandbox.lifetime import run_directory
 from sandbox.postgres import Postgres
 from tests.support.examples import same_rows
@@ -70,6 +72,13 @@ def copy(database, ids, v):
             rows.write_row((key, v))
 
 
+def deploy_with_the_stock_connector(mirror):
+    """Through the gateway, without the jar."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(clients, "needs_the_jar", lambda script: False)
+        mirror.deploy()
+
+
 def drop_the_connection(database):
     assert database.rows(f"SELECT pg_terminate_backend(active_pid) {OWN_SLOT} AND active") == [(True,)]
 
@@ -77,9 +86,7 @@ def drop_the_connection(database):
 def test_no_change_is_lost_at_a_restore_of_the_stock_connectors_state_or_at_a_dropped_connection(examples, quiet):
     mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
     mirror.settings = {"checkpoint_interval": 1}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(clients, "needs_the_jar", lambda script: False)
-        mirror.deploy()
+    deploy_with_the_stock_connector(mirror)
     mirror.wait()
     settle(mirror, quiet)
     mirror.run(Stop())
@@ -124,6 +131,35 @@ def test_the_password_is_in_no_log_and_a_retired_mirror_has_no_session(examples,
     assert leaks == [False, False]
     sessions = f"SELECT application_name, query FROM pg_stat_activity WHERE usename = '{login.user}'"
     wait_until(lambda: not quiet.rows(sessions), timeout=10, what=f"the end of {quiet.rows(sessions)}")
+
+
+@pytest.mark.slow
+def test_a_transaction_that_is_open_during_the_snapshot_arrives(examples, quiet):
+    mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
+    # Only a slot that is there already can be used while a transaction is open.
+    mirror.deploy()
+    with closing(quiet.connect()) as connection, connection.transaction():
+        connection.execute("INSERT INTO t VALUES (3, 30); UPDATE t SET v = 11 WHERE id = 1")
+        mirror.run(Resync(pipeline=mirror.declare()))
+        mirror.wait()
+    mirror.wait()
+
+    same_rows(quiet, examples.warehouse, ROWS)
+
+
+@pytest.mark.slow
+def test_a_cluster_that_takes_no_jars_refuses_the_deploy_and_keeps_its_job(examples, quiet, tmp_path):
+    with Flink(tmp_path, systems=["postgres"], few_rows=True, config={"web.submit.enable": "false"}) as flink:
+        examples.connect(flink=flink.address.airflow_json)
+        mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
+        deploy_with_the_stock_connector(mirror)
+        running = mirror.live_jobs()
+
+        with pytest.raises(Refused, match=r"web\.submit\.enable: true"):
+            mirror.deploy(restart=True)
+
+        assert mirror.live_jobs() == running != []
+        examples.opened.remove(mirror)
 
 
 @pytest.mark.slow
