@@ -120,7 +120,7 @@ class Shop:
 
 
 @pytest.fixture
-def shop(engine, request, flink_cluster, tmp_path):
+def shop(engine, request, cluster, tmp_path):
     with ExitStack() as stack:
         accounts = {}
         for role in DATABASES:
@@ -129,7 +129,7 @@ def shop(engine, request, flink_cluster, tmp_path):
             account.create()
             stack.callback(account.drop)
         source, target = accounts["source"].admin, accounts["target"].admin
-        mirror = stack.enter_context(wired_mirror(source, target, flink_cluster, tmp_path))
+        mirror = stack.enter_context(wired_mirror(source, target, cluster, tmp_path))
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         for role, conn_id in {"source": "SOURCE", "target": "TARGET", "ledger": "FLINKCDC_LEDGER"}.items():
             patch.setenv(f"AIRFLOW_CONN_{conn_id}", accounts[role].login.airflow_json)
@@ -138,7 +138,11 @@ def shop(engine, request, flink_cluster, tmp_path):
         yield shop
 
 
-@pytest.mark.parametrize("engine", ["mysql", "postgres"])
+@pytest.mark.parametrize(
+    ("engine", "cluster"),
+    [("mysql", "fake"), pytest.param("mysql", "real", marks=pytest.mark.slow), ("postgres", "real")],
+    indirect=["cluster"],
+)
 def test_the_listed_privileges_are_enough_for_a_whole_life(shop):
     mirror, both = shop.mirror, ("items", "extras")
     mirror.deploy(**SETTINGS)
