@@ -142,7 +142,10 @@ SCENARIOS = {
     "deploy after retiring": Scenario(retired, Deploy(pipeline=declared())),
 }
 # These do nothing to a slot that another does not.
-_ALIKE = ("rollback", "savepoint and disposal", "scheduled savepoint", "backfill in slices", "backfill of differences")
+_ALIKE = (
+    *("add a column", "backfill in slices", "backfill of differences"),
+    *("rollback", "savepoint and disposal", "scheduled savepoint"),
+)
 POSTGRES_SCENARIOS = {
     **{name: scenario for name, scenario in SCENARIOS.items() if name not in _ALIKE},
     "bad deploy": replace(SCENARIOS["bad deploy"], leaves_doubt=True),

@@ -94,7 +94,9 @@ class Pipeline(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(600 + 10 * SEQUENCES)
-def test_after_any_sequence_of_verbs_and_faults_reconcile_leaves_one_job_or_none_on_purpose(new_world):
+@pytest.mark.parametrize("engine", ["mysql", pytest.param("postgres", marks=pytest.mark.slow)])
+def test_after_any_sequence_of_verbs_and_faults_reconcile_leaves_one_job_or_none_on_purpose(new_world_of, engine):
+    new_world_of(engine)
     # Shrinking would run for minutes, and a sequence is short enough to read.
     chosen = settings(max_examples=SEQUENCES, stateful_step_count=8, phases=[Phase.generate])
-    run_state_machine_as_test(lambda: Pipeline(new_world()), settings=chosen)
+    run_state_machine_as_test(lambda: Pipeline(new_world_of(engine)), settings=chosen)
