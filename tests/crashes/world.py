@@ -28,10 +28,6 @@ def declared(tables=("items",), **settings):
     return MirrorPipeline(name="shop", tables=list(tables), **connections | settings)
 
 
-def _tables_of(definition):
-    return {insert.sink.options["table-name"] for insert in definition.inserts}
-
-
 class Connections:
     def __init__(self, **databases):
         self.database = databases.__getitem__
@@ -58,7 +54,6 @@ class World:
         self._writing = True
         self._trusted = set()
         """Jobs that an operation has left running, or has stopped with a savepoint."""
-        self._trusted_tables = None
         self._resync_asked = False
         self.violations = []
         self.story = []
@@ -173,7 +168,7 @@ class World:
     def save(self):
         """All that outlives a process."""
         flink = {name: getattr(self.cluster, name) for name in _FLINK_STATE}
-        own = self._trusted, self._trusted_tables, self._resync_asked, self.violations, self.story
+        own = self._trusted, self._resync_asked, self.violations, self.story
         mark = self.ledger_row()[1].get("log_mark")
         is_marked = bool(mark) and mark == self.shop.log_mark()
         return pickle.dumps((flink, own)), self._ledger_file.read_bytes(), self.shop.save(), is_marked
@@ -181,7 +176,7 @@ class World:
     def restore(self, saved):
         flink, own = pickle.loads(saved[0])
         vars(self.cluster).update(flink)
-        self._trusted, self._trusted_tables, self._resync_asked, self.violations, self.story = own
+        self._trusted, self._resync_asked, self.violations, self.story = own
         self._ledger_file.write_bytes(saved[1])
         self.shop.restore(saved[2])
         if saved[3]:
@@ -197,8 +192,6 @@ class World:
         if not is_open and state["revision"]:
             if not state["job_ended"]:
                 self._trusted.add(state["job_id"])
-            if not state["job_ended"] and (job := self.cluster.jobs.get(state["job_id"])):
-                self._trusted_tables = _tables_of(job.definition)
             self._resync_asked &= self.caller is not None
 
     def _vet_start(self, job, path):
@@ -219,7 +212,12 @@ class World:
         state = self.ledger_row()[1]
         if self._resync_asked or state["is_retired"]:
             return True
-        return self.engine == "postgres" and _tables_of(job.definition) != self._trusted_tables
+        with closing(sqlite3.connect(self._ledger_file)) as ledger:
+            query = "SELECT body FROM flinkcdc_revisions WHERE number = ?"
+            (body,) = ledger.execute(query, [state["revision"]]).fetchone()
+        deployed = {table["target"] for table in json.loads(body)["definition"]["tables"]}
+        written = {insert.sink.options["table-name"] for insert in job.definition.inserts}
+        return self.engine == "postgres" and written.intersection(TABLES) != deployed
 
     def _fault_of_state(self, path):
         file = self.cluster.files.get(normal(path))
