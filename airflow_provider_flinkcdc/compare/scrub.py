@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, locked_and_stale, sides
 from airflow_provider_flinkcdc.compare.side import Side, counterpart, table_side
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.dialect import Kind
 from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.mirror import HASH_LENGTH, MirroredTable
 from airflow_provider_flinkcdc.model.schema import Table
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 
 def scrub_stale_rows(
-    source: Database, target: Database, table: MirroredTable, column: str, after: Key | None
+    source: Database, target: Database, table: MirroredTable, column: str, after: Key | None, *, spares_hashes: bool
 ) -> Key | None:
     """One step over a column that the mirror writes, in the rows that the source lacks. Returns where it got to."""
     origin, copy = sides(source, target, table, table.key)
@@ -21,11 +23,13 @@ def scrub_stale_rows(
     if described is None or not counterpart(column, described.column_names):
         return None
     mask = next((mask for name, mask in table.masked if table.target_name_of(name) == column), None)
+    name = target.quote(counterpart(column, described.column_names) or column)
+    is_no_hash = f"CHAR_LENGTH({name}) <> {HASH_LENGTH}" if spares_hashes and mask is None else None
     through = copy.step(after, SWEEP_ROWS)
     keys = {copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through))}
     for stale in locked_and_stale(origin, copy, keys - origin.present(keys)):
         for match in copy.matching(stale):
-            _overwrite(copy, described, column, mask, match)
+            _overwrite(copy, described, column, mask, match, is_no_hash)
     return through
 
 
@@ -40,11 +44,11 @@ def scrub_unwritten_rows(
     target.configure(*target.dialect.mending_session)
     copy = table_side(target, described, key, [target.dialect.kind(described.column(each)) for each in key])
     through = copy.step(after, SWEEP_ROWS) if copy.index else None
-    _overwrite(copy, described, column, None, copy.between(after, through), _of_no_shard(target, described, shards))
+    _overwrite(copy, described, column, None, copy.between(after, through), of_no_shard(target, described, shards))
     return through
 
 
-def _of_no_shard(target: Database, table: Table, shards: list[MirroredTable]) -> str | None:
+def of_no_shard(target: Database, table: Table, shards: Sequence[MirroredTable]) -> str | None:
     name = shards and counterpart(shards[0].origin_column or "", table.column_names)
     if not name:
         return None

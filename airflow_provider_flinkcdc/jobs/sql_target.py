@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from airflow_provider_flinkcdc.compare import differing, mend, scrub
 from airflow_provider_flinkcdc.compare.side import counterpart
@@ -42,6 +42,19 @@ class SqlTarget(Target):
             return bool(database.rows(f"{rows} LIMIT 1"))
         own = f"{rows} WHERE {database.quote(table.origin_column)}".replace("%", "%%")
         return bool(database.rows(f"{own} = %s LIMIT 1", [table.name]))
+
+    def holds_other_shards(self, shards: Sequence[MirroredTable]) -> bool:
+        table = self.database.describe(shards[0].target)
+        others = table and scrub.of_no_shard(self.database, table, shards)
+        return bool(
+            table
+            and others
+            and self.database.rows(f"SELECT 1 FROM {self.database.quote(table.name)} WHERE {others} LIMIT 1")
+        )
+
+    def has_columns(self, table: str, columns: Collection[str]) -> bool:
+        described = self.database.describe(table)
+        return described is not None and all(counterpart(name, described.column_names) for name in columns)
 
     def has_marker(self, token: str) -> bool:
         return bool(self.database.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token = %s", [token]))
@@ -89,7 +102,7 @@ class SqlTarget(Target):
         if not exposure.is_written:
             return scrub.scrub_unwritten_rows(self.database, exposure.target, column, writers, after)
         table = next(writer for writer in writers if writer.name == exposure.table)
-        return scrub.scrub_stale_rows(source, self.database, table, column, after)
+        return scrub.scrub_stale_rows(source, self.database, table, column, after, spares_hashes=exposure.is_foreign)
 
 
 def select_nothing(database: Database, name: str, table: MirroredTable, predicate: str | None) -> None:

@@ -82,6 +82,14 @@ class Target(ABC):
     def holds_rows(self, table: MirroredTable) -> bool:
         """Of a table that exists. For a shard, whether it holds rows of that one."""
 
+    def holds_other_shards(self, shards: Sequence[MirroredTable]) -> bool:
+        """Where `holds_rows` tells shards apart: whether their table has rows of none of them."""
+        return False
+
+    def has_columns(self, table: str, columns: Collection[str]) -> bool:
+        """Of a table that exists. True where that cannot be told."""
+        return True
+
     @abstractmethod
     def creation(self, table: MirroredTable) -> str:
         """A statement for `run_ddl`, which the plan shows."""

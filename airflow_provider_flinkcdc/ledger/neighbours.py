@@ -17,8 +17,8 @@ class Neighbour:
     name: str
     routes: frozenset[Route]
     """Of the revision that is deployed, running or not, and of the one that is being deployed."""
-    known_targets: tuple[str, ...]
-    """All that it has ever filled."""
+    visited_targets: tuple[str, ...]
+    """All that it has ever written to."""
 
 
 def read_neighbours(connection: Connection, name: str) -> list[Neighbour]:
@@ -35,7 +35,10 @@ def read_neighbours(connection: Connection, name: str) -> list[Neighbour]:
         chosen = tuple_(revisions.c.pipeline, revisions.c.number).in_(wanted)
         for other, body in connection.execute(select(revisions.c.pipeline, revisions.c.body).where(chosen)):
             routes[other].update(Revision.model_validate_json(body).routes)
-    return [Neighbour(other, frozenset(routes[other]), state.known_targets) for other, state in states.items()]
+    return [
+        Neighbour(other, frozenset(routes[other]), (*state.known_targets, *state.visited_targets))
+        for other, state in states.items()
+    ]
 
 
 def _claiming_revisions(state: PipelineState, open_operation: str | None) -> Iterator[int]:

@@ -73,6 +73,8 @@ class Exposure(Value):
     column: str
     is_written: bool
     """`table` still writes it, which leaves only the rows that the source lacks."""
+    is_foreign: bool = False
+    """The pipeline found the values there, and some may be hashes already."""
     revision: int | None = None
     """The one that hides the values. They are overwritten once it runs."""
     through: Key | None = None
@@ -132,7 +134,9 @@ class PipelineState(Value):
     inherited: tuple[str, ...] = ()
     """Tables whose target held rows before the pipeline took it over. Those are not deleted unasked."""
     known_targets: tuple[str, ...] = ()
-    """Every target table that the pipeline has written to."""
+    """Every target table that the pipeline has filled, but for those with rows of others."""
+    visited_targets: tuple[str, ...] = ()
+    """Every target table that it was ever deployed onto, whoever's rows that held."""
     exposures: tuple[Exposure, ...] = ()
     scrubbed: dict[str, int] = Field(default_factory=dict)
     """By a target's column, the revision up to which the original values that it got are gone."""
@@ -152,6 +156,11 @@ class PipelineState(Value):
         """Tables that are not right until they have been gone over, however far the stream is."""
         exposed = (each.table for each in self.due_exposures)
         return tuple(dict.fromkeys([*self.unfilled, *self.unswept, *self.inexact, *exposed]))
+
+    def holds_undecided_rows(self, definition: Definition, table: str) -> bool:
+        """Only release 0.1.0 deployed onto such rows. Those of an adopted job are its own."""
+        refuses = isinstance(definition, Mirror) and definition.existing_rows == "refuse"
+        return refuses and table in self.inherited and not self.adopted_job
 
     @property
     def how_to_finish(self) -> str:
@@ -208,6 +217,8 @@ class Count(Value):
     misplaced: int = 0
     shared_with: str | None = None
     """Another pipeline that writes the table."""
+    is_inherited: bool = False
+    """It held rows before the pipeline came, and nobody has said what becomes of them."""
     through: Key | None = None
     is_complete: bool = False
     deleted: int = 0

@@ -4,6 +4,10 @@ _SWEEP = "deletes the target's rows that the source lacks"
 
 RESYNC = f"Run `flinkcdc resync`, which starts from empty state, and {_SWEEP}."
 RECONCILE = f"Run `flinkcdc reconcile`, which mends the tables, and {_SWEEP}."
+EXISTING_ROWS = (
+    "Declare `existing_rows: replace`, which deletes those that the source lacks, or `existing_rows: keep`. Both"
+    " overwrite a row whose key the source has."
+)
 
 
 def backfill(options: str) -> str:

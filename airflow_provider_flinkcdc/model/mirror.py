@@ -20,7 +20,7 @@ Format = Literal["json", "debezium-json"]
 
 _TEXT_LENGTH = 128
 """Of a table's name or a mask."""
-_HASH_LENGTH = 64
+HASH_LENGTH = 64
 
 
 class Layout(Value):
@@ -93,7 +93,7 @@ class MirroredTable(Value):
         name, disguise = self.target_name_of(column.name), self.disguise_of(column.name)
         if disguise is None:
             return column.but(name=name)
-        text = _text(name, _HASH_LENGTH if disguise == "hash" else _TEXT_LENGTH, nullable=column.nullable)
+        text = _text(name, HASH_LENGTH if disguise == "hash" else _TEXT_LENGTH, nullable=column.nullable)
         return text.but(only_ascii=dict(self.masked).get(column.name, "").isascii())
 
     @property

@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Count
+from airflow_provider_flinkcdc.ledger.records import Count, PipelineState
 from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
@@ -152,6 +152,9 @@ class Checker:
         if repaired:
             tables = tuple(table.but(repaired=repaired.get(table.table, 0)) for table in outcome.result.tables)
             outcome = replace(outcome, result=outcome.result.but(tables=tables))
+        deployed, compared = self._deployed(), {table.table for table in outcome.result.tables}
+        if isinstance(deployed, Mirror) and not compared >= {*deployed.table_names}:
+            outcome = replace(outcome, result=outcome.result.but(partial=outcome.result.partial or "tables"))
         self.journal.record_check(_without_values(outcome.result), outcome.suspects)
         return outcome
 
@@ -159,25 +162,29 @@ class Checker:
         """A repair deletes the extra rows that were found. From a sample, a few repairs would delete them all."""
         source, target = self.servers.source(pipeline.source_conn_id), self.servers.target_of(pipeline)
         writers, counts = owners(self.ledger.neighbours()), {}
+        deployed, state = self._deployed(), self.ledger.read().state
         places = {table.name: at for at, table in enumerate(pipeline.tables)}
         for found in (each for each in result.tables if each.table in places and each.verdict == "fail"):
             table = resolve_table(pipeline, places[found.table], source)
             if not isinstance(table, MirroredTable):
                 continue
             owner = writers.get(table_id(target.identity(), table.target))
-            if owner and not self._writes(table, target):
+            if owner and not self._writes(table, target, state):
                 raise Refused(
                     f"{pipeline.name}: `{table.target}` belongs to the pipeline {owner}. Nothing was changed."
                 )
-            if owner:
-                counts[found.table] = Count(stale=found.extra, rows=found.compared, shared_with=owner)
+            is_inherited = deployed is not None and state.holds_undecided_rows(deployed, table.name)
+            if owner or is_inherited:
+                counts[found.table] = Count(
+                    stale=found.extra, rows=found.compared, shared_with=owner, is_inherited=is_inherited
+                )
             elif target.rewrites_rows and found.extra * _SUSPICIOUS > found.compared - found.missing:
                 counts[found.table] = _count(source, target, table, request.where)
         if refusal := mass_delete.refusal(counts, request.allow_deletes):
             raise Refused(f"{pipeline.name}: {refusal}")
 
-    def _writes(self, table: MirroredTable, target: Target) -> bool:
-        held = Claim.of((), self.ledger, self.ledger.read().state).held
+    def _writes(self, table: MirroredTable, target: Target, state: PipelineState) -> bool:
+        held = Claim.of((), self.ledger, state).held
         return table_id(target.identity(), table.target) in {route.target for route in held}
 
     def _local_copy(self, pipeline: MirrorPipeline) -> Database | None:

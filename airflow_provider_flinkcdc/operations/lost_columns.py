@@ -14,7 +14,7 @@ from airflow_provider_flinkcdc.operations.drift import ignored_columns
 def excused_columns(ledger: Ledger, state: PipelineState, source: Database) -> dict[str, tuple[str, ...]]:
     """By table, the new columns that the stream leaves out without being told to.
 
-    One that appeared as a copied column vanished is not among them, since it may be that column under another name.
+    One that was there when a copied column vanished is not among them, since it may have taken that column's place.
     """
     mirror = ledger.revision(state.revision).definition if state.revision else None
     if not isinstance(mirror, Mirror):
@@ -35,7 +35,7 @@ def excused_columns(ledger: Ledger, state: PipelineState, source: Database) -> d
 def _possible_successors(versions: list[MirroredTable]) -> set[str]:
     found: set[str] = set()
     for before, after in pairwise(versions):
-        lost = {column.name for column in before.columns} | (found & {*before.source.column_names})
+        lost = {column.name for column in before.columns} | (found & {*before.ignored})
         if not lost <= {*after.source.column_names}:
-            found |= {*after.source.column_names} - {*before.source.column_names}
+            found |= {*after.source.column_names}
     return found

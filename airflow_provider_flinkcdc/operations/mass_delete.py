@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from airflow_provider_flinkcdc.ledger.records import Count, Operation
+from airflow_provider_flinkcdc.model.advice import EXISTING_ROWS
 from airflow_provider_flinkcdc.operations.ownership import END_SHARING, shared_with
 from airflow_provider_flinkcdc.operations.steps import CountRows, Step
 
@@ -28,6 +29,9 @@ def refusal(counts: Mapping[str, Count], allowed: int, command: str | None = Non
         if count.stale and count.shared_with:
             lacking = f"{count.stale:,} of its rows are not in this one's source. No row was deleted."
             return f"{shared_with(count.shared_with, table)} {lacking} {END_SHARING}"
+        if count.stale and count.is_inherited:
+            lacking = f"The source lacks {count.stale:,} of its rows. No row was deleted."
+            return f"The target of `{table}` held rows before this pipeline came. {lacking} {EXISTING_ROWS}"
     mass = _mass(counts)
     total = sum(count.stale for count in mass.values())
     if total <= allowed:
@@ -53,7 +57,7 @@ def refusing_unasked(step: Step) -> Step | None:
 def rows_left_to_delete(operation: Operation, table: str) -> int:
     """The source may lose more rows after the count. This keeps that from becoming a mass delete."""
     count = operation.counts.get(table)
-    if count is None or not count.is_complete or count.shared_with or operation.traits.keeps_rows:
+    if count is None or not count.is_complete or count.shared_with or count.is_inherited or operation.traits.keeps_rows:
         return 0
     spare = operation.allow_deletes - sum(each.stale for each in _mass(operation.counts).values())
     return max(_most_without_consent(count), count.stale + spare) - count.deleted

@@ -44,7 +44,8 @@ from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_
 from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 from airflow_provider_flinkcdc.operations.resolving import declaration_of
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import Step, joined
+from airflow_provider_flinkcdc.operations.steps import Step, joined, without
+from airflow_provider_flinkcdc.operations.targets import target_id
 
 _MARKER_SECONDS = 30
 """Enough for an estimate too, where there is no marker."""
@@ -152,9 +153,15 @@ class Opener:
 
     def _owning(self, planned: Planned) -> PipelineState:
         ends = tuple(each.flink_conn_id for each in (self._current, planned.definition) if each)
+        definition = planned.definition
+        visited: tuple[str, ...] = ()
+        if isinstance(definition, Mirror):
+            visited = tuple(target_id(definition, table) for table in definition.tables)
+        kept = visited if traits_of(definition).keeps_rows else ()
         return self._state.but(
             clusters=joined(self._state.clusters, ends if len(set(ends)) > 1 else ()),
-            known_targets=joined(self._state.known_targets, planned.targets),
+            known_targets=without(joined(self._state.known_targets, planned.targets), kept),
+            visited_targets=joined(self._state.visited_targets, visited),
             inexact_in_a_snapshot=joined(self._state.inexact_in_a_snapshot, planned.inexact),
             revivals=0,
         )
@@ -299,6 +306,10 @@ class Opener:
 
     def _backfill(self, request: Backfill) -> Opening:
         definition = self._deployed()
+        if self._state.is_retired:
+            raise Refused(
+                f"{self._record.name} is retired, so its target tables are no longer its to write. Deploy it."
+            )
         if isinstance(definition, Program):
             work = Work(
                 statements=vetting.jobs_to_backfill(self._servers, definition, request), variables=request.variables

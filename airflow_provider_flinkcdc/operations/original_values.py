@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
@@ -13,10 +14,11 @@ from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.operations.drift import successor
+from airflow_provider_flinkcdc.operations.targets import Targets
 
 
-def missing_key(mirror: Mirror) -> list[Problem]:
-    unkeyed = [table.name for table in mirror.tables if table.hashed and not table.hash_key]
+def missing_key(tables: Sequence[MirroredTable]) -> list[Problem]:
+    unkeyed = [table.name for table in tables if table.hashed and not table.hash_key]
     problem = Problem(
         message=f"`hash_columns` of {', '.join(unkeyed)} has no key, so anyone could try out all likely values.",
         fix="Add a connection whose password is a long random key, and name it in `hash_key_conn_id`. A deploy then"
@@ -36,36 +38,43 @@ def writers_of(mirror: Mirror, target: str, column: str) -> list[MirroredTable]:
 
 @dataclass(frozen=True)
 class Originals:
-    """What earlier revisions wrote of the columns that `mirror` hides."""
+    """What the target may hold of the columns that `mirror` hides."""
 
     mirror: Mirror
     ledger: Ledger
     state: PipelineState
+    target: Target
+    targets: Targets
+    owners: dict[str, str]
+    """Other pipelines, by a table's id."""
 
-    def exposures(self, has_left: Callable[[str], bool]) -> tuple[Exposure, ...]:
-        """`has_left` tells a target table that has passed to another pipeline.
-
-        Failed revisions count too: they may have written before they failed.
-        """
-        found: dict[tuple[str, str], str] = {}
-        hiding = [table for table in self.mirror.tables if table.hashed or table.masked]
-        history = self.ledger.mirror_revisions() if hiding else []
-        for table in hiding:
-            for earlier, before, column in _readable_copies(table, history):
-                place = before.target, before.target_name_of(column)
-                scrubbed = self.state.scrubbed.get(column_id(earlier.mirror, *place), 0)
-                if earlier.mirror.target_identity == self.mirror.target_identity and earlier.number > scrubbed:
-                    found.setdefault(place, table.name)
-        return tuple(
+    @cached_property
+    def exposures(self) -> tuple[Exposure, ...]:
+        own = [
             Exposure(table=name, target=target, column=column, is_written=is_written)
-            for (target, column), table in found.items()
-            if target in self.mirror.by_target or not has_left(target)
+            for (target, column), table in self._written_earlier().items()
             for name, is_written in _parts(table, writers_of(self.mirror, target, column))
-        )
+        ]
+        unfinished = {each.table for each in self.state.due_exposures if each.is_foreign}
+        found = [
+            Exposure(
+                table=table.name,
+                target=table.target,
+                column=table.target_name_of(name),
+                is_written=True,
+                is_foreign=True,
+            )
+            for table in self.mirror.tables
+            if table in self.targets.foreign or table.name in unfinished
+            for name in _hidden(table)
+        ]
+        return (*own, *found)
 
-    def problems(self, exposures: Sequence[Exposure], target: Target, owners: dict[str, str]) -> Iterator[Problem]:
-        present = set(target.table_names()) if exposures else set()
-        for name, column in dict.fromkeys((each.target, each.column) for each in exposures if each.target in present):
+    def problems(self) -> Iterator[Problem]:
+        target = self.target
+        for name, column in dict.fromkeys((each.target, each.column) for each in self.exposures):
+            if name not in self._present:
+                continue
             message = f"The target's `{name}` holds original values in `{column}`, which is now hashed or masked."
             if not target.rewrites_rows:
                 then = RESYNC if target.has_catalog else "Run `flinkcdc deploy`, which fills it anew."
@@ -73,11 +82,44 @@ class Originals:
                     message=f"{message} They cannot be overwritten in {target.address.engine}.",
                     fix=f"Run `flinkcdc stop`, and delete `{name}` there. {then}",
                 )
-            elif owner := owners.get(table_id(self.mirror.target_identity, name)):
+            elif owner := self._owner_of(name):
                 yield Problem(
                     message=f"{message} The pipeline {owner} writes that table, so it is not touched.",
                     fix=f"Take the table out of {owner} first.",
                 )
+            elif name not in self.mirror.by_target and self.targets.may_be_anothers(name):
+                yield Problem(
+                    message=f"{message} Another pipeline has filled that table too, so it is not touched.",
+                    fix="Drop that column, or rename the table if the values are not this pipeline's.",
+                )
+
+    @cached_property
+    def _present(self) -> set[str]:
+        return set(self.target.table_names())
+
+    def _owner_of(self, target: str) -> str | None:
+        return self.owners.get(table_id(self.mirror.target_identity, target))
+
+    def _written_earlier(self) -> dict[tuple[str, str], str]:
+        """By a target table and column, the table that hides it now. A revision that failed may have written too."""
+        found: dict[tuple[str, str], str] = {}
+        hiding = [table for table in self.mirror.tables if _hidden(table)]
+        revisions = self.ledger.mirror_revisions() if hiding else []
+        history = [each for each in revisions if each.mirror.target_identity == self.mirror.target_identity]
+        for table in hiding:
+            for number, before, column in _readable_copies(table, history):
+                place = before.target, before.target_name_of(column)
+                is_new = place not in found and number > self.state.scrubbed.get(column_id(self.mirror, *place), 0)
+                if is_new and not self._has_passed_on(before, place[1]):
+                    found[place] = table.name
+        return found
+
+    def _has_passed_on(self, before: MirroredTable, column: str) -> bool:
+        """Whether an earlier target's name now stands for somebody else's table."""
+        if before.target in self.mirror.by_target or before.target not in self._present:
+            return False
+        is_the_same = self.target.has_columns(before.target, (*before.as_written.key, column))
+        return bool(self._owner_of(before.target)) or not is_the_same
 
     def returning(self, back_to: Revision) -> Iterator[Problem]:
         """For a rollback: columns that would be copied as they are, though a later revision has hidden them."""
@@ -101,17 +143,20 @@ def _with_table(revisions: Sequence[Revision], name: str) -> list[Revision]:
     return [each for each in revisions if name in each.mirror.table_names]
 
 
-def _readable_copies(
-    table: MirroredTable, history: Sequence[Revision]
-) -> Iterator[tuple[Revision, MirroredTable, str]]:
-    """Goes back in time, and follows each hidden column through its renames at the source."""
-    hidden, later = {*table.hashed, *dict(table.masked)}, table
-    for earlier in reversed(_with_table(history, table.name)):
-        before = earlier.mirror.table(table.name)
-        gone = [column for column in before.columns if column.name not in later.source.column_names]
-        hidden |= {column.name for column in gone if successor(before, column, later.source) in hidden}
-        yield from ((earlier, before, name) for name in sorted(hidden) if before.reveals(name))
-        later = before
+def _hidden(table: MirroredTable) -> list[str]:
+    return [*table.hashed, *dict(table.masked)]
+
+
+def _readable_copies(table: MirroredTable, history: Sequence[Revision]) -> Iterator[tuple[int, MirroredTable, str]]:
+    """Goes back in time. It follows a column through renames at the source, and a table by its name or its target."""
+    hidden, later = set(_hidden(table)), table
+    for earlier in reversed(history):
+        named = [each for each in earlier.mirror.tables if each.name in (table.name, later.name)]
+        for before in named or earlier.mirror.by_target.get(later.target, [])[:1]:
+            gone = [column for column in before.columns if column.name not in later.source.column_names]
+            hidden |= {column.name for column in gone if successor(before, column, later.source) in hidden}
+            yield from ((earlier.number, before, name) for name in sorted(hidden) if before.reveals(name))
+            later = before
 
 
 def _parts(table: str, writers: list[MirroredTable]) -> Iterator[tuple[str, bool]]:

@@ -57,7 +57,7 @@ def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Led
         case SweepRange():
             return Sweeper(servers, mirror).sweep_range(step, now)
         case ScrubRows():
-            return _scrub(step, servers, mirror)
+            return _scrub(step, servers, mirror, ledger.next_revision_number() - 1)
         case TouchUpRows(table):
             return _touch_up(step, servers, mirror, table)
         case _:
@@ -119,7 +119,7 @@ def _mend(step: Step, servers: Servers, mirror: Mirror) -> Step:
     return mending.moved_on(step.sliced(differing=differing))
 
 
-def _scrub(step: Step, servers: Servers, mirror: Mirror) -> Step:
+def _scrub(step: Step, servers: Servers, mirror: Mirror, newest_revision: int) -> Step:
     (source, target), started = servers.databases_of(mirror), time.monotonic()
     while step.state.due_exposures and time.monotonic() - started < STEP_SECONDS:
         state, exposure = step.state, step.state.due_exposures[0]
@@ -128,7 +128,7 @@ def _scrub(step: Step, servers: Servers, mirror: Mirror) -> Step:
         rest = tuple(each for each in state.exposures if each != exposure)
         step = step.set_state(exposures=(exposure.but(through=through), *rest) if through else rest)
         if all((each.target, each.column) != place for each in step.state.due_exposures):
-            step = step.set_state(scrubbed={**state.scrubbed, column_id(mirror, *place): state.revision})
+            step = step.set_state(scrubbed={**state.scrubbed, column_id(mirror, *place): newest_revision})
     return step
 
 

@@ -33,7 +33,7 @@ from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undec
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.sizing import chosen_parallelism
 from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
-from airflow_provider_flinkcdc.operations.targets import Targets, target_id
+from airflow_provider_flinkcdc.operations.targets import Targets
 
 _Action = Literal["start", "nothing", "redeploy", "resume"]
 
@@ -103,14 +103,14 @@ class Planner:
         targets = Targets(mirror, self._deployed, state, target, neighbours)
         load = targets.load(edit, resync=resync)
         if load and adopted_generation:
-            load = load.but(inherited=())
-        originals = Originals(mirror, self._ledger, state)
-        exposures = originals.exposures(targets.was_filled_by_another)
+            load, targets.foreign = load.but(inherited=()), []
+        originals = Originals(mirror, self._ledger, state, target, targets, owners(neighbours))
+        exposures = originals.exposures
 
         problems += claim.problems(neighbours)
-        problems += targets.existing_row_problems(load) if claim.is_free(neighbours) else []
-        problems += missing_key(mirror)
-        problems += originals.problems(exposures, target, owners(neighbours))
+        problems += targets.existing_row_problems() if claim.is_free(neighbours) and not adopted_generation else []
+        problems += missing_key(mirror.tables)
+        problems += originals.problems()
         problems += originals.returning(back_to) if back_to else []
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
@@ -145,10 +145,19 @@ class Planner:
             hash=digest(reviewed, digits=12),
         )
         revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
-        own = tuple(target_id(mirror, table) for table in mirror.tables if not (load and table.name in load.inherited))
         ddl = self._ddl(mirror, targets)
         return Planned(
-            plan, mirror, revision, load, own, inexact, targets.emptied, ddl, placement.leaving, exposures, claim
+            plan,
+            mirror,
+            revision,
+            load,
+            targets.own,
+            inexact,
+            targets.emptied,
+            ddl,
+            placement.leaving,
+            exposures,
+            claim,
         )
 
     def _marker_generation(self, mirror: Mirror, edit: Edit | None) -> int:

@@ -99,11 +99,14 @@ class ProgramPlanner:
             problems += [] if sinks_are_empty else self._state_problems(deployed, program)
         fingerprint = fingerprint_of(program, self.servers.connections)
         is_new = deployed is None or current is None or fingerprint != current.fingerprint
+        routes = self._routes(program)
+        if current and not is_new:
+            is_new = not set(routes) <= set(current.routes)
+            routes = tuple(dict.fromkeys([*current.routes, *routes]))
         action = action_for(placement.stream, changed=is_new or restart or state.runs_as_found, fresh=deployed is None)
         if action != "nothing" and only_warnings(problems):
             problems += self._trial_problems(program, deployed)
         problems += _written_passwords(program)
-        routes = self._routes(program) if is_new or current is None else current.routes
         claim = Claim.of(routes, self.ledger, state)
         if isinstance(deployed, Program) and not claim.held:
             claim = Claim(routes, self._routes(deployed))

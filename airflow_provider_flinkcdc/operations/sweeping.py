@@ -57,7 +57,10 @@ class Sweeper:
     def count(self, step: Step, action: CountRows, neighbours: Sequence[Neighbour]) -> Step:
         counts, writers, started = dict(step.operation.counts), owners(neighbours), time.monotonic()
         for table in action.tables:
-            count = counts.get(table) or Count(shared_with=writers.get(self._target_id(table)))
+            count = counts.get(table) or Count(
+                shared_with=writers.get(self._target_id(table)),
+                is_inherited=step.state.holds_undecided_rows(self.definition, table),
+            )
             while not count.is_complete and time.monotonic() - started < STEP_SECONDS:
                 nothing = Allowance(0)
                 swept = self._step(step, table, action.where, count.through, nothing)

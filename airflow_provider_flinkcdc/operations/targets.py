@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from airflow_provider_flinkcdc.jobs.markers import written_tables
 from airflow_provider_flinkcdc.jobs.target import Alteration, Target
 from airflow_provider_flinkcdc.ledger.neighbours import Neighbour
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
+from airflow_provider_flinkcdc.model.advice import EXISTING_ROWS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.edits import Edit
-
-_CHOOSE = (
-    "Declare `existing_rows: replace`, which deletes those that the source lacks, or `existing_rows: keep`. Both"
-    " overwrite a row whose key the source has."
-)
 
 
 def target_id(mirror: Mirror, table: MirroredTable) -> str:
@@ -27,8 +23,10 @@ class Targets:
     def __init__(
         self, mirror: Mirror, deployed: Mirror | None, state: PipelineState, target: Target, others: Sequence[Neighbour]
     ) -> None:
+        self.foreign: list[MirroredTable] = []
+        """Tables that `load` has found to hold rows which the pipeline did not write."""
         self._deployed = deployed
-        self._filled_by_others = [known for other in others for known in other.known_targets]
+        self._filled_by_others = [known for other in others for known in other.visited_targets]
         self._mirror = mirror
         self._state = state
         self._target = target
@@ -68,40 +66,64 @@ class Targets:
         snapshot = edit.added if edit else mirror.table_names
         tables = [mirror.table(name) for name in (*snapshot, *(edit.retargeted if edit else ()))]
         occupied = [table for table in tables if self._holds_rows(table)]
-        foreign = [table for table in occupied if not (replaces or self._has_filled(table, resync=resync))]
+        # An adopted job has filled its tables, though the ledger did not see it.
+        self.foreign = [t for t in occupied if not (self._has_filled(t) or (resync and self._was_adopted(t)))]
+        spared = [] if replaces else self.foreign
         doubtful = mirror.tables if takes_over else tables if resync or state.is_retired else occupied
-        unswept = (*(table.name for table in doubtful if table not in foreign), *(edit.replaced if edit else ()))
+        unswept = (*(table.name for table in doubtful if table not in spared), *(edit.replaced if edit else ()))
         return Load(
             tables=snapshot,
             reshaped=edit.reshaped if edit else (),
             retargeted=edit.retargeted if edit else (),
             unswept=() if mirror.existing_rows == "keep" else unswept,
-            inherited=tuple(table.name for table in foreign),
+            inherited=tuple(table.name for table in spared),
             from_empty_state=edit is None,
             planned_at=state.load,
         )
 
-    def existing_row_problems(self, load: Load | None) -> Iterator[Problem]:
+    @property
+    def own(self) -> tuple[str, ...]:
+        """Those that hold no rows but the pipeline's. A later deploy may sweep them unasked."""
+        mirror = self._mirror
+        doubted = [t for t in mirror.tables if target_id(mirror, t) in self._written and not self._has_filled(t)]
+        tables = () if mirror.existing_rows == "keep" else mirror.tables
+        return tuple(target_id(mirror, table) for table in tables if table not in (*self.foreign, *doubted))
+
+    def existing_row_problems(self) -> Iterator[Problem]:
         mirror, deployed = self._mirror, self._deployed
-        if mirror.existing_rows != "refuse":
+        if mirror.existing_rows == "keep":
+            return
+        for name, shards in mirror.by_target.items():
+            is_new = name in self._existing and not _among(mirror, name, (*self._written, *self._state.known_targets))
+            if is_new and shards[0].origin_column and self._target.holds_other_shards(shards):
+                yield Problem(
+                    message=f"The target table `{name}` holds rows already, of shards that this pipeline lacks.",
+                    fix="Delete those rows yourself, set another `target`, or declare `existing_rows: keep`.",
+                )
+        if mirror.existing_rows == "replace":
             return
         kept = self._written if deployed and deployed.existing_rows == "keep" else {}
         for name in dict.fromkeys(table.target for table in mirror.tables if target_id(mirror, table) in kept):
-            yield Problem(message=f"The target table `{name}` may hold rows that were to be kept.", fix=_CHOOSE)
-        for name in dict.fromkeys(mirror.table(name).target for name in (load.inherited if load else ())):
+            yield Problem(message=f"The target table `{name}` may hold rows that were to be kept.", fix=EXISTING_ROWS)
+        for name in dict.fromkeys(table.target for table in self.foreign if target_id(mirror, table) not in kept):
             message = f"The target table `{name}` holds rows already, which this pipeline did not put there."
-            yield Problem(message=message, fix=f"Set another `target`. Or: {_CHOOSE}")
+            yield Problem(message=message, fix=f"Set another `target`. Or: {EXISTING_ROWS}")
 
-    def was_filled_by_another(self, target: str) -> bool:
-        whole = f"{self._mirror.target_identity}/{target}/"
-        return any(f"{known}/".startswith(whole) for known in self._filled_by_others)
+    def may_be_anothers(self, target: str) -> bool:
+        """Some other pipeline has filled it, and this one is not the one that writes it now."""
+        is_written = _among(self._mirror, target, self._written) and not self._state.is_retired
+        return not is_written and _among(self._mirror, target, self._filled_by_others)
 
-    def _has_filled(self, table: MirroredTable, *, resync: bool) -> bool:
-        state, identity = self._state, target_id(self._mirror, table)
-        is_own = identity in state.known_targets and table.name not in state.inherited
-        if identity in self._written and not state.is_retired:
-            return is_own or resync
-        return is_own and not self.was_filled_by_another(table.target)
+    def _has_filled(self, table: MirroredTable) -> bool:
+        state, deployed, identity = self._state, self._deployed, target_id(self._mirror, table)
+        if table.name in state.inherited or self.may_be_anothers(table.target):
+            return False
+        if deployed and identity in self._written:
+            return deployed.existing_rows != "keep"
+        return identity in state.known_targets
+
+    def _was_adopted(self, table: MirroredTable) -> bool:
+        return bool(self._state.adopted_job) and target_id(self._mirror, table) in self._written
 
     def _holds_rows(self, table: MirroredTable) -> bool:
         return table.target in self._existing and self._target.holds_rows(table)
@@ -113,6 +135,11 @@ class Targets:
         if table.target not in self._existing or not (written or identity in self._state.known_targets):
             return None
         return self._target.alteration(table.as_written, _columns_written(written) if written else [])
+
+
+def _among(mirror: Mirror, target: str, ids: Iterable[str]) -> bool:
+    """With any of its shards."""
+    return any(f"{each}/".startswith(f"{mirror.target_identity}/{target}/") for each in ids)
 
 
 def _columns_written(table: MirroredTable) -> list[str]:

@@ -24,6 +24,7 @@ from airflow_provider_flinkcdc.model.requests import Backfill, Repair
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.operations.catch_up import require_tables
 from airflow_provider_flinkcdc.operations.drift import drift_of
+from airflow_provider_flinkcdc.operations.original_values import missing_key
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import sentence
 
@@ -144,6 +145,7 @@ def _resolved(servers: Servers, pipeline: MirrorPipeline, name: str) -> Mirrored
     resolved = resolve_table(pipeline, index, servers.source(pipeline.source_conn_id))
     if isinstance(resolved, list):
         raise Refused(" ".join(map(str, resolved)))
+    refuse_for(pipeline.name, missing_key([resolved]))
     return resolved
 
 

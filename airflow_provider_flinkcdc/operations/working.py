@@ -29,11 +29,12 @@ def alter(step: Step, seen: Seen) -> Step:
         return step.blame(reason).finish(f"The stream was not touched. {step.unfinished}".strip())
     if operation.ddl:
         return step.do(RunDdl(), "Creating and altering tables.")
-    if operation.kind == "resync" and operation.load:
+    if operation.load and (operation.kind == "resync" or step.state.is_retired):
         # The sweep counts again. This spares the stream a start on a source that is plainly the wrong one.
         if counting := mass_delete.counting(step, operation.load.unswept):
             return counting
-        if refusal := mass_delete.refusal(operation.counts, operation.allow_deletes):
+        command = None if operation.kind == "resync" else "flinkcdc resync"
+        if refusal := mass_delete.refusal(operation.counts, operation.allow_deletes, command):
             return step.blame(refusal).finish("The stream was not touched.")
     return step.enter("stop" if operation.resume else "sweep")
 
@@ -57,6 +58,9 @@ def work(step: Step, seen: Seen) -> Step:
         return _copy(step, seen)
     if todo.release:
         return step.set_state(wanted="stopped", is_retired=True).do(Release(), "Freeing what it holds at the source.")
+    if (todo.mend or todo.sweep) and not (operation.counts or operation.traits.keeps_rows):
+        # The job was lost since the rows were counted, so they are counted again.
+        return _after_work(step, seen)
     if todo.mend:
         return _mend(step, seen)
     if todo.sweep:

@@ -35,6 +35,20 @@ def test_a_check_never_passes_over_a_column_that_a_rename_has_lost(mirror, sourc
 
 
 @fake_in_ci
+def test_nor_over_one_that_took_a_columns_place_in_two_steps(mirror, source):
+    create_items(source, rows=3)
+    mirror.deploy()
+    source.run("ALTER TABLE items ADD title VARCHAR(40); UPDATE items SET title = label")
+    mirror.deploy()
+    assert mirror.check(full=True).verdict == "pass"
+
+    source.run("ALTER TABLE items DROP label")
+    mirror.deploy()
+
+    assert mirror.check(full=True).verdict == "fail"
+
+
+@fake_in_ci
 def test_a_backfill_mends_a_row_that_is_in_its_range_only_by_the_targets_wrong_value(mirror, source, target):
     source.run("CREATE TABLE items (id CHAR(1) PRIMARY KEY, v INT); INSERT INTO items VALUES ('a', 10), ('b', 20)")
     mirror.deploy()
@@ -65,8 +79,9 @@ def test_a_check_of_a_part_never_stands_for_the_pipeline(mirror, source, target)
     mirror.check(pipeline)
     assert mirror.check(pipeline, where="id > 99999999").verdict == "pass"
     assert mirror.check(pipeline, tables=["orders"]).verdict == "pass"
+    assert mirror.check(mirror.declare(["orders"])).verdict == "pass"
     assert standing() == ("fail", {"items": "fail", "orders": "pass"})
-    assert [each.partial for each in mirror.history().checks] == [True, True, False, True]
+    assert [each.partial for each in mirror.history().checks] == [True, True, True, False, True]
 
     mirror.check(pipeline, tables=["items", "orders"], repair=True)
     assert standing() == ("pass", {"items": "pass", "orders": "pass"})

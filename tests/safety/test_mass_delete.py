@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from airflow_provider_flinkcdc import CheckOptions
 from airflow_provider_flinkcdc.ledger.records import Count
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed, Refused
-from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync
+from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Retire
 from airflow_provider_flinkcdc.operations.mass_delete import refusal
 from tests.safety.rows import add_stale, count
 from tests.support.clusters import fake_in_ci
@@ -71,6 +71,12 @@ def test_a_repair_and_a_resync_delete_with_consent(mirror, source, target):
     add_stale(target, 60)
     mirror.run(Resync(pipeline=mirror.declare(), allow_deletes=60))
     mirror.assert_converged()
+
+    mirror.run(Retire())
+    source.run("UPDATE items SET id = id + 1000")
+    with pytest.raises(OperationFailed, match=r"50 of the 50 rows.*`flinkcdc resync --allow-deletes 50`"):
+        mirror.deploy()
+    assert target.rows("SELECT MAX(id), COUNT(*) FROM items") == [(50, 50)]
 
 
 @fake_in_ci

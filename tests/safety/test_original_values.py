@@ -15,12 +15,12 @@ from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.hashing import current_key, hash_sql
 from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Rollback, Stop
+from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Retire, Rollback, Stop
 from airflow_provider_flinkcdc.operations import planning
 from tests.safety.rows import add_stale
 from tests.support.clusters import fake_in_ci
 from tests.support.comparing import address
-from tests.support.mirror import create_items
+from tests.support.mirror import create_items, wired_mirror
 from tests.support.stack import scratch_database
 
 KEY = "pepper-7f3a9c1e5b"
@@ -190,3 +190,52 @@ def test_a_rollback_past_a_mask_is_refused_and_a_deploy_may_lift_it(mirror, sour
     add_stale(target, 1)
     mirror.deploy([MirrorTable("items", **MASKED)])
     assert originals(target) == []
+
+
+@fake_in_ci
+def test_nor_after_the_source_table_was_renamed_or_in_rows_that_were_found_there(mirror, other, source, target):
+    for table in ("items", "notes"):
+        create_items(source, table, rows=3)
+    other.deploy(["items", "notes"])
+    other.run(Retire())
+    target.run("ALTER TABLE notes MODIFY label TEXT")
+    add_stale(target, 1, "notes")
+    notes = MirrorTable("notes", **MASKED)
+    mirror.deploy(["items", notes], existing_rows="keep")
+    mirror.run(Stop())
+    source.run("RENAME TABLE items TO goods")
+
+    mirror.deploy(
+        [MirrorTable("goods", target="items", rename_columns={"label": "x"}, **MASKED), notes], existing_rows="keep"
+    )
+
+    assert originals(target) == []
+    assert target.rows("SELECT label FROM notes WHERE id < 0") == [("***",)]
+
+
+@fake_in_ci
+def test_an_earlier_target_is_emptied_only_while_it_is_surely_ours(mirror, other, source, target):
+    create_items(source, rows=3)
+    other.deploy()
+    other.run(Retire())
+    mirror.deploy(existing_rows="replace")
+    mirror.deploy([MirrorTable("items", target="second")])
+    masked = [MirrorTable("items", target="third", **MASKED)]
+
+    with pytest.raises(Refused, match=r"`items` holds original values in `label`.*Another pipeline has filled"):
+        mirror.deploy(masked)
+    target.run(
+        "DROP TABLE items; CREATE TABLE items (sku INT PRIMARY KEY, label TEXT); INSERT INTO items VALUES (1, 'mine')"
+    )
+    mirror.deploy(masked)
+
+    assert originals(target) == []
+    assert target.rows("SELECT label FROM items") == [("mine",)]
+
+
+def test_a_repair_of_a_pipeline_that_was_never_deployed_writes_no_unkeyed_hash(source, target, fake_cluster, tmp_path):
+    create_items(source, rows=2)
+    target.run("CREATE TABLE items (id BIGINT PRIMARY KEY, label CHAR(64), amount INT)")
+
+    with wired_mirror(source, target, fake_cluster, tmp_path) as mirror, pytest.raises(Refused, match="has no key"):
+        mirror.check(mirror.declare([MirrorTable("items", hash_columns=["label"])]), full=True, repair=True)

@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
-from airflow_provider_flinkcdc.model.requests import Backfill, Resync, Retire, Rollback, Stop
+from airflow_provider_flinkcdc.model.requests import Backfill, Deploy, Resync, Retire, Rollback, Stop
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.schema import Table
 from airflow_provider_flinkcdc.operations.ownership import Claim
@@ -21,6 +21,7 @@ from tests.safety.rows import add_stale, count, edit_ledger
 from tests.support.clusters import fake_in_ci
 from tests.support.comparing import address
 from tests.support.mirror import create_items
+from tests.support.waiting import wait_until
 
 
 def fill(source, target):
@@ -107,6 +108,8 @@ def test_a_table_is_its_owners_by_any_address_until_that_is_retired(mirror, othe
     assert count(target) == 4
     with pytest.raises(Refused, match=f"belongs to the pipeline {other.name}"):
         mirror.deploy()
+    with pytest.raises(Refused, match="is retired"):
+        mirror.run(Backfill())
     other.run(Retire())
     with pytest.raises(Refused, match="holds rows already"):
         mirror.deploy()
@@ -218,3 +221,56 @@ def test_a_loop_through_several_pipelines_is_refused(tmp_path):
 )
 def test_a_table_has_one_id_however_it_is_spelled(one, other):
     assert table_id(*one) == table_id(*other) != table_id(one[0], "another")
+
+
+@fake_in_ci
+def test_consent_to_one_thing_is_no_consent_to_a_later_sweep(mirror, source, target):
+    fill(source, target)
+    with mirror.control() as control:
+        operation = control.begin(Deploy(pipeline=mirror.declare(existing_rows="replace"))).id
+        control.abort(operation, "It was a mistake")
+        wait_until(lambda: control.advance(operation).state == "failed")
+    with pytest.raises(Refused, match="holds rows already"):
+        mirror.deploy()
+
+    mirror.deploy(existing_rows="keep")
+    mirror.deploy(existing_rows="keep", parallelism=2)
+    mirror.deploy([MirrorTable("items", target="elsewhere")])
+    with pytest.raises(Refused, match="holds rows already"):
+        mirror.run(Rollback())
+    assert count(target) == 4
+
+
+@fake_in_ci
+def test_rows_that_the_first_release_left_in_place_are_not_swept_until_the_declaration_says_so(mirror, source, target):
+    fill(source, target)
+    mirror.deploy(existing_rows="keep")
+    edit_ledger("revisions", "body", mirror.name, lambda revision: revision["definition"].pop("existing_rows"))
+
+    for attempt in (
+        lambda: mirror.run(Resync(pipeline=mirror.declare())),
+        lambda: mirror.run(Backfill()),
+        lambda: mirror.check(full=True, repair=True),
+    ):
+        with pytest.raises((Refused, OperationFailed), match="`existing_rows: replace`"):
+            attempt()
+    assert count(target) == 4
+
+    mirror.deploy(existing_rows="replace")
+    mirror.assert_converged()
+
+
+@fake_in_ci
+def test_rows_of_other_shards_are_existing_rows_too(mirror, other, source, target):
+    for shard in ("items_1", "items_2"):
+        create_items(source, shard, rows=3)
+    other.deploy([MirrorTable(match="items_1", target="items")])
+    other.run(Retire())
+    second = [MirrorTable(match="items_2", target="items")]
+
+    for choice in ("refuse", "replace"):
+        with pytest.raises(Refused, match="of shards that this pipeline lacks"):
+            mirror.deploy(second, existing_rows=choice)
+    mirror.deploy(second, existing_rows="keep")
+    mirror.wait()
+    assert count(target) == 6
