@@ -9,9 +9,10 @@ from typing import Any
 
 import pymssql
 
+from airflow_provider_flinkcdc.databases import freetds
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
 from airflow_provider_flinkcdc.databases.mssql_dialect import SqlServerDialect
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Rejected, Unreachable
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.secrets import redact
 
@@ -31,18 +32,17 @@ class SqlServer(Database):
 
     def _connect(self) -> Any:
         address = self.address
-        if address.ssl_ca:
-            raise DeclarationError(f"{address}: pymssql takes no `ssl_ca`. Set `ca file` in freetds.conf instead.")
-        return pymssql.connect(
-            server=address.host,
-            port=str(address.port),
-            user=address.user,
-            password=address.password,
-            database=address.database,
-            login_timeout=CONNECT_TIMEOUT,
-            timeout=STATEMENT_TIMEOUT,
-            autocommit=True,
-        )
+        with freetds.configured_for(address):
+            return pymssql.connect(
+                server=address.host,
+                port=str(address.port),
+                user=address.user,
+                password=address.password,
+                database=address.database,
+                login_timeout=CONNECT_TIMEOUT,
+                timeout=STATEMENT_TIMEOUT,
+                autocommit=True,
+            )
 
     def _translate(self, error: Exception) -> FlinkCdcError | None:
         if not isinstance(error, pymssql.Error):

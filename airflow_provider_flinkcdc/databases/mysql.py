@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import re
+import ssl
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pymysql
-from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.constants import CR, FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
+from airflow_provider_flinkcdc.databases.certificates import ca_file
 from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.secrets import redact
+from airflow_provider_flinkcdc.model.tls import TlsMode
 
 # Shutting down, too many connections, and the client's own "cannot connect" and "connection lost".
 _CONNECTION_ERRORS = {0, 1040, 1053, 2003, 2006, 2013, 2055, 4031}
@@ -41,6 +44,17 @@ _RESULT_TYPES = {
 
 
 def connect(address: DatabaseAddress, *, timeout: float = STATEMENT_TIMEOUT, **options: Any) -> Any:
+    if address.tls.mode is not TlsMode.OFF:
+        # Left to make its own context, PyMySQL loads the machine's authorities each time, and then uses none of them.
+        try:
+            return _open(address, timeout, ssl=_tls_context(address), **options)
+        except pymysql.OperationalError as error:
+            if address.tls.is_required or error.args[0] != CR.CR_SSL_CONNECTION_ERROR:
+                raise
+    return _open(address, timeout, ssl_disabled=True, **options)
+
+
+def _open(address: DatabaseAddress, timeout: float, **options: Any) -> Any:
     # The greeting is read under the short timeout: a port that accepts and stays silent must not hold us for long.
     connection: Any = pymysql.connect(
         host=address.host,
@@ -53,13 +67,21 @@ def connect(address: DatabaseAddress, *, timeout: float = STATEMENT_TIMEOUT, **o
         connect_timeout=CONNECT_TIMEOUT,
         read_timeout=CONNECT_TIMEOUT,
         write_timeout=timeout,
-        ssl_ca=address.ssl_ca,
-        ssl_verify_cert=bool(address.ssl_ca) or None,
-        ssl_verify_identity=bool(address.ssl_ca) or None,
         **options,
     )
     connection._read_timeout = timeout
     return connection
+
+
+def _tls_context(address: DatabaseAddress) -> ssl.SSLContext:
+    """Given one, PyMySQL refuses a server without TLS, from its version 1.2 on."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = address.tls.mode is TlsMode.VERIFY_FULL
+    if address.tls.verifies:
+        context.load_verify_locations(ca_file(address))
+    else:
+        context.verify_mode = ssl.CERT_NONE
+    return context
 
 
 class MySql(Database):
@@ -76,7 +98,7 @@ class MySql(Database):
             reason = _QUOTED_DATA.sub(r"'***'\1", reason)
         message = redact(f"{self.address}: {reason}", [self.address.password])
         lost = isinstance(error, OSError) or error.args[0] in _CONNECTION_ERRORS
-        return Unreachable(message) if lost else Rejected(message)
+        return Unreachable(message) if lost and "CERTIFICATE_VERIFY_FAILED" not in reason else Rejected(message)
 
     def identity(self) -> str:
         ((server, database),) = self.rows("SELECT @@server_uuid, DATABASE()")

@@ -12,7 +12,7 @@ import oracledb
 
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
 from airflow_provider_flinkcdc.databases.oracle_dialect import OracleDialect
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Rejected, Unreachable
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.secrets import redact
 
@@ -38,8 +38,6 @@ class Oracle(Database):
 
     def _connect(self) -> Any:
         address = self.address
-        if address.ssl_ca:
-            raise DeclarationError(f"{address}: TLS to Oracle is not supported, so `ssl_ca` cannot be honoured.")
         connection = oracledb.connect(
             user=address.user,
             password=address.password,

@@ -9,6 +9,7 @@ from typing import Any
 import psycopg
 
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
+from airflow_provider_flinkcdc.databases.libpq import tls_parameters
 from airflow_provider_flinkcdc.databases.postgres_dialect import PostgresDialect
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
@@ -23,12 +24,13 @@ _SESSION = (
 _CONNECTION_STATES = ("08", "53300", "57P")
 # A refused login reaches the client without an SQLSTATE.
 _REFUSALS = ("authentication failed", "does not exist", "pg_hba.conf", "no password supplied", "permission denied")
+_TLS_REFUSALS = ("certificate", "does not support SSL")
 # A value may hold quotes itself, so all from the first to the last is masked.
 _QUOTED_DATA = re.compile(r'".*"|0x[0-9a-f]{2}( 0x[0-9a-f]{2})*', re.DOTALL)
 
 
 def connect(address: DatabaseAddress, **options: Any) -> Any:
-    tls: dict[str, Any] = {"sslmode": "verify-full", "sslrootcert": address.ssl_ca} if address.ssl_ca else {}
+    tls: dict[str, Any] = tls_parameters(address)
     return psycopg.connect(
         host=address.host,
         port=address.port,
@@ -67,7 +69,8 @@ class Postgres(Database):
         if error.sqlstate:
             lost = error.sqlstate.startswith(_CONNECTION_STATES)
         else:
-            lost = isinstance(error, psycopg.OperationalError) and not any(sign in reason for sign in _REFUSALS)
+            refused = any(sign in reason for sign in (*_REFUSALS, *_TLS_REFUSALS))
+            lost = isinstance(error, psycopg.OperationalError) and not refused
         message = redact(f"{self.address}: {reason}", [self.address.password])
         return Unreachable(message) if lost else Rejected(message)
 

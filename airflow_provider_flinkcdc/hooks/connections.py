@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
 from airflow_provider_flinkcdc.hooks.connection_variables import read_variable, variable_name
+from airflow_provider_flinkcdc.hooks.security_extras import BadExtra, is_sasl, read_sasl, read_tls, refuse_unknown
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 
@@ -35,7 +36,7 @@ _DEFAULT_PORTS = {
     "opensearch": 9200,
     "elasticsearch": 9200,
 }
-_OWN_EXTRAS = ("engine", "flink_host", "flink_port", "ssl_ca")
+_OWN_EXTRAS = ("engine", "flink_host", "flink_port")
 _PATH_EXTRAS = ("client_cert", "flink_home", "flink_cdc_home", "pyflink_python")
 _REST_PORT = 8081
 _SWITCHES = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
@@ -90,10 +91,18 @@ class AirflowConnections:
 def database_address(conn: ConnectionLike) -> DatabaseAddress:
     extra = _extra(conn)
     engine = _engine(conn, extra)
+    user, password = _text(conn.login), _text(conn.password)
+    options = {name: _text(value) for name, value in extra.items() if name not in _OWN_EXTRAS and _text(value)}
+    try:
+        tls = read_tls(engine, extra)
+        if engine == "kafka":
+            user, password, mechanism = read_sasl(user, password, extra)
+            options = {name: value for name, value in options.items() if not is_sasl(name)} | mechanism
+    except BadExtra as fault:
+        raise _malformed(conn, str(fault)) from None
     if engine == "sqlite":
         return DatabaseAddress(conn_id=conn.conn_id, engine=engine, host=_sqlite_path(conn))
     host = _text(conn.host).strip()
-    options = {name: _text(value) for name, value in extra.items() if name not in _OWN_EXTRAS and _text(value)}
     if engine == "paimon":
         if not host:
             raise _malformed(conn, "its host must be the warehouse, such as `s3://lake/warehouse`")
@@ -102,22 +111,25 @@ def database_address(conn: ConnectionLike) -> DatabaseAddress:
     if engine == "kafka":
         # Airflow's own Kafka connections have only these.
         host = host or options.get("bootstrap.servers", "").split(",")[0].rpartition(":")[0]
-    if not host or "@" in host or "://" in host:
+    if not host or "@" in host or "://" in host or not host.isprintable():
         raise _malformed(conn, "its host must be the server's name or IP address alone")
     if not conn.schema and engine in SQL_ENGINES:
         raise _malformed(conn, "it names no database; put that in its `schema` field")
+    if engine in ("opensearch", "elasticsearch") and _text(conn.schema).lower() == "https" and not tls.is_required:
+        # As Airflow's own Elasticsearch connections have it.
+        raise _malformed(conn, "its `schema` field is a prefix of names here; for TLS, put https in the extra `scheme`")
     return DatabaseAddress(
         conn_id=conn.conn_id,
         engine=engine,
         host=host,
         port=_port(conn, "its port", conn.port) or _DEFAULT_PORTS[engine],
-        user=_text(conn.login) or options.pop("sasl.username", ""),
-        password=_text(conn.password) or options.pop("sasl.password", ""),
+        user=user,
+        password=password,
         options=options,
         database=_text(conn.schema),
         flink_host=_text(extra.get("flink_host")) or None,
         flink_port=_port(conn, "its extra `flink_port`", extra.get("flink_port")),
-        ssl_ca=_text(extra.get("ssl_ca")) or None,
+        tls=tls,
     )
 
 
@@ -125,6 +137,10 @@ def cluster_address(conn: ConnectionLike) -> ClusterAddress:
     if conn.conn_type not in ("flinkcdc", "generic"):
         raise _malformed(conn, f"a Flink cluster needs the type `flinkcdc`, and it has {_type_of(conn)}")
     extra = _extra(conn)
+    try:
+        refuse_unknown(extra, ("auth_type", "verify", "client_cert"))
+    except BadExtra as fault:
+        raise _malformed(conn, str(fault)) from None
     auth_type = _text(extra.get("auth_type")).lower() or "basic"
     if auth_type not in ("basic", "bearer"):
         raise _malformed(conn, "its extra `auth_type` must be `basic` or `bearer`")

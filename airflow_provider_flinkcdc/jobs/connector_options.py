@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import quote, urlencode
 
+from airflow_provider_flinkcdc.jobs.connector_tls import cannot_honour, jdbc_tls, kafka_tls, refuse_overrides
 from airflow_provider_flinkcdc.jobs.mysql.jdbc import UTC_SESSION, host, port, ssl_mode
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 
 Options = dict[str, str]
 _KAFKA_SECURITY = "org.apache.flink.kafka.shaded.org.apache.kafka.common.security"
+_KAFKA_TRUST = "properties.ssl.truststore."
+_INCREMENTAL = "scan.incremental.snapshot.enabled"
 
 
-def connector_options(connector: tuple[str, str], address: DatabaseAddress, own: Collection[str] = ()) -> Options:
-    """`own` are the options that the script gives itself."""
+def connector_options(
+    connector: tuple[str, str], address: DatabaseAddress, own: Options | None = None, *, by_our_jar: bool = False
+) -> Options:
+    """`own` are the options that the script gives itself. Our jar reads PostgreSQL without the connector's pool."""
     by_engine = CONNECTORS[connector]
     if address.engine not in by_engine:
         needs = f"{connector[1]} needs a {' or '.join(by_engine)} connection"
         raise DeclarationError(f"{needs}, and {address.conn_id} is {address.engine}.")
-    options = by_engine[address.engine](address)
+    options, own = by_engine[address.engine](address), own or {}
+    refuse_overrides(address, options, own)
+    pooled = connector[1] == "postgres-cdc" and own.get(_INCREMENTAL, "").strip().lower() == "true"
+    if pooled and address.tls.is_required and not by_our_jar:
+        what = f"With '{_INCREMENTAL}', postgres-cdc pools connections that take no TLS options, so it"
+        raise cannot_honour(address, what, "Leave that option out, or use a pipeline without `python_files`.")
+    if any(name.startswith(_KAFKA_TRUST) for name in own):
+        # Kafka refuses to have two.
+        options = {name: value for name, value in options.items() if not name.startswith(_KAFKA_TRUST)}
     if connector[1] == "mysql-cdc" and "server-time-zone" not in own:
         # Otherwise the connector refuses a server whose zone is not the JVM's.
         options |= {"server-time-zone": "UTC", "jdbc.properties.sessionVariables": quote(UTC_SESSION, safe="")}
@@ -33,29 +46,27 @@ def jdbc_url(address: DatabaseAddress, **properties: str) -> str:
         return f"jdbc:oracle:thin:@//{server}/{address.database}"
     if address.engine == "mssql":
         name = address.database.replace("}", "}}")
-        return f"jdbc:sqlserver://{server};databaseName={{{name}}};" + ";".join(map("=".join, _tls(address).items()))
+        tls = ";".join(map("=".join, jdbc_tls(address).items()))
+        return f"jdbc:sqlserver://{server};databaseName={{{name}}};{tls}"
     if address.engine == "postgres" and "schema" in address.options:
         properties["currentSchema"] = address.options["schema"]
-    query = urlencode(_tls(address) | properties)
+    query = urlencode(jdbc_tls(address) | properties)
     return f"{_server_url(address)}/{quote(address.database, safe='')}?{query}".removesuffix("?")
 
 
 def search_url(address: DatabaseAddress, *, for_flink: bool) -> str:
     server = f"{host(address)}:{port(address)}" if for_flink else f"{address.host}:{address.port}"
-    return f"{address.options.get('scheme') or ('https' if address.ssl_ca else 'http')}://{server}"
+    return f"{'https' if address.tls.is_required else 'http'}://{server}"
 
 
 def kafka_properties(address: DatabaseAddress, *, for_flink: bool) -> Options:
     """Those that Java's client and librdkafka share."""
     listed = "" if for_flink and address.flink_host else address.options.get("bootstrap.servers")
     own = f"{host(address)}:{port(address)}" if for_flink else f"{address.host}:{address.port}"
-    protocol = ("SASL_" if address.user else "") + ("SSL" if address.ssl_ca else "PLAINTEXT")
-    properties = {
-        "bootstrap.servers": listed or own,
-        "security.protocol": address.options.get("security.protocol", protocol).upper(),
-    }
+    protocol = ("SASL_" if address.user else "") + ("SSL" if address.tls.is_required else "PLAINTEXT")
+    properties = {"bootstrap.servers": listed or own, "security.protocol": protocol}
     if address.user:
-        properties["sasl.mechanism"] = address.options.get("sasl.mechanism", "PLAIN").upper()
+        properties["sasl.mechanism"] = address.options.get("sasl.mechanism", "PLAIN")
     return properties
 
 
@@ -67,27 +78,15 @@ def _server_url(address: DatabaseAddress) -> str:
     return f"jdbc:{'mysql' if address.engine == 'mysql' else 'postgresql'}://{host(address)}:{port(address)}"
 
 
-def _tls(address: DatabaseAddress) -> Options:
-    """The drivers' own properties. `ssl_ca` is a file on another machine, so they verify by the JVM's trust store."""
-    if address.engine == "mysql":
-        return {"sslMode": ssl_mode(address), "allowPublicKeyRetrieval": "false" if address.ssl_ca else "true"}
-    if address.engine == "mssql":
-        return {"encrypt": "true", "trustServerCertificate": "false" if address.ssl_ca else "true"}
-    verified = {"sslmode": "verify-full", "sslfactory": "org.postgresql.ssl.DefaultJavaSSLFactory"}
-    return verified if address.ssl_ca else {}
-
-
 def _jdbc(address: DatabaseAddress) -> Options:
     tuning = {"characterEncoding": "UTF-8", "rewriteBatchedStatements": "true"} if address.engine == "mysql" else {}
     return {"url": jdbc_url(address, **tuning), **_login(address)}
 
 
 def _jdbc_catalog(address: DatabaseAddress) -> Options:
-    if address.ssl_ca:
-        raise DeclarationError(
-            f"A JDBC catalog takes no TLS options, so it cannot honour `ssl_ca` of connection {address.conn_id}. "
-            "Declare its tables with the `jdbc` connector instead."
-        )
+    if address.tls.is_required:
+        fix = "Declare its tables with the `jdbc` connector instead."
+        raise cannot_honour(address, "A JDBC catalog takes no TLS options, so it", fix)
     return {"base-url": _server_url(address), "default-database": address.database, **_login(address)}
 
 
@@ -100,17 +99,17 @@ def _mysql_cdc(address: DatabaseAddress) -> Options:
         # The connector takes it for a pattern.
         "database-name": re.escape(address.database),
         "debezium.database.ssl.mode": ssl_mode(address).lower(),
-        **{f"jdbc.properties.{name}": value for name, value in _tls(address).items()},
+        **{f"jdbc.properties.{name}": value for name, value in jdbc_tls(address).items()},
     }
 
 
 def _postgres_cdc(address: DatabaseAddress) -> Options:
-    tls = {f"debezium.database.{name}": value for name, value in _tls(address).items()}
+    tls = {f"debezium.database.{name}": value for name, value in jdbc_tls(address).items()}
     return _cdc(address) | {"schema-name": address.schema, **tls}
 
 
 def _sqlserver_cdc(address: DatabaseAddress) -> Options:
-    return _cdc(address) | {f"debezium.database.{name}": value for name, value in _tls(address).items()}
+    return _cdc(address) | {f"debezium.database.{name}": value for name, value in jdbc_tls(address).items()}
 
 
 def _oracle_cdc(address: DatabaseAddress) -> Options:
@@ -126,7 +125,7 @@ def _oracle_cdc(address: DatabaseAddress) -> Options:
 
 
 def _kafka(address: DatabaseAddress) -> Options:
-    properties = kafka_properties(address, for_flink=True)
+    properties = kafka_properties(address, for_flink=True) | kafka_tls(address)
     if address.user:
         module = "plain.PlainLoginModule" if properties["sasl.mechanism"] == "PLAIN" else "scram.ScramLoginModule"
         user, password = (re.sub(r'(["\\])', r"\\\1", text) for text in (address.user, address.password))

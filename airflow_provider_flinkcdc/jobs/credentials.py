@@ -68,13 +68,14 @@ def find_login(statement: Statement) -> Login | None:
     return Login(given[CONN_ID], line, (naming_option, name), own, span)
 
 
-def with_credentials(statement: Statement, connections: Connections) -> Statement:
+def with_credentials(statement: Statement, connections: Connections, *, by_our_jar: bool = False) -> Statement:
     login = find_login(statement)
     if login is None:
         return statement
     try:
         address = connections.database(login.conn_id)
-        supplied = connector_options(login.connector, address, [key.value for key, _ in login.own_options])
+        own = {key.value: value.value for key, value in login.own_options}
+        supplied = connector_options(login.connector, address, own, by_our_jar=by_our_jar)
     except DeclarationError as error:
         raise mistake(statement.source, login.line, str(error)) from None
     return _with_options(statement, login.span, login.own_options, supplied, login.line)

@@ -9,6 +9,7 @@ from sqlalchemy import URL, ColumnElement, Connection, Double, Engine, create_en
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT
+from airflow_provider_flinkcdc.databases.libpq import tls_parameters
 from airflow_provider_flinkcdc.ledger.schema import migrate
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Unreachable
@@ -66,13 +67,12 @@ def _engine(address: DatabaseAddress) -> Engine:
             pool_pre_ping=True,
         )
     url = URL.create("postgresql+psycopg", address.user, address.password, address.host, address.port, address.database)
-    tls = {"sslmode": "verify-full", "sslrootcert": address.ssl_ca} if address.ssl_ca else {}
     limits = {
         "connect_timeout": CONNECT_TIMEOUT,
         "tcp_user_timeout": _TIMEOUT * 1000,
         "options": f"-c statement_timeout={_TIMEOUT}s",
     }
     try:
-        return create_engine(url, connect_args=limits | tls, pool_pre_ping=True)
+        return create_engine(url, connect_args=limits | tls_parameters(address), pool_pre_ping=True)
     except ImportError:
         raise DeclarationError(f"{address} needs psycopg. Install airflow-provider-flinkcdc[postgres].") from None

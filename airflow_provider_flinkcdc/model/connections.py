@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from airflow_provider_flinkcdc.model.tls import Tls
+
 LEDGER_CONN_ID = "flinkcdc_ledger"
 
 Engine = Literal["mysql", "postgres", "mssql", "oracle", "sqlite", "kafka", "opensearch", "elasticsearch", "paimon"]
@@ -24,7 +26,7 @@ class DatabaseAddress:
     database: str = ""
     flink_host: str | None = None
     flink_port: int | None = None
-    ssl_ca: str | None = None
+    tls: Tls = field(default_factory=Tls)
     options: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     """What only its own engine understands. It may hold secrets."""
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic  # type: ignore[attr-defined]
 
+from airflow_provider_flinkcdc.databases.certificates import ca_file
 from airflow_provider_flinkcdc.jobs.connector_options import kafka_properties
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 from airflow_provider_flinkcdc.model.secrets import redact
+from airflow_provider_flinkcdc.model.tls import TlsMode
 
 _SECONDS = 15
 _READING = {
@@ -90,12 +92,30 @@ class KafkaClient:
     def _config(self) -> dict[str, Any]:
         address = self._address
         login = {"sasl.username": address.user, "sasl.password": address.password} if address.user else {}
-        trust = {"ssl.ca.location": address.ssl_ca} if address.ssl_ca else {}
+        trust = {"ssl.ca.location": ca_file(address)} if address.tls.verifies else {}
+        trust["ssl.endpoint.identification.algorithm"] = "none" if address.tls.mode is TlsMode.VERIFY_CA else "https"
         return {**kafka_properties(address, for_flink=False), **login, **trust, "logger": _quiet}
 
     @cached_property
     def _admin(self) -> Any:
-        return AdminClient(self._config)
+        """A refused certificate or login is told only to a callback. The request itself just times out."""
+        errors: list[Any] = []
+        listening: dict[str, Any] = {"error_cb": errors.append}
+        admin = AdminClient(self._config | listening)
+        if not (self._address.user or self._address.tls.is_required):
+            return admin
+        for seconds in (0.5, 2, 4, 8):
+            with suppress(KafkaException):
+                admin.list_topics(timeout=seconds)
+                return admin
+            admin.poll(0)
+            for error in errors:
+                if error.code() == KafkaError._AUTHENTICATION or "certificate verify failed" in error.str():
+                    raise Rejected(self._message(error))
+        raise KafkaException(errors[0] if errors else KafkaError(KafkaError._TIMED_OUT))
+
+    def _message(self, error: Any) -> str:
+        return redact(f"{self._address}: {error.str()}", [self._address.password])
 
     @contextmanager
     def _translating(self, unless: int | None = None) -> Iterator[None]:
@@ -104,6 +124,7 @@ class KafkaClient:
         except KafkaException as failure:
             error = failure.args[0]
             if error.code() != unless:
-                message = redact(f"{self._address}: {error.str()}", [self._address.password])
                 # The client's own codes are negative, and the broker's positive.
-                raise (Unreachable if error.code() < 0 or error.retriable() else Rejected)(message) from None
+                raise (Unreachable if error.code() < 0 or error.retriable() else Rejected)(
+                    self._message(error)
+                ) from None

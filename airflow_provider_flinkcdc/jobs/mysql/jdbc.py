@@ -8,6 +8,7 @@ from urllib.parse import quote
 from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.tls import TlsMode
 
 DRIVER = "com.mysql.cj.jdbc.Driver"
 DRIVER_JAR = Jar("MySQL's JDBC driver", "com.mysql:mysql-connector-j:8.4.0", java_class=DRIVER)
@@ -20,6 +21,7 @@ _WRITING_SESSION = (
     "innodb_lock_wait_timeout=20,lock_wait_timeout=20"
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_SSL_MODES = dict(zip(TlsMode, ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"), strict=True))
 
 
 def host(address: DatabaseAddress) -> str:
@@ -32,18 +34,21 @@ def port(address: DatabaseAddress) -> int:
 
 
 def ssl_mode(address: DatabaseAddress) -> str:
-    """The driver cannot read `ssl_ca` itself, a PEM file on another machine: it verifies by the JVM's trust store."""
-    if address.ssl_ca:
-        return "VERIFY_IDENTITY"
+    """The driver cannot take a CA as text: it verifies by the JVM's trust store."""
+    if address.tls.mode is not None:
+        return _SSL_MODES[address.tls.mode]
     return "DISABLED" if host(address) in _LOOPBACK else "PREFERRED"
+
+
+def tls_properties(address: DatabaseAddress) -> dict[str, str]:
+    # MySQL 8's default login needs the server's key where there is no TLS.
+    return {"sslMode": ssl_mode(address), "allowPublicKeyRetrieval": "false" if address.tls.is_required else "true"}
 
 
 def driver_properties(address: DatabaseAddress, session: str) -> dict[str, str]:
     """Escaped for a URL."""
     return {
-        "sslMode": ssl_mode(address),
-        # MySQL 8's default login needs it where there is no TLS.
-        "allowPublicKeyRetrieval": "false" if address.ssl_ca else "true",
+        **tls_properties(address),
         "characterEncoding": "UTF-8",
         "characterSetResults": "UTF-8",
         "connectionTimeZone": "UTC",

@@ -12,9 +12,11 @@ from typing import Any
 
 import yaml
 
+from airflow_provider_flinkcdc.databases.certificates import java_truststore, own_authorities
 from airflow_provider_flinkcdc.flink import remote
 from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, failure_of, submission_config
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
+from airflow_provider_flinkcdc.jobs.connector_tls import cannot_honour
 from airflow_provider_flinkcdc.jobs.credentials import CONN_ID, is_secret
 from airflow_provider_flinkcdc.jobs.programs.files import parsed_yaml, restored
 from airflow_provider_flinkcdc.jobs.programs.flows import end_of, sink_of
@@ -69,7 +71,7 @@ class CdcYamlLauncher:
             home = Path(folder)
             remote.write_config(self.address, _NAME, home, settings)
             (home / "pipeline.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
-            command = [*self._command(), str(home / "pipeline.yaml"), "--flink-home", folder]
+            command = [*self._command(*self._trust(home)), str(home / "pipeline.yaml"), "--flink-home", folder]
             try:
                 ran = subprocess.run(
                     command, cwd=home, capture_output=True, text=True, errors="replace", timeout=STATEMENT_TIMEOUT
@@ -80,7 +82,7 @@ class CdcYamlLauncher:
             trace = ran.stderr.rpartition('Exception in thread "main" ')[2]
             raise failure_of(_NAME, redact(trace, secrets))
 
-    def _command(self) -> list[str]:
+    def _command(self, *jvm_options: str) -> list[str]:
         java = shutil.which("java", path=Path(home, "bin") if (home := os.environ.get("JAVA_HOME")) else None)
         if java is None:
             raise DeclarationError(f"{_NAME} needs Java on this machine. Set JAVA_HOME, or put `java` on the PATH.")
@@ -88,10 +90,22 @@ class CdcYamlLauncher:
         # The SQL connectors hold another release of the same classes.
         flink = [jar for jar in remote.library(self.address, "flink_home") if "-cdc-" not in jar.name]
         classpath = os.pathsep.join(map(str, [*flink, *own]))
-        return [java, *remote.JVM_OPTIONS, "-classpath", classpath, _CLIENT, *(f"--jar={jar}" for jar in own)]
+        jvm = [java, *remote.JVM_OPTIONS, *jvm_options, "-classpath", classpath]
+        return [*jvm, _CLIENT, *(f"--jar={jar}" for jar in own)]
+
+    def _trust(self, home: Path) -> list[str]:
+        """The client lists the source's tables itself, from this machine."""
+        conn_id = self._as_written()["source"].get(CONN_ID)
+        if not (conn_id and (authorities := own_authorities(self.connections.database(str(conn_id))))):
+            return []
+        (home / "trusted.p12").write_bytes(java_truststore(authorities))
+        return [f"-Djavax.net.ssl.trustStore={home / 'trusted.p12'}"]
+
+    def _as_written(self) -> dict[str, Any]:
+        return parsed_yaml(restored(self.job.definition, is_sql=False), self.job.definition.path)
 
     def _document(self) -> dict[str, Any]:
-        document = parsed_yaml(restored(self.job.definition, is_sql=False), self.job.definition.path)
+        document = self._as_written()
         for end in _ENDS:
             if conn_id := document[end].pop(CONN_ID, None):
                 document[end] = self._supplied(str(conn_id), document[end]) | document[end]
@@ -104,8 +118,12 @@ class CdcYamlLauncher:
     def _supplied(self, conn_id: str, own: dict[str, Any]) -> dict[str, str]:
         address = self.connections.database(conn_id)
         if own.get("type") not in _AS_IN_SQL:
+            if address.tls.is_required:
+                fix = "Set its TLS options in the file, and name a connection that holds only the login."
+                raise cannot_honour(address, f"The type {own.get('type')} is handed only a login, so it", fix)
             # Such as Doris and StarRocks, whose addresses are more than a host and a port.
             return {"username": address.user, "password": address.password}
-        options = connector_options(("connector", _AS_IN_SQL[own["type"]]), address, list(own))
+        as_text = {name: str(value) for name, value in own.items()}
+        options = connector_options(("connector", _AS_IN_SQL[own["type"]]), address, as_text)
         options.pop("database-name", None)
         return options

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from airflow_provider_flinkcdc.databases.certificates import ca_file
 from airflow_provider_flinkcdc.flink.http import JsonApi, NotFound
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options, search_url
@@ -56,7 +57,7 @@ class _SearchTarget(CopiedTarget):
             rest_url=url,
             user=address.user,
             password=address.password,
-            verify=address.ssl_ca or True,
+            verify=ca_file(address) if address.tls.ca else True,
         )
         self._api = JsonApi(login, url, server=address.engine)
         self._open.callback(self._api.close)
