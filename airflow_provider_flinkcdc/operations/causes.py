@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.operations.steps import sentence
 
-_RESYNC = "Run `flinkcdc resync` to rebuild the target from the source."
 _LOG_PURGED = re.compile(
     "no longer available on the server|Could not find first log file|has purged (required )?binary logs"
     "|does not hold the changes since|ORA-01291|None of log files contains offset SCN"
@@ -43,13 +43,13 @@ def state_is_lost(cause: str) -> bool:
 def explained(cause: str) -> str:
     """Ends with a full stop, and with what to do where that is known."""
     if "does not hold the changes since" in cause:
-        return f"{sentence(cause)} {_RESYNC}"
+        return f"{sentence(cause)} {RESYNC}"
     if needs_purged_log(cause):
-        return f"The stream's state needs a part of the binary log that the source has purged. {_RESYNC}"
+        return f"The stream's state needs a part of the binary log that the source has purged. {RESYNC}"
     if state_is_lost(cause):
-        return f"The stream's state is lost, or this cluster cannot read it: {sentence(cause)} {_RESYNC}"
+        return f"The stream's state is lost, or this cluster cannot read it: {sentence(cause)} {RESYNC}"
     if _STATE_MISFIT.search(cause):
-        return f"It cannot restore the stream's state: {sentence(cause)} `flinkcdc resync` starts it from empty state."
+        return f"It cannot restore the stream's state: {sentence(cause)} {RESYNC}"
     if _SERVER_ID_SHARED.search(cause):
         return f"Another reader of the source's log has this pipeline's server id: {sentence(cause)} Stop that reader."
     if _ZONE_DIFFERS in cause:
