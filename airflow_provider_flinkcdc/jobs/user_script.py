@@ -70,9 +70,10 @@ class UserScript:
     def secrets(self) -> tuple[str, ...]:
         return tuple({secret for statement in self.statements for secret in secrets_in(statement)})
 
-    def with_credentials(self, connections: Connections) -> UserScript:
+    def with_credentials(self, connections: Connections, *, by_our_jar: bool = False) -> UserScript:
         """Never stored or shown."""
-        return replace(self, statements=tuple(with_credentials(each, connections) for each in self.statements))
+        statements = (with_credentials(each, connections, by_our_jar=by_our_jar) for each in self.statements)
+        return replace(self, statements=tuple(statements))
 
     def blame(self, index: int, refusal: StatementRefused, member: Statement | None = None) -> FlinkCdcError:
         """Flink's refusal of a statement, as an error at the script's line."""

@@ -9,6 +9,7 @@ import pytest
 from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
 from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl
 from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+from airflow_provider_flinkcdc.model.tls import Tls, TlsMode
 from tests.support.background import in_background
 from tests.support.flink_jobs import address_of, differences, mirror_of, mirrored
 from tests.support.waiting import wait_until
@@ -113,7 +114,8 @@ def test_own_markers_flow_from_the_log_over_one_connection_that_is_reopened(sour
 def test_the_script_ignores_the_order_of_tables_and_goes_by_flinks_address(source, target):
     source.run("CREATE TABLE a (id INT PRIMARY KEY, x INT); CREATE TABLE b (y INT PRIMARY KEY)")
     tables = [mirrored(source, "a"), mirrored(source, "b")]
-    address = address_of(source, flink_host="db.invalid", flink_port=3307, ssl_ca="ca.pem", password="hunter2")
+    tls = Tls(TlsMode.VERIFY_FULL, "ca.pem")
+    address = address_of(source, flink_host="db.invalid", flink_port=3307, tls=tls, password="hunter2")
     script, reordered = (
         stream_script(mirror_of(order, name="shop", parallelism=3), address, address, 5400)
         for order in (tables, tables[::-1])

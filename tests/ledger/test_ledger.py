@@ -5,7 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import Engine, event, inspect, text
@@ -48,8 +48,9 @@ def test_processes_that_start_together_migrate_once_to_the_declared_tables(addre
     program = (
         "from airflow_provider_flinkcdc.ledger.ledger import Ledger, Store;"
         "from airflow_provider_flinkcdc.model.connections import DatabaseAddress;"
+        "from airflow_provider_flinkcdc.model.tls import Tls;"
         "import alembic.command; print(flush=True); input();"
-        f"Ledger(Store(DatabaseAddress(**{asdict(address)})), 'shop').enrol()"
+        f"Ledger(Store(DatabaseAddress(**{vars(address)})), 'shop').enrol()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     processes = [subprocess.Popen([sys.executable, "-c", program], **pipes) for _ in range(3)]

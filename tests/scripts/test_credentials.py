@@ -8,6 +8,7 @@ import pytest
 from airflow_provider_flinkcdc import FlinkCdcError
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.jobs.user_script import UserScript
+from sandbox.certificates import sandbox_authority
 
 LOGIN = {"username": "ann", "password": "it''s; -- ${X}"}
 
@@ -18,7 +19,7 @@ def connections(monkeypatch):
     for name, own in {
         "MY": {"conn_type": "mysql", "extra": {"flink_host": "inside", "flink_port": 13306}},
         "PG": {"conn_type": "postgres"},
-        "TLS": {"conn_type": "postgres", "extra": {"ssl_ca": "/ca.pem"}},
+        "TLS": {"conn_type": "postgres", "extra": {"ssl_ca": str(sandbox_authority().certificate)}},
     }.items():
         monkeypatch.setenv(f"AIRFLOW_CONN_{name}", json.dumps(shared | own))
 

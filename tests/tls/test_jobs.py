@@ -10,13 +10,15 @@ import pytest
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.jobs.kafka.client import KafkaClient
-from airflow_provider_flinkcdc.model.errors import OperationFailed, Rejected
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, Rejected
 from airflow_provider_flinkcdc.model.requests import Backfill
 from sandbox.certificates import sandbox_authority
 from sandbox.ports import HOST
 from sandbox.postgres import Postgres
+from tests.support.examples import wired_examples
 from tests.support.mirror import wired_mirror
 from tests.support.stack import scratch_database
+from tests.support.waiting import wait_until
 from tests.tls.scripts import one_row_into, stream_of
 
 ITEMS = "CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 10), (2, 20)"
@@ -197,3 +199,32 @@ def test_the_right_authority_may_come_last_in_a_bundle(secured, connect, ca, str
 
     assert failure(one_row_into(address)) == ""
     assert rows(owner)[9] == 90
+
+
+@slow
+@pytest.mark.parametrize("incremental", ["true", "false"])
+def test_a_scripts_postgres_reader_verifies_its_server(
+    secured, connect, ca, stranger, source, target, flink_cluster, tmp_path, incremental
+):
+    owner, login = secured("postgres")
+    owner.run(f"{ITEMS}; ALTER TABLE items REPLICA IDENTITY FULL")
+    target.run("CREATE TABLE items (id INT PRIMARY KEY, v INT)")
+    columns = "(id INT PRIMARY KEY NOT ENFORCED, v INT) WITH ('table-name' = 'items'"
+    with wired_examples(source, target, flink_cluster, tmp_path) as examples:
+        pipeline = examples.script(
+            f"CREATE TABLE a {columns}, 'connector' = 'postgres-cdc', 'airflow.conn-id' = 'secure',"
+            f" 'slot.name' = '{owner.name}', 'decoding.plugin.name' = 'pgoutput',"
+            f" 'scan.incremental.snapshot.enabled' = '{incremental}');"
+            f"CREATE TABLE b {columns}, 'connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse');"
+            "INSERT INTO b SELECT * FROM a",
+            checkpoint_interval=1,
+        )
+
+        connect("secure", login, {"ssl_ca": str(stranger.certificate)}, password="not the password")
+        with pytest.raises(FlinkCdcError, match=r"does not trust the authority|certificate verify failed"):
+            pipeline.deploy()
+        connect("secure", login, {"ssl_ca": ca})
+        pipeline.deploy()
+        owner.run(EDITS)
+
+        wait_until(lambda: rows(target) == {1: 11, 3: 30}, what="the changes")

@@ -55,7 +55,8 @@ def inserts_of(statement: Statement) -> tuple[Statement, ...]:
 def ready_stream(program: Program, connections: Connections, first_server_id: int) -> UserScript:
     job = _job(program)
     script = read_stream(restored(job.script, is_sql=True), job.script.path, job.variables)
-    statements = _with_server_ids(script.with_credentials(connections), first_server_id, program.parallelism)
+    ready = script.with_credentials(connections, by_our_jar=not job.python_files)
+    statements = _with_server_ids(ready, first_server_id, program.parallelism)
     return replace(script, statements=tuple(statements))
 
 
@@ -68,7 +69,7 @@ def ready_backfill(program: Program, connections: Connections, variables: Mappin
         if name not in used:
             raise DeclarationError(f"{file.path} has no variable `{name}`.{did_you_mean(name, used)}")
     script = read_backfill(restored(file, is_sql=True), file.path, job.variables | dict(variables))
-    return script.with_credentials(connections)
+    return script.with_credentials(connections, by_our_jar=not job.python_files)
 
 
 def stream_settings(program: Program, script: UserScript) -> Script:
