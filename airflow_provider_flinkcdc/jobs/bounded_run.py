@@ -14,6 +14,7 @@ from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import STATEMENT_TIMEOUT, Session, StatementRefused
+from airflow_provider_flinkcdc.jobs.programs.postgres_readers import refuse_logged_password
 from airflow_provider_flinkcdc.jobs.user_script import UserScript, defined_name, plain
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, TimedOut, Unreachable
@@ -127,6 +128,7 @@ class BoundedRun:
 
     @cached_property
     def _ready(self) -> UserScript:
+        refuse_logged_password(self.script.statements)
         return self.script.with_credentials(self.connections)
 
     def _run_from(self, progress: Progress, id_in_doubt: str | None = None) -> str | None:

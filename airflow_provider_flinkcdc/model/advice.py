@@ -3,6 +3,8 @@
 _SWEEP = "deletes the target's rows that the source lacks"
 
 RESYNC = f"Run `flinkcdc resync`, which starts from empty state, and {_SWEEP}."
+REBUILD = "Run `flinkcdc resync`, which rebuilds it from empty state, and deletes the stale rows of a `sweep_table`."
+"""For a user's own job."""
 RECONCILE = f"Run `flinkcdc reconcile`, which mends the tables, and {_SWEEP}."
 EXISTING_ROWS = (
     "Declare `existing_rows: replace`, which deletes those that the source lacks, or `existing_rows: keep`. Both"

@@ -38,7 +38,7 @@ def refusal(counts: Mapping[str, Count], allowed: int, command: str | None = Non
         return None
     losses = ", and ".join(f"{count.stale:,} of the {count.rows:,} rows of `{name}`" for name, count in mass.items())
     consent = f"--allow-deletes {total}"
-    how = f"run `{command} {consent}`" if command else f"run it again with `{consent}`"
+    how = f"run `flinkcdc {command} {consent}`" if command else f"run it again with `{consent}`"
     return (
         f"That would delete {losses} from the target, since the source lacks them. No row was deleted. See first"
         f" whether the source is right. To delete them, {how} (in Airflow, `allow_deletes`)."
@@ -49,7 +49,7 @@ def refusing_unasked(step: Step) -> Step | None:
     """For a sweep that nobody asked for by name. The tables stay unfinished, and waits say why."""
     operation = step.operation
     tables = " ".join(f"--table {shlex.quote(table)}" for table in _mass(operation.counts))
-    command = f"flinkcdc backfill {tables}" if operation.traits.refills else "flinkcdc resync"
+    command = f"backfill {tables}" if operation.traits.refills else "resync"
     reason = refusal(operation.counts, operation.allow_deletes, command)
     return step.set_state(sweep_refusal=reason).blame(reason).finish(step.running) if reason else None
 

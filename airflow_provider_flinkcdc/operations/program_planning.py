@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.jobs.programs import flows, sql_job
 from airflow_provider_flinkcdc.jobs.programs.cdc_yaml import CdcYamlLauncher
 from airflow_provider_flinkcdc.jobs.programs.files import MASK
 from airflow_provider_flinkcdc.jobs.programs.jar import JarLauncher
+from airflow_provider_flinkcdc.jobs.programs.postgres_readers import reader_problems
 from airflow_provider_flinkcdc.jobs.programs.reading import read_program
 from airflow_provider_flinkcdc.jobs.programs.sinks import written_tables
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
@@ -93,7 +94,7 @@ class ProgramPlanner:
         current = self.ledger.revision(state.revision) if state.revision else None
         deployed = current.definition if current and not (resync or state.is_retired) else None
         placement = place(self.servers, program, state, current)
-        problems = list(placement.problems)
+        problems = [*placement.problems, *reader_problems(program)]
         if not problems:
             program = program.but(flows=self._flows(program))
             problems += [] if sinks_are_empty else self._state_problems(deployed, program)

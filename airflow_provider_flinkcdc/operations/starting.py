@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
 from airflow_provider_flinkcdc.ledger.records import Load
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.operations import slicing, stopping
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
@@ -46,7 +47,7 @@ def start(step: Step, seen: Seen) -> Step:
     restore_from = _restore_path(step)
     if not restore_from and not _from_empty_state(step):
         return step.blame("The stream's state is lost: no savepoint or checkpoint of it can be found.").finish(
-            "Nothing is running. Run `flinkcdc resync` to rebuild the target from the source."
+            f"Nothing is running. {RESYNC}"
         )
     if state.job_ended:
         step = step.set_state(job_id=seen.new_id, job_ended=False, cluster_url=seen.cluster_url)
@@ -197,7 +198,7 @@ def _give_up(step: Step, cause: str) -> Step:
         return step.enter("undo")
     step = step.set_state(log_mark=None)
     # There is nothing better to go back to, and Flink's own restarts succeed once the cause is mended.
-    return step.finish(f"Job {step.state.job_id} is left as it is. If its state is at fault, run `flinkcdc resync`.")
+    return step.finish(f"Job {step.state.job_id} is left as it is. If its state is at fault: {RESYNC}")
 
 
 def _may_have_run(step: Step, seen: Seen) -> Step:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS
 from airflow_provider_flinkcdc.ledger.journal import moment
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.steps import (
@@ -106,7 +107,7 @@ def _cancel_failing(step: Step, stream: Observed) -> Step:
         )
     if step.operation.resume and not (stream.checkpoints.latest or step.state.restore_point):
         return step.blame(f"The job is failing and has no checkpoint: {sentence(stream.cause)}").finish(
-            "It was not touched. Run `flinkcdc resync` to start again from the source."
+            f"It was not touched. {RESYNC}"
         )
     return step.note(cancelling=True).do(Cancel(stream.job.id), "Cancelling the failing job.")
 

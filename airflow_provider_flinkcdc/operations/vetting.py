@@ -9,11 +9,12 @@ from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.jobs.programs import sql_job
-from airflow_provider_flinkcdc.jobs.programs.flows import REBUILD, planned_flows
+from airflow_provider_flinkcdc.jobs.programs.flows import planned_flows
 from airflow_provider_flinkcdc.jobs.sql_target import select_nothing
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineState, Revision, Rewrite
+from airflow_provider_flinkcdc.model.advice import REBUILD
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected

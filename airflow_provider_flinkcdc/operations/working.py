@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from airflow_provider_flinkcdc.flink.rest import JobState
 from airflow_provider_flinkcdc.ledger.records import Work
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.operations import mass_delete, slicing
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
@@ -33,7 +34,7 @@ def alter(step: Step, seen: Seen) -> Step:
         # The sweep counts again. This spares the stream a start on a source that is plainly the wrong one.
         if counting := mass_delete.counting(step, operation.load.unswept):
             return counting
-        command = None if operation.kind == "resync" else "flinkcdc resync"
+        command = None if operation.kind == "resync" else "resync"
         if refusal := mass_delete.refusal(operation.counts, operation.allow_deletes, command):
             return step.blame(refusal).finish("The stream was not touched.")
     return step.enter("stop" if operation.resume else "sweep")
@@ -128,5 +129,5 @@ def _after_work(step: Step, seen: Seen) -> Step:
     if operation.kind not in ("stop", "retire"):
         return step.finish(step.running)
     point = step.state.restore_point
-    outcome = f"Its state is at {point.path}." if point else "It has no state to resume from, and needs a resync."
+    outcome = f"Its state is at {point.path}." if point else f"It has no state to resume from. {RESYNC}"
     return step.set_state(wanted="stopped").finish(outcome)

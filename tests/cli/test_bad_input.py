@@ -28,6 +28,8 @@ from airflow_provider_flinkcdc.model.loading import load_pipelines
     ],
 )
 def test_bad_usage_exits_2_and_is_json_too(flinkcdc, arguments, message):
+    flinkcdc.connect(shop_db="mysql://nobody@127.0.0.1:1/shop")
+
     answer = flinkcdc.json(*arguments, code=2)
 
     assert message in answer["error"]

@@ -76,6 +76,7 @@ def test_a_misspelled_table_gets_its_line_and_the_nearest_table(shop, live_jobs)
 
 
 def test_a_job_that_the_ledger_does_not_know_is_adopted_by_its_id(shop, source, target, live_jobs):
+    target.run("DELETE FROM orders")
     stranger = shop.json("deploy", "shop.yaml")["job_id"]
     shop("wait", "shop.yaml")
     shop.connect(flinkcdc_ledger=json.dumps({"conn_type": "sqlite", "host": str(shop.folder / "new.db")}))

@@ -67,7 +67,8 @@ def shop(mysql_server, flink_cluster, tmp_path_factory):
         databases = {"source": source, "target": target, "flinkcdc_ledger": ledger}
         connections = {conn_id: login.airflow_json_for(database.name) for conn_id, database in databases.items()}
         connections["flink"] = json.dumps(json.loads(flink_cluster.airflow_json) | {"login": "a", "password": password})
-        ends = {f"{end}_conn_id": end for end in ("flink", "source", "target")}
+        connections["pepper"] = json.dumps({"conn_type": "generic", "password": password})
+        ends = {f"{end}_conn_id": end for end in ("flink", "source", "target")} | {"hash_key_conn_id": "pepper"}
         (folder / "shop.yaml").write_text(yaml.safe_dump({"name": name, "tables": TABLES, **ends}))
         yield Shop(name, folder / "shop.yaml", source, target, connections)
         with closing(RestClient(ClusterAddress(conn_id="flink", rest_url=flink_cluster.rest_url))) as cluster:

@@ -96,8 +96,8 @@ def test_a_bad_request_is_refused_before_the_stream_stops(running, source):
         (Backfill(where="1) UNION (SELECT 1"), "one SQL expression"),
         (Backfill(where="id = 1 /* */ OR TRUE"), "one SQL expression"),
         (Backfill(where="id = 1, id = 2"), "should contain 1 column"),
-        (Backfill(where="id = 1 ORDER BY id LIMIT 1"), "error in your SQL syntax"),
-        (Backfill(where="id = 1 UNION SELECT 1"), "error in your SQL syntax"),
+        (Backfill(where="id = 1 ORDER BY id LIMIT 1"), "cannot be read as mysql's SQL"),
+        (Backfill(where="id = 1 UNION SELECT 1"), "cannot be read as mysql's SQL"),
         (Backfill(where=" "), "is empty"),
         (Backfill(where="colour = 1"), "Unknown column 'colour'"),
     ]:
@@ -145,7 +145,8 @@ def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped
 
 @fake_in_ci
 def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
-    request = Backfill(max_rows_per_second=2)
+    # The range is counted at that rate too, before it is copied.
+    request = Backfill(where="id <= 30", max_rows_per_second=2)
     with writing(source), running.control() as control:
         operation = control.begin(request).id
         wait_until(lambda: "Copying with" in control.advance(operation).message, what="the batch job")

@@ -54,14 +54,15 @@ def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target
 
 
 @fake_in_ci
-def test_rows_that_a_target_held_before_are_warned_of_and_kept(mirror, source, target):
+def test_rows_that_a_target_held_before_are_refused_or_kept(mirror, source, target):
     create_items(source, rows=5)
     create_items(target, rows=8)
 
-    (warning,) = mirror.deploy().warnings
+    (problem,) = mirror.plan().problems
+    mirror.deploy(existing_rows="keep")
     mirror.wait()
 
-    assert "holds rows already" in warning
+    assert "holds rows already" in problem.message
     assert target.rows("SELECT COUNT(*) FROM items") == [(8,)]
 
 

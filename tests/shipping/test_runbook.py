@@ -62,3 +62,12 @@ def test_every_link_leads_to_a_file_and_a_heading():
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], link
+
+
+def test_no_message_advises_a_destructive_verb_without_saying_what_it_deletes():
+    advice = [text for text in messages() if re.search(r"`flinkcdc (resync|backfill)|`--repair`", text)]
+    # The shared wording of a sweep is filled in.
+    silent = [text for text in advice if not re.search(r"delete|(and|also) …\.$", text)]
+
+    assert len(advice) > 3
+    assert silent == []

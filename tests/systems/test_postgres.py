@@ -104,7 +104,8 @@ def test_a_scripts_slot_is_reported_guarded_and_dropped(examples, postgres):
     pipeline = examples.script(f"""
         CREATE TABLE products (id INT, name STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
             'connector' = 'postgres-cdc', 'airflow.conn-id' = 'postgres_shop', 'table-name' = 'products',
-            'slot.name' = '{examples.prefix}', 'decoding.plugin.name' = 'pgoutput');
+            'slot.name' = '{examples.prefix}', 'decoding.plugin.name' = 'pgoutput',
+            'scan.incremental.snapshot.enabled' = 'true');
         CREATE TABLE labels (id INT, label STRING, PRIMARY KEY (id) NOT ENFORCED)
         WITH ('connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse', 'table-name' = 'labels');
         INSERT INTO labels SELECT * FROM products

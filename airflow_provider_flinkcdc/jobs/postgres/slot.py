@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.databases.base import Database, Row
+from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.errors import Unreachable
 
 
@@ -43,7 +44,7 @@ class Slot:
         """Once it holds more than half of the WAL that it may."""
         for status, held, left in self._ask("wal_status, pg_current_wal_lsn() - restart_lsn, safe_wal_size"):
             if status == "lost":
-                return f"The server has given up the WAL of the slot {self.name}. Run `flinkcdc resync`."
+                return f"The server has given up the WAL of the slot {self.name}. {RESYNC}"
             if held is not None and left is not None and held > left:
                 return (
                     f"The slot {self.name} holds {held / 2**20:,.0f} MB of WAL, and loses it after"

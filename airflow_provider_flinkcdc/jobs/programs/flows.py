@@ -18,11 +18,11 @@ from airflow_provider_flinkcdc.flink.tokens import Token
 from airflow_provider_flinkcdc.jobs.credentials import is_secret, options_of
 from airflow_provider_flinkcdc.jobs.programs.sql_job import inserts_of
 from airflow_provider_flinkcdc.jobs.user_script import UserScript, dotted_name
+from airflow_provider_flinkcdc.model.advice import REBUILD
 from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.program import End, Flow
 from airflow_provider_flinkcdc.model.results import Problem
 
-REBUILD = "Run `flinkcdc resync`, which rebuilds it from empty state."
 _NODE = re.compile(r"^[ :|+-]*(\w+)(.*)$", re.MULTILINE)
 _SCANNED = re.compile(r"table=\[\[(.*?), (.*?), (.*?)(?:\]\]|, \w+=\[|, source: )")
 _KEEPS_NOTHING = re.compile(
@@ -169,7 +169,7 @@ def restore_problems(old: Sequence[Flow], new: Sequence[Flow]) -> Iterator[Probl
                 yield Problem(message=message, fix=f"To start from there: {REBUILD}", warning=True)
         if before.logic != after.logic:
             message = f"The rows that `{after.sink.name}` holds already keep the values that the old job gave them."
-            fix = "To write them again, run `flinkcdc backfill` or `flinkcdc resync` after the deploy."
+            fix = f"To write them again after the deploy, run its `backfill_script`. Or: {REBUILD}"
             yield Problem(message=message, fix=fix, warning=True)
     for gone in old[len(new) :]:
         yield Problem(message=f"The state of what wrote to `{gone.sink.name}` would have no owner.", fix=REBUILD)
@@ -202,5 +202,5 @@ def replay_problems(written: Sequence[str], new: Sequence[Flow]) -> Iterator[Pro
         if flow.appends and flow.sink.identity in written:
             yield Problem(
                 message=f"`{flow.sink.name}` only appends, so starting from empty state would write its rows twice.",
-                fix="Point it at a new path, topic or table. Or empty it, and run `flinkcdc resync --sinks-are-empty`.",
+                fix="Point it at a new path, topic or table. Or delete its rows yourself, and run `flinkcdc resync --sinks-are-empty`.",
             )

@@ -16,6 +16,7 @@ from airflow_provider_flinkcdc.jobs.credentials import is_secret, options_of, wi
 from airflow_provider_flinkcdc.jobs.programs.files import restored
 from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
 from airflow_provider_flinkcdc.jobs.user_script import UserScript
+from airflow_provider_flinkcdc.model.advice import REBUILD
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, did_you_mean
@@ -112,7 +113,7 @@ def _storable(variables: Mapping[str, str], source: str) -> Mapping[str, str]:
 
 def _job(program: Program) -> SqlJob:
     if not isinstance(program.job, SqlJob):
-        raise Refused(f"{program.name} is a {program.job.kind} pipeline, which has no backfill. Run `flinkcdc resync`.")
+        raise Refused(f"{program.name} is a {program.job.kind} pipeline, which has no backfill. {REBUILD}")
     return program.job
 
 
@@ -120,8 +121,7 @@ def _backfill_file(program: Program) -> KeptFile:
     if file := _job(program).backfill_script:
         return file
     raise Refused(
-        f"{program.name} has no `backfill_script`, so nothing was changed. Declare and deploy one, or run"
-        " `flinkcdc resync` to rebuild it from empty state."
+        f"{program.name} has no `backfill_script`, so nothing was changed. Declare and deploy one. Or: {REBUILD}"
     )
 
 

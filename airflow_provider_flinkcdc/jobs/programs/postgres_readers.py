@@ -1,0 +1,47 @@
+"""The `postgres-cdc` tables of a script that Flink CDC's own readers would serve, which lose rows and log passwords."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from airflow_provider_flinkcdc.flink.statements import Statement
+from airflow_provider_flinkcdc.jobs.credentials import options_of
+from airflow_provider_flinkcdc.jobs.programs.sql_job import read_stream
+from airflow_provider_flinkcdc.model.program import Program, SqlJob
+from airflow_provider_flinkcdc.model.results import Problem
+
+_INCREMENTAL = "scan.incremental.snapshot.enabled"
+_LOSES = "loses the first change after a restore on a quiet server"
+
+
+def reader_problems(program: Program) -> Iterator[Problem]:
+    job = program.job
+    if not isinstance(job, SqlJob):
+        return
+    statements = read_stream(job.script.text, job.script.path, job.variables).statements
+    modules = [each for each in statements if each.opening.startswith("USE MODULES ")]
+    lacks_our_module = bool(modules) and all(term.value != "flinkcdc" for term in modules[-1].terms)
+    for table, is_incremental in _readers(statements):
+        if job.python_files:
+            why, fix = "Beside `python_files`, `postgres-cdc`", "Mirror the table to Kafka, and read that topic here."
+        elif lacks_our_module:
+            why, fix = "Without the module `flinkcdc`, `postgres-cdc`", "Add it to `USE MODULES`."
+        elif not is_incremental:
+            why, fix = "Unless it is incremental, `postgres-cdc`", f"Add '{_INCREMENTAL}' = 'true' to its options."
+        else:
+            continue
+        yield Problem(message=f"{table.place}: {why} {_LOSES}.", fix=fix)
+
+
+def refuse_logged_password(statements: Sequence[Statement]) -> None:
+    """For a bounded script, which the provider's jar does not run."""
+    for table, is_incremental in _readers(statements):
+        if is_incremental:
+            raise table.mistake("Here, `postgres-cdc` would write the password to Flink's log. Read with `jdbc`.")
+
+
+def _readers(statements: Sequence[Statement]) -> Iterator[tuple[Statement, bool]]:
+    for statement in statements:
+        options = options_of(statement)
+        if options.get("connector") == "postgres-cdc":
+            yield statement, options.get(_INCREMENTAL, "").strip().lower() == "true"

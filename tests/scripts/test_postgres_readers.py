@@ -1,0 +1,38 @@
+"""A script may not read PostgreSQL with a reader that loses a change or logs the password."""
+
+import pytest
+
+from airflow_provider_flinkcdc.jobs.programs.postgres_readers import reader_problems, refuse_logged_password
+from airflow_provider_flinkcdc.jobs.user_script import UserScript
+from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.program import KeptFile, Program, SqlJob
+
+INCREMENTAL = ", 'scan.incremental.snapshot.enabled' = 'TRUE'"
+
+
+def script(option, before=""):
+    return (
+        f"{before}CREATE TABLE t (id INT) WITH ('connector' = 'postgres-cdc'{option});\nINSERT INTO s SELECT * FROM t;"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "python_files", "fixes"),
+    [
+        (script(INCREMENTAL), {}, []),
+        (script(INCREMENTAL, "USE MODULES core, flinkcdc;"), {}, []),
+        (script(""), {}, ["Add 'scan.incremental.snapshot.enabled' = 'true' to its options."]),
+        (script(INCREMENTAL, "USE MODULES core;"), {}, ["Add it to `USE MODULES`."]),
+        (script(INCREMENTAL), {"f.py": ""}, ["Mirror the table to Kafka, and read that topic here."]),
+    ],
+)
+def test_a_pipeline_needs_our_reader(text, python_files, fixes):
+    job = SqlJob(script=KeptFile(path="a.sql", text=text), python_files=python_files)
+    program = Program(name="p", flink_conn_id="flink", checkpoint_dir="", savepoint_dir="", job=job)
+
+    assert [problem.fix for problem in reader_problems(program)] == fixes
+
+
+def test_a_bounded_script_is_refused_at_the_tables_line():
+    with pytest.raises(DeclarationError, match=r"a\.sql:1: .*would write the password to Flink's log"):
+        refuse_logged_password(UserScript.read(script(INCREMENTAL), "a.sql", {}).statements)
