@@ -11,9 +11,7 @@ INCREMENTAL = ", 'scan.incremental.snapshot.enabled' = 'TRUE'"
 
 
 def script(option, before=""):
-    return (
-        f"{before}CREATE TABLE t (id INT) WITH ('connector' = 'postgres-cdc'{option});\nINSERT INTO s SELECT * FROM t;"
-    )
+    return f"{before}CREATE TABLE t (id INT) WITH ('connector' = 'postgres-cdc'{option});\nINSERT INTO s TABLE t;"
 
 
 @pytest.mark.parametrize(

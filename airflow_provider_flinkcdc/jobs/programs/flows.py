@@ -202,5 +202,6 @@ def replay_problems(written: Sequence[str], new: Sequence[Flow]) -> Iterator[Pro
         if flow.appends and flow.sink.identity in written:
             yield Problem(
                 message=f"`{flow.sink.name}` only appends, so starting from empty state would write its rows twice.",
-                fix="Point it at a new path, topic or table. Or delete its rows yourself, and run `flinkcdc resync --sinks-are-empty`.",
+                fix="Point it at a new path, topic or table. Or delete its rows yourself, and run"
+                " `flinkcdc resync --sinks-are-empty`.",
             )
