@@ -120,12 +120,12 @@ class Checker:
         keys = {name: tuple(found) for name, found in first.confirmed.items() if found and name in tables}
         if not (request.repair and keys):
             return first.result
-        self._vet_deletes(pipeline, first.result, request)
-        _refuse_large_repair(pipeline, first.result, set(keys), request.allow_deletes)
         source, target = self.servers.source(pipeline.source_conn_id), self.servers.target_of(pipeline)
         for found in first.result.tables:
             if found.table in keys:
                 target.vet_repair(source, pipeline, found)
+        self._vet_deletes(pipeline, first.result, request)
+        _refuse_large_repair(pipeline, first.result, set(keys), request.allow_deletes)
         self.run_repair(Repair(pipeline=pipeline, keys=keys))
         # The repaired keys are suspects now, so the second check looks at each of them as well.
         return self._once(pipeline, request, repaired={name: len(found) for name, found in keys.items()}).result
@@ -178,7 +178,7 @@ class Checker:
                 counts[found.table] = Count(
                     stale=found.extra, rows=found.compared, shared_with=owner, is_inherited=is_inherited
                 )
-            elif target.rewrites_rows and found.extra * _SUSPICIOUS > found.compared - found.missing:
+            elif found.extra * _SUSPICIOUS > found.compared - found.missing:
                 counts[found.table] = _count(source, target, table, request.where)
         if refusal := mass_delete.refusal(counts, request.allow_deletes):
             raise Refused(f"{pipeline.name}: {refusal}")

@@ -26,7 +26,7 @@ def damage(target):
 
 def test_a_range_and_then_the_whole_table_are_mended_under_writes(running, source, target):
     damage(target)
-    # The target's copy is in the range and the source's has left it, which is no reason to delete it.
+    # The target's copy is in the range and the source's has left it, so it is mended, not deleted.
     target.run("UPDATE items SET label = 'in range' WHERE id = 960")
     # For these the predicate is NULL, which is outside the range.
     source.run("SET sql_log_bin = 0; UPDATE items SET label = NULL WHERE id = 970")
@@ -41,7 +41,7 @@ def test_a_range_and_then_the_whole_table_are_mended_under_writes(running, sourc
             (450, "item 450"),
             (451, "item 451"),
             (950, "wrong"),
-            (960, "in range"),
+            (960, "item 960"),
             (970, "item 970"),
             (5000, "stale"),
             (5001, None),
