@@ -57,6 +57,7 @@ _OWN_CHOICES: dict[Engine, Mapping[str, Mapping[str, _Range]]] = {
     "opensearch": _SCHEME,
     "elasticsearch": _SCHEME,
 }
+_HOW_TO_VERIFY = ("verify_certs", "trust_server_certificate", "ssl.endpoint.identification.algorithm")
 _CA_FILES = ("ssl_ca", "sslrootcert", "ssl.ca.location", "ca_certs")
 # libpq's and librdkafka's words for the authorities that the machine trusts.
 _MACHINES_OWN = ("system", "probe")
@@ -77,11 +78,11 @@ _SECURITY_WORD = re.compile(
     r"|(ssl|tls|certs?)\b|encrypt|secur|key ?store|(api|private|client) ?key|authenticat|channel ?binding|requirepeer"
     r"|(http|basic|bearer|require) auth|^auth$|authoriz|assert (hostname|fingerprint)|\b(sll|tsl)\b"
 )
-_NEGATION = re.compile(r"\b(no|skip|disable|ignore|insecure|allow|trust)")
+_NEGATION = re.compile(r"\b(no|skip|disable|ignore|insecure|allow|trust\b)")
 _SECURITY_IN_A_VALUE = re.compile(r"\btcps\b|\b(sasl_)?ssl://|\b(ssl_?mode|encrypt) *=", re.IGNORECASE)
 _CLIENT_CERTIFICATE = re.compile(r"(ssl|tls|client)(cert(ificate)?|key(store)?|password)(location|pem|password|file)?")
-# One letter away from `scheme` and `ssl_mode`.
-_LOOKALIKES = ("schema", "sqlmode")
+# They look like security, or are one letter away from `scheme` and `ssl_mode`.
+_LOOKALIKES = ("schema", "sqlmode", "sslshowwarn", "sslsni")
 
 
 def read_tls(engine: Engine, extra: Mapping[str, Any]) -> Tls:
@@ -102,6 +103,9 @@ def read_tls(engine: Engine, extra: Mapping[str, Any]) -> Tls:
     # Paimon's other extras are its catalog's options, and all reach it.
     if engine != "paimon":
         refuse_unknown(others, known.values())
+    if _PLAIN in ranges.values():
+        # As for the drivers, how to verify does not matter where there is no TLS.
+        ranges = {name: allowed for name, allowed in ranges.items() if known[_bare(name)] not in _HOW_TO_VERIFY}
     mode = _mode(engine, ranges)
     tls = Tls(mode, _ca_file(files), " and ".join(f"`{name}`" for name in ranges))
     if mode is not None and mode not in (possible := _POSSIBLE.get(engine, (OFF,))):
@@ -146,7 +150,7 @@ def refuse_unknown(extra: Mapping[str, Any], known: Collection[str]) -> None:
         if name in known or _bare(name) in _LOOKALIKES:
             continue
         words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        if value.lower() in (*_NO, "disable", "none", "prefer") and not _NEGATION.search(words):
+        if value.lower() in (*_NO, "disable", "none", "prefer", "sqlpassword") and not _NEGATION.search(words):
             continue
         if "ssl_ca" in known and _CLIENT_CERTIFICATE.fullmatch(_bare(name)):
             raise BadExtra(

@@ -16,7 +16,9 @@ from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.tls import TlsMode
 
-_DECIDING = re.compile(r"(^|\.)(ssl\.?mode|encrypt|trustServerCertificate|security\.protocol)$", re.IGNORECASE)
+_DECIDING = re.compile(
+    r"(^|\.)(ssl\.?mode|encrypt|trustServerCertificate|security\.protocol|identification\.algorithm)$", re.IGNORECASE
+)
 
 
 def jdbc_tls(address: DatabaseAddress) -> dict[str, str]:
@@ -53,10 +55,13 @@ def refuse_overrides(address: DatabaseAddress, supplied: Mapping[str, str], own:
     """A script's own options win over those that its connection supplies, and so could switch TLS off."""
     if not address.tls.is_required:
         return
+    if address.engine == "kafka":
+        supplied = {"properties.ssl.endpoint.identification.algorithm": "https", **supplied}
     for name, value in own.items():
         if name == "url" and name in supplied:
             needed = [f"{key}={each}" for key, each in jdbc_tls(address).items() if _DECIDING.search(key)]
-            if not set(needed) <= set(re.split("[?&;]", value)):
+            deciding = {part for part in re.split("[?&;]", value) if _DECIDING.search(part.partition("=")[0])}
+            if deciding != set(needed):
                 raise cannot_honour(address, "The table's own 'url'", f"Leave it out, or add {' and '.join(needed)}.")
         elif name == "hosts" and "http://" in value.lower():
             raise cannot_honour(address, "The table's own 'hosts'", "Leave it out, or use https.")

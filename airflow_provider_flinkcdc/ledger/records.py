@@ -152,6 +152,11 @@ class PipelineState(Value):
         return not self.job_ended and self.job_id == self.adopted_job
 
     @property
+    def next_exposure(self) -> Exposure | None:
+        """Rows that are to be replaced stay as they were found until their sweep has consent."""
+        return next((each for each in self.due_exposures if not (each.is_foreign and each.table in self.unswept)), None)
+
+    @property
     def unfinished(self) -> tuple[str, ...]:
         """Tables that are not right until they have been gone over, however far the stream is."""
         exposed = (each.table for each in self.due_exposures)

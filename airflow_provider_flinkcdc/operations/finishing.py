@@ -48,8 +48,8 @@ def sweep(step: Step, seen: Seen) -> Step:
         return slicing.pause(step.note(resume=True), seen.now)
     if state.unfilled:
         return slicing.begin(step, "unfilled", state.unfilled, None, seen.now)
-    if exposures := state.due_exposures:
-        return step.do(ScrubRows(), f"Overwriting the original values in {exposures[0].target}.{exposures[0].column}.")
+    if exposure := state.next_exposure:
+        return step.do(ScrubRows(), f"Overwriting the original values in {exposure.target}.{exposure.column}.")
     if state.unswept:
         return mass_delete.counting(step, state.unswept) or mass_delete.refusing_unasked(step) or _sweep_next(step)
     return step.do(TouchUpRows(state.inexact[0]), f"Rewriting values of {state.inexact[0]} that the snapshot changed.")

@@ -65,8 +65,8 @@ class Originals:
                 is_foreign=True,
             )
             for table in self.mirror.tables
-            if table in self.targets.foreign or table.name in unfinished
             for name in _hidden(table)
+            if table.name in unfinished or (table in self.targets.foreign and not self._was_hidden(table, name))
         ]
         return (*own, *found)
 
@@ -96,6 +96,17 @@ class Originals:
     @cached_property
     def _present(self) -> set[str]:
         return set(self.target.table_names())
+
+    def _was_hidden(self, table: MirroredTable, column: str) -> bool:
+        """By the deployed revision, whose deploy has seen to the rows that it found."""
+        deployed = self.ledger.revision(self.state.revision).definition if self.state.revision else None
+        if not isinstance(deployed, Mirror) or deployed.target_identity != self.mirror.target_identity:
+            return False
+        written = table.target_name_of(column)
+        hidden = {
+            each.target_name_of(name) for each in deployed.by_target.get(table.target, []) for name in _hidden(each)
+        }
+        return written in hidden and not self.targets.may_be_anothers(table.target)
 
     def _owner_of(self, target: str) -> str | None:
         return self.owners.get(table_id(self.mirror.target_identity, target))

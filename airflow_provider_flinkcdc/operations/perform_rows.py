@@ -121,9 +121,8 @@ def _mend(step: Step, servers: Servers, mirror: Mirror) -> Step:
 
 def _scrub(step: Step, servers: Servers, mirror: Mirror, newest_revision: int) -> Step:
     (source, target), started = servers.databases_of(mirror), time.monotonic()
-    while step.state.due_exposures and time.monotonic() - started < STEP_SECONDS:
-        state, exposure = step.state, step.state.due_exposures[0]
-        place = exposure.target, exposure.column
+    while (exposure := step.state.next_exposure) and time.monotonic() - started < STEP_SECONDS:
+        state, place = step.state, (exposure.target, exposure.column)
         through = target.scrub_step(source, exposure, writers_of(mirror, *place))
         rest = tuple(each for each in state.exposures if each != exposure)
         step = step.set_state(exposures=(exposure.but(through=through), *rest) if through else rest)

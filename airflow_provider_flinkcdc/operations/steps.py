@@ -132,7 +132,7 @@ class CountRows:
 
 @dataclass(frozen=True)
 class ScrubRows:
-    """Of the first exposure that is due."""
+    """Of the state's next exposure."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.hashing import current_key, hash_sql
-from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Retire, Rollback, Stop
 from airflow_provider_flinkcdc.operations import planning
 from tests.safety.rows import add_stale
@@ -239,3 +239,21 @@ def test_a_repair_of_a_pipeline_that_was_never_deployed_writes_no_unkeyed_hash(s
 
     with wired_mirror(source, target, fake_cluster, tmp_path) as mirror, pytest.raises(Refused, match="has no key"):
         mirror.check(mirror.declare([MirrorTable("items", hash_columns=["label"])]), full=True, repair=True)
+
+
+@fake_in_ci
+def test_rows_that_were_found_stay_whole_until_their_replacement_has_consent(mirror, source, target):
+    create_items(source, rows=1)
+    source.run("DELETE FROM items")
+    create_items(target, rows=3)
+    target.run("ALTER TABLE items MODIFY label TEXT")
+    masked = [MirrorTable("items", **MASKED)]
+
+    with pytest.raises(OperationFailed, match="3 of the 3 rows"):
+        mirror.deploy(masked, existing_rows="replace")
+    assert originals(target) == ["item 1", "item 2", "item 3"]
+
+    mirror.deploy(masked, existing_rows="keep")
+    assert target.rows("SELECT label FROM items") == [("***",)] * 3
+    mirror.run(Retire())
+    assert not any("original values" in change for change in mirror.plan(masked, existing_rows="keep").changes)

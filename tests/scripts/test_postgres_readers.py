@@ -8,6 +8,8 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.program import KeptFile, Program, SqlJob
 
 INCREMENTAL = ", 'scan.incremental.snapshot.enabled' = 'TRUE'"
+OFF = "'scan.incremental.snapshot.enabled' = 'false'"
+LEAVE_IT_ON = "Let no hint, LIKE or ALTER turn 'scan.incremental.snapshot.enabled' off."
 
 
 def script(option, before=""):
@@ -20,7 +22,11 @@ def script(option, before=""):
         (script(INCREMENTAL), {}, []),
         (script(INCREMENTAL, "USE MODULES core, flinkcdc;"), {}, []),
         (script(""), {}, ["Add 'scan.incremental.snapshot.enabled' = 'true' to its options."]),
-        (script(INCREMENTAL, "USE MODULES core;"), {}, ["Add it to `USE MODULES`."]),
+        (script(INCREMENTAL, "USE MODULES core;"), {}, ["Keep it loaded, and name it in `USE MODULES`."]),
+        (script(INCREMENTAL, "UNLOAD MODULE flinkcdc;"), {}, ["Keep it loaded, and name it in `USE MODULES`."]),
+        (script(INCREMENTAL).replace("TABLE t;", f"SELECT * FROM t /*+ OPTIONS({OFF}) */;"), {}, [LEAVE_IT_ON]),
+        (script(INCREMENTAL).replace("\n", f"CREATE TABLE u WITH ({OFF}) LIKE t;"), {}, [LEAVE_IT_ON]),
+        (script(INCREMENTAL).replace("\n", f"ALTER TABLE t SET ({OFF});"), {}, [LEAVE_IT_ON]),
         (script(INCREMENTAL), {"f.py": ""}, ["Mirror the table to Kafka, and read that topic here."]),
     ],
 )

@@ -202,9 +202,8 @@ def test_the_right_authority_may_come_last_in_a_bundle(secured, connect, ca, str
 
 
 @slow
-@pytest.mark.parametrize("incremental", ["true", "false"])
 def test_a_scripts_postgres_reader_verifies_its_server(
-    secured, connect, ca, stranger, source, target, flink_cluster, tmp_path, incremental
+    secured, connect, ca, stranger, source, target, flink_cluster, tmp_path
 ):
     owner, login = secured("postgres")
     owner.run(f"{ITEMS}; ALTER TABLE items REPLICA IDENTITY FULL")
@@ -214,7 +213,7 @@ def test_a_scripts_postgres_reader_verifies_its_server(
         pipeline = examples.script(
             f"CREATE TABLE a {columns}, 'connector' = 'postgres-cdc', 'airflow.conn-id' = 'secure',"
             f" 'slot.name' = '{owner.name}', 'decoding.plugin.name' = 'pgoutput',"
-            f" 'scan.incremental.snapshot.enabled' = '{incremental}');"
+            " 'scan.incremental.snapshot.enabled' = 'true');"
             f"CREATE TABLE b {columns}, 'connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse');"
             "INSERT INTO b SELECT * FROM a",
             checkpoint_interval=1,

@@ -21,13 +21,22 @@ def reader_problems(program: Program) -> Iterator[Problem]:
     statements = read_stream(job.script.text, job.script.path, job.variables).statements
     modules = [each for each in statements if each.opening.startswith("USE MODULES ")]
     lacks_our_module = bool(modules) and all(term.value != "flinkcdc" for term in modules[-1].terms)
+    lacks_our_module |= any(
+        each.opening.startswith("UNLOAD MODULE ") and each.terms[2].value == "flinkcdc" for each in statements
+    )
+    is_switched_off = any(map(_switches_it_off, statements))
     for table, is_incremental in _readers(statements):
         if job.python_files:
             why, fix = "Beside `python_files`, `postgres-cdc`", "Mirror the table to Kafka, and read that topic here."
         elif lacks_our_module:
-            why, fix = "Without the module `flinkcdc`, `postgres-cdc`", "Add it to `USE MODULES`."
+            why, fix = "Without the module `flinkcdc`, `postgres-cdc`", "Keep it loaded, and name it in `USE MODULES`."
         elif not is_incremental:
             why, fix = "Unless it is incremental, `postgres-cdc`", f"Add '{_INCREMENTAL}' = 'true' to its options."
+        elif is_switched_off:
+            why, fix = (
+                "Unless it is incremental, `postgres-cdc`",
+                f"Let no hint, LIKE or ALTER turn '{_INCREMENTAL}' off.",
+            )
         else:
             continue
         yield Problem(message=f"{table.place}: {why} {_LOSES}.", fix=fix)
@@ -38,6 +47,13 @@ def refuse_logged_password(statements: Sequence[Statement]) -> None:
     for table, is_incremental in _readers(statements):
         if is_incremental:
             raise table.mistake("Here, `postgres-cdc` would write the password to Flink's log. Read with `jdbc`.")
+
+
+def _switches_it_off(statement: Statement) -> bool:
+    """For a table that is defined elsewhere."""
+    terms = statement.terms
+    values = (value.value for key, value in zip(terms, terms[2:], strict=False) if key.value == _INCREMENTAL)
+    return "connector" not in options_of(statement) and any(value.strip().lower() != "true" for value in values)
 
 
 def _readers(statements: Sequence[Statement]) -> Iterator[tuple[Statement, bool]]:
