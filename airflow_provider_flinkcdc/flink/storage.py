@@ -39,9 +39,12 @@ _INCOMPLETE = re.compile("Cannot find meta data file|Cannot find checkpoint or s
 
 
 def newest_saved_state(
-    gateway: SqlClient, *, name: str, job_id: str, checkpoint_dir: str, savepoint_dir: str
+    gateway: SqlClient, *, name: str, job_id: str, checkpoint_dir: str, savepoint_dir: str, last_only: bool = False
 ) -> Checkpoint | None:
     """The job's newest complete checkpoint or savepoint. A savepoint's id is not known, and is given as 0.
+
+    A job that someone else stopped leaves no checkpoints, and may have gone on long after its savepoints here.
+    With `last_only`, those do not count.
 
     Needs one free slot. Raises `Unreachable` while the answer is unknown, and `Rejected` if the cluster cannot look.
     """
@@ -55,7 +58,10 @@ def newest_saved_state(
     checkpoints = sorted((state for state in found if not state.is_savepoint), key=attrgetter("id"), reverse=True)
     savepoints = sorted((state for state in found if state.is_savepoint), key=attrgetter("taken_at"), reverse=True)
     newest_first = heapq.merge(savepoints, checkpoints, key=attrgetter("taken_at"), reverse=True)
-    return next((state for state in newest_first if search.is_complete(state.path)), None)
+    newest = next((state for state in newest_first if search.is_complete(state.path)), None)
+    if last_only and newest and newest.is_savepoint:
+        return newest if any(search.is_complete(state.path) for state in checkpoints) else None
+    return newest
 
 
 class _Failed(Unreachable):

@@ -189,6 +189,7 @@ class Performer:
             job_id=state.job_id or "",
             checkpoint_dir=self._ledger.revision(ran or 0).definition.checkpoint_dir,
             savepoint_dir=definition.own_savepoint_dir,
+            last_only=not (step.operation.traits.replays or step.operation.trigger_id),
         )
         found = newest and RestorePoint(
             path=newest.path,

@@ -154,8 +154,8 @@ def _account_for_forgotten(step: Step, seen: Seen) -> Step:
     elif operation.rejections and not (operation.searched or unwanted):
         warning = f"The lost job's checkpoints could not be listed: {sentence(operation.rejections[-1])}"
         step = step.note(warnings=(*operation.warnings, warning))
-    # A job that someone else stopped leaves no checkpoints, so a savepoint that we did not just ask for may be old.
-    if found and (found.kind == "checkpoint" or operation.trigger_id):
+    # A savepoint that we did not just ask for may be old. Where that would lose changes, the search leaves it out.
+    if found and (found.kind == "checkpoint" or operation.trigger_id or not operation.traits.replays):
         step = step.at_newest_state()
         return _ended(step if seen.loaded else step.copied_again(operation.previous_tables), seen)
     if not (operation.traits.replays or operation.lost_while_starting or unwanted):

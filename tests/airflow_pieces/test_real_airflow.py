@@ -176,7 +176,12 @@ def test_airflow_backfill_mends_the_days_asked_for_and_no_others(story):
         wait_until(
             lambda: all(b["completed_at"] for b in client.request("GET", "/backfills", dag_id=dag_id)["backfills"])
         )
-        subprocess.run(command, env=story.airflow.env, check=True, timeout=180)
+        # On SQLite, Airflow takes back a backfill that it was creating while the scheduler wrote.
+        for _ in range(3):
+            created = subprocess.run(command, env=story.airflow.env, capture_output=True, text=True, timeout=180)
+            if "database is locked" not in created.stderr:
+                break
+        assert created.returncode == 0, created.stderr
         runs = client.request("GET", f"/dags/{dag_id}/dagRuns", run_type="backfill", order_by="id")["dag_runs"]
         return [DagRun(dag_id, run["dag_run_id"]) for run in runs if first <= run["logical_date"][:10] <= last]
 

@@ -81,6 +81,19 @@ def test_a_bad_deploy_of_another_table_goes_back_to_a_job_that_the_cluster_had_f
     world.assert_converged()
 
 
+def test_a_job_that_was_lost_just_after_a_savepoint_goes_on_from_it(world):
+    running(world)
+    world.succeed(Savepoint())
+    savepoint = world.stream.taken[-1]
+    world.cluster.restart()
+
+    world.succeed(Reconcile())
+
+    assert savepoint.is_savepoint
+    assert world.stream.origin == savepoint
+    world.assert_converged()
+
+
 def slot_dropped(world):
     stopped(world)
     world.shop.drop_slot()

@@ -26,7 +26,7 @@ def purge_log(source):
     wait_until(purged, what="the reader to let go of the old log")
 
 
-def resync_without_emptying(mirror, *tables, **settings):
+def resync_without_emptying(mirror, *tables, allow_deletes=0, **settings):
     """A row that was deleted and copied again would lose its value in the target's own column."""
     for table in tables:
         mirror.target.run(f"ALTER TABLE {table} ADD own INT; UPDATE {table} SET own = 1")
@@ -34,7 +34,7 @@ def resync_without_emptying(mirror, *tables, **settings):
     lasting = {t: set(mirror.source.rows(query.format(t))) & set(mirror.target.rows(query.format(t))) for t in tables}
 
     with writing(mirror.source):
-        mirror.run(Resync(pipeline=mirror.declare(tables, **settings)))
+        mirror.run(Resync(pipeline=mirror.declare(tables, **settings), allow_deletes=allow_deletes))
 
     assert_copied(mirror, *tables)
     for table in tables:
@@ -80,7 +80,7 @@ def test_a_truncate_a_cascade_and_lost_state_are_named_and_resync_recovers(mirro
     assert (truncated.extra, parents.verdict, cascaded.extra) == (999, "pass", 10)
     assert re.search(r"TRUNCATE.*flinkcdc resync", truncated.causes[1])
     assert re.search(r"Cascaded deletes.*`parents`.*flinkcdc resync", cascaded.causes[1])
-    resync_without_emptying(mirror, *tables, **settings)
+    resync_without_emptying(mirror, *tables, allow_deletes=999, **settings)
 
     mirror.run(Stop())
     shutil.rmtree(tmp_path / "savepoints")
