@@ -28,7 +28,7 @@ def refusal(counts: Mapping[str, Count], allowed: int, command: str | None = Non
     for table, count in counts.items():
         if count.stale and count.shared_with:
             lacking = f"{count.stale:,} of its rows are not in this one's source. No row was deleted."
-            return f"{shared_with(count.shared_with, table)} {lacking} {END_SHARING}"
+            return f"{shared_with(count.shared_with, f'the target of `{table}`')} {lacking} {END_SHARING}"
         if count.stale and count.is_inherited:
             lacking = f"The source lacks {count.stale:,} of its rows. No row was deleted."
             return f"The target of `{table}` held rows before this pipeline came. {lacking} {EXISTING_ROWS}"

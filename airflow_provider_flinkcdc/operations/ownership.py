@@ -40,7 +40,8 @@ class Claim:
             if (owner := writers.get(route.target)) is None:
                 continue
             if route.target in written:
-                yield Problem(message=shared_with(owner, route.target_name), fix=END_SHARING, warning=True)
+                message = shared_with(owner, f"the target table `{route.target_name}`")
+                yield Problem(message=message, fix=END_SHARING, warning=True)
             else:
                 yield Problem(
                     message=f"The target table `{route.target_name}` belongs to the pipeline {owner}.",
@@ -69,8 +70,8 @@ def owners(neighbours: Sequence[Neighbour]) -> dict[str, str]:
     return {route.target: neighbour.name for neighbour in neighbours for route in neighbour.routes}
 
 
-def shared_with(owner: str, table: str) -> str:
-    return f"The pipeline {owner} writes the target table `{table}` too, so neither may delete from it."
+def shared_with(owner: str, target: str) -> str:
+    return f"The pipeline {owner} writes {target} too, so neither may delete from it."
 
 
 def _way_back(route: Route, onward: dict[str | None, list[tuple[str, str | None]]]) -> tuple[str, ...]:

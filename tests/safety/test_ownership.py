@@ -124,9 +124,9 @@ def test_pipelines_that_share_a_table_already_go_on_streaming_and_delete_nothing
     edit_ledger("pipelines", "state", mirror.name, lambda state: state.update(is_retired=True))
     other.deploy(theirs, existing_rows="keep")
     edit_ledger("pipelines", "state", mirror.name, lambda state: state.update(is_retired=False))
-    shared = f"{other.name} writes the target table `items` too, so neither may delete"
+    shared = f"{other.name} writes the target of `items` too, so neither may delete"
 
-    assert shared in mirror.deploy(parallelism=2).warnings[0]
+    assert f"{other.name} writes the target table `items` too" in mirror.deploy(parallelism=2).warnings[0]
     other.wait()
     for request in (Backfill(allow_deletes=9), Backfill(only_differences=True), Resync(pipeline=mirror.declare())):
         with pytest.raises(OperationFailed, match=shared):
