@@ -20,16 +20,15 @@ def scrub_stale_rows(
     """One step over a column that the mirror writes, in the rows that the source lacks. Returns where it got to."""
     origin, copy = sides(source, target, table, table.key)
     described = target.describe(table.target)
-    if described is None or not counterpart(column, described.column_names):
+    if described is None or not (spelled := counterpart(column, described.column_names)):
         return None
     mask = next((mask for name, mask in table.masked if table.target_name_of(name) == column), None)
-    name = target.quote(counterpart(column, described.column_names) or column)
-    is_no_hash = f"CHAR_LENGTH({name}) <> {HASH_LENGTH}" if spares_hashes and mask is None else None
+    is_no_hash = f"CHAR_LENGTH({target.quote(spelled)}) <> {HASH_LENGTH}" if spares_hashes and mask is None else None
     through = copy.step(after, SWEEP_ROWS)
     keys = {copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through))}
     for stale in locked_and_stale(origin, copy, keys - origin.present(keys)):
         for match in copy.matching(stale):
-            _overwrite(copy, described, column, mask, match, is_no_hash)
+            _overwrite(copy, described, spelled, mask, match, is_no_hash)
     return through
 
 
@@ -38,13 +37,13 @@ def scrub_unwritten_rows(
 ) -> Key | None:
     """One step over a column that no longer gets values, except in the rows of `shards`."""
     described = target.describe(name)
-    if described is None or not counterpart(column, described.column_names):
+    if described is None or not (spelled := counterpart(column, described.column_names)):
         return None
     key = described.primary_key or next(iter(described.unique_keys), ())
     target.configure(*target.dialect.mending_session)
     copy = table_side(target, described, key, [target.dialect.kind(described.column(each)) for each in key])
     through = copy.step(after, SWEEP_ROWS) if copy.index else None
-    _overwrite(copy, described, column, None, copy.between(after, through), of_no_shard(target, described, shards))
+    _overwrite(copy, described, spelled, None, copy.between(after, through), of_no_shard(target, described, shards))
     return through
 
 
@@ -57,7 +56,7 @@ def of_no_shard(target: Database, table: Table, shards: Sequence[MirroredTable])
 
 
 def _overwrite(copy: Side, table: Table, name: str, mask: str | None, *conditions: str | None) -> None:
-    column = table.column(counterpart(name, table.column_names) or name)
+    column = table.column(name)
     is_text = copy.dialect.kind(column) in (Kind.TEXT, Kind.CHAR) and column.type != "enum"
     if column in copy.key or not (column.nullable or is_text):
         raise Refused(

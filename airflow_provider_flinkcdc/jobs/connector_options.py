@@ -14,7 +14,7 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError
 Options = dict[str, str]
 _KAFKA_SECURITY = "org.apache.flink.kafka.shaded.org.apache.kafka.common.security"
 _KAFKA_TRUST = "properties.ssl.truststore."
-_INCREMENTAL = "scan.incremental.snapshot.enabled"
+INCREMENTAL = "scan.incremental.snapshot.enabled"
 
 
 def connector_options(
@@ -27,9 +27,9 @@ def connector_options(
         raise DeclarationError(f"{needs}, and {address.conn_id} is {address.engine}.")
     options, own = by_engine[address.engine](address), own or {}
     refuse_overrides(address, options, own)
-    pooled = connector[1] == "postgres-cdc" and own.get(_INCREMENTAL, "").strip().lower() == "true"
+    pooled = connector[1] == "postgres-cdc" and is_incremental(own)
     if pooled and address.tls.is_required and not by_our_jar:
-        what = f"With '{_INCREMENTAL}', postgres-cdc pools connections that take no TLS options, so it"
+        what = f"With '{INCREMENTAL}', postgres-cdc pools connections that take no TLS options, so it"
         raise cannot_honour(address, what, "Leave that option out, or use a pipeline without `python_files`.")
     if any(name.startswith(_KAFKA_TRUST) for name in own):
         # Kafka refuses to have two.
@@ -38,6 +38,10 @@ def connector_options(
         # Otherwise the connector refuses a server whose zone is not the JVM's.
         options |= {"server-time-zone": "UTC", "jdbc.properties.sessionVariables": quote(UTC_SESSION, safe="")}
     return options
+
+
+def is_incremental(options: Mapping[str, str]) -> bool:
+    return options.get(INCREMENTAL, "").strip().lower() == "true"
 
 
 def jdbc_url(address: DatabaseAddress, **properties: str) -> str:

@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Count, PipelineState
+from airflow_provider_flinkcdc.ledger.records import Count
 from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
@@ -30,7 +30,7 @@ from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations import mass_delete
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.lost_columns import excused_columns
-from airflow_provider_flinkcdc.operations.ownership import Claim, owners
+from airflow_provider_flinkcdc.operations.ownership import held_routes, owners
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.sweeping import counted
 
@@ -163,13 +163,15 @@ class Checker:
         source, target = self.servers.source(pipeline.source_conn_id), self.servers.target_of(pipeline)
         writers, counts = owners(self.ledger.neighbours()), {}
         deployed, state = self._deployed(), self.ledger.read().state
+        identity, written = target.identity(), {route.target for route in held_routes(self.ledger, state)}
         places = {table.name: at for at, table in enumerate(pipeline.tables)}
         for found in (each for each in result.tables if each.table in places and each.verdict == "fail"):
             table = resolve_table(pipeline, places[found.table], source)
             if not isinstance(table, MirroredTable):
                 continue
-            owner = writers.get(table_id(target.identity(), table.target))
-            if owner and not self._writes(table, target, state):
+            target_id = table_id(identity, table.target)
+            owner = writers.get(target_id)
+            if owner and target_id not in written:
                 raise Refused(
                     f"{pipeline.name}: `{table.target}` belongs to the pipeline {owner}. Nothing was changed."
                 )
@@ -182,10 +184,6 @@ class Checker:
                 counts[found.table] = _count(source, target, table, request.where)
         if refusal := mass_delete.refusal(counts, request.allow_deletes):
             raise Refused(f"{pipeline.name}: {refusal}")
-
-    def _writes(self, table: MirroredTable, target: Target, state: PipelineState) -> bool:
-        held = Claim.of((), self.ledger, state).held
-        return table_id(target.identity(), table.target) in {route.target for route in held}
 
     def _local_copy(self, pipeline: MirrorPipeline) -> Database | None:
         if self.servers.connections.database(pipeline.target_conn_id).engine in SQL_ENGINES:

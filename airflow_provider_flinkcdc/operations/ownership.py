@@ -24,8 +24,7 @@ class Claim:
 
     @classmethod
     def of(cls, wanted: Collection[Route], ledger: Ledger, state: PipelineState) -> Claim:
-        held = ledger.revision(state.revision).routes if state.revision and not state.is_retired else ()
-        return cls(wanted, frozenset(held))
+        return cls(wanted, held_routes(ledger, state))
 
     def problems(self, neighbours: Sequence[Neighbour]) -> list[Problem]:
         """What the pipeline does already is only warned of, so that its stream can go on."""
@@ -63,6 +62,10 @@ class Claim:
                     fix="Mirror each table in one direction only.",
                     warning=route in self.held,
                 )
+
+
+def held_routes(ledger: Ledger, state: PipelineState) -> frozenset[Route]:
+    return frozenset(ledger.revision(state.revision).routes if state.revision and not state.is_retired else ())
 
 
 def owners(neighbours: Sequence[Neighbour]) -> dict[str, str]:

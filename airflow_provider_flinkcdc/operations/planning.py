@@ -107,8 +107,9 @@ class Planner:
         originals = Originals(mirror, self._ledger, state, target, targets, owners(neighbours))
         exposures = originals.exposures
 
-        problems += claim.problems(neighbours)
-        problems += targets.existing_row_problems() if claim.is_free(neighbours) and not adopted_generation else []
+        conflicts = claim.problems(neighbours)
+        problems += conflicts
+        problems += targets.existing_row_problems() if only_warnings(conflicts) and not adopted_generation else []
         problems += missing_key(mirror.tables)
         problems += originals.problems()
         problems += originals.returning(back_to) if back_to else []

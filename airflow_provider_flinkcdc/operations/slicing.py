@@ -93,7 +93,7 @@ def between_slices(step: Step, seen: Seen) -> Step:
         return held_up
     if not bookmark.to_copy:
         if clean := tuple(name for name in bookmark.to_sweep if operation.counts.get(name, Count()).is_clean):
-            return _spared_a_sweep(step, bookmark, clean)
+            return _done_sweeping(step, bookmark.but(swept_through=None), clean)
         return step.do(SweepRange(), f"Removing rows of {bookmark.to_sweep[0]} that the source no longer has.")
     if mending.is_due(operation):
         return pause(step.note(work=Work(mend=True)).sliced(copying_since=None), seen.now)
@@ -110,19 +110,18 @@ def _before_deleting(step: Step, bookmark: Bookmark, *, is_flowing: bool) -> Ste
     tables = bookmark.to_copy if operation.traits.overwrites else bookmark.to_sweep
     if counting := mass_delete.counting(step, tables, bookmark.where):
         return counting
-    if mass_delete.refusal(operation.counts, operation.allow_deletes) and is_flowing and not operation.recounted:
+    refusal = mass_delete.refusal(operation.counts, operation.allow_deletes)
+    if refusal and is_flowing and not operation.recounted:
         # The deletes may be on their way through the log, which needs no consent.
         return step.note(counts={}, recounted=True, caught_up=False)
     if operation.backfilling == "unfilled":
         return mass_delete.refusing_unasked(step)
-    refusal = mass_delete.refusal(operation.counts, operation.allow_deletes)
     return step.blame(refusal).finish(step.running) if refusal else None
 
 
-def _spared_a_sweep(step: Step, bookmark: Bookmark, clean: tuple[str, ...]) -> Step:
-    inherited = without(step.state.inherited, clean if bookmark.where is None else ())
-    bookmark = bookmark.but(to_sweep=without(bookmark.to_sweep, clean), swept_through=None)
-    return step.set_state(bookmark=bookmark, inherited=inherited)
+def _done_sweeping(step: Step, bookmark: Bookmark, tables: tuple[str, ...]) -> Step:
+    inherited = without(step.state.inherited, tables if bookmark.where is None else ())
+    return step.set_state(bookmark=bookmark.but(to_sweep=without(bookmark.to_sweep, tables)), inherited=inherited)
 
 
 def must_resume(operation: Operation, now: float) -> bool:
@@ -175,9 +174,7 @@ def slice_finished(step: Step, now: float) -> Step:
 def swept_to(step: Step, bookmark: Bookmark, through: Key | None, now: float) -> Step:
     """In the first table that is still to be swept. None is its end."""
     done = bookmark.to_sweep[:1] if through is None else ()
-    inherited = without(step.state.inherited, done if bookmark.where is None else ())
-    bookmark = bookmark.but(swept_through=through, to_sweep=without(bookmark.to_sweep, done), moved_at=now)
-    return step.set_state(bookmark=bookmark, inherited=inherited)
+    return _done_sweeping(step, bookmark.but(swept_through=through, moved_at=now), done)
 
 
 def resumed(step: Step, now: float) -> Step:

@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.databases.patterns import spelled_out
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.hooks import FlinkCdcDatabaseHook
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
@@ -32,13 +33,6 @@ def within_interval(pipeline: Pipeline, where: str | None, column: str | None, c
             " Give a manual run a logical date, and a DAG of your own a CronDataIntervalTimetable."
         )
     low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
-    name = _as_both_sides_read(pipeline, column)
-    interval = f"{name} >= {low} AND {name} < {high}"
-    engine = AirflowConnections().database(pipeline.source_conn_id or "").engine
-    return interval if where is None else f"{one_expression(where, engine)} AND {interval}"
-
-
-def _as_both_sides_read(pipeline: Pipeline, column: str) -> str:
     if not isinstance(pipeline, MirrorPipeline):
         raise DeclarationError(
             "`interval_column` is for a mirror. Give a `backfill_script` the interval in `variables`."
@@ -46,6 +40,12 @@ def _as_both_sides_read(pipeline: Pipeline, column: str) -> str:
     source, target = (
         AirflowConnections().database(each) for each in (pipeline.source_conn_id, pipeline.target_conn_id)
     )
+    name = _as_both_sides_read(source, target, column)
+    interval = f"{name} >= {low} AND {name} < {high}"
+    return interval if where is None else f"{one_expression(where, source.engine)} AND {interval}"
+
+
+def _as_both_sides_read(source: DatabaseAddress, target: DatabaseAddress, column: str) -> str:
     if source.engine == target.engine:
         return open_database(source).quote(column)
     if not re.fullmatch(r"[^\W\d]\w*", column):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.flink.statements import Statement
+from airflow_provider_flinkcdc.jobs.connector_options import INCREMENTAL, is_incremental
 from airflow_provider_flinkcdc.jobs.credentials import options_of
 from airflow_provider_flinkcdc.jobs.programs.sql_job import read_stream
 from airflow_provider_flinkcdc.model.program import Program, SqlJob
 from airflow_provider_flinkcdc.model.results import Problem
 
-_INCREMENTAL = "scan.incremental.snapshot.enabled"
 _LOSES = "loses the first change after a restore on a quiet server"
 
 
@@ -25,17 +25,17 @@ def reader_problems(program: Program) -> Iterator[Problem]:
         each.opening.startswith("UNLOAD MODULE ") and each.terms[2].value == "flinkcdc" for each in statements
     )
     is_switched_off = any(map(_switches_it_off, statements))
-    for table, is_incremental in _readers(statements):
+    for table in _readers(statements):
         if job.python_files:
             why, fix = "Beside `python_files`, `postgres-cdc`", "Mirror the table to Kafka, and read that topic here."
         elif lacks_our_module:
             why, fix = "Without the module `flinkcdc`, `postgres-cdc`", "Keep it loaded, and name it in `USE MODULES`."
-        elif not is_incremental:
-            why, fix = "Unless it is incremental, `postgres-cdc`", f"Add '{_INCREMENTAL}' = 'true' to its options."
+        elif not is_incremental(options_of(table)):
+            why, fix = "Unless it is incremental, `postgres-cdc`", f"Add '{INCREMENTAL}' = 'true' to its options."
         elif is_switched_off:
             why, fix = (
                 "Unless it is incremental, `postgres-cdc`",
-                f"Let no hint, LIKE or ALTER turn '{_INCREMENTAL}' off.",
+                f"Let no hint, LIKE or ALTER turn '{INCREMENTAL}' off.",
             )
         else:
             continue
@@ -44,20 +44,17 @@ def reader_problems(program: Program) -> Iterator[Problem]:
 
 def refuse_logged_password(statements: Sequence[Statement]) -> None:
     """For a bounded script, which the provider's jar does not run."""
-    for table, is_incremental in _readers(statements):
-        if is_incremental:
+    for table in _readers(statements):
+        if is_incremental(options_of(table)):
             raise table.mistake("Here, `postgres-cdc` would write the password to Flink's log. Read with `jdbc`.")
 
 
 def _switches_it_off(statement: Statement) -> bool:
     """For a table that is defined elsewhere."""
     terms = statement.terms
-    values = (value.value for key, value in zip(terms, terms[2:], strict=False) if key.value == _INCREMENTAL)
+    values = (value.value for key, value in zip(terms, terms[2:], strict=False) if key.value == INCREMENTAL)
     return "connector" not in options_of(statement) and any(value.strip().lower() != "true" for value in values)
 
 
-def _readers(statements: Sequence[Statement]) -> Iterator[tuple[Statement, bool]]:
-    for statement in statements:
-        options = options_of(statement)
-        if options.get("connector") == "postgres-cdc":
-            yield statement, options.get(_INCREMENTAL, "").strip().lower() == "true"
+def _readers(statements: Sequence[Statement]) -> Iterator[Statement]:
+    return (each for each in statements if options_of(each).get("connector") == "postgres-cdc")
