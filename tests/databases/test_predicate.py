@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.predicate import MAX_LENGTH, one_expression
-from airflow_provider_flinkcdc.databases.treatments import in_target_terms
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms, treatment_problems
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -134,3 +134,7 @@ def test_any_text_is_accepted_or_refused_by_name(engine, where):
         assert one_expression(where, engine) == f"({where.strip()})"
     except DeclarationError as error:
         assert "one SQL expression" in str(error)  # noqa: PT017
+
+
+def test_two_columns_may_swap_their_names():
+    assert treatment_problems("here", table("mysql")) == []
