@@ -18,6 +18,7 @@ from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 from tests.fake_flink.cluster import Cluster
 from tests.fake_flink.network import Endpoint, in_process, on_loopback
+from tests.support.clusters import logs_of
 from tests.support.waiting import wait_until
 
 MARK = uuid.uuid4().hex
@@ -90,7 +91,7 @@ def test_the_key_is_in_no_plan_error_rest_answer_or_log(flink_cluster):
     about_job = ("", "/plan", "/config", "/exceptions", "/jobmanager/config", "/jobmanager/environment")
     paths = ("jars", "jobmanager/config", *(f"jobs/{job}{each}" for each in about_job))
     answers = "".join(requests.get(f"{address.rest_url}/{path}").text for path in paths)
-    logs = "".join(log.read_text(errors="replace") for log in flink_cluster.log_dir.glob("*.log"))
+    logs = logs_of(flink_cluster)
     assert "FLINKCDC_HMAC" in plan
     assert digest("a constant") not in plan
     assert ("NumberFormatException" in answers, job in logs) == (True, True)

@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.model.requests import Resync, Retire, Stop
 from sandbox.flink import Flink
 from sandbox.lifetime import run_directory
 from sandbox.postgres import Postgres
+from tests.support.clusters import logs_of
 from tests.support.examples import same_rows
 from tests.support.stack import ScratchDatabase, scratch_database
 from tests.support.waiting import wait_until
@@ -125,7 +126,7 @@ def test_the_password_is_in_no_log_and_a_retired_mirror_has_no_session(examples,
     same_rows(quiet, examples.warehouse, ROWS)
     paths = ("", "/plan", "/config", "/exceptions", "/jobmanager/config")
     answers = "".join(requests.get(f"{cluster.rest_url}/jobs/{job}{path}").text for path in paths)
-    logs = "".join(log.read_text(errors="replace") for log in cluster.log_dir.glob("*.log"))
+    logs = logs_of(cluster)
     assert (job in answers, job in logs) == (True, True)
     leaks = [login.password in text for text in (answers, logs)]
     assert leaks == [False, False]

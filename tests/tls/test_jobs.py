@@ -15,6 +15,7 @@ from airflow_provider_flinkcdc.model.requests import Backfill
 from sandbox.certificates import sandbox_authority
 from sandbox.ports import HOST
 from sandbox.postgres import Postgres
+from tests.support.clusters import logs_of
 from tests.support.examples import wired_examples
 from tests.support.mirror import wired_mirror
 from tests.support.stack import scratch_database
@@ -78,7 +79,7 @@ def streaming(secured, connect, flink_cluster, tmp_path):
         source.run(EDITS)
         mirror.wait()
         assert rows(target) == {1: 11, 3: 30}
-        logs = "".join(log.read_text(errors="replace") for log in flink_cluster.log_dir.glob("*.log"))
+        logs = logs_of(flink_cluster)
         assert mirror.name in logs
         assert [login.engine for login in (reader, writer) if login.password in logs] == []
         return mirror
