@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import html
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from importlib.resources import files
 from typing import Any
 
-from airflow_provider_flinkcdc.flink.http import BadRequest, ServerError
+from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import (
@@ -19,26 +16,24 @@ from airflow_provider_flinkcdc.flink.session import (
     UNSPLIT_CODE,
     Row,
     Session,
-    failure_of,
     jar_submission,
     setting_in,
     submission_config,
 )
 from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+from airflow_provider_flinkcdc.model.errors import Rejected
 
-_JAR = files(__package__) / "flinkcdc.jar"
-_SCRIPT_VERSION = 2
+_SCRIPT_VERSION = 3
 _POSTGRES = re.compile(r"'connector'\s*=\s*'postgres-cdc'")
 _INCREMENTAL = re.compile(r"'scan\.incremental\.snapshot\.enabled'\s*=\s*'\s*(?i:true)\s*'")
 
 
 def needs_the_jar(script: Script) -> bool:
-    """It has the keyed hash, and mends the incremental PostgreSQL reader. It cannot run Python functions."""
+    """It mends the incremental PostgreSQL reader. It cannot run Python functions."""
     sql = "\n".join((*script.setup, *script.inserts))
     reads_postgres = _POSTGRES.search(sql) and _INCREMENTAL.search(sql)
-    return bool(script.hash_key or (reads_postgres and not script.python_files))
+    return bool(reads_postgres and not script.python_files)
 
 
 class JarSession(Session):
@@ -46,21 +41,20 @@ class JarSession(Session):
 
     def __init__(self, address: ClusterAddress, script: Script, timeout: float = STATEMENT_TIMEOUT) -> None:
         super().__init__(script)
-        self._name = f"connection {address.conn_id} ({address.rest_url})"
         self._timeout = timeout
         self._cluster = RestClient(address)
-        self._cluster.keep_secret(*script.secrets, script.hash_key)
+        self._cluster.keep_secret(*script.secrets)
 
     def explain(self, detail: str = "") -> str:
         """The JobManager tells only of the operators, so that is all that this has, whatever the `detail`."""
-        with self._uploaded() as jar_id:
+        with uploaded_jar(self._cluster) as jar_id:
             vertices = self._cluster.plan_jar(jar_id, self._request(UNSPLIT_CODE), self._timeout)
         lines = (html.unescape(line) for description in vertices.values() for line in description.split("<br/>"))
         return f"== Physical Execution Plan ==\n{json.dumps({'nodes': [{'contents': line} for line in lines if line]})}"
 
     def submit(self, job_id: str, restore_from: str | None) -> None:
         request = self._request(submission_config(job_id, restore_from)) | jar_submission(job_id, restore_from)
-        with self._uploaded() as jar_id:
+        with uploaded_jar(self._cluster) as jar_id:
             self._cluster.run_jar(jar_id, request, self._timeout)
 
     def stream(self, sql: str, config: Mapping[str, str] | None = None) -> Iterator[Row]:
@@ -77,7 +71,6 @@ class JarSession(Session):
             "config": script.config,
             "setup": [*_steps(script.setup), {"set": overrides}],
             "inserts": script.inserts,
-            "hash_key": script.hash_key,
         }
         return {
             "entryClass": "flinkcdc.Main",
@@ -86,22 +79,6 @@ class JarSession(Session):
             # A cluster may forbid a program to change these itself.
             "flinkConfiguration": script.config | overrides,
         }
-
-    @contextmanager
-    def _uploaded(self) -> Iterator[str]:
-        """Yields the jar's id. It is looked up each time, since a JobManager that restarts forgets its jars."""
-        content = _JAR.read_bytes()
-        name = f"flinkcdc-{hashlib.sha256(content).hexdigest()[:32]}.jar"
-        known = (jar_id for jar_id, other in self._cluster.jars().items() if other == name)
-        jar_id = next(known, None) or self._cluster.upload_jar(name, content)
-        try:
-            yield jar_id
-        except (BadRequest, ServerError) as error:
-            if f"{jar_id} does not exist" in error.trace:
-                raise Unreachable(f"{self._name} lost the provider's jar just as it was to run it.") from None
-            if "ProgramInvocationException" not in error.trace:
-                raise
-            raise failure_of(self._name, error.trace) from None
 
 
 def _steps(setup: Iterable[str]) -> Iterator[dict[str, object]]:

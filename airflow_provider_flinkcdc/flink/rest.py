@@ -250,6 +250,12 @@ class RestClient:
         answer = self._api.send("POST", f"/jars/{jar_id}/plan", request, patience=patience)
         return {node["id"]: node["description"] for node in answer["plan"]["nodes"]}
 
+    def ask_coordinator(self, job_id: str, operator_id: str, request: str) -> str:
+        """Both are serialized Java objects, in Base64."""
+        body = {"serializedCoordinationRequest": request}
+        answer = self._api.send("POST", f"/jobs/{job_id}/coordinators/{operator_id}", body)
+        return str(answer["serializedCoordinationResult"])
+
     def vertices(self, job_id: str) -> list[Vertex]:
         job = self._api.get(f"/jobs/{job_id}")
         limits = {vertex["id"]: vertex["maxParallelism"] for vertex in job["vertices"]}

@@ -16,5 +16,3 @@ class Script:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     python_files: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Each module's text, by its file's name. Only PyFlink can run them."""
-    hash_key: str = field(default="", repr=False)
-    """With it, the job has the function `FLINKCDC_HMAC(STRING)`: HMAC-SHA256 under this key, in lower-case hex."""

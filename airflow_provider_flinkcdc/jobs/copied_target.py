@@ -10,12 +10,14 @@ from typing import Any, ClassVar
 from airflow_provider_flinkcdc.compare import mend
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.local_copy import HANDLE, LocalCopy
+from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Portable
 from airflow_provider_flinkcdc.jobs.sql_target import select_nothing_written
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
-from airflow_provider_flinkcdc.jobs.typed_values import cell_of, kind_of
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.jobs.typed_values import cell_of, flink_type, kind_of
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.job_plan import ColumnPlan
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.verdicts import Key
@@ -37,6 +39,21 @@ class CopiedTarget(Target):
     @abstractmethod
     def records(self, table: MirroredTable, positions: Positions) -> Iterator[Record]:
         """All that the target holds now. A log moves `positions` on as it is read."""
+
+    @abstractmethod
+    def sink(self, name: str, table: MirroredTable, feeds: Sequence[Feed]) -> Part:
+        """Upserts and deletes the feeds' rows, through a Flink table of this name."""
+
+    def sinks(self, tables: Sequence[tuple[MirroredTable, Sequence[Feed]]]) -> list[Part]:
+        return [self.sink(f"{n} to {table.target}", table, feeds) for n, (table, feeds) in enumerate(tables)]
+
+    def limited(self, plan: ColumnPlan, column: Column, value: Portable, source: Engine) -> ColumnPlan:
+        """Flink makes NULL of a decimal that is too long, and rounds nothing that it carries as text."""
+        plan = super().limited(plan, column, value, source)
+        if value.kind == "integer" or flink_type(value).startswith("DECIMAL"):
+            digits = (value.size or 0) - (value.scale or 0) if value.kind == "decimal" else None
+            return plan.but(rules=(*plan.rules, "finite"), digits=digits)
+        return plan.but(scale=None)
 
     def delete(self, table: MirroredTable, handles: Sequence[str]) -> None:
         """With the stream stopped."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+TIMES_WITH_A_DATE = ("date", "datetime", "instant")
 _ALSO_HELD = (("char", "text"), ("uuid", "text"), ("uuid", "char"), ("json", "text"), ("instant", "datetime"))
 
 
@@ -14,9 +15,9 @@ _ALSO_HELD = (("char", "text"), ("uuid", "text"), ("uuid", "char"), ("json", "te
 class Portable:
     """A column's type in no engine's terms.
 
-    Flink's own types lose digits and hours, so a value travels as BYTES if its kind is `bytes`, and otherwise as
-    anything whose CAST to STRING spells it: `-12.50`, `1.0E-7`, `1` for true, `2024-01-31`, `23:59:59.123456`, and
-    `2024-01-31 23:59:59.123456` for a `datetime` and, in UTC, for an `instant`.
+    Flink's own types lose digits and hours, so a value travels as bytes if its kind is `bytes`, and otherwise as
+    text: `-12.50`, `1.0E-7`, `1` for true, `2024-01-31`, `23:59:59.123456`, and `2024-01-31 23:59:59.123456` for a
+    `datetime` and, in UTC, for an `instant`.
     """
 
     kind: Literal[
@@ -70,21 +71,11 @@ class Feed:
 
 @dataclass(frozen=True)
 class Part:
-    """What a source or a target adds to a job."""
+    """What a target's connector adds to a job."""
 
     setup: tuple[str, ...] = ()
     inserts: tuple[str, ...] = ()
     config: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A part of a table, for a batch job to copy."""
-
-    table: str
-    """Its name in the source."""
-    condition: str | None
-    """Trusted SQL, which the source evaluates in UTC. None for every row."""
 
 
 def query(feeds: Iterable[Feed], convert: Callable[[str, Carried], str] = lambda _, value: value.sql) -> str:

@@ -14,7 +14,7 @@ from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
 from airflow_provider_flinkcdc.ledger.records import Exposure
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 
 
@@ -55,9 +55,6 @@ class SqlTarget(Target):
     def has_columns(self, table: str, columns: Collection[str]) -> bool:
         described = self.database.describe(table)
         return described is not None and all(counterpart(name, described.column_names) for name in columns)
-
-    def has_marker(self, token: str) -> bool:
-        return bool(self.database.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token = %s", [token]))
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
         select_nothing_written(self.database, table, where)

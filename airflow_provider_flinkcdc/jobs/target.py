@@ -13,15 +13,16 @@ from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.credentials import secrets_of
-from airflow_provider_flinkcdc.jobs.feed import Feed, Part
+from airflow_provider_flinkcdc.jobs.feed import TIMES_WITH_A_DATE, Feed, Part, Portable
 from airflow_provider_flinkcdc.ledger.records import Exposure
 from airflow_provider_flinkcdc.model import advice
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, Endpoint, Rule
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 
 
@@ -55,7 +56,8 @@ class Target(ABC):
     """It has `stretches`, `touch_up_step`, `vet_repair`, `rewrite` and `scrub_step`."""
     overwrites: ClassVar[bool] = False
     """A batch job replaces a table or a partition whole, so it is never swept."""
-    shows_rows_at_checkpoints: ClassVar[bool] = False
+    holds_zero_dates: ClassVar[bool] = True
+    """If not, a MySQL date with a zero year, month or day is written as NULL."""
     has_catalog: ClassVar[bool] = False
     """Flink cannot plan a job until its tables are there."""
     gateway: Callable[[], SqlClient]
@@ -98,8 +100,8 @@ class Target(ABC):
     def alteration(self, table: MirroredTable, copied_so_far: Collection[str]) -> Alteration | None:
         """What makes a table that the pipeline has written follow its source. Never drops a column."""
 
-    def preparation(self, table: MirroredTable) -> str | None:
-        """What its sink needs besides the table, if that is not there yet."""
+    def position_table_ddl(self) -> str | None:
+        """Creates the table in which the job records its progress, where the target has one."""
         return None
 
     @abstractmethod
@@ -110,15 +112,30 @@ class Target(ABC):
     def problems(self, mirror: Mirror, tables: Sequence[MirroredTable], altered: Sequence[Table]) -> list[Problem]:
         """Every problem and warning at once. `altered` are its tables as the deploy would leave them."""
 
-    @abstractmethod
-    def sink(self, name: str, table: MirroredTable, feeds: Sequence[Feed]) -> Part:
-        """Upserts and deletes the feeds' rows, through a Flink table of this name."""
+    def endpoint(self) -> Endpoint | None:
+        """For a target that the job writes itself. Any other has `sinks`."""
+        return None
+
+    def sinks(self, tables: Sequence[tuple[MirroredTable, Sequence[Feed]]]) -> list[Part]:
+        """Flink's connectors, which upsert and delete the feeds' rows."""
+        return []
 
     def batch_sinks(self, copies: Sequence[tuple[MirroredTable, Feed]], where: str | None) -> list[Part]:
-        return [self.sink(f"{n} to {table.target}", table, [feed]) for n, (table, feed) in enumerate(copies)]
+        return self.sinks([(table, [feed]) for table, feed in copies])
 
-    @abstractmethod
-    def has_marker(self, token: str) -> bool: ...
+    def own_names(self, table: str, columns: Sequence[str]) -> Sequence[str]:
+        """The columns, as an existing table spells them."""
+        return columns
+
+    def limited(self, plan: ColumnPlan, column: Column, value: Portable, source: Engine) -> ColumnPlan:
+        """With all that keeps the target from changing a value of this column in silence."""
+        rules = self.rules(column, value, source)
+        if source == "mysql" and value.kind in TIMES_WITH_A_DATE and not self.holds_zero_dates:
+            rules = ("zero_date_is_null", *rules)
+        return plan.but(rules=rules, scale=value.scale)
+
+    def rules(self, column: Column, value: Portable, source: Engine) -> tuple[Rule, ...]:
+        return ()
 
     @abstractmethod
     def try_selection(self, table: MirroredTable, where: str | None) -> None:

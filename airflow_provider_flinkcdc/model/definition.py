@@ -19,6 +19,10 @@ class BaseDefinition(Value):
     keep_savepoints: int = KEEP_SAVEPOINTS
 
     @property
+    def task_slots(self) -> int:
+        return self.parallelism
+
+    @property
     def own_savepoint_dir(self) -> str:
         """A savepoint's name holds only six digits of its job's id, which could not tell it from another pipeline's."""
         return f"{self.savepoint_dir.rstrip('/')}/{self.name}"

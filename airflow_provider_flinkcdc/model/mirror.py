@@ -136,6 +136,11 @@ class Mirror(BaseDefinition):
     """Rises whenever tables are added: only a marker table added with them shows that they have loaded."""
 
     @property
+    def task_slots(self) -> int:
+        """`parallelism` counts the copier's threads."""
+        return 1
+
+    @property
     def table_names(self) -> tuple[str, ...]:
         return tuple(table.name for table in self.tables)
 

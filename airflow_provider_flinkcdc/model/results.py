@@ -134,6 +134,31 @@ class Alert(Result):
     cleared_at: datetime | None = None
 
 
+class TableCopy(Value):
+    """How far the copy of one table is."""
+
+    table: str
+    rows: int
+    rows_expected: int | None = None
+    """From the source's statistics, which may be far off."""
+    percent: float | None = None
+    seconds_left: float | None = None
+    waiting_for: str | None = None
+
+
+class HeldRow(Value):
+    """A row that the target cannot hold. Everything else flows, and the job tries it again every few seconds."""
+
+    table: str
+    key: tuple[str, ...]
+    column: str | None = None
+    error: str
+
+    def __str__(self) -> str:
+        column = f", column `{self.column}`" if self.column else ""
+        return f"`{self.table}`, key ({', '.join(self.key)}){column}: {self.error}"
+
+
 class Status(Result):
     wanted: Literal["running", "stopped"]
     job_id: str | None

@@ -20,7 +20,7 @@ from airflow_provider_flinkcdc.jobs.target import Alteration
 from airflow_provider_flinkcdc.jobs.typed_values import flink_type, typed
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
 
@@ -31,15 +31,12 @@ _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 class KafkaTarget(CopiedTarget):
     jars = (KAFKA,)
     layout_settings = ("format", "buckets")
-    has_state = True
     is_a_log = True
 
     def __init__(self, address: DatabaseAddress) -> None:
         super().__init__(address)
         self._client = KafkaClient(address)
         self._prefix = f"{address.database}." if address.database else ""
-        self._marker_positions: Positions = {}
-        self._marker_keys: set[bytes] = set()
 
     def identity(self) -> str:
         return f"{self._client.cluster()[0]}/{self.address.database}"
@@ -51,7 +48,7 @@ class KafkaTarget(CopiedTarget):
         return any(True for _ in self._client.read(self._prefix + table.target, {}))
 
     def creation(self, table: MirroredTable) -> str:
-        config = {"cleanup.policy": "delete" if table.target == MARKER_TABLE else "compact"}
+        config = {"cleanup.policy": "compact"}
         topic = {"topic": self._prefix + table.target, "partitions": table.layout.buckets, "config": config}
         return _CREATE + json.dumps(topic)
 
@@ -62,7 +59,7 @@ class KafkaTarget(CopiedTarget):
         self._client.create(**json.loads(statement.removeprefix(_CREATE)))
 
     def problems(self, mirror: Mirror, tables: Sequence[MirroredTable], altered: Sequence[Table]) -> list[Problem]:
-        problems, present = [], set(self.table_names()) - {MARKER_TABLE}
+        problems, present = [], set(self.table_names())
         for table in tables:
             topic = self._prefix + table.target
             if not _TOPIC.fullmatch(topic):
@@ -94,11 +91,6 @@ class KafkaTarget(CopiedTarget):
 
         definition = create_table(name, {c: flink_type(value) for c, value in values.items()}, options, table.key)
         return Part((definition,), (f"INSERT INTO {identifier(name)} {query(feeds, convert)}",))
-
-    def has_marker(self, token: str) -> bool:
-        messages = self._client.read(self._prefix + MARKER_TABLE, self._marker_positions)
-        self._marker_keys.update(message.key() for message in messages)
-        return json.dumps({"token": token}, separators=(",", ":")).encode() in self._marker_keys
 
     def records(self, table: MirroredTable, positions: Positions) -> Iterator[Record]:
         for message in self._client.read(self._prefix + table.target, positions):

@@ -43,6 +43,11 @@ def foreign_problems(table: MirroredTable) -> Iterator[Problem]:
             )
 
 
+def decimal_digits(value: Portable) -> tuple[int, int]:
+    """The precision and the scale of its column."""
+    return (value.size or 0, value.scale or 0) if _fits(value) else (_MAX_DIGITS, _MAX_SCALE)
+
+
 def _fits(value: Portable) -> bool:
     return value.size is not None and value.size <= _MAX_DIGITS and (value.scale or 0) <= _MAX_SCALE
 
@@ -57,7 +62,7 @@ def _column(name: str, value: Portable) -> Column:
             type_ = next(type_ for bits, type_ in _INTEGERS.items() if bits >= (size or 64))
             return Column(name=name, type=type_, full_type=type_)
         case "decimal":
-            size, scale = (size, scale) if _fits(value) else (_MAX_DIGITS, _MAX_SCALE)
+            size, scale = decimal_digits(value)
             return Column(name=name, type="decimal", full_type=f"decimal({size},{scale})", precision=size, scale=scale)
         case "time" | "datetime" | "instant":
             # A TIMESTAMP would end in 2038.

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from airflow_provider_flinkcdc.flink.sql import identifier
-from airflow_provider_flinkcdc.jobs.connectors import JDBC
-from airflow_provider_flinkcdc.jobs.feed import Feed, Part, query
+from airflow_provider_flinkcdc.engines.mysql import job
+from airflow_provider_flinkcdc.jobs.feed import TIMES_WITH_A_DATE, Portable
 from airflow_provider_flinkcdc.jobs.mysql import alter, ddl, jdbc, preflight
-from airflow_provider_flinkcdc.jobs.mysql.foreign import foreign_problems, in_mysql_terms
+from airflow_provider_flinkcdc.jobs.mysql.foreign import decimal_digits, foreign_problems, in_mysql_terms
 from airflow_provider_flinkcdc.jobs.sql_target import SqlTarget
 from airflow_provider_flinkcdc.jobs.target import Alteration
+from airflow_provider_flinkcdc.model.connections import Engine
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, ColumnPlan, Endpoint, Rule
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.model.schema import Column, Table
 
 
 class MySqlTarget(SqlTarget):
-    jars = (JDBC, jdbc.DRIVER_JAR)
+    jars = (jdbc.DRIVER_JAR,)
 
     def creation(self, table: MirroredTable) -> str:
         return ddl.target_ddl(in_mysql_terms(table))
@@ -33,6 +34,25 @@ class MySqlTarget(SqlTarget):
         foreign = [problem for table in tables for problem in foreign_problems(table)]
         return foreign + preflight.target_problems([*map(in_mysql_terms, tables)], self.database, altered)
 
-    def sink(self, name: str, table: MirroredTable, feeds: Sequence[Feed]) -> Part:
-        definition = jdbc.sink_table(name, self.address, table.target, feeds[0].types, table.key)
-        return Part((definition,), (f"INSERT INTO {identifier(name)} {query(feeds)}",))
+    def position_table_ddl(self) -> str:
+        text = "VARCHAR(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin NOT NULL"
+        return (
+            f"CREATE TABLE IF NOT EXISTS {POSITION_TABLE} (\n  pipeline {text},\n  subject {text},\n"
+            "  run CHAR(36) CHARACTER SET ascii NOT NULL,\n  progress LONGTEXT CHARACTER SET utf8mb4 NOT NULL,\n"
+            "  PRIMARY KEY (pipeline, subject)\n) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
+        )
+
+    def endpoint(self) -> Endpoint:
+        return jdbc.endpoint(self.address, job.WRITING_SESSION, socketTimeout="600000")
+
+    def limited(self, plan: ColumnPlan, column: Column, value: Portable, source: Engine) -> ColumnPlan:
+        plan = super().limited(plan, column, value, source)
+        # MySQL rounds a fraction that does not fit, even in strict mode.
+        return plan.but(scale=decimal_digits(value)[1]) if value.kind == "decimal" else plan
+
+    def rules(self, column: Column, value: Portable, source: Engine) -> tuple[Rule, ...]:
+        if source == "mysql":
+            return ("empty_label",) if column.type == "enum" else ()
+        if value.kind in TIMES_WITH_A_DATE:
+            return ("calendar",)
+        return ("finite",) if value.kind in ("decimal", "float", "double") else ()

@@ -14,14 +14,16 @@ from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
 from airflow_provider_flinkcdc.jobs.connectors import HADOOP, Jar
 from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget, Positions, Record
-from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Portable, query
+from airflow_provider_flinkcdc.jobs.feed import TIMES_WITH_A_DATE, Feed, Part, Portable, query
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
 from airflow_provider_flinkcdc.jobs.target import Alteration
 from airflow_provider_flinkcdc.jobs.typed_values import flink_type, typed
+from airflow_provider_flinkcdc.model.connections import Engine
 from airflow_provider_flinkcdc.model.errors import Rejected
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.job_plan import Rule
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.model.schema import Column, Table
 
 _CATALOG = "`lake`"
 _READING = {
@@ -41,7 +43,8 @@ class PaimonTarget(CopiedTarget):
         HADOOP,
     )
     layout_settings = ("partition_by", "buckets")
-    has_state = overwrites = shows_rows_at_checkpoints = has_catalog = True
+    has_state = overwrites = has_catalog = True
+    holds_zero_dates = False
 
     def identity(self) -> str:
         return f"{self.address.host.rstrip('/')}/{self.address.database}"
@@ -60,9 +63,6 @@ class PaimonTarget(CopiedTarget):
         key, partition_by, buckets = table.key, table.layout.partition_by, table.layout.buckets or _BUCKETS
         # The old half of an update does not reach the table, so it works its changelog out itself.
         options = f"'bucket' = '{buckets}', 'changelog-producer' = 'lookup'"
-        if table.target == MARKER_TABLE:
-            # Two jobs that compact one bucket fail each other.
-            key, partition_by, options = ("pipeline", *key), ("pipeline",), "'bucket' = '1'"
         columns = [f"{identifier(name)} {type_}" for name, type_ in _types(table).items()]
         parts = ",\n  ".join([*columns, f"PRIMARY KEY ({_listed(key)}) NOT ENFORCED"])
         partitions = f" PARTITIONED BY ({_listed(partition_by)})" if partition_by else ""
@@ -108,7 +108,7 @@ class PaimonTarget(CopiedTarget):
             elif set(table.layout.partition_by) == set(table.key):
                 message = f"Each partition of `{table.name}` would hold one row."
                 problems.append(Problem(message=message, fix="Partition by a part of the key.", in_declaration=True))
-            if table.target in present and table.target != MARKER_TABLE:
+            if table.target in present:
                 problems += self._fit_problems(table, to_alter.get(table.target, ()))
         return problems
 
@@ -119,9 +119,9 @@ class PaimonTarget(CopiedTarget):
     def batch_sinks(self, copies: Sequence[tuple[MirroredTable, Feed]], where: str | None) -> list[Part]:
         ((table, feed),) = copies
         partition, values = _partition(table, where), portable_columns(table)
-        # The source's collation may take `EU` for `eu`. Flink would hand a plain comparison back to it.
+        # The source's collation may take `EU` for `eu`.
         texts = [name for name in partition if values[name].kind in ("char", "text")]
-        exact = " AND ".join(f"CONCAT({feed.values[name].sql}, '') = {partition[name]}" for name in texts)
+        exact = " AND ".join(f"{feed.values[name].sql} = {partition[name]}" for name in texts)
         rest = replace(
             feed,
             values={name: value for name, value in feed.values.items() if name not in partition},
@@ -138,8 +138,8 @@ class PaimonTarget(CopiedTarget):
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
         _partition(table.as_written, in_target_terms(table, where))
 
-    def has_marker(self, token: str) -> bool:
-        return bool(self._ask(f"SELECT 1 FROM {self._name(MARKER_TABLE)} WHERE token = {literal(token)}"))
+    def rules(self, column: Column, value: Portable, source: Engine) -> tuple[Rule, ...]:
+        return ("calendar",) if value.kind in TIMES_WITH_A_DATE else ()
 
     def records(self, table: MirroredTable, positions: Positions) -> Iterator[Record]:
         types = _types(table)

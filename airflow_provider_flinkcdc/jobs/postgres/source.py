@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.flink.clients import SqlClient
-from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
-from airflow_provider_flinkcdc.jobs.debezium import DebeziumSource, field
-from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Portable
+from airflow_provider_flinkcdc.engines.postgres import job
+from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.feed import Portable
 from airflow_provider_flinkcdc.jobs.postgres import types
-from airflow_provider_flinkcdc.jobs.postgres.preflight_values import value_problems
+from airflow_provider_flinkcdc.jobs.postgres.jdbc import endpoint
 from airflow_provider_flinkcdc.jobs.postgres.slot import Slot
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
+from airflow_provider_flinkcdc.jobs.source import Moment, Source
+from airflow_provider_flinkcdc.jobs.source_tables import table_problems
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.job_plan import Endpoint, JobReport, KeyColumn
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
 _CDC = Jar("the PostgreSQL CDC connector", "org.apache.flink:flink-sql-connector-postgres-cdc:3.5.0", "postgres-cdc")
-# What the driver makes of a timestamp that is infinite.
-_INFINITIES = {"9223372036825200000": "infinity", "-9223372036832400000": "-infinity"}
-_SHORTEST_SLEEP = 0.01
-# The jar's reader does not show in the SQL. Raise this when it changes, and the next deploy restarts running mirrors.
-_READER = {"flinkcdc.postgres-reader.version": "1"}
 _DUPLICATE_OBJECT = "42710"
-_CREATED_MEANWHILE = (_DUPLICATE_OBJECT, "42P07", "23505")
 
 
 def slot_name(mirror: Mirror, first_server_id: int) -> str:
@@ -34,65 +30,40 @@ def slot_name(mirror: Mirror, first_server_id: int) -> str:
     return f"{_prefix(mirror)}{first_server_id:x}"
 
 
-class PostgresSource(DebeziumSource):
-    jars = (_CDC, JDBC, types.DRIVER_JAR)
-    connector = "postgres-cdc"
-    has_row_kind = True
-    throttles = True
+@dataclass(frozen=True)
+class _LogMoment(Moment):
+    lsn: int
+
+    def is_passed(self, report: JobReport) -> bool:
+        return int(report.position) >= self.lsn
+
+
+class PostgresSource(Source):
+    jars = (_CDC, types.DRIVER_JAR)
 
     def portable(self, column: Column) -> Portable | None:
         return types.portable(column)
 
-    def reader_options(
-        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
-    ) -> dict[str, str]:
-        name = slot_name(mirror, first_server_id)
-        return {
-            "table-name": tables,
-            "slot.name": name,
-            "decoding.plugin.name": "pgoutput",
-            "debezium.publication.name": name,
-            "debezium.publication.autocreate.mode": "disabled",
-            # Otherwise each chunk makes a slot of its own, which waits for every open transaction.
-            "scan.incremental.snapshot.backfill.skip": "true",
-            # These let the server drop its WAL, also while the pipeline's tables are idle.
-            "heartbeat.interval.ms": "1s",
-            "scan.lsn-commit.checkpoints-num-delay": "0",
-        }
+    def endpoint(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int) -> Endpoint:
+        log = {"slot": slot_name(mirror, first_server_id), "schema": address.schema}
+        return endpoint(address, job.READING_SESSION).but(log=log)
 
-    def changes(
-        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, to: Engine
-    ) -> tuple[Part, dict[str, Feed]]:
-        reading, feeds = super().changes(mirror, address, first_server_id, to)
-        return replace(reading, config=_READER), feeds
+    def select(self, column: Column) -> str:
+        return job.select(column)
 
-    def from_log(self, column: Column) -> Carried:
-        value = super().from_log(column)
-        if column.type != "timestamp":
-            return value
-        cases = " ".join(f"WHEN '{number}' THEN '{word}'" for number, word in _INFINITIES.items())
-        return replace(value, sql=f"CASE {field(column.name)} {cases} ELSE {value.sql} END")
+    def key_column(self, column: Column) -> KeyColumn:
+        return job.key_column(column)
 
-    def batch_condition(self, condition: str, seconds_per_row: float) -> str:
-        # A subquery that names no row is run once, before the scan.
-        in_utc = f"(SELECT set_config('TimeZone', 'UTC', true)) IS NOT NULL AND {condition}"
-        if not seconds_per_row:
-            return in_utc
-        sleep = max(seconds_per_row, _SHORTEST_SLEEP)
-        drawn = f"{condition} AND random() < {seconds_per_row / sleep}"
-        return f"{in_utc} AND CASE WHEN {drawn} THEN pg_sleep({sleep}) IS NOT NULL ELSE true END"
+    def position(self, mirror: Mirror, database: Database) -> str:
+        return str(job.end_of_log(database))
 
-    def cluster_warnings(self, mirror: Mirror, gateway: SqlClient) -> list[Problem]:
-        finer = tuple(t.name for t in mirror.tables if any(c.type == "time" and (c.scale or 0) > 3 for c in t.columns))
-        rounding = Problem(
-            message=f"The snapshot keeps only milliseconds of a `time` in {', '.join(finer)}.",
-            fix="The deploy rewrites those rows once the snapshot has ended.",
-            warning=True,
-            inexact=finer,
-        )
-        return [*super().cluster_warnings(mirror, gateway), *([rounding] if finer else [])]
+    def moment(self, mirror: Mirror, database: Database) -> Moment:
+        return _LogMoment(job.end_of_log(database))
 
-    def server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
+    def problems(self, mirror: Mirror, database: Database) -> list[Problem]:
+        return [*self._server_problems(mirror, database), *table_problems(self, mirror, database)]
+
+    def _server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
         user = database.quote(database.address.user)
         ((level, replicates),) = database.rows(
             "SELECT current_setting('wal_level'), rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r"
@@ -106,30 +77,21 @@ class PostgresSource(DebeziumSource):
             yield Problem(message=f"{user} may not read the WAL.", fix=f"Run: ALTER ROLE {user} REPLICATION;")
         if not _slots_like(mirror, database):
             yield from _first_start_problems(database)
-        if mirror.heartbeat:
-            yield from _marker_problems(database, mirror.marker_table, user)
         for table in mirror.tables:
             yield from _table_problems(database, table.name, user)
-            yield from value_problems(table, database)
 
     def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
         """A table that is dropped from the pipeline stays published: the deploy may yet be undone."""
-        name, marker = slot_name(mirror, first_server_id), mirror.marker_table
+        name = slot_name(mirror, first_server_id)
         alike = _slots_like(mirror, database)
         # `server_problems` took it for this pipeline's: only the number tells `a-b` from `a_b`, or two long names.
         if alike and name not in alike and (problems := list(_first_start_problems(database))):
             raise Refused(" ".join(f"{problem.message} {problem.fix}" for problem in problems))
         statements = []
-        if mirror.heartbeat and not database.describe(marker):
-            statements.append(
-                f"CREATE TABLE IF NOT EXISTS {marker} (token char(32) PRIMARY KEY, pipeline varchar(100) NOT NULL,"
-                f" written_at bigint NOT NULL); ALTER TABLE {marker} REPLICA IDENTITY FULL"
-            )
         if not database.rows("SELECT 1 FROM pg_publication WHERE pubname = %s", [name]):
             statements.append(f"CREATE PUBLICATION {name} WITH (publish = 'insert, update, delete')")
         published = database.rows("SELECT tablename::text FROM pg_publication_tables WHERE pubname = %s", [name])
-        wanted = [*mirror.table_names, *([marker] if mirror.heartbeat else [])]
-        lacking = [table for table in wanted if (table,) not in published]
+        lacking = [table for table in mirror.table_names if (table,) not in published]
         return (*statements, *(f"ALTER PUBLICATION {name} ADD TABLE ONLY {database.quote(each)}" for each in lacking))
 
     def run_ddl(self, database: Database, statement: str) -> None:
@@ -138,11 +100,7 @@ class PostgresSource(DebeziumSource):
             try:
                 cursor.execute(statement)
             except Exception as error:
-                state = getattr(error, "sqlstate", None)
-                if statement.startswith("CREATE TABLE") and state in _CREATED_MEANWHILE:
-                    # IF NOT EXISTS does not see a table that another pipeline is just creating.
-                    cursor.execute(statement)
-                elif state != _DUPLICATE_OBJECT:
+                if getattr(error, "sqlstate", None) != _DUPLICATE_OBJECT:
                     raise
 
     def log_retention(self, database: Database) -> float | None:
@@ -168,7 +126,6 @@ class PostgresSource(DebeziumSource):
         name = slot_name(mirror, first_server_id)
         Slot(database, name).drop()
         database.execute(f"DROP PUBLICATION IF EXISTS {name}")
-        super().release(mirror, database, first_server_id)
         return f"The slot and the publication {name} are dropped."
 
 
@@ -194,20 +151,6 @@ def _first_start_problems(database: Database) -> Iterator[Problem]:
         yield Problem(message=f"{user} may not create a publication.", fix=fix)
     if free_slots < 1:
         yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
-
-
-def _marker_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
-    ((may_create, owns),) = database.rows(
-        "SELECT has_schema_privilege(current_schema(), 'CREATE'),"
-        " (SELECT pg_has_role(relowner, 'usage') FROM pg_class WHERE oid = to_regclass(%s))",
-        [table],
-    )
-    if owns is None and not may_create:
-        schema = database.quote(database.address.schema)
-        fix = f"Run: GRANT CREATE ON SCHEMA {schema} TO {user}; Or declare `heartbeat: false`."
-        yield Problem(message=f"{user} may not create the marker table `{table}`.", fix=fix)
-    elif owns is False:
-        yield _not_owned(database, table, user)
 
 
 def _not_owned(database: Database, table: str, user: str) -> Problem:

@@ -1,42 +1,32 @@
-"""PostgreSQL as a mirror's target.
-
-Flink's sink quotes no column here. So a table with a name that needs quotes is written through a view that has none.
-"""
+"""PostgreSQL as a mirror's target."""
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from airflow_provider_flinkcdc.compare.side import counterpart
 from airflow_provider_flinkcdc.databases.postgres_dialect import PostgresDialect
-from airflow_provider_flinkcdc.flink.sql import create_table, identifier
-from airflow_provider_flinkcdc.jobs.connector_options import jdbc_url
-from airflow_provider_flinkcdc.jobs.connectors import JDBC
-from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, query
+from airflow_provider_flinkcdc.engines.postgres import job
+from airflow_provider_flinkcdc.jobs.feed import Portable
 from airflow_provider_flinkcdc.jobs.postgres import types
+from airflow_provider_flinkcdc.jobs.postgres.jdbc import endpoint
 from airflow_provider_flinkcdc.jobs.sql_target import SqlTarget
 from airflow_provider_flinkcdc.jobs.systems import portable_columns
 from airflow_provider_flinkcdc.jobs.target import Alteration
+from airflow_provider_flinkcdc.model.connections import Engine
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, Endpoint, Rule
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
 
-_RESERVED = re.compile(
-    r"all|analyse|analyze|and|any|array|as|asc|asymmetric|authorization|binary|both|case|cast|check|collate|collation"
-    r"|column|concurrently|constraint|create|cross|current_\w+|default|deferrable|desc|distinct|do|else|end|except"
-    r"|false|fetch|for|foreign|freeze|from|full|grant|group|having|ilike|in|initially|inner|intersect|into|is|isnull"
-    r"|join|lateral|leading|left|like|limit|localtime|localtimestamp|natural|not|notnull|null|offset|on|only|or|order"
-    r"|outer|overlaps|placing|primary|references|returning|right|select|session_user|similar|some|symmetric|system_user"
-    r"|table|tablesample|then|to|trailing|true|union|unique|user|using|variadic|verbose|when|where|window|with"
-)
 _MAX_NAME_BYTES = 63
 quote = PostgresDialect().quote
 
 
 class PostgresTarget(SqlTarget):
-    jars = (JDBC, types.DRIVER_JAR)
+    jars = (types.DRIVER_JAR,)
+    holds_zero_dates = False
 
     def creation(self, table: MirroredTable) -> str:
         wanted = _wanted_types(table)
@@ -67,18 +57,16 @@ class PostgresTarget(SqlTarget):
         sql = f"ALTER TABLE {quote(table.target)}\n  " + ",\n  ".join(clauses)
         if modified and self.database.describe(_view_name(table)):
             # A view keeps its columns' types from changing.
-            sql = f"DROP VIEW IF EXISTS {_view_name(table)};\n{sql};\n{_view(table, existing)}"
+            sql = f"DROP VIEW IF EXISTS {_view_name(table)};\n{sql}"
         # What is altered fits by construction, so `problems` judges only the rest.
         untouched = tuple(column for column in existing.columns if column.name not in (*modified, *relaxed))
         return Alteration(sql, existing.but(columns=untouched), added, tuple(modified))
 
-    def preparation(self, table: MirroredTable) -> str | None:
-        if not _needs_view(table):
-            return None
-        view = self.database.describe(_view_name(table))
-        if view and all(_alias(column.name) in view.column_names for column in table.columns):
-            return None
-        return _view(table, self.database.describe(table.target))
+    def position_table_ddl(self) -> str:
+        return (
+            f"CREATE TABLE IF NOT EXISTS {POSITION_TABLE} (\n  pipeline text,\n  subject text,\n  run text NOT NULL,\n"
+            "  progress text NOT NULL,\n  PRIMARY KEY (pipeline, subject)\n)"
+        )
 
     def run_ddl(self, statement: str) -> None:
         self.database.configure("SET lock_timeout = '15s'")
@@ -99,40 +87,21 @@ class PostgresTarget(SqlTarget):
             if table.target in untouched and not self._owns(table.target):
                 fix = f"Run: ALTER TABLE {quote(table.target)} OWNER TO {user}; Or grant {user} its owner's role."
                 problems.append(Problem(message=f"Only its owner may alter the target's `{table.target}`.", fix=fix))
-            if not may_create and (not existing or self.preparation(table)):
+            if not may_create and not existing:
                 fix = f"Run: GRANT CREATE ON SCHEMA {quote(self.address.schema)} TO {user};"
                 problems.append(Problem(message=f"{user} may not create tables in {self.address.conn_id}.", fix=fix))
         return list(dict.fromkeys(problems))
 
-    def sink(self, name: str, table: MirroredTable, feeds: Sequence[Feed]) -> Part:
-        through_view, values = _needs_view(table), portable_columns(table)
-        rename = _alias if through_view else str
-        # The server parses text as its column's type. A wait for a lock cannot be cancelled.
-        url = jdbc_url(
-            self.address,
-            stringtype="unspecified",
-            reWriteBatchedInserts="true",
-            options="-c lock_timeout=20s",
-            # Otherwise an error quotes the rows, and the ledger keeps errors.
-            logServerErrorDetail="false",
-        )
-        options = {
-            "connector": "jdbc",
-            "url": url,
-            "username": self.address.user,
-            "password": self.address.password,
-            "table-name": _view_name(table) if through_view else quote(table.target),
-            "sink.buffer-flush.max-rows": "2000",
-            "sink.buffer-flush.interval": "100ms",
-        }
+    def endpoint(self) -> Endpoint:
+        return endpoint(self.address, job.WRITING_SESSION, socketTimeout="600")
 
-        def convert(column: str, value: Carried) -> str:
-            # The session has the JVM's zone.
-            return rf"REGEXP_REPLACE({value.sql}, '(?<=\d)$', '+00')" if values[column].kind == "instant" else value.sql
+    def own_names(self, table: str, columns: Sequence[str]) -> Sequence[str]:
+        query = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0"
+        present = [name for (name,) in self.database.rows(query, [quote(table)])]
+        return [counterpart(name, present) or name for name in columns]
 
-        columns = {rename(column): type_ for column, type_ in feeds[0].types.items()}
-        definition = create_table(name, columns, options, map(rename, table.key))
-        return Part((definition,), (f"INSERT INTO {identifier(name)} {query(feeds, convert)}",))
+    def rules(self, column: Column, value: Portable, source: Engine) -> tuple[Rule, ...]:
+        return ("no_nul",) if source != "postgres" and value.kind in ("char", "text") else ()
 
     def _owns(self, name: str) -> bool:
         query = "SELECT 1 FROM pg_class WHERE oid = to_regclass(%s) AND pg_has_role(relowner, 'usage')"
@@ -165,9 +134,9 @@ class PostgresTarget(SqlTarget):
 
 def _fit_problems(table: MirroredTable, existing: Table, untouched: Table | None) -> Iterator[Problem]:
     alter, wanted = f"Run: ALTER TABLE {quote(table.target)}", _wanted_types(table)
-    others, through_view = {column.name: column for column in (untouched or existing).columns}, _needs_view(table)
+    others = {column.name: column for column in (untouched or existing).columns}
     for name, value in portable_columns(table).items():
-        found = others.pop((through_view and counterpart(name, existing.column_names)) or name, None)
+        found = others.pop(counterpart(name, existing.column_names) or name, None)
         place, own = f"The target's `{table.target}`.`{name}`", table.source.column(name)
         if found is None:
             if untouched is None:
@@ -195,25 +164,9 @@ def _is_same_enum(own: Column, found: Column) -> bool:
     return found.type == "enum" and found.full_type == own.full_type
 
 
-def _needs_view(table: MirroredTable) -> bool:
-    plain = all(re.fullmatch("[a-z_][a-z0-9_]*", c.name) and not _RESERVED.fullmatch(c.name) for c in table.columns)
-    return not (plain and re.fullmatch(r"[\w ]+", table.target))
-
-
-def _view(table: MirroredTable, existing: Table | None) -> str:
-    """With the columns that the running job writes too."""
-    present, view = existing.column_names if existing else (), _view_name(table)
-    columns = dict.fromkeys([*present, *(counterpart(column.name, present) or column.name for column in table.columns)])
-    selected = ", ".join(f"{quote(name)} AS {_alias(name)}" for name in columns)
-    return f"DROP VIEW IF EXISTS {view};\nCREATE VIEW {view} AS SELECT {selected} FROM {quote(table.target)}"
-
-
 def _view_name(table: MirroredTable) -> str:
+    """Release 0.1.0 wrote some tables through a view."""
     return f"flinkcdc_into_{zlib.crc32(table.target.encode()):08x}"
-
-
-def _alias(column: str) -> str:
-    return f"c_{zlib.crc32(column.casefold().encode()):08x}"
 
 
 def _folded(names: Iterable[str]) -> set[str]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from airflow_provider_flinkcdc.databases.certificates import ca_file
-from airflow_provider_flinkcdc.flink.http import JsonApi, NotFound
+from airflow_provider_flinkcdc.flink.http import JsonApi
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options, search_url
 from airflow_provider_flinkcdc.jobs.connectors import Jar
@@ -20,7 +20,7 @@ from airflow_provider_flinkcdc.jobs.target import Alteration
 from airflow_provider_flinkcdc.jobs.typed_values import flink_type, typed
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
 
@@ -132,11 +132,6 @@ class _SearchTarget(CopiedTarget):
 
         definition = create_table(name, {c: _stored_as(value) for c, value in values.items()}, options, table.key)
         return Part((definition,), (f"INSERT INTO {identifier(name)} {query(feeds, convert)}",))
-
-    def has_marker(self, token: str) -> bool:
-        with suppress(NotFound):
-            return bool(self._api.get(f"/{self._prefix}{MARKER_TABLE}/_doc/{token}")["found"])
-        return False
 
     def records(self, table: MirroredTable, positions: Positions) -> Iterator[Record]:
         self._whole(self._api.send("POST", f"{self._path(table)}/_refresh"))

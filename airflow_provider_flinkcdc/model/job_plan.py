@@ -1,0 +1,131 @@
+"""What a mirror's Flink job is told, and what it reports. `java/` reads and writes the same documents."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from airflow_provider_flinkcdc.model.connections import Engine
+from airflow_provider_flinkcdc.model.results import HeldRow, TableCopy
+from airflow_provider_flinkcdc.model.value import Value
+
+POSITION_TABLE = "flinkcdc_position"
+"""In a SQL target: `pipeline`, `subject` (together the key), `run` and `progress`."""
+
+Rule = Literal["no_nul", "calendar", "finite", "zero_date_is_null", "empty_label"]
+"""What the job does about a value that the target would refuse unclearly, or change in silence."""
+
+
+class Endpoint(Value):
+    engine: Engine
+    driver: str
+    url: str = Field(repr=False)
+    user: str
+    password: str = Field(repr=False)
+    session: tuple[str, ...] = ()
+    """Statements that each connection runs first."""
+    log: dict[str, str] = Field(default_factory=dict, repr=False)
+    """Of a source: what its engine's reader of the log needs besides."""
+
+
+class KeyColumn(Value):
+    """SQL of the source. In a template, `{}` stands for a text literal."""
+
+    column: str
+    """Its name."""
+    quoted: str
+    bound: str
+    """Reads a text that marks the row's place in the index."""
+    at_bound: str
+    """A template that turns that text into something to compare the column with."""
+    at_value: str
+    """The same for the column's value as the job carries it, with bytes in hexadecimal."""
+
+
+class ColumnPlan(Value):
+    name: str
+    target: str
+    kind: str
+    """A `Portable`'s."""
+    select: str
+    """SQL of the source. It reads the value as text that loses nothing, or as bytes."""
+    digits: int | None = None
+    """The most that the target keeps before the point."""
+    scale: int | None = None
+    """The most that it keeps after the point."""
+    rules: tuple[Rule, ...] = ()
+    hashed: bool = False
+    mask: str | None = None
+
+
+class TablePlan(Value):
+    name: str
+    relation: str
+    """As it stands after the source's FROM."""
+    target: str
+    rows_expected: int | None = None
+    origin_column: str | None = None
+    columns: tuple[ColumnPlan, ...]
+    key: tuple[KeyColumn, ...]
+
+
+class Piece(Value):
+    """A part of a table, for a backfill to copy."""
+
+    table: str
+    """Its name in the source."""
+    condition: str | None
+    """Trusted SQL, which the source evaluates in UTC. None for every row."""
+
+
+class Need(Value):
+    """A jar that the cluster must have, known by one of its classes or connectors."""
+
+    what: str
+    java_class: str = ""
+    connector: str | None = None
+
+
+class JobPlan(Value):
+    """It holds credentials, so it is never stored or shown."""
+
+    version: Literal[1] = 1
+    name: str
+    config: dict[str, str] = Field(repr=False)
+    source: Endpoint
+    target: Endpoint | None = None
+    """A SQL target, which the job writes itself."""
+    sink_setup: tuple[str, ...] = Field(default=(), repr=False)
+    sink_inserts: tuple[str, ...] = ()
+    """For any other target: Flink SQL that reads the views `rows 0`, `rows 1` and so on, one for each of `tables`.
+
+    A view's columns are `c0`, `c1` and so on, after the origin if there is one. They are BYTES or STRING.
+    """
+    tables: tuple[TablePlan, ...]
+    pieces: tuple[Piece, ...] | None = None
+    """A backfill copies these, and ends. It reads no log."""
+    readers: int = 1
+    rows_per_second: float | None = None
+    hash_key: str = Field(default="", repr=False)
+    start: str = ""
+    """The log's position at the submission. A table that the job's state does not know is followed from there."""
+    restores: bool = False
+    secrets: tuple[str, ...] = Field(default=(), repr=False, exclude=True)
+
+
+class JobReport(Value):
+    """What a running job says of itself."""
+
+    version: Literal[1]
+    position: str
+    """All that the source logged before it is committed in a SQL target, or handed to the sinks of another."""
+    pending_since: float | None = None
+    """When the source committed the oldest transaction that the job has read and not yet written."""
+    copies: tuple[TableCopy, ...] = ()
+    """Those that have not ended."""
+    held: tuple[HeldRow, ...] = ()
+    """The first twenty of each table."""
+    held_count: int = 0
+    markers: tuple[str, ...] = ()
+    """The newest tokens that came through the log of an engine which proves by markers."""

@@ -1,0 +1,140 @@
+"""The plans of a mirror's two jobs: its stream, and a backfill."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.databases.treatments import in_target_terms
+from airflow_provider_flinkcdc.flink.sql import identifier
+from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Portable
+from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
+from airflow_provider_flinkcdc.jobs.systems import portable_columns, source_for
+from airflow_provider_flinkcdc.jobs.target import Target
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, JobPlan, Piece, TablePlan
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+
+# Pinned, since a cluster's own defaults could change what a job writes, or the order in which it does.
+_EXACT = {
+    "parallelism.default": "1",
+    "pipeline.object-reuse": "true",
+    "pipeline.operator-chaining.enabled": "true",
+    "execution.buffer-timeout.interval": "5 ms",
+    "execution.checkpointing.unaligned.enabled": "false",
+    "table.local-time-zone": "UTC",
+    "table.exec.legacy-cast-behaviour": "DISABLED",
+    "table.exec.mini-batch.enabled": "false",
+    "table.exec.resource.default-parallelism": "1",
+    "table.exec.sink.keyed-shuffle": "NONE",
+    "table.exec.sink.not-null-enforcer": "ERROR",
+    "table.exec.sink.type-length-enforcer": "IGNORE",
+    "table.exec.sink.upsert-materialize": "NONE",
+    "table.exec.source.cdc-events-duplicate": "false",
+}
+_BACKFILL = {"execution.runtime-mode": "streaming", "restart-strategy.type": "none"}
+
+
+def stream_plan(
+    mirror: Mirror, source: DatabaseAddress, target: Target, first_server_id: int, hash_key: str = ""
+) -> JobPlan:
+    """Asks no server. Whoever submits it adds `start`, `rows_expected` and `with_target_names`."""
+    tables = sorted(mirror.tables, key=lambda table: table.name)
+    feeds = {table.name: _feed(place, table) for place, table in enumerate(tables)}
+    sinks = target.sinks(
+        [(shards[0].as_written, [feeds[t.name] for t in shards]) for shards in mirror.by_target.values()]
+    )
+    plan = _plan(mirror, tables, source, target, first_server_id, hash_key, sinks)
+    config = {**default_config(mirror), **pinned_config(mirror), **plan.config}
+    return plan.but(config=config, readers=mirror.parallelism, rows_per_second=mirror.snapshot_rows_per_second)
+
+
+def backfill_plan(
+    mirror: Mirror,
+    source: DatabaseAddress,
+    target: Target,
+    pieces: Sequence[Piece],
+    *,
+    readers: int,
+    rows_per_second: float | None = None,
+    where: str | None = None,
+    hash_key: str = "",
+) -> JobPlan:
+    tables = [mirror.table(name) for name in dict.fromkeys(piece.table for piece in pieces)]
+    copies = [(table.as_written, _feed(place, table)) for place, table in enumerate(tables)]
+    # Only a target that overwrites heeds the condition, and it is given one table at a time.
+    sinks = target.batch_sinks(copies, in_target_terms(tables[0], where))
+    plan = with_target_names(_plan(mirror, tables, source, target, 0, hash_key, sinks), target)
+    config = {**_BACKFILL, "pipeline.name": f"{mirror.name}-backfill", **plan.config}
+    return plan.but(config=config, pieces=tuple(pieces), readers=readers, rows_per_second=rows_per_second)
+
+
+def with_target_names(plan: JobPlan, target: Target) -> JobPlan:
+    """A table that the user made may spell a column in another letter case."""
+
+    def spelled(table: TablePlan) -> TablePlan:
+        names = target.own_names(table.target, [*(c.target for c in table.columns), table.origin_column or ""])
+        columns = tuple(column.but(target=name) for column, name in zip(table.columns, names, strict=False))
+        return table.but(columns=columns, origin_column=names[-1] or None)
+
+    return plan.but(tables=tuple(map(spelled, plan.tables)))
+
+
+def _plan(
+    mirror: Mirror,
+    tables: Sequence[MirroredTable],
+    source: DatabaseAddress,
+    target: Target,
+    first_server_id: int,
+    hash_key: str,
+    sinks: Sequence[Part],
+) -> JobPlan:
+    return JobPlan(
+        name=mirror.name,
+        config={**_EXACT, **{key: value for part in sinks for key, value in part.config.items()}},
+        source=source_for(source).endpoint(mirror, source, first_server_id),
+        target=target.endpoint(),
+        sink_setup=tuple(dict.fromkeys(statement for part in sinks for statement in part.setup)),
+        sink_inserts=tuple(insert for part in sinks for insert in part.inserts),
+        tables=tuple(_table(table, source, target) for table in tables),
+        hash_key=hash_key,
+        secrets=(source.password, *target.secrets, hash_key),
+    )
+
+
+def _table(table: MirroredTable, source: DatabaseAddress, target: Target) -> TablePlan:
+    engine, values = source_for(source), portable_columns(table)
+    columns = []
+    for column in table.columns:
+        value, disguise = values[column.name], table.disguise_of(column.name)
+        plan = ColumnPlan(
+            name=column.name,
+            target=table.target_name_of(column.name),
+            kind=value.kind,
+            select=engine.select(column),
+            hashed=disguise == "hash",
+            mask=dict(table.masked).get(column.name),
+        )
+        columns.append(plan if disguise else target.limited(plan, column, _kept(value), table.engine))
+    return TablePlan(
+        name=table.name,
+        relation=open_database(source).relation(table.name),
+        target=table.target,
+        origin_column=table.origin_column,
+        columns=tuple(columns),
+        key=tuple(engine.key_column(table.source.column(name)) for name in table.key),
+    )
+
+
+def _kept(value: Portable) -> Portable:
+    """A column that is widened under the running job must not be rounded to what the target was made for."""
+    return Portable(value.kind, value.size, 0) if value.kind == "integer" else value
+
+
+def _feed(place: int, table: MirroredTable) -> Feed:
+    values = portable_columns(table.as_written)
+    carried = {
+        name: Carried(f"c{at}", "BYTES" if value.kind == "bytes" else "STRING")
+        for at, (name, value) in enumerate(values.items())
+    }
+    return Feed(carried, identifier(f"rows {place}"))

@@ -1,0 +1,37 @@
+package flinkcdc.job;
+
+import flinkcdc.engines.mysql.MySqlSource;
+import flinkcdc.engines.mysql.MySqlTarget;
+import flinkcdc.engines.postgres.PostgresSource;
+import flinkcdc.engines.postgres.PostgresTarget;
+import flinkcdc.log.Source;
+import flinkcdc.plan.Plan;
+import flinkcdc.sql.Connections;
+import flinkcdc.write.Dialect;
+
+/** Picks an engine's classes, and loads them only then: a cluster need not have the others' jars. */
+final class Engines {
+    private Engines() {}
+
+    static Source source(Plan plan, Connections connections) {
+        switch (plan.source.engine) {
+            case "mysql":
+                return new MySqlSource(plan, connections);
+            case "postgres":
+                return new PostgresSource(plan, connections);
+            default:
+                throw new IllegalArgumentException("No mirror reads " + plan.source.engine + ".");
+        }
+    }
+
+    static Dialect target(Plan plan) {
+        switch (plan.target.engine) {
+            case "mysql":
+                return new MySqlTarget();
+            case "postgres":
+                return new PostgresTarget();
+            default:
+                throw new IllegalArgumentException("No mirror writes " + plan.target.engine + ".");
+        }
+    }
+}

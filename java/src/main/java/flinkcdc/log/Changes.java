@@ -1,0 +1,28 @@
+package flinkcdc.log;
+
+import flinkcdc.plan.TablePlan;
+
+/** Takes the log's changes, in the order of their commits. A call blocks while the writer is behind. */
+public interface Changes {
+    /** The source committed the changes that follow at this time. */
+    void committedAt(long epochMillis);
+
+    void insert(TablePlan table, byte[][] row);
+
+    /** Of the old row, only the key's cells are looked at. So too for a delete. */
+    void update(TablePlan table, byte[][] before, byte[][] after);
+
+    void delete(TablePlan table, byte[][] before);
+
+    /** What the reader must know of a table to go on from the next position. It gets that back. */
+    void layout(TablePlan table, String layout);
+
+    /** A row of the marker table, for an engine that proves by markers. */
+    void marker(String token);
+
+    /**
+     * Every transaction so far is whole, and a reader can go on from this position. It is also
+     * called when the log moves on with no change to a mirrored table.
+     */
+    void reached(String position);
+}

@@ -1,0 +1,70 @@
+package flinkcdc.log;
+
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * How far a mirror has got. Flink's state holds it, and so does a SQL target. Users' savepoints
+ * depend on this format. A value is never changed once another thread can see it.
+ */
+public final class Progress {
+    public static final int VERSION = 1;
+
+    public int version = VERSION;
+
+    /** The id of the job that began from empty state. */
+    public String origin;
+
+    /** Tells the origin, and what was written of which tables. */
+    public String lineage;
+
+    public String position;
+    public Map<String, Table> tables = new HashMap<>();
+
+    /** One table's. */
+    public static final class Table {
+        /** The log's position when it was added. Its copy has all that came before. */
+        public String since;
+
+        public String layout;
+        public boolean copied;
+
+        /** The bound up to which the copy is complete; null at its start. */
+        public List<String> through;
+
+        public long rows;
+
+        /** By key. */
+        public Map<String, HeldRow> held = new LinkedHashMap<>();
+
+        public Table copy() {
+            Table copy = new Table();
+            copy.since = since;
+            copy.layout = layout;
+            copy.copied = copied;
+            copy.through = through;
+            copy.rows = rows;
+            copy.held = new LinkedHashMap<>(held);
+            return copy;
+        }
+    }
+
+    /** A row that the target could not hold. It has no value but the key's. */
+    public static final class HeldRow {
+        public String table;
+        public List<String> key;
+        public String column;
+        public String error;
+    }
+
+    public Progress copy() {
+        Progress copy = new Progress();
+        copy.origin = origin;
+        copy.lineage = lineage;
+        copy.position = position;
+        copy.tables = tables;
+        return copy;
+    }
+}

@@ -1,0 +1,48 @@
+package flinkcdc.plan;
+
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+
+/** A mirror's job, as `model/job_plan.py` describes it. It holds credentials. */
+public final class Plan {
+    public static final int VERSION = 1;
+
+    public int version;
+    public String name;
+    public Map<String, String> config = Collections.emptyMap();
+    public Endpoint source;
+    public Endpoint target;
+    public List<String> sinkSetup = Collections.emptyList();
+    public List<String> sinkInserts = Collections.emptyList();
+    public List<TablePlan> tables;
+    public List<Piece> pieces;
+    public int readers = 1;
+    public Double rowsPerSecond;
+    public String hashKey = "";
+    public String start = "";
+    public boolean restores;
+
+    /** A part of a table, for a backfill to copy. */
+    public static final class Piece {
+        public String table;
+        public String condition;
+    }
+
+    public static Plan parse(String json) {
+        Plan plan = Json.read(json, Plan.class, VERSION);
+        for (int place = 0; place < plan.tables.size(); place++) {
+            plan.tables.get(place).link(place);
+        }
+        return plan;
+    }
+
+    public boolean isBackfill() {
+        return pieces != null;
+    }
+
+    /** Null if it is not mirrored. */
+    public TablePlan table(String name) {
+        return tables.stream().filter(table -> table.name.equals(name)).findFirst().orElse(null);
+    }
+}
