@@ -26,7 +26,6 @@ from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 SWEEP_ROWS = 20_000
 _ROWS_A_SWEEP_LOCKS = 1000
 _ROWS_A_REWRITE_LOCKS = 100
-_INEXACT_IN_A_SNAPSHOT = ("float", "year", "date", "time", "datetime", "datetime2", "smalldatetime", "timestamp")
 
 
 @dataclass
@@ -55,7 +54,6 @@ class Swept:
     misplaced: tuple[Key, ...] = ()
     """Rows that match `where` in the target alone, and so were not copied."""
     deleted: int = 0
-    rewritten: int = 0
     needs_pause: bool = False
     """There are rows to delete after `after`, and that is safe only with the stream stopped."""
 
@@ -154,20 +152,6 @@ def _key_sum(side: Side, after: Key | None, through: Key | None) -> tuple[int, i
     digest = side.dialect.digest(side.dialect.hashed(side.key[0], None, large=False))
     ((rows, total),) = side.select(f"COUNT(*), {side.dialect.digest_sum(digest)}", side.between(after, through))
     return int(rows), int(total or 0)
-
-
-def touch_up_step(
-    source: Database, target: Database, table: MirroredTable, after: Key | None, *, rows: int = SWEEP_ROWS
-) -> Swept:
-    """One bounded step of a walk that rewrites the rows whose values the connector's snapshot has changed."""
-    doubtful = [c.name for c in table.columns if c.type in _INEXACT_IN_A_SNAPSHOT and c.name not in table.key]
-    origin, copy = sides(source, target, table, [*table.key, *doubtful])
-    through = origin.step(after, rows)
-    read = {origin.key_of(row): row for row in origin.select(origin.cells, origin.between(after, through))}
-    # A row that merely lags is rewritten too, which does no harm.
-    wrong = [key for row in copy.lookup(copy.cells, read) if read.get(key := copy.key_of(row), row) != row]
-    rewritten = rewrite(source, target, table, wrong, Allowance(0)) if wrong else 0
-    return Swept(after=through, looked_up=len(read), rewritten=rewritten)
 
 
 def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:

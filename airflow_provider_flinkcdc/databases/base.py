@@ -92,10 +92,6 @@ class Database(ABC):
     def stream(self, sql: str) -> Iterator[Row]:
         """The rows of one statement, without holding them all. The session is busy until the last is taken."""
 
-    def in_any_zone(self, table: Table, condition: str) -> str:
-        """The condition, for a session of Flink's whose time zone cannot be set."""
-        return condition
-
     def refresh(self) -> None:  # noqa: B027 - only a copy can be out of date
         pass
 

@@ -15,6 +15,7 @@ from pymysql.cursors import SSCursor
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
 from airflow_provider_flinkcdc.databases.certificates import ca_file
 from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
+from airflow_provider_flinkcdc.databases.mysql_statements import log_status
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -158,7 +159,7 @@ class MySql(Database):
 
     def log_position(self) -> tuple[str, ...]:
         ((server,),) = self.rows("SELECT @@server_uuid")
-        return (server, *(str(part) for row in self.rows("SHOW MASTER STATUS") for part in row[:2]))
+        return (server, *(str(part) for row in self.rows(log_status(self)) for part in row[:2]))
 
     def has_applied(self, position: tuple[str, ...]) -> bool | None:
         with self.cursor(pymysql.cursors.DictCursor) as cursor:

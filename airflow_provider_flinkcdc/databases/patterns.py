@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE
 
 
 def patterns_of(pipeline: MirrorPipeline) -> tuple[str, ...]:
@@ -16,8 +16,8 @@ def patterns_of(pipeline: MirrorPipeline) -> tuple[str, ...]:
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    """Never the provider's own tables, which a source holds if it is also the ledger."""
-    prefix = MARKER_TABLE.partition("_")[0] + "_"
+    """Never the provider's own tables, which a source holds if it is also the ledger, or a target."""
+    prefix = POSITION_TABLE.partition("_")[0] + "_"
     return sorted(name for name in names if re.fullmatch(pattern, name) and not name.lower().startswith(prefix))
 
 

@@ -189,18 +189,6 @@ class Postgres(Database):
         )
         return bool(rows[0][0]) if rows else None
 
-    def in_any_zone(self, table: Table, condition: str) -> str:
-        """The JDBC driver gives its session the JVM's zone. So this one reads the constants, and spells them out."""
-        if not any(c.type == "timestamptz" and c.name.lower() in condition.lower() for c in table.columns):
-            return condition
-        name = self.quote(table.name)
-        # One row of the table's type, whose values the planner cannot know.
-        row = f"jsonb_populate_record(NULL::{name}, to_jsonb(random())) {name}"
-        (((explained,),),) = self.rows(f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT {condition} FROM {row}")
-        if "Plans" in explained["Plan"]:
-            raise Rejected("a condition on a timestamptz cannot have a subquery too")
-        return f"({explained['Plan']['Output'][0]})"
-
     def stream(self, sql: str) -> Iterator[Row]:
         with self.cursor() as cursor:
             yield from cursor.stream(sql, size=1000 if psycopg.capabilities.has_stream_chunked() else 1)

@@ -29,19 +29,15 @@ def _coordinates(jars: Iterable[Jar]) -> tuple[str, ...]:
     return tuple(coordinates for jar in jars for coordinates in jar.with_companions)
 
 
-def _reading(jars: Iterable[Jar]) -> tuple[str, ...]:
-    return _coordinates(jar for jar in jars if jar != JDBC)
-
-
-def _querying(jars: Iterable[Jar]) -> tuple[str, ...]:
-    return _coordinates(jar for jar in jars if jar == JDBC or not jar.connector)
+def _drivers(jars: Iterable[Jar]) -> tuple[str, ...]:
+    return _coordinates(jar for jar in jars if not jar.connector)
 
 
 _BY_NAME = {
-    "mysql-cdc": _reading(MySqlSource.jars),
-    "postgres-cdc": _reading(PostgresSource.jars),
-    "sqlserver-cdc": _reading(SqlServerSource.jars),
-    "oracle-cdc": _reading(OracleSource.jars),
+    "mysql-cdc": _coordinates(MySqlSource.jars),
+    "postgres-cdc": _coordinates(PostgresSource.jars),
+    "sqlserver-cdc": _coordinates(SqlServerSource.jars),
+    "oracle-cdc": _coordinates(OracleSource.jars),
     **dict.fromkeys(("kafka", "upsert-kafka"), KAFKA.with_companions),
     "opensearch-2": _coordinates(OpenSearchTarget.jars),
     "elasticsearch-7": _coordinates(ElasticsearchTarget.jars),
@@ -56,11 +52,11 @@ _BY_NAME = {
     **dict.fromkeys(("datagen", "print", "blackhole", "filesystem", "generic_in_memory"), ()),
 }
 _JDBC = {
-    "mysql": _querying(MySqlSource.jars),
-    **dict.fromkeys(("postgres", "postgresql"), _querying(PostgresSource.jars)),
+    "mysql": _drivers(MySqlSource.jars),
+    **dict.fromkeys(("postgres", "postgresql"), _drivers(PostgresSource.jars)),
     # The CDC connector holds the driver.
     **dict.fromkeys(("mssql", "sqlserver"), _coordinates(SqlServerSource.jars)),
-    "oracle": _querying(OracleSource.jars),
+    "oracle": _drivers(OracleSource.jars),
 }
 _FLINKS_OWN_FORMATS = ("csv", "json", "raw", "debezium-json", "canal-json", "maxwell-json", "ogg-json")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.markers import written_tables
 from airflow_provider_flinkcdc.jobs.systems import portable, source_for
-from airflow_provider_flinkcdc.jobs.target import Target
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.jobs.target import Target, written_tables
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
 
@@ -31,6 +31,9 @@ def preflight(mirror: Mirror, source: Database, target: Target, altered: Sequenc
 
 def _misfits(table: MirroredTable, target: Target) -> Iterator[Problem]:
     engine = target.address.engine
+    if table.target.lower() == POSITION_TABLE:
+        message = f"`{table.name}` cannot be mirrored to `{POSITION_TABLE}`, where jobs record how far they have come."
+        yield Problem(message=message, fix="Set another `target`.", in_declaration=True)
     for setting, value in table.layout:
         if value and setting not in target.layout_settings:
             message = f"`{setting}` of `{table.name}` means nothing to a target of type {engine}."
@@ -72,8 +75,3 @@ def _loop_problems(mirror: Mirror) -> Iterator[Problem]:
                 "its source and target are one database.",
                 fix="Name another database in the target's connection, or another `target:` for the table.",
             )
-    if mirror.heartbeat:
-        yield Problem(
-            message=f"The source and target are one database, so `{MARKER_TABLE}` would be mirrored onto itself.",
-            fix="Name another database in the target's connection, or declare `heartbeat: false`.",
-        )

@@ -85,9 +85,6 @@ class SqlTarget(Target):
     ) -> Iterator[differing.Stretch]:
         return differing.stretches(source, self.database, table, where, after, rate, keeps_rows=keeps_rows)
 
-    def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> mend.Swept:
-        return mend.touch_up_step(source, self.database, table, after, rows=rows)
-
     def vet_repair(self, source: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
         mend.vet_repair(source, self.database, pipeline, found)
 

@@ -44,6 +44,11 @@ class Sweeping:
     allowance: Allowance
 
 
+def written_tables(mirror: Mirror) -> list[MirroredTable]:
+    """Each of the target's tables once."""
+    return [shards[0].as_written for shards in mirror.by_target.values()]
+
+
 class Target(ABC):
     """Connects on first use. To define or write a table it is given `as_written`, so shards are no special case."""
 
@@ -53,7 +58,7 @@ class Target(ABC):
     has_state: ClassVar[bool] = False
     """Its sinks keep state, which would go to the wrong one if the list of tables changed."""
     rewrites_rows: ClassVar[bool] = False
-    """It has `stretches`, `touch_up_step`, `vet_repair`, `rewrite` and `scrub_step`."""
+    """It has `stretches`, `vet_repair`, `rewrite` and `scrub_step`."""
     overwrites: ClassVar[bool] = False
     """A batch job replaces a table or a partition whole, so it is never swept."""
     holds_zero_dates: ClassVar[bool] = True
@@ -159,10 +164,6 @@ class Target(ABC):
     ) -> Iterator[Stretch]:
         """A walk that finds the rows which differ. It yields nothing if they could not be rewritten one by one."""
         return iter(())
-
-    def touch_up_step(self, source: Database, table: MirroredTable, after: Key | None, *, rows: int) -> Swept:
-        """One bounded step of a walk that rewrites values which a snapshot changed. The stream may be running."""
-        raise self._cannot_rewrite(table.name)
 
     def vet_repair(self, source: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:
         """Raises `Refused` if a repair could reach other rows than those found wrong."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.markers import marker_schema
 from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, TEXTS
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -38,11 +37,6 @@ def target_ddl(table: MirroredTable) -> str:
     columns = [column_ddl(target_column(table, column)) for column in table.columns]
     parts = ",\n  ".join([*columns, f"PRIMARY KEY ({key_ddl(table)})"])
     return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
-
-
-def marker_ddl(name: str) -> str:
-    schema = marker_schema(name)
-    return target_ddl(MirroredTable(source=schema, target=name, key=schema.primary_key))
 
 
 def target_column(table: MirroredTable, column: Column) -> Column:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from airflow_provider_flinkcdc.jobs.feed import Portable
@@ -30,14 +29,10 @@ def in_mysql_terms(table: MirroredTable) -> MirroredTable:
 
 def foreign_problems(table: MirroredTable) -> Iterator[Problem]:
     for name, value in portable_columns(table).items() if table.engine != "mysql" else ():
-        if not re.fullmatch(r"[\w$]+", name):
-            message = f"Flink's JDBC sink cannot write to a MySQL column named as `{table.name}`.`{name}` is."
-            yield Problem(message=message, fix="Name it in the table's `exclude_columns`, or rename it.")
-        # MySQL rounds a fraction that does not fit, even in strict mode.
         if value.kind == "decimal" and not _fits(value):
             yield Problem(
-                message=f"`{table.name}`.`{name}` may have more digits than decimal({_MAX_DIGITS},{_MAX_SCALE}), to"
-                " which MySQL would round it. A check reports such a row.",
+                message=f"`{table.name}`.`{name}` may have more digits than decimal({_MAX_DIGITS},{_MAX_SCALE}). A row"
+                " with such a value is held back.",
                 fix="Give it a precision and a scale that fit, or name it in `exclude_columns`.",
                 warning=value.size is None,
             )

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.mysql_cascades import cascading_keys
-from airflow_provider_flinkcdc.jobs.markers import marker_route, marker_schema
-from airflow_provider_flinkcdc.jobs.mysql import preflight_columns, preflight_server
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, quote
+from airflow_provider_flinkcdc.databases.mysql_statements import log_status, replica_status
+from airflow_provider_flinkcdc.jobs.mysql import preflight_server
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import fit_problems
 from airflow_provider_flinkcdc.jobs.mysql.preflight_privileges import source_privileges, target_privileges
-from airflow_provider_flinkcdc.jobs.mysql.preflight_values import value_problems
+from airflow_provider_flinkcdc.jobs.mysql.types import portable
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -20,18 +19,10 @@ from airflow_provider_flinkcdc.model.schema import Table
 
 
 def source_problems(mirror: Mirror, source: Database) -> list[Problem]:
-    facts, base_tables = _server_facts(source), source.table_names()
-    problems = [
-        *preflight_server.source_problems(facts, heartbeat=mirror.heartbeat),
-        *source_privileges(mirror, source),
-        *preflight_columns.name_problems(mirror, facts.database),
-        *preflight_columns.clash_problems([*mirror.tables, *([marker_route(mirror)] if mirror.heartbeat else [])]),
-        *preflight_columns.precision_warnings(mirror.tables),
-    ]
+    base_tables = source.table_names()
+    problems = [*preflight_server.source_problems(_server_facts(source)), *source_privileges(mirror, source)]
     for table in mirror.tables:
-        problems += _source_table_problems(table, source, base_tables)
-    if mirror.heartbeat:
-        problems += _marker_problems(mirror.marker_table, source)
+        problems += _source_table_problems(mirror, table, source, base_tables)
     return problems
 
 
@@ -56,7 +47,7 @@ def log_retention(source: Database) -> float | None:
 def _server_facts(database: Database) -> preflight_server.ServerFacts:
     variables = {str(name).lower(): str(value) for name, value in database.rows("SHOW GLOBAL VARIABLES")}
     ((name,),) = database.rows("SELECT DATABASE()")
-    status = next(iter(_if_allowed(database, "SHOW MASTER STATUS")), {})
+    status = next(iter(_if_allowed(database, log_status(database))), {})
     grants = "\n".join(grant for (grant,) in database.rows("SHOW GRANTS"))
     return preflight_server.ServerFacts(
         conn_id=database.address.conn_id,
@@ -65,7 +56,7 @@ def _server_facts(database: Database) -> preflight_server.ServerFacts:
         variables=variables,
         logged_databases=tuple(filter(None, status.get("Binlog_Do_DB", "").split(","))),
         ignored_databases=tuple(filter(None, status.get("Binlog_Ignore_DB", "").split(","))),
-        is_replica=bool(_if_allowed(database, "SHOW SLAVE STATUS")),
+        is_replica=bool(_if_allowed(database, replica_status(database))),
         is_admin=bool(re.search(r"(?m)^GRANT .*\b(SUPER|CONNECTION_ADMIN|ALL PRIVILEGES)\b.* ON \*\.\* ", grants)),
     )
 
@@ -81,34 +72,26 @@ def _if_allowed(database: Database, sql: str) -> list[Mapping[str, str]]:
         return []
 
 
-def _source_table_problems(table: MirroredTable, source: Database, base_tables: list[str]) -> Iterator[Problem]:
+def _source_table_problems(
+    mirror: Mirror, table: MirroredTable, source: Database, base_tables: list[str]
+) -> Iterator[Problem]:
     if table.name not in base_tables:
         yield Problem(
             message=f"`{table.name}` is a view, or is spelled otherwise on the server, so the log never names it.",
             fix="Declare a base table, spelled as SHOW TABLES gives it.",
         )
         return
-    columns = _if_allowed(source, f"SHOW COLUMNS FROM {quote(table.name)}")
-    invisible = [column["Field"] for column in columns if "INVISIBLE" in column["Extra"]]
-    yield from preflight_columns.column_problems(table, invisible)
-    yield from value_problems(table, source)
+    # Between two engines, the preflight that they share reports the type.
+    for column in table.columns if mirror.target_engine == "mysql" else ():
+        if portable(column) is None:
+            message = f"`{table.name}`.`{column.name}` is {column.full_type}, so it cannot be copied."
+            yield Problem(message=message, fix="Name it in the table's `exclude_columns`.")
     if cascades := [" ".join([key.name, *key.rules]) for key in cascading_keys(source, table.name)]:
         yield Problem(
             message=f"`{table.name}` has cascading foreign keys ({'; '.join(cascades)}). "
             "MySQL does not log the rows that a cascade changes, so the mirror misses them.",
             fix="Change child rows with statements of their own, or schedule a check with repair.",
             warning=True,
-        )
-
-
-def _marker_problems(name: str, source: Database) -> Iterator[Problem]:
-    def shape(table: Table) -> set[tuple[str, str]]:
-        return {(column.name, column.type) for column in table.columns}
-
-    if (existing := source.describe(name)) and shape(existing) != shape(marker_schema(name)):
-        yield Problem(
-            message=f"`{name}` in {source.address.conn_id} does not have the columns of a marker table.",
-            fix=f"Run: DROP TABLE {quote(name)}; {' '.join(marker_ddl(name).split())};",
         )
 
 

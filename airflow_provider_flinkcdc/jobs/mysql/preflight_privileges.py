@@ -5,31 +5,32 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.jobs.markers import marker_route
+from airflow_provider_flinkcdc.databases.mysql_statements import log_status, replicas
 from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 
 # Access denied: to a database, a table, a column, and for want of a global privilege.
 _DENIED = (1044, 1142, 1143, 1227)
-_REPLICATION = {"REPLICATION SLAVE": "SHOW SLAVE HOSTS", "REPLICATION CLIENT": "SHOW MASTER STATUS"}
+_POSITION_COLUMNS = ("pipeline", "subject", "run", "progress")
 
 
 def source_privileges(mirror: Mirror, source: Database) -> Iterator[Problem]:
-    if lacking := [privilege for privilege, probe in _REPLICATION.items() if _is_denied(source, probe)]:
+    probes = {"REPLICATION SLAVE": replicas(source), "REPLICATION CLIENT": log_status(source)}
+    if lacking := [privilege for privilege, probe in probes.items() if _is_denied(source, probe)]:
         yield _problem(source, lacking, None, "to read the log")
     for table in mirror.tables:
-        # The connector selects every column, the excluded ones too, and reads the table's definition.
-        probes = (f"SELECT * FROM {quote(table.name)} LIMIT 0", f"SHOW CREATE TABLE {quote(table.name)}")
-        if any(_is_denied(source, probe) for probe in probes):
+        columns = ", ".join(quote(column.name) for column in table.columns)
+        if _is_denied(source, f"SELECT {columns} FROM {quote(table.name)} LIMIT 0"):
             yield _problem(source, ["SELECT"], table.name, "to copy it")
-    if mirror.heartbeat and (lacking := _lacking_to_write(source, mirror.marker_table, marker_route(mirror))):
-        yield _problem(source, lacking, mirror.marker_table, "to write markers", " Or declare `heartbeat: false`.")
 
 
 def target_privileges(tables: Sequence[MirroredTable], target: Database, altered: Collection[str]) -> Iterator[Problem]:
+    if lacking := _lacking_to_write(target, POSITION_TABLE, _POSITION_COLUMNS):
+        yield _problem(target, lacking, POSITION_TABLE, "to record how far the job has come")
     for table in tables:
-        if lacking := _lacking_to_write(target, table.target, table):
+        if lacking := _lacking_to_write(target, table.target, [column.name for column in table.columns]):
             yield _problem(target, lacking, table.target, "to keep it current")
         if table.target in altered and not _may_alter(target, table.target):
             yield _problem(target, ["ALTER"], table.target, "to follow the source's columns")
@@ -40,9 +41,9 @@ def _may_alter(database: Database, name: str) -> bool:
     return not _is_denied(database, f"ALTER TABLE {quote(name)} ALGORITHM=INSTANT, LOCK=NONE")
 
 
-def _lacking_to_write(database: Database, name: str, shape: MirroredTable) -> list[str]:
+def _lacking_to_write(database: Database, name: str, names: Sequence[str]) -> list[str]:
     """MySQL checks privileges when it prepares a statement, before it looks for the table. Nothing is executed."""
-    table, columns = quote(name), [quote(column.name) for column in shape.columns]
+    table, columns = quote(name), [*map(quote, names)]
     statements = {
         "SELECT": f"SELECT {', '.join(columns)} FROM {table}",
         "INSERT": f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
@@ -70,7 +71,7 @@ def _is_denied(database: Database, sql: str, *params: str) -> bool:
     return False
 
 
-def _problem(database: Database, lacking: list[str], table: str | None, why: str, otherwise: str = "") -> Problem:
+def _problem(database: Database, lacking: list[str], table: str | None, why: str) -> Problem:
     ((account,),) = database.rows("SELECT CURRENT_USER()")
     user, _, host = account.rpartition("@")
     place = f"{quote(database.address.database)}.{quote(table)}" if table else "*.*"
@@ -81,5 +82,5 @@ def _problem(database: Database, lacking: list[str], table: str | None, why: str
     )
     return Problem(
         message=f"The user of {database.address.conn_id} lacks {privileges} on {place}, which it needs {why}.",
-        fix=f"Run: GRANT {granted} ON {place} TO {quote(user)}@{quote(host)};{otherwise}",
+        fix=f"Run: GRANT {granted} ON {place} TO {quote(user)}@{quote(host)};",
     )

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.jobs.mysql.ddl import BYTEWISE, target_ddl
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 
 _DAY = 86_400
 _SHORT_RETENTION = 3 * _DAY
-_OLDEST_READABLE, _FIRST_UNREADABLE = (5, 7), (8, 4)
+_OLDEST_READABLE, _FIRST_UNREADABLE = (5, 7), (8, 5)
 _FIRST_WITH_BYTEWISE = (8, 0, 17)
 
 # By variable: the value it needs, and what happens otherwise. A server too old to have one behaves as needed.
 _NEEDED = {
     "binlog_format": ("ROW", "the log holds statements, not rows"),
     "binlog_row_image": ("FULL", "the log leaves out unchanged columns"),
-    "binlog_row_value_options": ("", "the connector skips partial updates of JSON"),
-    "binlog_transaction_compression": ("OFF", "the connector skips compressed transactions"),
+    "binlog_row_value_options": ("", "the log holds partial updates of JSON, which a mirror cannot read"),
+    "binlog_transaction_compression": ("OFF", "the log holds compressed transactions, which a mirror cannot read"),
 }
 
 
@@ -55,11 +55,11 @@ class ServerFacts:
         return self.variables.get(variable) == "ON"
 
 
-def source_problems(facts: ServerFacts, *, heartbeat: bool) -> Iterator[Problem]:
+def source_problems(facts: ServerFacts) -> Iterator[Problem]:
     if not facts.is_mysql or not _OLDEST_READABLE <= facts.version < _FIRST_UNREADABLE:
         yield Problem(
-            message=f"{facts.conn_id} runs version {facts.variables['version']}, whose log Flink CDC 3.5 cannot read.",
-            fix="Read from MySQL 5.7 or 8.0.",
+            message=f"{facts.conn_id} runs version {facts.variables['version']}, whose log a mirror cannot read.",
+            fix="Read from MySQL 5.7, 8.0 or 8.4.",
         )
     if facts.database != facts.database_as_given or not facts.database:
         yield Problem(
@@ -80,11 +80,6 @@ def source_problems(facts: ServerFacts, *, heartbeat: bool) -> Iterator[Problem]
                 message=f"{facts.conn_id} has {variable} = {value}, so {otherwise}.",
                 fix=f"Run `{_set(facts, variable, repr(needed))}`, and have its clients reconnect.",
             )
-    if heartbeat and (facts.is_on("read_only") or facts.is_on("super_read_only")):
-        yield Problem(
-            message=f"{facts.conn_id} is read-only, so no marker can be written to `{MARKER_TABLE}`.",
-            fix="Declare `heartbeat: false`, or read from the primary.",
-        )
 
 
 def target_problems(facts: ServerFacts, to_create: Sequence[MirroredTable]) -> Iterator[Problem]:
@@ -129,7 +124,7 @@ def _retention(facts: ServerFacts) -> Iterator[Problem]:
         variable, week = ("binlog_expire_logs_seconds", 7 * _DAY) if in_seconds else ("expire_logs_days", 7)
         yield Problem(
             message=f"{facts.conn_id} keeps its log for only {seconds / 3600:.3g} h. "
-            "A stop, an outage or a snapshot that lasts longer will need a resync.",
+            "A stop or an outage that lasts longer will need a resync.",
             fix=f"Run `{_set(facts, variable, str(week))}`",
             warning=True,
         )

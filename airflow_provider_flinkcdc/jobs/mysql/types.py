@@ -21,13 +21,6 @@ GEOMETRIES = (
     "geomcollection",
     "geometrycollection",
 )
-TEMPORALS = ("date", "time", "datetime", "timestamp")
-KNOWN = (
-    *(*INTEGERS, *TEXTS, *BINARIES, *GEOMETRIES, *TEMPORALS),
-    *("decimal", "float", "double", "bit", "year", "enum", "set", "json"),
-)
-
-
 INTEGER_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
 
 

@@ -107,7 +107,7 @@ class PostgresSource(Source):
         return None
 
     def before_start(self, mirror: Mirror, database: Database, first_server_id: int) -> None:
-        """A slot that is there is older than any new snapshot, so it serves a start from empty state too."""
+        """A slot that is there is older than any new copy, so it serves a start from empty state too."""
         Slot(database, slot_name(mirror, first_server_id)).ensure()
 
     def log_mark(self, mirror: Mirror, database: Database, first_server_id: int) -> str | None:
@@ -160,9 +160,9 @@ def _not_owned(database: Database, table: str, user: str) -> Problem:
 
 def _table_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
     name, schema = database.quote(table), database.address.schema
-    ((own_schema, kind, persistence, identity, owns, hidden, deferrable),) = database.rows(
+    ((own_schema, kind, persistence, identity, owns, reads, hidden, deferrable),) = database.rows(
         "SELECT n.nspname::text, c.relkind::text, c.relpersistence::text, c.relreplident::text,"
-        " pg_has_role(c.relowner, 'usage'), row_security_active(c.oid),"
+        " pg_has_role(c.relowner, 'usage'), has_any_column_privilege(c.oid, 'SELECT'), row_security_active(c.oid),"
         " EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate)"
         " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)",
         [name],
@@ -176,12 +176,14 @@ def _table_problems(database: Database, table: str, user: str) -> Iterator[Probl
     elif kind == "r" and identity != "f":
         message = f"The log leaves out the old values of `{table}`, and its large values where they did not change."
         yield Problem(message=message, fix=f"Run: ALTER TABLE {name} REPLICA IDENTITY FULL;")
+    if not reads:
+        yield Problem(message=f"{user} may not read `{table}`.", fix=f"Run: GRANT SELECT ON {name} TO {user};")
     if persistence != "p":
         yield Problem(message=f"`{table}` is not logged.", fix=f"Run: ALTER TABLE {name} SET LOGGED;")
     if not owns:
         yield _not_owned(database, table, user)
     if hidden:
-        message = f"Row security hides rows of `{table}` from the snapshot, and not from the log."
+        message = f"Row security hides rows of `{table}` from a copy, and not from the log."
         yield Problem(message=message, fix=f"Run: ALTER ROLE {user} BYPASSRLS;")
     if deferrable:
         message = f"The primary key of `{table}` is deferrable, so the log can give two rows one key, and lose one."

@@ -75,6 +75,8 @@ class PostgresTarget(SqlTarget):
     def problems(self, mirror: Mirror, tables: Sequence[MirroredTable], altered: Sequence[Table]) -> list[Problem]:
         problems, user = [], quote(self.address.user)
         ((may_create,),) = self.database.rows("SELECT has_schema_privilege(current_schema(), 'CREATE')")
+        fix = f"Run: GRANT CREATE ON SCHEMA {quote(self.address.schema)} TO {user};"
+        no_creating = Problem(message=f"{user} may not create tables in {self.address.conn_id}.", fix=fix)
         untouched = {table.name: table for table in altered}
         for table in tables:
             for name in (table.target, *(column.name for column in table.columns)):
@@ -84,12 +86,16 @@ class PostgresTarget(SqlTarget):
             if existing := self.database.describe(table.target):
                 problems += _fit_problems(table, existing, untouched.get(table.target))
                 problems += self._key_problems(table, existing)
+                problems += self._privilege_problems(table.target)
             if table.target in untouched and not self._owns(table.target):
                 fix = f"Run: ALTER TABLE {quote(table.target)} OWNER TO {user}; Or grant {user} its owner's role."
                 problems.append(Problem(message=f"Only its owner may alter the target's `{table.target}`.", fix=fix))
             if not may_create and not existing:
-                fix = f"Run: GRANT CREATE ON SCHEMA {quote(self.address.schema)} TO {user};"
-                problems.append(Problem(message=f"{user} may not create tables in {self.address.conn_id}.", fix=fix))
+                problems.append(no_creating)
+        if self.database.describe(POSITION_TABLE):
+            problems += self._privilege_problems(POSITION_TABLE)
+        elif not may_create:
+            problems.append(no_creating)
         return list(dict.fromkeys(problems))
 
     def endpoint(self) -> Endpoint:
@@ -107,22 +113,28 @@ class PostgresTarget(SqlTarget):
         query = "SELECT 1 FROM pg_class WHERE oid = to_regclass(%s) AND pg_has_role(relowner, 'usage')"
         return bool(self.database.rows(query, [quote(name)]))
 
+    def _privilege_problems(self, table: str) -> Iterator[Problem]:
+        name = quote(table)
+        ((may_write,),) = self.database.rows(
+            "SELECT bool_and(has_table_privilege(to_regclass(%s), p))"
+            " FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p",
+            [name],
+        )
+        if not may_write:
+            fix = f"Run: GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {quote(self.address.user)};"
+            yield Problem(message=f"The target's user may not read and write {name}.", fix=fix)
+
     def _key_problems(self, table: MirroredTable, existing: Table) -> Iterator[Problem]:
         name = quote(table.target)
         keys = [_folded(key) for key in (existing.primary_key, *existing.unique_keys) if key]
         if _folded(table.key) not in keys:
             fix = f"Run: ALTER TABLE {name} ADD UNIQUE ({', '.join(map(quote, table.key))});"
             yield Problem(message=f"The target's {name} has no unique key over ({', '.join(table.key)}).", fix=fix)
-        ((may_write, has_foreign_keys),) = self.database.rows(
-            "SELECT (SELECT bool_and(has_table_privilege(t, p))"
-            "  FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p),"
-            " EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND t IN (conrelid, confrelid))"
-            " FROM CAST(to_regclass(%s) AS oid) t",
+        ((has_foreign_keys,),) = self.database.rows(
+            "SELECT EXISTS (SELECT FROM pg_constraint WHERE contype = 'f'"
+            " AND to_regclass(%s) IN (conrelid, confrelid))",
             [name],
         )
-        if not may_write:
-            fix = f"Run: GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {quote(self.address.user)};"
-            yield Problem(message=f"The target's user may not read and write {name}.", fix=fix)
         if has_foreign_keys or any(key != _folded(table.key) for key in keys):
             yield Problem(
                 message=f"The target's {name} has a foreign or second unique key. Rows arrive in any order, so it may"
