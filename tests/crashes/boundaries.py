@@ -84,7 +84,7 @@ def _flink_effect(method, path, body):
     if path.startswith("/v1/"):
         submits = body and body["statement"].startswith("EXECUTE")
         return Effect("flink", "submit") if submits else None
-    if method == "GET":
+    if method == "GET" or "/coordinators/" in path:
         return None
     if path.startswith("/jars/"):
         return Effect("flink", "submit") if path.endswith("/run") else Effect("flink", f"{method} a jar", lasts=False)

@@ -67,8 +67,6 @@ class PostgresShop(Shop):
         elif sql.startswith(("CREATE", "ALTER", "DROP")):
             self.source.read_schema(made_by=sql)
             self.tasks.read_publications()
-        else:
-            self._log_markers_in(sql.replace('"', "`"))
 
     def drop_slot(self):
         self.tasks.slot = None

@@ -1,12 +1,12 @@
 """A source that is written at every tick, and its target. Both can be put back as they were in a few milliseconds."""
 
-from tests.fake_flink.mirror_tasks import Change, MirrorTasks, execute, literal
+from tests.fake_flink.mirror_job import Change, commit, literal
+from tests.fake_flink.mirror_tasks import MirrorTasks
 
 TABLES = ("items", "orders")
 COLD_ROWS = 12
 """Rows that the writes never touch, so that no later change hides damage to them."""
 DAMAGED_KEYS = (-1, 2, COLD_ROWS)
-_MARKER_COLUMNS = ("token", "pipeline", "written_at")
 
 
 class Side:
@@ -15,7 +15,7 @@ class Side:
         self.schema = {}
 
     def run(self, *statements):
-        execute(self.connection, statements)
+        commit(self.connection, statements)
 
     def rows(self, sql):
         with self.connection.cursor() as cursor:
@@ -49,7 +49,6 @@ class Shop:
         self.tasks = self.tasks_class(self.source.connection, self.target.connection)
         self.newest = COLD_ROWS
         self.has_colour = False
-        self.markers = {}
         for table in TABLES:
             rows = ", ".join(f"({key}, 'cold')" for key in range(1, COLD_ROWS + 1))
             self.source.run(
@@ -60,12 +59,16 @@ class Shop:
     def write(self):
         """Each row is inserted, then updated, and every other one deleted. So a missed change shows for good."""
         self.newest += 1
-        statements = []
+        statements, changes = [], []
         for table in TABLES:
             for key, label in ((self.newest, "new"), (self.newest - 1, "updated"), (self.newest - 3, None)):
                 if key > COLD_ROWS and (label or key % 2):
-                    statements.append(self._change(table, key, label))
+                    statements.append(
+                        self._upsert(table, key, label) if label else f"DELETE FROM {table} WHERE id = {key}"
+                    )
+                    changes.append(self._change(table, key, label))
         self.source.run(*statements)
+        self.tasks.record(changes)
 
     def add_colour(self):
         """No row is logged for the default that old rows get."""
@@ -85,7 +88,6 @@ class Shop:
         if sql.startswith(("CREATE", "ALTER", "DROP")):
             self.source.read_schema()
             self.target.read_schema()
-        self._log_markers_in(sql)
 
     def held(self):
         """The slots and publications that the source has."""
@@ -95,14 +97,13 @@ class Shop:
         """Where its slot stands, as the ledger spells that."""
 
     def save(self):
-        markers = dict(self.markers)
-        return self.source.save(), self.target.save(), tuple(self.tasks.log), self.newest, self.has_colour, markers
+        return self.source.save(), self.target.save(), tuple(self.tasks.log), self.newest, self.has_colour
 
     def restore(self, saved):
-        source, target, log, self.newest, self.has_colour, markers = saved
+        source, target, log, self.newest, self.has_colour = saved
         self.source.restore(source)
         self.target.restore(target)
-        self.tasks.log, self.markers = list(log), dict(markers)
+        self.tasks.log = list(log)
 
     def close(self):
         self.source.connection.close()
@@ -110,24 +111,7 @@ class Shop:
 
     def _change(self, table, key, label):
         row = {"id": key, "label": label} | ({"colour": "red"} if self.has_colour and table == "items" else {})
-        self.tasks.log.append(Change(table, {"new": "+I", "updated": "+U", None: "-D"}[label], row))
-        return self._upsert(table, key, label) if label else f"DELETE FROM {table} WHERE id = {key}"
+        return Change(table, [], [row]) if label else Change(table, [row], [])
 
     def _upsert(self, table, key, label):
         return f"REPLACE INTO {table} (id, label) VALUES ({key}, '{label}')"
-
-    def _log_markers_in(self, sql):
-        for table in self.source.schema:
-            if table not in TABLES and f"`{table}`" in sql:
-                self._log_markers(table)
-
-    def _log_markers(self, table):
-        rows = self.source.rows(f"SELECT {', '.join(_MARKER_COLUMNS)} FROM {table}")
-        before = self.markers.get(table, {})
-        after = {row[0]: dict(zip(_MARKER_COLUMNS, row, strict=True)) for row in rows}
-        for token in before | after:
-            if token not in after:
-                self.tasks.log.append(Change(table, "-D", before[token]))
-            elif after[token] != before.get(token):
-                self.tasks.log.append(Change(table, "+U" if token in before else "+I", after[token]))
-        self.markers[table] = after

@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.operations.control import Control
 from tests.crashes.boundaries import Killed, boundaries
 from tests.crashes.faults import Caller
 from tests.crashes.postgres_shop import PostgresShop
-from tests.crashes.shop import DAMAGED_KEYS, TABLES, Shop
+from tests.crashes.shop import DAMAGED_KEYS, Shop
 from tests.fake_flink.cluster import Cluster, normal
 from tests.fake_flink.network import IN_PROCESS, Endpoint
 from tests.support.comparing import address
@@ -126,8 +126,7 @@ class World:
     @property
     def copied(self):
         """The columns of each table that the one live job copies."""
-        sinks = {insert.sink.options["table-name"]: insert.sink.columns for insert in self.stream.definition.inserts}
-        return {table: columns for table, columns in sinks.items() if table in TABLES}
+        return {table.target: [c.target for c in table.columns] for table in self.stream.definition.plan.tables}
 
     def assert_converged(self, *, stopped=False, damaged=False):
         """One job and equal tables, or no job and the state to resume from. Rows that were `damaged` may differ."""
@@ -208,16 +207,7 @@ class World:
             self.violations.append(f"{job.id} was started without state")
 
     def _may_start_afresh(self, job):
-        """A retired pipeline has no state, and PostgreSQL's reader has none for another list of tables."""
-        state = self.ledger_row()[1]
-        if self._resync_asked or state["is_retired"]:
-            return True
-        with closing(sqlite3.connect(self._ledger_file)) as ledger:
-            query = "SELECT body FROM flinkcdc_revisions WHERE number = ?"
-            (body,) = ledger.execute(query, [state["revision"]]).fetchone()
-        deployed = {table["target"] for table in json.loads(body)["definition"]["tables"]}
-        written = {insert.sink.options["table-name"] for insert in job.definition.inserts}
-        return self.engine == "postgres" and written.intersection(TABLES) != deployed
+        return self._resync_asked or self.ledger_row()[1]["is_retired"]
 
     def _fault_of_state(self, path):
         file = self.cluster.files.get(normal(path))

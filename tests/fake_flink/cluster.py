@@ -4,7 +4,8 @@ import re
 import uuid
 from dataclasses import dataclass, field
 
-from tests.fake_flink.definition import Definition
+from airflow_provider_flinkcdc.model.job_plan import JobReport
+from tests.fake_flink.definition import MirrorDefinition, SqlDefinition
 
 TRIGGER_SECONDS = 300
 ENDED_JOB_SECONDS = 3600
@@ -41,13 +42,15 @@ class Trigger:
 @dataclass
 class Job:
     id: str
-    definition: Definition
+    definition: MirrorDefinition | SqlDefinition
     started_at: float
     changed_at: float
     state: str = "RUNNING"
     steady: bool = False
     progress: object = None
     """What its tasks hold in memory, and a checkpoint stores."""
+    report: JobReport | None = None
+    """A mirror's, once its task has begun this run."""
     origin: StateFile | None = None
     restored: StateFile | None = None
     restores: int = 0
@@ -65,6 +68,7 @@ class Job:
 
     def change(self, state, now, *, steady=False):
         self.state, self.steady, self.changed_at = state, steady, now
+        self.report = None
 
 
 class NoData:
@@ -108,6 +112,14 @@ class Cluster:
                 raise
             job.next_number = job.origin.number + 1
             self._restore(job)
+
+    def folders(self, directory, prefix):
+        """The complete state in a directory."""
+        return [
+            file
+            for path, file in self.files.items()
+            if re.fullmatch(f"{re.escape(normal(directory))}/{prefix}[^/]*", path)
+        ]
 
     def cancel(self, job):
         if job.state != "CANCELLING":

@@ -1,8 +1,10 @@
-"""As much of a job's SQL as the fake needs: its tables, their options, and which INSERT reads and writes which."""
+"""What a job was submitted as: a mirror's plan, or as much of a user's SQL as the fake needs."""
 
 import re
 from dataclasses import dataclass
 from functools import cache
+
+from airflow_provider_flinkcdc.model.job_plan import JobPlan
 
 _NAME = r"`(?:[^`]|``)+`"
 _TEXT = r"'(?:[^']|'')*'"
@@ -11,8 +13,6 @@ _TEXT = r"'(?:[^']|'')*'"
 @dataclass(frozen=True)
 class Table:
     name: str
-    columns: tuple[str, ...]
-    key: tuple[str, ...]
     options: dict[str, str]
 
 
@@ -24,11 +24,9 @@ class Insert:
 
 
 @dataclass(frozen=True)
-class Definition:
+class SqlDefinition:
     config: dict[str, str]
     inserts: tuple[Insert, ...]
-    reader: Table | None = None
-    """A mirror's one reader of the log, which its INSERTs reach through a view."""
 
     @property
     def name(self):
@@ -41,7 +39,7 @@ class Definition:
         return bool(readers) and all(o["connector"] == "jdbc" or "number-of-rows" in o for o in readers)
 
     @property
-    def parallelism(self):
+    def slots(self):
         return int(self.config.get("parallelism.default", 1))
 
     @property
@@ -49,12 +47,35 @@ class Definition:
         return frozenset({"source", *("aggregate" for insert in self.inserts if "GROUP BY" in insert.query)})
 
 
+@dataclass(frozen=True)
+class MirrorDefinition:
+    plan: JobPlan
+    slots = 1
+    stateful_operators = frozenset({"mirror"})
+
+    @property
+    def config(self):
+        return self.plan.config
+
+    @property
+    def name(self):
+        return self.config["pipeline.name"]
+
+    @property
+    def is_batch(self):
+        return self.plan.pieces is not None
+
+    @property
+    def parallelism(self):
+        """As the pipeline declares it."""
+        return self.plan.readers
+
+
 @cache
 def parse_table(ddl):
-    name, body, options = re.fullmatch(rf"CREATE TEMPORARY TABLE ({_NAME}) \((.*?)\) WITH \((.*)\)", ddl, re.S).groups()
-    columns, _, key = body.partition("PRIMARY KEY")
+    name, options = re.fullmatch(rf"CREATE TEMPORARY TABLE ({_NAME}) \(.*?\) WITH \((.*)\)", ddl, re.S).groups()
     pairs = re.findall(rf"({_TEXT}) = ({_TEXT})", options)
-    return Table(_unquoted(name), _names(columns), _names(key), {_unquoted(k): _unquoted(v) for k, v in pairs})
+    return Table(_unquoted(name), {_unquoted(k): _unquoted(v) for k, v in pairs})
 
 
 def parse_job(statement_set, tables, config):
@@ -63,11 +84,7 @@ def parse_job(statement_set, tables, config):
     for sink, query in re.findall(rf"INSERT INTO ({_NAME}) (.*?);\n", statement_set, re.S):
         read = map(_unquoted, re.findall(rf"FROM ({_NAME})", query))
         inserts.append(Insert(tables[_unquoted(sink)], query, tuple(tables[name] for name in read if name in tables)))
-    return Definition(config, tuple(inserts), tables.get("source"))
-
-
-def _names(text):
-    return tuple(map(_unquoted, re.findall(_NAME, text)))
+    return SqlDefinition(config, tuple(inserts))
 
 
 def _unquoted(text):

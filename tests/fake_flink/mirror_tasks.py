@@ -1,46 +1,36 @@
-"""What a mirror's jobs do to rows. The source and the target are real; the binary log is a list that the test keeps."""
+"""A mirror's jobs, a step at each tick. The source and the target are real; the log is a list that the test keeps."""
 
-import re
-from dataclasses import dataclass, replace
+from bisect import bisect_right
 
 import pymysql
 
+from airflow_provider_flinkcdc.engines.mysql.job import place_in_log
 from tests.fake_flink.cluster import Refusal
+from tests.fake_flink.mirror_job import Source, Stream, binlog_position, read_pieces, write_pieces
 
 
-@dataclass(frozen=True)
-class Change:
-    table: str
-    kind: str
-    """`+I`, `+U` or `-D`."""
-    row: dict
-
-
-@dataclass(frozen=True)
-class Progress:
-    """The state of a mirror's one source."""
-
-    position: int
-    loaded: frozenset[str] = frozenset()
-    flowing: frozenset[str] = frozenset()
-    """The tables whose log is being read. They go on while tables that were added later load."""
-    replay_from: int | None = None
-    """Where the log stood when a snapshot began. It is read again from there once the snapshot ends."""
-
-
-class MirrorTasks:
+class MirrorTasks(Source):
     """`source` and `target` are pymysql connections that take several statements at once."""
+
+    chunk_rows = 10
+    """How many a first copy writes at each tick."""
 
     def __init__(self, source, target):
         self._source, self._target = source, target
         self.log = []
+        """Pairs of the server's own position and a change. A place in it is a number of entries."""
         self.is_bad = lambda definition: False
         """A bad job reads the log, writes nothing, and fails at its second tick, when it may have a checkpoint."""
+
+    def record(self, changes):
+        """Just after their commit."""
+        position = self._comparable(self._position())
+        self.log += [(position, change) for change in changes]
 
     def run(self, job):
         """Whether the job is done."""
         try:
-            return self._copy(job) if job.definition.is_batch else self._stream(job)
+            return self._backfill(job) if job.definition.is_batch else self._stream(job)
         except (pymysql.OperationalError, pymysql.ProgrammingError) as error:
             raise Refusal(f"java.sql.SQLException: {error.args[-1]}") from None
 
@@ -50,89 +40,44 @@ class MirrorTasks:
     def after_tick(self, cluster):
         pass
 
-    def _copy(self, job):
+    def place_of_start(self, plan):
+        return bisect_right(self.log, self._comparable(plan.start), key=lambda entry: entry[0])
+
+    def follow(self, plan, place):
+        changes = [(at, change) for at, (_, change) in enumerate(self.log[place:], place + 1)]
+        return changes, len(self.log), self._position()
+
+    def rows(self, table):
+        return self.select(table, None)
+
+    def select(self, table, condition):
+        names = [column.name for column in table.columns]
+        rows = self._read(f"SELECT {', '.join(names)} FROM {table.relation} WHERE {condition or 'TRUE'}")
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _backfill(self, job):
         # Rows are written a tick after they were read, so a stream beside this job would be overwritten.
-        if job.progress is not None:
-            execute(self._target, job.progress)
-            return True
-        job.progress = [
-            _upsert(insert.sink, row)
-            for insert in job.definition.inserts
-            for reader in insert.readers
-            for row in self._read(reader.options["table-name"], reader.columns)
-        ]
-        return False
+        if job.progress is None:
+            job.progress = read_pieces(job.definition.plan, self)
+            return False
+        write_pieces(job.definition.plan, self._target, job.progress)
+        return True
 
     def _stream(self, job):
-        routes = [
-            (re.search("`(?:table |flinkcdc table)` = '(.*?)'", insert.query)[1], insert)
-            for insert in job.definition.inserts
-        ]
-        tables = {table for table, _ in routes}
-        progress = job.progress or Progress(len(self.log))
-        progress = replace(progress, loaded=progress.loaded & tables, flowing=progress.flowing & tables)
-        writes = []
-        if unloaded := tables - progress.loaded:
-            table = min(unloaded)
-            for name, insert in routes:
-                if name == table and _passes(insert, "+I"):
-                    writes += [_upsert(insert.sink, row) for row in self._read(table, insert.sink.columns)]
-            began = progress.position if progress.replay_from is None else progress.replay_from
-            changes = [change for change in self.log[progress.position :] if change.table in progress.flowing]
-            job.progress = Progress(len(self.log), progress.loaded | {table}, progress.flowing, began)
-        else:
-            changes = self._changes(job, progress.position if progress.replay_from is None else progress.replay_from)
-            job.progress = Progress(len(self.log), progress.loaded, progress.loaded)
-        for change in changes:
-            for name, insert in routes:
-                if name == change.table and _passes(insert, change.kind):
-                    values = [change.row.get(column) for column in insert.sink.columns]
-                    writes.append((_delete if change.kind == "-D" else _upsert)(insert.sink, values))
-        if not self.is_bad(job.definition):
-            execute(self._target, writes)
-        elif job.ticks_run > 1:
+        stream, is_bad = Stream(job.id, job.definition.plan, self, self._target), self.is_bad(job.definition)
+        progress = job.progress if job.report else stream.begin(job.progress)
+        job.progress, job.report = stream.step(progress, self.chunk_rows, writes=not is_bad)
+        if is_bad and job.ticks_run > 1:
             raise Refusal("java.lang.ClassCastException: This revision is bad.")
         return False
 
-    def _changes(self, job, start):
-        return self.log[start:]
+    def _position(self):
+        return binlog_position(self._source)
 
-    def _read(self, table, columns):
+    def _comparable(self, position):
+        return place_in_log(position)
+
+    def _read(self, query):
         with self._source.cursor() as cursor:
-            cursor.execute(f"SELECT {_listed(columns)} FROM `{re.sub(r'SLEEP[(].*?[)]', '0', table)}`")
+            cursor.execute(query)
             return cursor.fetchall()
-
-
-def _passes(insert, kind):
-    return not re.search(f"`(kind |flinkcdc metadata)` <> '{re.escape(kind)}'", insert.query)
-
-
-def _upsert(sink, values):
-    updates = ", ".join(f"`{column}` = VALUES(`{column}`)" for column in sink.columns)
-    into = f"`{sink.options['table-name']}` ({_listed(sink.columns)})"
-    return f"INSERT INTO {into} VALUES ({', '.join(map(literal, values))}) ON DUPLICATE KEY UPDATE {updates}"
-
-
-def _delete(sink, values):
-    key = [literal(values[sink.columns.index(column)]) for column in sink.key]
-    return f"DELETE FROM `{sink.options['table-name']}` WHERE ({_listed(sink.key)}) = ({', '.join(key)})"
-
-
-def literal(value):
-    return pymysql.converters.escape_item(value, "utf8mb4")
-
-
-def _listed(columns):
-    return ", ".join(f"`{column}`" for column in columns)
-
-
-def execute(connection, statements):
-    if statements:
-        with connection.cursor() as cursor:
-            try:
-                cursor.execute(";".join(["BEGIN", *statements, "COMMIT"]))
-                while cursor.nextset():
-                    pass
-            except pymysql.MySQLError:
-                connection.rollback()
-                raise

@@ -1,6 +1,5 @@
 """What a mirror's jobs do with a PostgreSQL source: they read its log through a real slot, and let go of it."""
 
-import re
 from dataclasses import dataclass, replace
 
 import psycopg
@@ -45,8 +44,13 @@ class PostgresTasks(MirrorTasks):
         job = self.slot and cluster.jobs.get(self.slot.reader)
         if not (job and job.taken and (file := job.taken[-1]).taken_at == cluster.now and file.progress):
             return
-        if (job.stopped or not file.is_savepoint) and file.progress.replay_from is None:
-            self.slot = replace(self.slot, confirmed=max(self.slot.confirmed, file.progress.position))
+        if job.stopped or not file.is_savepoint:
+            self.slot = replace(self.slot, confirmed=max(self.slot.confirmed, file.progress.place))
+
+    def follow(self, plan, place):
+        changes, reached, position = super().follow(plan, max(place, self.slot.confirmed))
+        published = self.publications[self.slot.name]
+        return [(at, change) for at, change in changes if change.table in published], reached, position
 
     def show_slot(self):
         """Makes the real slot as the jobs have left it."""
@@ -95,21 +99,25 @@ class PostgresTasks(MirrorTasks):
         started = self._hold.exec_(f"START_REPLICATION SLOT {name} LOGICAL FFFF/0 ({options})".encode())
         assert started.status == pq.ExecStatus.COPY_BOTH, started.error_message
 
-    def _changes(self, job, start):
-        options = job.definition.reader.options
-        # As the connector does, it makes a slot that is missing, and so skips all that came before.
-        self.slot = self.slot or Slot(options["slot.name"], len(self.log))
+    def _stream(self, job):
+        name = job.definition.plan.source.log["slot"]
+        if not (self.slot and self.slot.name == name):
+            raise Refusal(f'org.postgresql.util.PSQLException: ERROR: replication slot "{name}" does not exist')
         if self.slot.reader not in (None, job.id):
-            raise Refusal(f'org.postgresql.util.PSQLException: ERROR: replication slot "{self.slot.name}" is active')
-        published = self.publications.get(options["debezium.publication.name"])
-        if published is None:
-            raise Refusal("org.apache.kafka.connect.errors.ConnectException: Publication autocreation is disabled")
+            raise Refusal(f'org.postgresql.util.PSQLException: ERROR: replication slot "{name}" is active')
+        if name not in self.publications:
+            raise Refusal(f'org.postgresql.util.PSQLException: ERROR: publication "{name}" does not exist')
         self.slot = replace(self.slot, reader=job.id)
-        return [change for change in self.log[max(start, self.slot.confirmed) :] if change.table in published]
+        return super()._stream(job)
 
-    def _read(self, table, columns):
-        relation = re.sub(r"pg_sleep[(].*?[)]", "pg_sleep(0)", table)
+    def _position(self):
+        return self._read("SELECT (pg_current_wal_insert_lsn() - '0/0')::text")[0][0]
+
+    def _comparable(self, position):
+        return int(position)
+
+    def _read(self, query):
         try:
-            return self._source.execute(f"SELECT {', '.join(columns)} FROM {relation}").fetchall()
+            return self._source.execute(query).fetchall()
         except psycopg.ProgrammingError as error:
             raise Refusal(f"org.postgresql.util.PSQLException: {error}") from None

@@ -1,11 +1,14 @@
 """The JobManager's REST API."""
 
+import base64
 import json
 import uuid
 
 from airflow_provider_flinkcdc.flink.sql import statement_set
+from airflow_provider_flinkcdc.model.job_plan import JobPlan, Need
+from airflow_provider_flinkcdc.runtimes.session.mirror_jar import REPORTER
 from tests.fake_flink.cluster import Refusal, Trigger
-from tests.fake_flink.definition import parse_job, parse_table
+from tests.fake_flink.definition import MirrorDefinition, parse_job, parse_table
 
 CACHE_SECONDS = 3
 SLOTS = 16
@@ -32,7 +35,7 @@ class RestApi:
         cluster = self._cluster
         match method, path.strip("/").split("/"):
             case "GET", ["overview"]:
-                used = sum(job.definition.parallelism for job in cluster.live_jobs())
+                used = sum(job.definition.slots for job in cluster.live_jobs())
                 return 200, {"flink-version": "1.20.3", "slots-total": SLOTS, "slots-available": SLOTS - used}
             case "GET", ["jobmanager", "config"]:
                 return 200, [{"key": key, "value": value} for key, value in CONFIG.items()]
@@ -54,6 +57,8 @@ class RestApi:
                 return self._ask(job_id, "savepoints", body, directory=body["target-directory"])
             case "POST", ["jobs", job_id, "checkpoints"]:
                 return self._ask(job_id, "checkpoints", body)
+            case "POST", ["jobs", job_id, "coordinators", operator_id]:
+                return self._report(job_id, operator_id)
             case _, ["jobs", job_id, *_] if job_id not in cluster.jobs:
                 return error(404, _no_such_job(job_id))
             case _, ["jobs", job_id, *rest]:
@@ -75,9 +80,11 @@ class RestApi:
             case "DELETE", [jar_id]:
                 del jars[jar_id]
                 return 200, {}
+            case "POST", [_, "plan"] if body.get("entryClass") == "flinkcdc.job.Question":
+                answer = json.dumps(self._answer(json.loads(*body["programArgsList"])))
+                return _graph(f"Source: answer {answer.encode().hex()}<br/>")
             case "POST", [_, "plan"]:
-                _definition(body)
-                return 200, {"plan": {"nodes": []}}
+                return _graph(f"Source: {_definition(body).name}<br/>")
             case "POST", [_, "run"]:
                 try:
                     self._cluster.submit(body["jobId"], _definition(body), body.get("savepointPath"))
@@ -85,6 +92,21 @@ class RestApi:
                     return error(400, f"ProgramInvocationException: The main method failed.\nCaused by: {cause}")
                 return 200, {"jobid": body["jobId"]}
         raise NotImplementedError(f"The fake JobManager has no {method} {rest} of jars.")
+
+    def _answer(self, question):
+        if "needs" in question:
+            return [place for place, need in enumerate(question["needs"]) if _is_made_up(Need(**need))]
+        files = [file for folder in question["folders"].items() for file in self._cluster.folders(*folder)]
+        return [{"path": file.path, "written": _millis(file.taken_at)} for file in files]
+
+    def _report(self, job_id, operator_id):
+        job = self._cluster.jobs.get(job_id)
+        if not (job and job.is_alive):
+            return error(404, _no_such_job(job_id))
+        if operator_id != REPORTER or not isinstance(job.definition, MirrorDefinition):
+            return error(500, f"FlinkException: Coordinator of operator {operator_id} does not exist")
+        document = job.report.model_dump_json() if job.report else ""
+        return 200, {"serializedCoordinationResult": base64.b64encode(f"\nreport {document}".encode()).decode()}
 
     def _about_job(self, method, job, what):
         match method, what:
@@ -124,7 +146,7 @@ class RestApi:
         return 200, {"status": {"id": "COMPLETED"}, "operation": result}
 
     def _summary(self, job):
-        tasks = job.definition.parallelism
+        tasks = job.definition.slots
         end = self._cluster.now if job.is_alive else job.changed_at
         return {
             "jid": job.id,
@@ -146,7 +168,18 @@ class RestApi:
         return cache[job.id][1]
 
 
+def _is_made_up(need):
+    """The cluster has every jar that exists."""
+    return (need.connector or need.java_class).startswith("example")
+
+
+def _graph(description):
+    return 200, {"plan": {"nodes": [{"id": REPORTER, "description": description}]}}
+
+
 def _definition(request):
+    if request.get("entryClass") == "flinkcdc.job.MirrorJob":
+        return MirrorDefinition(JobPlan.model_validate_json(*request["programArgsList"]))
     script = json.loads(*request["programArgsList"])
     config, tables = script["config"], {}
     for step in script["setup"]:

@@ -3,6 +3,7 @@
 Each job has a thread, so a lock in the target holds it up as it would a real one.
 """
 
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,8 +15,10 @@ import pymysql
 
 from sandbox.addresses import ClusterAddress
 from tests.fake_flink.cluster import Cluster
+from tests.fake_flink.definition import MirrorDefinition
+from tests.fake_flink.mirror_job import Stream, read_pieces, write_pieces
 from tests.fake_flink.network import Endpoint, on_loopback
-from tests.fake_flink.tables import Logs, Stream, copy_batch
+from tests.fake_flink.tables import Logs, Tables, connect
 from tests.support.background import in_background
 
 _TICK_SECONDS = 0.03
@@ -27,28 +30,48 @@ _FILES, _LOGS, _LOCK = {}, Logs(), threading.Lock()
 class Worker:
     """One job's thread, and the work that it has been given."""
 
-    def __init__(self, definition):
-        self._definition = definition
-        self._stream = None if definition.is_batch else Stream(definition, _LOGS)
+    def __init__(self, job):
+        self._job_id, self._plan = job.id, job.definition.plan
+        self._source, self._target = Tables(_LOGS), None
         self._thread = ThreadPoolExecutor(1)
+        self._paced_at = time.monotonic()
         self.work = None
 
-    def begin(self, state):
-        self.work = self._thread.submit(self._run, state)
+    def begin(self, job):
+        self.work = self._thread.submit(self._run, job.progress, is_first=not job.report)
 
     def close(self):
-        if self._stream:
-            self._thread.submit(self._stream.close)
+        self._thread.submit(self._disconnect)
         self._thread.shutdown(wait=False)
 
-    def _run(self, state):
-        if not self._stream:
-            return copy_batch(self._definition)
+    def _run(self, progress, *, is_first):
+        """Gives the job's progress and its report. A backfill's progress is the rows that it has yet to write."""
         try:
-            return self._stream.run(state)
+            self._source.connection = self._source.connection or connect(self._plan.source)
+            self._target = self._target or connect(self._plan.target)
+            allowance = self._allowance()
+            if self._plan.pieces is not None:
+                rows = read_pieces(self._plan, self._source) if progress is None else progress
+                write_pieces(self._plan, self._target, rows[:allowance])
+                return rows[allowance:], None
+            stream = Stream(self._job_id, self._plan, self._source, self._target)
+            return stream.step(stream.begin(progress) if is_first else progress, allowance)
         except pymysql.MySQLError:
-            self._stream.close()
+            self._disconnect()
             raise
+
+    def _allowance(self):
+        """How many rows may be copied now."""
+        if not (rate := self._plan.rows_per_second):
+            return sys.maxsize
+        rows = int((time.monotonic() - self._paced_at) * rate)
+        self._paced_at += rows / rate
+        return rows
+
+    def _disconnect(self):
+        for connection in filter(None, (self._source.connection, self._target)):
+            connection.close()
+        self._source.connection = self._target = None
 
 
 class RunningCluster(Cluster):
@@ -110,20 +133,24 @@ class RunningCluster(Cluster):
             _on_disk(trigger.result.path).mkdir()
 
     def _run(self, job):
+        if not isinstance(job.definition, MirrorDefinition):
+            super()._run(job)
+            return
         if job.id not in self._workers:
-            self._workers[job.id] = Worker(job.definition)
+            self._workers[job.id] = Worker(job)
         worker = self._workers[job.id]
         if worker.work is None:
-            worker.begin(job.progress)
+            worker.begin(job)
         if not wait([worker.work], _TICK_SECONDS).done:
             return
         work, worker.work = worker.work, None
         try:
-            job.progress = work.result()
+            job.progress, job.report = work.result()
         except pymysql.MySQLError as error:
             self.fail(job, f"java.sql.SQLException: {error.args[-1]}")
         else:
-            super()._run(job)
+            if not (job.definition.is_batch and job.progress):
+                super()._run(job)
 
 
 def _on_disk(path):
