@@ -25,7 +25,9 @@ def _chosen() -> tuple[str, list[Round]]:
     parser.add_argument("--victims", nargs="+", choices=VICTIMS["postgres"])
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
     parser.add_argument("--replay", nargs="+", type=int, metavar="N", help="only these of the rounds")
-    parser.add_argument("--phase", help="kill on first sight of this phase, instead of at a random moment")
+    parser.add_argument(
+        "--phase", help="kill on first sight of this phase, instead of at a random moment; not in a copy"
+    )
     options = parser.parse_args()
     victims = options.victims or VICTIMS[options.source]
     if spared := [victim for victim in victims if victim not in VICTIMS[options.source]]:
@@ -45,8 +47,9 @@ def _play(source: str, rounds: list[Round], directory: Path) -> list[Result]:
     with until_interrupted(), MySQL(directory / "lasting") as lasting, Arena(directory, lasting.address) as arena:
         arena.choose_source(source)
         referee = Referee(arena)
-        with step("Deploying the pipeline"):
-            referee.set_up(rounds[0].before)
+        if rounds[0].operation != "copy":
+            with step("Deploying the pipeline"):
+                referee.set_up(rounds[0].before)
         for round_ in rounds:
             round_started = time.monotonic()
             results.append(referee.play(round_))

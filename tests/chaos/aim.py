@@ -1,4 +1,4 @@
-"""Follows an operation in the ledger, to measure it and to pick the moment of a kill."""
+"""Picks the moment of a kill: by an operation's course in the ledger, or by a copy's rows in the target."""
 
 import json
 import time
@@ -6,18 +6,48 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from tests.chaos import data
 from tests.chaos.callers import PATIENCE
-from tests.chaos.rounds import Round
+from tests.chaos.rounds import Round, Shape
 from tests.support.stack import ScratchDatabase
+from tests.support.waiting import wait_until
 
 PREPARE = "prepare"
 """The caller has connected to the ledger, and has not opened its operation yet. A repair's first check is in here."""
+_LATEST_SHARE = 0.8
+"""Of a copy. Later, it could end between the look and the kill."""
 
 
 @dataclass(frozen=True)
 class Duration:
     preparing: float
     driven: float
+
+
+class CopyWatch(AbstractContextManager):
+    """Follows a first copy."""
+
+    def __init__(self, target: ScratchDatabase, shape: Shape) -> None:
+        self._target, self._shape = target, shape
+        self._copied = 0.0
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def phase(self) -> str | None:
+        """As of the moment, since the victim may be the target."""
+        return "copy" if self._copied < 1 else None
+
+    def reaches_moment(self, round_: Round, _: Duration | None, has_ended: Callable[[], bool]) -> bool:
+        def is_due() -> bool:
+            self._copied = data.share_copied(self._target, self._shape)
+            return self._copied > round_.share * _LATEST_SHARE
+
+        wait_until(lambda: is_due() or has_ended(), timeout=PATIENCE, what="the copy")
+        return self._copied < 1 and not has_ended()
+
+    def duration(self) -> None:
+        """A copy needs no measuring."""
 
 
 class Watch(AbstractContextManager):

@@ -35,11 +35,16 @@ _AIRFLOW = {
     "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "2",
     "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "6",
 }
+_COPIED_ROWS_PER_SECOND = 1500
+"""So that a first copy lasts long enough to be hit."""
 _ENDED = ("FINISHED", "CANCELED", "FAILED")
 
 
 class Arena(AbstractContextManager):
-    """:param lasting: The server for the ledger and a MySQL source. It is never killed."""
+    """Its cluster has no SQL Gateway.
+
+    :param lasting: The server for the ledger and a MySQL source. It is never killed.
+    """
 
     def __init__(self, directory: Path, lasting: DatabaseAddress) -> None:
         self.directory = directory
@@ -55,7 +60,6 @@ class Arena(AbstractContextManager):
         self.servers = {
             "jobmanager": self._flink.job_manager,
             "taskmanager": self._flink.task_manager,
-            "gateway": self._flink.gateway,
             "target": MySQL(directory / "target", settings=_TARGET),
         }
 
@@ -83,7 +87,7 @@ class Arena(AbstractContextManager):
     @property
     def connections(self) -> dict[str, str]:
         return {
-            "AIRFLOW_CONN_FLINK": self._flink.address.airflow_json,
+            "AIRFLOW_CONN_FLINK": json.dumps(json.loads(self._flink.address.airflow_json) | {"extra": {}}),
             "AIRFLOW_CONN_SOURCE": self.source.airflow_json,
             "AIRFLOW_CONN_TARGET": self.target.airflow_json,
             "AIRFLOW_CONN_FLINKCDC_LEDGER": self.ledger.airflow_json,
@@ -109,6 +113,7 @@ class Arena(AbstractContextManager):
 
     def wipe(self) -> None:
         """No job, fresh source tables, and an empty target and ledger."""
+        self.shape = None
         start_together(*self.servers.values())
         for job in self.live_jobs():
             self.ask_flink(f"/jobs/{job['jid']}?mode=cancel", "PATCH")
@@ -121,16 +126,17 @@ class Arena(AbstractContextManager):
             admin.run(f"DROP DATABASE IF EXISTS {database.name}; CREATE DATABASE {database.name}")
         data.create_tables(self.source)
 
-    def declare(self, shape: Shape) -> None:
+    def declare(self, shape: Shape, **settings: object) -> None:
         excluded = {} if shape.with_note else {"orders": ["note"]}
         declaration = {
             "name": self.name,
             **{f"{role}_conn_id": role for role in ("flink", "source", "target")},
             "parallelism": shape.parallelism,
-            "checkpoint_interval": 2,
+            "checkpoint_interval": shape.checkpoint_interval,
+            "snapshot_rows_per_second": _COPIED_ROWS_PER_SECOND,
             "tables": [{"name": table, "exclude_columns": excluded.get(table, [])} for table in data.mirrored(shape)],
         }
-        self.declaration.write_text(yaml.safe_dump(declaration))
+        self.declaration.write_text(yaml.safe_dump(declaration | settings))
 
     def ask_flink(self, path: str, method: str = "GET") -> dict:
         with local_session() as session:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,23 +17,26 @@ PATIENCE = 240
 Options = Mapping[str, object]
 """An operator's arguments, which the command has under the same names."""
 
-_VERBS = {"redeploy": "deploy", "repair": "check"}
+_VERBS = {"copy": ["deploy", "wait"], "redeploy": ["deploy"], "repair": ["check"]}
 # Killed, failed, inconclusive and busy. Never "differences found": each command here is there to remove them.
 _WORTH_ANOTHER_TRY = (-9, 1, 4, 5)
 
 
 class CommandLine:
     def __init__(self, arena: Arena, log: Path, operation: str, options: Options | None = None) -> None:
-        self._verb = _VERBS.get(operation, operation)
-        arguments = [self._verb, str(arena.declaration), *_flags(options or {})]
+        verbs = _VERBS.get(operation, [operation])
+        self._verb = "+".join(verbs)
+        program = str(Path(sys.executable).with_name("flinkcdc"))
+        line = " && ".join(
+            shlex.join([program, verb, str(arena.declaration), *_flags(options or {})]) for verb in verbs
+        )
         self._log = log
         with log.open("a") as output:
-            print("$ flinkcdc", *arguments, file=output)
+            print("$", line, file=output)
             self._output_from = output.tell()
         # The user's own Airflow settings could name other connections.
         env = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-        program = Path(sys.executable).with_name("flinkcdc")
-        self._process = Process(Command([program, *arguments], env=env | arena.connections), log)
+        self._process = Process(Command(["sh", "-c", line], env=env | arena.connections), log)
 
     def has_ended(self) -> bool:
         return self._process.exit_code is not None

@@ -21,7 +21,7 @@ ROWS = 2000
 QUIET = "n % 10 = 0"
 _WRITES_PER_SECOND = 50
 _SILENCE_SECONDS = 4
-"""Long enough for the reader's heartbeat and then a checkpoint, which leave the job's state at the log's very end."""
+"""Long enough for a checkpoint, which leaves the job's state at the log's very end."""
 _UNUSED_NUMBERS = count(10 * ROWS + 1, 10)
 
 _KEYS = {
@@ -62,6 +62,17 @@ def differences(source: ScratchDatabase, target: ScratchDatabase, shape: Shape, 
         for row in sorted(wanted ^ held, key=lambda row: row[0]):
             found.append(f"{table} {row} is only in the {'source' if row in wanted else 'target'}")
     return found
+
+
+def share_copied(target: ScratchDatabase, shape: Shape) -> float:
+    """By the rows that the log never brings."""
+    tables = mirrored(shape)
+    counts = " + ".join(f"(SELECT COUNT(*) FROM {table} WHERE {QUIET})" for table in tables)
+    try:
+        ((copied,),) = target.rows(f"SELECT {counts}")
+    except pymysql.ProgrammingError:
+        return 0
+    return copied / (len(tables) * ROWS // 10)
 
 
 def plant_damage(target: ScratchDatabase, tables: list[str], chance: random.Random) -> None:

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.operations.control import Control
 from tests.chaos import data
-from tests.chaos.aim import Duration, Watch
+from tests.chaos.aim import CopyWatch, Duration, Watch
 from tests.chaos.arena import Arena
 from tests.chaos.callers import PATIENCE, AirflowTask, CommandLine, Options
 from tests.chaos.rounds import IN_AIRFLOW, Round, Shape
@@ -35,7 +35,7 @@ class Result:
 class Referee:
     def __init__(self, arena: Arena) -> None:
         self._arena = arena
-        self._durations: dict[tuple[str, str], Duration] = {}
+        self._durations: dict[tuple[str, str], Duration | None] = {}
         self._log = arena.directory / "commands.log"
         self._calls: list[str] = []
         self._writes = random.Random()
@@ -48,7 +48,10 @@ class Referee:
         self._writes.seed(round_.seed)
         try:
             for misses in range(_AIMS):
-                self.set_up(round_.before)
+                if round_.operation == "copy":
+                    arena.wipe()
+                else:
+                    self.set_up(round_.before)
                 # The first miss measures the operation. After a second, the moment was too close to its end.
                 self._attempt(replace(round_, share=round_.share * 0.8 ** max(misses - 1, 0)), result)
                 if result.phase:
@@ -84,8 +87,8 @@ class Referee:
         self._assert_equal(shape, "TRUE", "`wait` succeeded")
         jobs = arena.live_jobs()
         assert [(job["name"], job["state"]) for job in jobs] == [(arena.name, "RUNNING")], f"The live jobs are {jobs}"
-        parallelism = max(vertex["parallelism"] for vertex in arena.ask_flink(f"/jobs/{jobs[0]['jid']}")["vertices"])
-        assert parallelism == shape.parallelism, f"The job runs at parallelism {parallelism}, not {shape.parallelism}"
+        interval = arena.ask_flink(f"/jobs/{jobs[0]['jid']}/checkpoints/config")["interval"] / 1000
+        assert interval == shape.checkpoint_interval, f"The job is not of this revision: its interval is {interval} s"
         left_open = arena.ledger.rows("SELECT body FROM flinkcdc_operations WHERE finished_at IS NULL")
         assert not left_open, f"An operation is still open: {left_open}"
         if arena.source.engine == "postgres":
@@ -103,7 +106,7 @@ class Referee:
         # A backfill would bring a row that the stream has lost.
         spared = min(data.mirrored(round_.before), key=lambda table: table in options.get("tables", ()))
         with data.single_rows(arena.source, spared) if round_.quiet else data.writes(arena.source, self._writes):
-            with Watch(arena.ledger) as watch:
+            with CopyWatch(arena.target, round_.after) if round_.operation == "copy" else Watch(arena.ledger) as watch:
                 caller = self._call(round_, options)
                 try:
                     due = watch.reaches_moment(round_, self._durations.get(kind), caller.has_ended)
@@ -126,6 +129,9 @@ class Referee:
     def _give_cause(self, round_: Round, chance: random.Random) -> Options:
         """Edits the declaration or damages the target, and returns the options of the operation that this calls for."""
         arena, tables = self._arena, list(data.mirrored(round_.before))
+        if round_.operation == "copy":
+            arena.declare(round_.after)
+            return {}
         if round_.operation == "redeploy":
             has_note = arena.target.rows("SHOW COLUMNS FROM orders LIKE 'note'")
             if round_.variant == "add column" and chance.random() < 0.5 and has_note:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-_ALWAYS = ("cli", "task", "triggerer", "taskmanager", "jobmanager", "gateway", "target")
+_ALWAYS = ("cli", "task", "triggerer", "taskmanager", "jobmanager", "target")
 VICTIMS = {"mysql": _ALWAYS, "postgres": (*_ALWAYS, "source", "replication")}
 """By the source's engine. A MySQL source shares its server with the ledger."""
 IN_AIRFLOW = ("task", "triggerer")
-OPERATIONS = ("redeploy", "backfill", "repair")
+OPERATIONS = ("copy", "redeploy", "backfill", "repair")
+"""`copy` is a first deploy, and the wait for its tables."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Shape:
     parallelism: int = 1
     with_customers: bool = True
     with_note: bool = True
+
+    @property
+    def checkpoint_interval(self) -> int:
+        """It goes with the parallelism, which Flink cannot see: that counts threads within one task."""
+        return 1 + self.parallelism
 
     def edits(self) -> dict[str, "Shape"]:
         return {
@@ -41,7 +47,7 @@ class Round:
     before: Shape
     after: Shape
     share: float
-    """How far into the operation's measured duration the kill is sent."""
+    """How far into the operation's measured duration, or into a copy's rows, the kill is sent."""
     quiet: bool = False
     """The source is silent but for single rows, seconds apart."""
     phase: str | None = None
@@ -59,6 +65,7 @@ def schedule(
     rounds, shape = [], Shape()
     for number, (victim, operation) in enumerate(chosen, 1):
         variants = {
+            "copy": [("first", shape)],
             "redeploy": list(shape.edits().items()),
             "backfill": [("whole", shape), ("whole", shape), ("sliced", shape)],
             "repair": [("full", shape)],
@@ -71,8 +78,9 @@ def schedule(
 
 
 def pairs(victims: Sequence[str], operations: Sequence[str]) -> list[tuple[str, str]]:
-    # A check and its repair run in the worker, so the triggerer has no part in them.
-    return [(who, what) for who in victims for what in operations if (who, what) != ("triggerer", "repair")]
+    # A check and its repair run in the worker, so the triggerer has no part in them. A copy needs no caller at all.
+    idle = [("triggerer", "repair"), *((who, "copy") for who in IN_AIRFLOW)]
+    return [(who, what) for who in victims for what in operations if (who, what) not in idle]
 
 
 def _shuffled_for_ever(items: list[tuple[str, str]], chance: random.Random) -> Iterator[tuple[str, str]]:

@@ -30,19 +30,19 @@ def complete_checkpoints(arena, job_id):
 
 
 def test_a_seed_gives_the_same_rounds_which_cover_victims_and_operations_evenly():
-    rounds = schedule(1, 100)
+    rounds = schedule(1, 105)
 
-    assert rounds == schedule(1, 100) != schedule(2, 100)
-    assert list(Counter((each.victim, each.operation) for each in rounds).values()) == [5] * 20
+    assert rounds == schedule(1, 105) != schedule(2, 105)
+    assert list(Counter((each.victim, each.operation) for each in rounds).values()) == [5] * 21
     assert all((each.before != each.after) == (each.operation == "redeploy") for each in rounds)
 
 
 def test_rounds_with_postgres_kill_the_source_too_and_most_are_quiet():
-    rounds = schedule(1, 26, source="postgres")
+    rounds = schedule(1, 29, source="postgres")
 
-    assert len({(each.victim, each.operation) for each in rounds}) == 26
+    assert len({(each.victim, each.operation) for each in rounds}) == 29
     assert {"source", "replication"} < {each.victim for each in rounds}
-    assert Counter(each.quiet for each in rounds) == {True: 18, False: 8}
+    assert Counter(each.quiet for each in rounds) == {True: 20, False: 9}
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,9 @@ def test_rounds_with_postgres_kill_the_source_too_and_most_are_quiet():
         ("postgres", 2, "target", "backfill", "work"),
         pytest.param("postgres", 1, "source", "redeploy", "start", marks=pytest.mark.slow),
         pytest.param("postgres", 1, "replication", "repair", "prepare", marks=pytest.mark.slow),
+        pytest.param("postgres", 1, "jobmanager", "copy", None, marks=pytest.mark.slow),
+        pytest.param("mysql", 1, "jobmanager", "copy", None, marks=pytest.mark.slow),
+        pytest.param("mysql", 1, "cli", "copy", None, marks=pytest.mark.slow),
         pytest.param("mysql", 2, "target", "backfill", "work", marks=pytest.mark.slow),
         pytest.param("mysql", 1, "cli", "redeploy", "start", marks=pytest.mark.slow),
     ],
@@ -63,6 +66,43 @@ def test_the_pipeline_converges_after_a_kill(arena, source, seed, victim, operat
 
     assert result.fault is None
     assert result.phase
+
+
+@pytest.mark.parametrize("source", [pytest.param("postgres", marks=pytest.mark.slow), "mysql"])
+def test_a_killed_copy_goes_on_from_its_finished_chunks_and_loses_no_delete(arena, source):
+    def copied_through():
+        return arena.target.rows("SELECT COALESCE(MAX(n), 0) FROM order_lines")[0][0]
+
+    def checkpoints():
+        return complete_checkpoints(arena, job["jid"])
+
+    arena.choose_source(source)
+    referee, shape = Referee(arena), Shape(with_customers=False)
+    arena.wipe()
+    arena.declare(shape, checkpoint_interval=3600, snapshot_rows_per_second=40)
+    referee.must("deploy")
+    (job,) = arena.live_jobs()
+    # Whatever state the deploy had Flink take knows nothing of this row.
+    early, taken = copied_through() + 1, checkpoints()
+    wait_until(lambda: copied_through() > early + 2, what="another chunk")
+    arena.target.run(f"UPDATE order_lines SET amount = -1 WHERE n = {early}")
+    arena.source.run(f"DELETE FROM order_lines WHERE n = {early + 1}")
+
+    arena.servers["taskmanager"].kill()
+    reached = copied_through()
+    arena.source.run(f"DELETE FROM order_lines WHERE n IN ({early + 2}, {data.ROWS})")
+    assert (reached < data.ROWS - 1, checkpoints()) == (True, taken)
+    arena.servers["taskmanager"].start()
+
+    wait_until(lambda: copied_through() > reached, what="the copy to go on")
+    assert [each["jid"] for each in arena.live_jobs()] == [job["jid"]]
+    arena.declare(shape)
+    referee.must("deploy")
+    with pytest.raises(AssertionError, match=rf"differ in 2 places.*order_lines \({early}, \d+, \d, -1"):
+        referee.judge(shape)
+    arena.target.run(f"UPDATE order_lines SET amount = n WHERE n = {early}")
+    referee.judge(shape)
+    assert arena.ledger.rows("SELECT COUNT(*) FROM flinkcdc_operations") == [(2,)], "A sweep was needed"
 
 
 def test_reconcile_restores_the_newest_retained_checkpoint_when_the_job_manager_comes_back_empty(arena):
@@ -81,7 +121,7 @@ def test_reconcile_restores_the_newest_retained_checkpoint_when_the_job_manager_
 
         referee.must("reconcile")
 
-    # A fresh snapshot would have rewritten this row.
+    # A fresh copy would have rewritten this row.
     with pytest.raises(AssertionError, match=r"differ in 2 places.*\(10, 10, -1"):
         referee.judge(shape)
     arena.target.run("UPDATE orders SET amount = 10 WHERE id = 10")
