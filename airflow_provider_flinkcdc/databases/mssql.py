@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pymssql
 
 from airflow_provider_flinkcdc.databases import freetds
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
-from airflow_provider_flinkcdc.databases.mssql_dialect import SqlServerDialect
+from airflow_provider_flinkcdc.databases.mssql_dialect import SqlServerDialect, text_literal
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.secrets import redact
@@ -33,7 +33,7 @@ class SqlServer(Database):
     def _connect(self) -> Any:
         address = self.address
         with freetds.configured_for(address):
-            return pymssql.connect(
+            connection = pymssql.connect(
                 server=address.host,
                 port=str(address.port),
                 user=address.user,
@@ -43,6 +43,9 @@ class SqlServer(Database):
                 timeout=STATEMENT_TIMEOUT,
                 autocommit=True,
             )
+        with connection.cursor() as cursor:
+            cursor.execute(SqlServerDialect.date_order)
+        return connection
 
     def _translate(self, error: Exception) -> FlinkCdcError | None:
         if not isinstance(error, pymssql.Error):
@@ -56,6 +59,16 @@ class SqlServer(Database):
         message = redact(f"{self.address}: {reason}", [self.address.password])
         lost = number in _CONNECTION_ERRORS or isinstance(error, pymssql.InterfaceError)
         return Unreachable(message) if lost else Rejected(message)
+
+    def rows(self, sql: str, params: Sequence[Any] | None = None) -> list[Row]:
+        with self.cursor() as cursor:
+            cursor.execute(_filled(sql, params))
+            return list(cursor.fetchall())
+
+    def execute(self, sql: str, params: Sequence[Any] | None = None) -> int:
+        with self.cursor() as cursor:
+            cursor.execute(_filled(sql, params))
+            return int(cursor.rowcount)
 
     def identity(self) -> str:
         """The family survives a restore and a failover, which keep the log's positions too."""
@@ -122,6 +135,13 @@ class SqlServer(Database):
         with self.cursor() as cursor:
             cursor.execute(sql)
             yield from iter(cursor.fetchone, None)
+
+
+def _filled(sql: str, params: Sequence[str | int] | None) -> str:
+    """Given parameters, even None, pymssql replaces each `%s` and `%d`, inside strings too, and knows no `%%`."""
+    if params is None:
+        return sql
+    return sql % tuple(text_literal(value) if isinstance(value, str) else int(value) for value in params)
 
 
 def _column(row: Row) -> Column:

@@ -33,8 +33,14 @@ def is_finer_than_microseconds(column: Column) -> bool:
     return column.type in ("datetime2", "time") and (column.scale or 0) > 6
 
 
+def text_literal(text: str) -> str:
+    return "N'" + text.replace("'", "''") + "'"
+
+
 class SqlServerDialect(Dialect):
     read_only_session = mending_session = ()
+    date_order = "SET DATEFORMAT ymd"
+    """Otherwise the login's language decides whether a datetime's '2026-01-02' is in February."""
 
     def quote(self, name: str) -> str:
         return "[" + name.replace("]", "]]") + "]"

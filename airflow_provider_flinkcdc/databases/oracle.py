@@ -50,7 +50,7 @@ class Oracle(Database):
         connection.call_timeout = STATEMENT_TIMEOUT * 1000
         connection.outputtypehandler = _lobs_as_values
         with connection.cursor() as cursor:
-            cursor.execute(f"ALTER SESSION SET TIME_ZONE = '+00:00' CURRENT_SCHEMA = {self.quote(address.schema)}")
+            cursor.execute(OracleDialect().opening(address.schema))
         return connection
 
     def _translate(self, error: Exception) -> FlinkCdcError | None:
@@ -78,7 +78,8 @@ class Oracle(Database):
     def table_names(self) -> list[str]:
         rows = self.rows(
             "SELECT table_name FROM all_tables WHERE owner = %s AND nested = 'NO' AND secondary = 'N'"
-            " AND temporary = 'N' AND dropped = 'NO' AND table_name <> 'LOG_MINING_FLUSH' ORDER BY table_name",
+            " AND temporary = 'N' AND dropped = 'NO' AND iot_name IS NULL AND table_name <> 'LOG_MINING_FLUSH'"
+            " ORDER BY table_name",
             [self.address.schema],
         )
         return [name for (name,) in rows]

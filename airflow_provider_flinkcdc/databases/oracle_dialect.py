@@ -24,8 +24,10 @@ _KINDS = {
     "blob": Kind.BYTES,
 }
 _LOBS = ("clob", "nclob", "blob")
-_SECONDS = "YYYY-MM-DD HH24:MI:SS"
+# Without the S, a year before 1 would read as one after it. The sign of any other is a space.
+SECONDS = "SYYYY-MM-DD HH24:MI:SS"
 _WITH_A_POINT = "'NLS_NUMERIC_CHARACTERS=''.,'''"
+_NOT_FINITE = "BINARY_DOUBLE_NAN, 'NaN', BINARY_DOUBLE_INFINITY, 'Infinity', -BINARY_DOUBLE_INFINITY, '-Infinity'"
 _PLAIN = re.compile(r"[ -&(-~]*")
 _MAX_LIST = 1000
 _MAX_TEXT = 4000
@@ -41,6 +43,15 @@ class OracleDialect(Dialect):
 
     exact_session = ("ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,' NLS_SORT = BINARY NLS_COMP = BINARY",)
     read_only_session = mending_session = ()
+
+    def opening(self, schema: str) -> str:
+        """What a session runs first. With these formats, a `where` compares a time with text as other engines do."""
+        seconds = SECONDS.removeprefix("S")
+        return (
+            f"ALTER SESSION SET TIME_ZONE = '+00:00' CURRENT_SCHEMA = {self.quote(schema)} NLS_CALENDAR = 'GREGORIAN'"
+            f" NLS_DATE_FORMAT = '{seconds}' NLS_TIMESTAMP_FORMAT = '{seconds}.FF'"
+            f" NLS_TIMESTAMP_TZ_FORMAT = '{seconds}.FF TZH:TZM'"
+        )
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -59,26 +70,28 @@ class OracleDialect(Dialect):
     def cell(self, column: Column) -> str:
         name, kind = self.quote(column.name), self.kind(column)
         if is_finer_than_microseconds(column):
-            return f"TO_CHAR({name}, '{_SECONDS}.FF9')"
+            return f"LTRIM(TO_CHAR({name}, '{SECONDS}.FF9'))"
         if kind in (Kind.FLOAT, Kind.DOUBLE):
-            return f"TRIM(TO_CHAR(TO_BINARY_DOUBLE({name}), '9D9999999999999999EEEE', {_WITH_A_POINT}))"
+            wide = f"TO_BINARY_DOUBLE({name})"
+            return f"DECODE({wide}, {_NOT_FINITE}, TRIM(TO_CHAR({wide}, '9D9999999999999999EEEE', {_WITH_A_POINT})))"
         if kind in NUMBERS:
             # Oracle writes a half as `.5`. It knows only nine groups, so \10 is the first and a zero.
             text = f"TO_CHAR({name}, 'TM9', {_WITH_A_POINT})"
             return text if kind is Kind.INTEGER else rf"REGEXP_REPLACE({text}, '^(-?)[.]', '\10.')"
         if column.type == "date":
-            return f"TO_CHAR({name}, '{_SECONDS}')"
+            return f"LTRIM(TO_CHAR({name}, '{SECONDS}'))"
         if kind is Kind.DATETIME:
             moment = f"SYS_EXTRACT_UTC({name})" if column.type.endswith("zone") else name
-            return f"RTRIM(RTRIM(TO_CHAR({moment}, '{_SECONDS}.FF9'), '0'), '.')"
+            return f"RTRIM(RTRIM(LTRIM(TO_CHAR({moment}, '{SECONDS}.FF9')), '0'), '.')"
         if kind is Kind.CHAR:
-            return f"RTRIM({name})"
+            # Trimmed to nothing, a blank one would be NULL.
+            return f"NVL(RTRIM({name}), SUBSTR({name}, 1, 1))"
         return name if column.type in (*_LOBS, "raw", "varchar2", "nvarchar2") else f"TO_CHAR({name})"
 
     def literal(self, column: Column, value: str | bytes) -> str | None:
         kind = self.kind(column)
         if not value:
-            return None
+            return "' '" if kind is Kind.CHAR else None
         if kind is Kind.BYTES:
             return self.binary(value if isinstance(value, bytes) else value.encode())
         text = value.decode(errors="replace") if isinstance(value, bytes) else value

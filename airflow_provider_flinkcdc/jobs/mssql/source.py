@@ -7,14 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.mssql_dialect import SqlServerDialect, is_finer_than_microseconds
-from airflow_provider_flinkcdc.jobs import spelling
-from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
-from airflow_provider_flinkcdc.jobs.debezium import DebeziumSource, field
-from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
+from airflow_provider_flinkcdc.databases.mssql_dialect import SqlServerDialect, is_finer_than_microseconds, text_literal
+from airflow_provider_flinkcdc.engines.mssql import job
+from airflow_provider_flinkcdc.engines.mssql.captures import Capture, enabling, last_captured, newest_captures
+from airflow_provider_flinkcdc.jobs.connector_options import jdbc_url
+from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.feed import Portable
+from airflow_provider_flinkcdc.jobs.mssql.moments import Marker, NextScan, marker_ddl
+from airflow_provider_flinkcdc.jobs.source import Moment, Source
+from airflow_provider_flinkcdc.jobs.source_tables import table_problems
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.errors import Rejected
-from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected
+from airflow_provider_flinkcdc.model.job_plan import Endpoint, KeyColumn
+from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
@@ -34,8 +39,6 @@ _PLAIN = {
     "date": Portable("date"),
     "uniqueidentifier": Portable("uuid"),
 }
-# Places in a row of sys.sp_cdc_help_change_data_capture.
-_SCHEMA, _TABLE, _CREATED, _COLUMNS = 0, 1, 12, 14
 _quote = SqlServerDialect().quote
 
 
@@ -46,19 +49,19 @@ class Facts:
     version: int
     cdc_enabled: bool
     is_owner: bool
+    reads_changes: bool
+    sees_scans: bool
     agent_runs: bool | None
     """None if the user may not ask."""
-    captured: Mapping[str, frozenset[str]]
-    """By table, the columns of its newest capture instance."""
+    captured: Mapping[str, Capture]
 
 
-class SqlServerSource(DebeziumSource):
-    jars = (_CDC, JDBC)
-    connector = "sqlserver-cdc"
+class SqlServerSource(Source):
+    jars = (_CDC,)
+    keeps_earlier_position = False
     retention_setting = "@retention of sys.sp_cdc_change_job"
 
     def portable(self, column: Column) -> Portable | None:
-        """The log has a datetimeoffset in its own zone, and no old value of text, ntext or image."""
         if is_finer_than_microseconds(column):
             return Portable("text", 27)
         match column.type:
@@ -74,28 +77,50 @@ class SqlServerSource(DebeziumSource):
                 return Portable("bytes", column.length)
         return _PLAIN.get(column.type)
 
-    def from_log(self, column: Column) -> Carried:
-        if not is_finer_than_microseconds(column):
-            return super().from_log(column)
-        spell, width = (spelling.time_of_day, 16) if column.type == "time" else (spelling.moment, 27)
-        return Carried(f"SUBSTRING({spell(field(column.name), 9)}, 1, {width})")
+    def endpoint(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int) -> Endpoint:
+        markers = {"marker_table": MARKER_TABLE} if mirror.heartbeat else {}
+        return Endpoint(
+            engine="mssql",
+            driver="com.microsoft.sqlserver.jdbc.SQLServerDriver",
+            url=f"{jdbc_url(address)};applicationName=flinkcdc;socketTimeout=3600000",
+            user=address.user,
+            password=address.password,
+            session=job.READING_SESSION,
+            log={"schema": address.schema, **markers},
+        )
 
-    def reader_options(
-        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
-    ) -> dict[str, str]:
-        return {
-            "table-name": rf"{spelling.pattern(address.schema)}\.{tables}",
-            "server-time-zone": "UTC",
-            # Each poll is a query of every change table.
-            "debezium.poll.interval.ms": "500",
-        }
+    def select(self, column: Column) -> str:
+        return job.select(column)
 
-    def server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
-        return problems_from(_facts(database), mirror)
+    def key_column(self, column: Column) -> KeyColumn:
+        return job.key_column(column)
+
+    def position(self, mirror: Mirror, database: Database) -> str:
+        """A capture instance that has just been made begins past all that is captured so far."""
+        captured, places = newest_captures(database), [last_captured(database)]
+        for name in mirror.table_names:
+            if not (start := captured[name].start if name in captured else None):
+                raise Refused(f"SQL Server is not yet capturing `{name}`. See that its capture job runs, and retry.")
+            places.append(start)
+        return max(places).hex()
+
+    def moment(self, mirror: Mirror, database: Database) -> Moment:
+        return Marker(database, mirror.name) if mirror.heartbeat else NextScan(database)
+
+    def problems(self, mirror: Mirror, database: Database) -> list[Problem]:
+        facts = _facts(database)
+        return [
+            *_server_problems(facts, mirror, database.address.user),
+            *_capture_problems(facts, mirror),
+            *table_problems(self, mirror, database),
+        ]
 
     def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
-        lacking = mirror.heartbeat and mirror.marker_table not in _facts(database).captured
-        return _marker_ddl(database.address.schema, mirror) if lacking else ()
+        lacking = mirror.heartbeat and MARKER_TABLE not in _facts(database).captured
+        return marker_ddl(database.address.schema) if lacking else ()
+
+    def run_ddl(self, database: Database, statement: str) -> None:
+        database.execute(statement)
 
     def log_retention(self, database: Database) -> float | None:
         with suppress(Rejected):
@@ -104,81 +129,78 @@ class SqlServerSource(DebeziumSource):
         return None
 
 
-def problems_from(facts: Facts, mirror: Mirror) -> Iterator[Problem]:
-    ask = f"Have a DBA run: USE {_quote(facts.database)};"
+def _server_problems(facts: Facts, mirror: Mirror, user: str) -> Iterator[Problem]:
+    ask = _asking(facts)
+    if {"]", "#"} & set(facts.database):
+        message = f"The connector cannot name the database `{facts.database}`, for its `]` or `#`."
+        yield Problem(message=message, fix="Rename the database.")
     if facts.version < 15:
         message = "A check hashes text as UTF-8, which SQL Server has from 2019 on."
         yield Problem(message=message, fix="Upgrade it. Until then the mirror runs, and checks fail.", warning=True)
     if not facts.cdc_enabled:
         yield Problem(message=f"CDC is not enabled for `{facts.database}`.", fix=f"{ask} EXEC sys.sp_cdc_enable_db;")
+    elif not facts.reads_changes:
+        fix = f"{ask} GRANT SELECT ON SCHEMA::cdc TO {_quote(user)};"
+        yield Problem(message=f"{user} may not read the change tables.", fix=fix)
+    if not (mirror.heartbeat or facts.sees_scans):
+        message = f"Without markers, a wait follows the capture job's scans, which {user} may not see."
+        yield Problem(message=message, fix=f"{ask} GRANT {_state_right(facts.version)} TO {_quote(user)};")
     if facts.agent_runs is None:
         message = "Whether SQL Server Agent runs could not be seen. Without it no change is captured."
         yield Problem(message=message, fix="Have a DBA grant the login VIEW SERVER STATE.", warning=True)
     elif not facts.agent_runs:
         fix = "Have a DBA start its service. On Linux: mssql-conf set sqlagent.enabled true, and restart."
         yield Problem(message="SQL Server Agent is not running, so no change is captured.", fix=fix)
+
+
+def _capture_problems(facts: Facts, mirror: Mirror) -> Iterator[Problem]:
+    ask = _asking(facts)
     for table in mirror.tables:
-        if table.name not in facts.captured:
+        enable, capture = enabling(facts.schema, table.name), facts.captured.get(table.name)
+        if capture is None:
             message = f"CDC is not enabled for `{table.name}`, or its gating role shuts the user out."
-            yield Problem(message=message, fix=f"{ask} {_enabling(facts.schema, table.name)};")
-        elif lacking := [column.name for column in table.columns if column.name not in facts.captured[table.name]]:
-            instance = _text(f"{facts.schema}_{table.name}"[:90] + f"_{len(table.source.columns)}")
-            fix = f"{ask} {_enabling(facts.schema, table.name)}, @capture_instance = {instance};"
+            yield Problem(message=message, fix=f"{ask} {enable};")
+        elif lacking := [column.name for column in table.columns if column.name not in capture.columns]:
+            instance = text_literal(f"{facts.schema}_{table.name}"[:90] + f"_{len(table.source.columns)}")
+            fix = f"{ask} {enable}, @capture_instance = {instance};"
             yield Problem(message=f"The capture instance of `{table.name}` lacks {', '.join(lacking)}.", fix=fix)
-        for column in table.columns:
-            if column.type == "datetime2" and is_finer_than_microseconds(column):
-                yield Problem(
-                    message=f"`{table.name}`.`{column.name}` has seven digits of a second, so it is copied as text. The"
-                    " connector misreads a value before 1677 or after 2262, which a check reports.",
-                    fix="As datetime2(6), it would have neither fault.",
-                    warning=True,
-                )
-    if mirror.heartbeat and mirror.marker_table not in facts.captured and not facts.is_owner:
-        fix = f"{ask} {'; '.join(_marker_ddl(facts.schema, mirror))}; Or declare `heartbeat: false`."
+    if mirror.heartbeat and MARKER_TABLE not in facts.captured and not facts.is_owner:
+        fix = (
+            f"{ask} {'; '.join(marker_ddl(facts.schema))}; and let the user read and write that table."
+            " Or declare `heartbeat: false`."
+        )
         yield Problem(message="Only a db_owner may enable CDC for the marker table.", fix=fix)
 
 
+def _asking(facts: Facts) -> str:
+    return f"Have a DBA run: USE {_quote(facts.database)};"
+
+
+def _state_right(version: int) -> str:
+    return "VIEW DATABASE PERFORMANCE STATE" if version >= 16 else "VIEW DATABASE STATE"
+
+
 def _facts(database: Database) -> Facts:
-    ((name, version, enabled, is_owner),) = database.rows(
-        "SELECT name, CAST(SERVERPROPERTY('ProductMajorVersion') AS INT), is_cdc_enabled, IS_MEMBER('db_owner')"
-        " FROM sys.databases WHERE database_id = DB_ID()"
+    ((name, version, enabled, is_owner, reads_changes),) = database.rows(
+        "SELECT name, CAST(SERVERPROPERTY('ProductMajorVersion') AS INT), is_cdc_enabled, IS_MEMBER('db_owner'),"
+        " HAS_PERMS_BY_NAME('cdc', 'SCHEMA', 'SELECT') FROM sys.databases WHERE database_id = DB_ID()"
+    )
+    right = [_state_right(version)]
+    sees_scans = database.rows(
+        "SELECT 1 FROM sys.fn_my_permissions(NULL, 'DATABASE') WHERE permission_name = %s", right
     )
     agent_runs = None
     with suppress(Rejected):
         sql = "SELECT status FROM sys.dm_server_services WHERE servicename LIKE 'SQL Server Agent%'"
         agent_runs = next((status == 4 for (status,) in database.rows(sql)), None)
-    # Unlike the cdc schema's own tables, the procedure needs only the right to read what is captured.
-    instances = database.rows("EXEC sys.sp_cdc_help_change_data_capture") if enabled else []
-    captured = {
-        row[_TABLE]: frozenset(part.replace("]]", "]") for part in row[_COLUMNS][1:-1].split("], ["))
-        for row in sorted(instances, key=lambda row: row[_CREATED])
-        if row[_SCHEMA] == database.address.schema
-    }
     return Facts(
         database=name,
         schema=database.address.schema,
         version=version,
         cdc_enabled=bool(enabled),
         is_owner=bool(is_owner),
+        reads_changes=bool(reads_changes),
+        sees_scans=bool(sees_scans),
         agent_runs=agent_runs,
-        captured=captured,
+        captured=newest_captures(database) if enabled else {},
     )
-
-
-def _marker_ddl(schema: str, mirror: Mirror) -> tuple[str, ...]:
-    name = f"{_quote(schema)}.{_quote(mirror.marker_table)}"
-    columns = "token CHAR(32) PRIMARY KEY, pipeline VARCHAR(100) NOT NULL, written_at BIGINT NOT NULL"
-    untracked = f"SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID({_text(name)}) AND is_tracked_by_cdc = 0"
-    return (
-        f"IF OBJECT_ID({_text(name)}) IS NULL CREATE TABLE {name} ({columns})",
-        f"IF EXISTS ({untracked}) {_enabling(schema, mirror.marker_table)}",
-    )
-
-
-def _enabling(schema: str, table: str) -> str:
-    names = f"@source_schema = {_text(schema)}, @source_name = {_text(table)}"
-    return f"EXEC sys.sp_cdc_enable_table {names}, @role_name = NULL"
-
-
-def _text(text: str) -> str:
-    return "N'" + text.replace("'", "''") + "'"

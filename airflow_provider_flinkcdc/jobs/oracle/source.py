@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.oracle_dialect import OracleDialect, is_finer_than_microseconds
-from airflow_provider_flinkcdc.jobs import spelling
-from airflow_provider_flinkcdc.jobs.connectors import JDBC, Jar
-from airflow_provider_flinkcdc.jobs.debezium import DebeziumSource, field
-from airflow_provider_flinkcdc.jobs.feed import Carried, Portable
+from airflow_provider_flinkcdc.engines.oracle import job
+from airflow_provider_flinkcdc.jobs.connector_options import jdbc_url
+from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.jobs.feed import Portable
+from airflow_provider_flinkcdc.jobs.source import Moment, Source
+from airflow_provider_flinkcdc.jobs.source_tables import table_problems
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.job_plan import Endpoint, JobReport, KeyColumn
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
 _CDC = Jar("the Oracle CDC connector", "org.apache.flink:flink-sql-connector-oracle-cdc:3.5.0", "oracle-cdc")
 _DRIVER = Jar("Oracle's JDBC driver", "com.oracle.database.jdbc:ojdbc8:19.3.0.0", java_class="oracle.jdbc.OracleDriver")
-# The connector keeps a small table of its own, LOG_MINING_FLUSH.
-_RIGHTS = ("CREATE TABLE", "FLASHBACK ANY TABLE", "LOGMINING", "SELECT ANY TRANSACTION")
-_ROLES = ("EXECUTE_CATALOG_ROLE", "SELECT_CATALOG_ROLE")
-# LogMiner passes over longer names in silence, and the connector folds others to upper case.
-_MINED_NAME = re.compile(r"[A-Z][A-Z0-9_$#]{0,29}")
-_ALREADY_DONE = re.compile("ORA-00955|ORA-32588")
+_RIGHTS = ("LOGMINING", "SELECT ANY TRANSACTION", "EXECUTE_CATALOG_ROLE", "SELECT_CATALOG_ROLE")
+_LONGEST_NAME = 30
+_LONGEST_INLINE = {"raw": 2000, "varchar": 4000, "varchar2": 4000, "nvarchar2": 2000}
 _quote = OracleDialect().quote
 
 
@@ -35,6 +35,7 @@ class Facts:
     user: str
     schema: str
     granted: frozenset[str]
+    """Where LogMiner runs."""
     is_pluggable: bool
     names_its_container: bool
     archives: bool | None
@@ -42,14 +43,25 @@ class Facts:
     logs_minimum: bool | None
     logs_all_columns: bool
     fully_logged: frozenset[str]
+    redo_threads: int
 
 
-class OracleSource(DebeziumSource):
-    jars = (_CDC, JDBC, _DRIVER)
-    connector = "oracle-cdc"
+@dataclass(frozen=True)
+class _LogMoment(Moment):
+    scn: int
+
+    def is_passed(self, report: JobReport) -> bool:
+        return job.applied_through(report.position) >= self.scn
+
+
+class OracleSource(Source):
+    jars = (_CDC, _DRIVER)
+    keeps_earlier_position = False
 
     def portable(self, column: Column) -> Portable | None:
-        """The log lacks a LOB that did not change, and has a zoned timestamp in its own zone."""
+        """The log lacks a LOB that did not change, and an extended string is one."""
+        if (column.length or 0) > _LONGEST_INLINE.get(column.type, 2000):
+            return None
         if is_finer_than_microseconds(column):
             return Portable("text", 29)
         match column.type:
@@ -74,50 +86,55 @@ class OracleSource(DebeziumSource):
                 return Portable("bytes", column.length)
         return None
 
-    def from_log(self, column: Column) -> Carried:
-        if is_finer_than_microseconds(column):
-            return Carried(spelling.moment(field(column.name), 9))
-        value = super().from_log(column)
-        # Trimmed, a CHAR of spaces is NULL to Oracle, and so to a backfill and a check.
-        return Carried(f"NULLIF({value.sql}, '')") if self.kind(column) == "char" else value
+    def endpoint(self, mirror: Mirror, address: DatabaseAddress, first_server_id: int) -> Endpoint:
+        return Endpoint(
+            engine="oracle",
+            driver=_DRIVER.java_class,
+            url=jdbc_url(address),
+            user=address.user,
+            password=address.password,
+            session=job.reading_session(address.schema),
+            log={"url": jdbc_url(_container(address)), "schema": address.schema},
+        )
 
-    def reader_options(
-        self, mirror: Mirror, address: DatabaseAddress, first_server_id: int, tables: str
-    ) -> dict[str, str]:
-        return {
-            "table-name": tables,
-            # The other strategy writes the whole dictionary to the redo log at every switch.
-            "debezium.log.mining.strategy": "online_catalog",
-            "debezium.database.tablename.case.insensitive": "false",
-        }
+    def select(self, column: Column) -> str:
+        return job.select(column)
 
-    def server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
-        return problems_from(_facts(database), mirror)
+    def key_column(self, column: Column) -> KeyColumn:
+        return job.key_column(column)
+
+    def position(self, mirror: Mirror, database: Database) -> str:
+        return job.position(database)
+
+    def moment(self, mirror: Mirror, database: Database) -> Moment:
+        moment = _LogMoment(job.current_scn(database))
+        if mirror.heartbeat:
+            job.move_log_on(database)
+        return moment
+
+    def problems(self, mirror: Mirror, database: Database) -> list[Problem]:
+        facts = _facts(database)
+        return [*_server_problems(facts), *_mining_problems(facts, mirror), *table_problems(self, mirror, database)]
 
     def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
-        name = mirror.marker_table.upper()
-        if not mirror.heartbeat or name in _facts(database).fully_logged:
-            return ()
-        columns = "TOKEN CHAR(32) PRIMARY KEY, PIPELINE VARCHAR2(100) NOT NULL, WRITTEN_AT NUMBER(18) NOT NULL"
-        creation = () if database.describe(name) else (f"CREATE TABLE {database.relation(name)} ({columns})",)
-        return (*creation, _logging(database.address.schema, name))
+        return ()
 
     def run_ddl(self, database: Database, statement: str) -> None:
-        try:
-            database.execute(statement)
-        except Rejected as rejection:
-            if not _ALREADY_DONE.search(str(rejection)):
-                raise
+        database.execute(statement)
 
     def log_retention(self, database: Database) -> float | None:
         """RMAN's policy cannot be seen from here."""
         return None
 
 
-def problems_from(facts: Facts, mirror: Mirror) -> Iterator[Problem]:
+def _container(address: DatabaseAddress) -> DatabaseAddress:
+    """Where LogMiner runs. A pluggable database's schemas are not there."""
+    return replace(address, database=address.options.get("container") or address.database, options={})
+
+
+def _server_problems(facts: Facts) -> Iterator[Problem]:
     ask, everywhere = "Have a DBA run:", " CONTAINER=ALL" * facts.is_pluggable
-    needed = (*_RIGHTS, *_ROLES, *(["SET CONTAINER"] * facts.is_pluggable))
-    if lacking := ", ".join(right for right in needed if right not in facts.granted):
+    if lacking := ", ".join(right for right in _RIGHTS if right not in facts.granted):
         fix = f"{ask} GRANT {lacking} TO {_quote(facts.user)}{everywhere};"
         yield Problem(message=f"{facts.user} lacks {lacking}.", fix=fix)
     if facts.is_pluggable and not facts.names_its_container:
@@ -131,27 +148,38 @@ def problems_from(facts: Facts, mirror: Mirror) -> Iterator[Problem]:
         yield Problem(message="The database does not archive its log.", fix=fix)
     if facts.logs_minimum is False:
         yield Problem(message="Supplemental logging is off.", fix=f"{ask} ALTER DATABASE ADD SUPPLEMENTAL LOG DATA;")
+    if facts.redo_threads > 1:
+        message = "This is a RAC database. A change that another instance has yet to write to its log would be missed."
+        yield Problem(message=message, fix="Mirror a database that has one instance.")
+
+
+def _mining_problems(facts: Facts, mirror: Mirror) -> Iterator[Problem]:
     for table in mirror.tables:
         if not (facts.logs_all_columns or table.name in facts.fully_logged):
-            message = f"The log has only the changed columns of `{table.name}`."
-            yield Problem(message=message, fix=f"{ask} {_logging(facts.schema, table.name)};")
-        for name in (table.name, *(column.name for column in table.columns)):
-            if not _MINED_NAME.fullmatch(name):
-                message = f"`{name}` is not a plain upper-case name of at most 30 characters, so it would not be mined."
-                yield Problem(message=message, fix="Rename it, or leave it out.")
+            relation = f"{_quote(facts.schema)}.{_quote(table.name)}"
+            fix = f"Have a DBA run: ALTER TABLE {relation} ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS;"
+            yield Problem(message=f"The log has only the changed columns of `{table.name}`.", fix=fix)
+        # An excluded column counts too.
+        for name in (table.name, *table.source.column_names):
+            if len(name.encode()) > _LONGEST_NAME:
+                message = f"`{name}` is longer than {_LONGEST_NAME} bytes, so `{table.name}` would not be mined."
+                yield Problem(message=message, fix="Rename it, or leave the table out.")
 
 
 def _facts(database: Database) -> Facts:
     schema = database.address.schema
     ((user, container),) = database.rows("SELECT USER, SYS_CONTEXT('USERENV', 'CON_ID') FROM dual")
-    granted = database.rows("SELECT privilege FROM session_privs UNION ALL SELECT role FROM session_roles")
+    with open_database(_container(database.address)) as mined:
+        granted = mined.rows("SELECT privilege FROM session_privs UNION ALL SELECT role FROM session_roles")
     logged = database.rows(
         "SELECT table_name FROM all_log_groups WHERE owner = %s AND log_group_type = 'ALL COLUMN LOGGING'", [schema]
     )
-    mode = minimum = every_column = None
+    mode = minimum = every_column = threads = None
     with suppress(Rejected):
-        sql = "SELECT log_mode, supplemental_log_data_min, supplemental_log_data_all FROM v$database"
-        ((mode, minimum, every_column),) = database.rows(sql)
+        ((mode, minimum, every_column, threads),) = database.rows(
+            "SELECT log_mode, supplemental_log_data_min, supplemental_log_data_all,"
+            " (SELECT COUNT(*) FROM v$thread WHERE enabled <> 'DISABLED') FROM v$database"
+        )
     return Facts(
         user=user,
         schema=schema,
@@ -162,8 +190,5 @@ def _facts(database: Database) -> Facts:
         logs_minimum=None if minimum is None else minimum != "NO",
         logs_all_columns=every_column == "YES",
         fully_logged=frozenset(name for (name,) in logged),
+        redo_threads=threads or 1,
     )
-
-
-def _logging(schema: str, table: str) -> str:
-    return f"ALTER TABLE {_quote(schema)}.{_quote(table)} ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS"
