@@ -1,11 +1,11 @@
-"""What the ledger stores as JSON. A later release must read all of it, so fields are only ever added, with defaults."""
+"""What the ledger stores as JSON. A later release must read all of it, so a new field has a default."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from airflow_provider_flinkcdc.model.advice import RECONCILE
 from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS
@@ -15,7 +15,7 @@ from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import Kind, RestorePoint
 from airflow_provider_flinkcdc.model.routes import Route
-from airflow_provider_flinkcdc.model.value import Value
+from airflow_provider_flinkcdc.model.value import Value, without_keys
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 Phase = Literal["alter", "savepoint", "slice", "stop", "work", "start", "verify", "undo", "sweep", "dispose", "done"]
@@ -80,6 +80,13 @@ class Exposure(Value):
     through: Key | None = None
 
 
+class EarlierJob(Value):
+    """A job that release 0.1.0 started. For a mirror, that was generated SQL."""
+
+    inexact: tuple[str, ...] = ()
+    """Tables with values that its snapshot changes."""
+
+
 class PipelineState(Value):
     wanted: Literal["running", "stopped"] = "stopped"
     revision: int | None = None
@@ -115,13 +122,11 @@ class PipelineState(Value):
     retired: tuple[str, ...] = ()
     """Ids of jobs that were seen to end. A cluster that has forgotten one would run it again."""
     load: int = 0
-    """Rises whenever the stream begins to copy tables from scratch."""
-    steady_as_of: float | None = None
-    """The `changed_at` of the job that began a mirror's snapshot, until that is seen to end, or a sweep is due."""
+    """Rises whenever the stream begins to copy tables from scratch, or has to catch up before they are gone over."""
+    earlier_job: EarlierJob | None = None
+    """Set while the job, or the state to go on from, may be such a one's."""
     unswept: tuple[str, ...] = ()
     """Tables whose target may hold rows that were deleted while nothing followed them."""
-    inexact: tuple[str, ...] = ()
-    """Tables whose target may hold values that the snapshot has changed."""
     unfilled: tuple[str, ...] = ()
     """Tables whose target may lack rows or values that the log will not bring."""
     reshaped: tuple[str, ...] = ()
@@ -129,8 +134,6 @@ class PipelineState(Value):
     bookmark: Bookmark | None = None
     mended_through: Key | None = None
     """How far the first unfinished table has been gone over."""
-    inexact_in_a_snapshot: tuple[str, ...] = ()
-    """Tables that become inexact whenever they are copied again."""
     inherited: tuple[str, ...] = ()
     """Tables whose target held rows before the pipeline took it over. Those are not deleted unasked."""
     known_targets: tuple[str, ...] = ()
@@ -142,6 +145,18 @@ class PipelineState(Value):
     """By a target's column, the revision up to which the original values that it got are gone."""
     sweep_refusal: str | None = None
     """Why the unswept tables were last left as they are."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_release_0_1(cls, stored: Any) -> Any:
+        if not (isinstance(stored, dict) and "inexact_in_a_snapshot" in stored):
+            return stored
+        return without_keys(stored, "steady_as_of", "inexact", "inexact_in_a_snapshot") | {
+            "earlier_job": {"inexact": stored["inexact_in_a_snapshot"]} if stored["job_id"] else None,
+            "unfilled": list(dict.fromkeys([*stored["unfilled"], *stored["inexact"]])),
+            # Without a sweep to go on with, it is how far the inexact values had been rewritten.
+            "mended_through": stored["mended_through"] if stored["unswept"] else None,
+        }
 
     @property
     def due_exposures(self) -> tuple[Exposure, ...]:
@@ -160,7 +175,7 @@ class PipelineState(Value):
     def unfinished(self) -> tuple[str, ...]:
         """Tables that are not right until they have been gone over, however far the stream is."""
         exposed = (each.table for each in self.due_exposures)
-        return tuple(dict.fromkeys([*self.unfilled, *self.unswept, *self.inexact, *exposed]))
+        return tuple(dict.fromkeys([*self.unfilled, *self.unswept, *exposed]))
 
     def holds_undecided_rows(self, definition: Definition, table: str) -> bool:
         """Only release 0.1.0 deployed onto such rows. Those of an adopted job are its own."""
@@ -176,7 +191,7 @@ class Load(Value):
     """What an operation's new revision has to copy."""
 
     tables: tuple[str, ...]
-    """Copied by the job's snapshot."""
+    """Copied by the stream's job."""
     reshaped: tuple[str, ...] = ()
     """Backfilled for a new or changed column."""
     retargeted: tuple[str, ...] = ()
@@ -311,8 +326,8 @@ class Operation(Value):
     previous_tables: tuple[str, ...] = ()
     traits: Traits = Traits()
     resume: bool = False
-    hands_off: bool = False
-    """A waiter opened it and may leave at any time, so it neither stops nor starts the job."""
+    upgrades: bool = False
+    """Its job has been tried on the cluster, so it may replace an `EarlierJob`."""
     load: Load | None = None
     ddl: tuple[Ddl, ...] = ()
     work: Work = Work()
@@ -359,6 +374,13 @@ class Operation(Value):
     rejections: tuple[str, ...] = ()
     unreachable_since: float | None = None
     outage: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_release_0_1(cls, stored: Any) -> Any:
+        """No request joins such an operation: it is seen to its end, and then the request opens its own."""
+        is_earlier = isinstance(stored, dict) and "hands_off" in stored
+        return without_keys(stored, "hands_off") | {"request": ""} if is_earlier else stored
 
     @property
     def host(self) -> int | None:

@@ -33,6 +33,7 @@ from airflow_provider_flinkcdc.model.fields import (
     not_empty,
     repeated,
 )
+from airflow_provider_flinkcdc.model.limits import COPIER_THREADS
 from airflow_provider_flinkcdc.model.mirror import ExistingRows, Format, Layout, OnNewColumn
 from airflow_provider_flinkcdc.model.value import Value
 
@@ -292,6 +293,7 @@ class MirrorPipeline(BasePipeline):
     source_conn_id: ConnId
     target_conn_id: ConnId
     tables: Annotated[tuple[MirrorTable, ...], AfterValidator(not_empty)]
+    parallelism: Annotated[Count, Field(le=MAX_PARALLELISM)] = COPIER_THREADS
     heartbeat: bool = True
     on_new_column: OnNewColumn = "ignore"
     existing_rows: ExistingRows = "refuse"

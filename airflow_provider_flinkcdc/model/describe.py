@@ -1,9 +1,10 @@
-"""A check's result as plain text, for logs and terminals."""
+"""Results as plain text, for logs and terminals."""
 
 from __future__ import annotations
 
 import re
 
+from airflow_provider_flinkcdc.model.results import TableCopy
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Difference, TableVerdict
 
 COUNTS = ("compared", "missing", "extra", "different", "unsettled")
@@ -87,3 +88,14 @@ def _value(text: str | None) -> str:
     if text is None:
         return "NULL"
     return f"'{text}'" if len(text) <= _MAX_VALUE_LENGTH else f"'{text[:_MAX_VALUE_LENGTH]}'... ({len(text):,} long)"
+
+
+def copy_progress(copy: TableCopy) -> str:
+    total = f" of about {copy.rows_expected:,}" if copy.rows_expected else ""
+    parts = [
+        f"{copy.rows:,}{total} rows",
+        copy.percent is not None and f"{copy.percent:.0f}%",
+        copy.seconds_left is not None and f"about {duration(copy.seconds_left)} left",
+        copy.waiting_for and f"waiting for {copy.waiting_for}",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str) and part)

@@ -2,3 +2,5 @@
 
 MIN_PAUSE = 5
 MAX_READERS = 16
+COPIER_THREADS = 4
+"""Of a first copy and of a backfill, unless `parallelism` is given."""

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from operator import attrgetter, indexOf
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from airflow_provider_flinkcdc.model.connections import Engine
 from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from airflow_provider_flinkcdc.model.routes import Route, table_id
 from airflow_provider_flinkcdc.model.schema import Column, Table
-from airflow_provider_flinkcdc.model.value import Value
+from airflow_provider_flinkcdc.model.value import Value, without_keys
 
 MARKER_TABLE = "flinkcdc_heartbeat"
-"""In the source and the target: `token CHAR(32)` (the key), `pipeline VARCHAR(100)`, `written_at BIGINT`."""
+"""In a SQL Server source, unless `heartbeat` is off. Release 0.1.0 made one in every source and target."""
 
 OnNewColumn = Literal["ignore", "add", "fail"]
 ExistingRows = Literal["refuse", "replace", "keep"]
@@ -132,8 +134,11 @@ class Mirror(BaseDefinition):
     hash_key_conn_id: str | None = None
     snapshot_rows_per_second: int | None = None
     heartbeat: bool = True
-    marker_generation: int = 1
-    """Rises whenever tables are added: only a marker table added with them shows that they have loaded."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_release_0_1(cls, stored: Any) -> Any:
+        return without_keys(stored, "marker_generation")
 
     @property
     def task_slots(self) -> int:
@@ -169,8 +174,3 @@ class Mirror(BaseDefinition):
             )
             for table in self.tables
         )
-
-    @property
-    def marker_table(self) -> str:
-        """In the source. The target's is always `MARKER_TABLE`."""
-        return MARKER_TABLE if self.marker_generation == 1 else f"{MARKER_TABLE}_{self.marker_generation}"

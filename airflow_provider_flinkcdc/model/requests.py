@@ -6,7 +6,7 @@ from pydantic import Field
 
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.fields import Text
-from airflow_provider_flinkcdc.model.limits import MAX_READERS, MIN_PAUSE
+from airflow_provider_flinkcdc.model.limits import COPIER_THREADS, MAX_READERS, MIN_PAUSE
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.value import Value
 
@@ -49,10 +49,6 @@ class Reconcile(Value):
     """Leave a job that keeps dying down for a while."""
 
 
-class FinishCopy(Value):
-    """The part of a reconcile that a waiter may ask for: sweeping after a snapshot that was restarted."""
-
-
 class Adopt(Value):
     pipeline: Pipeline
     job_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
@@ -67,7 +63,11 @@ class Pacing(Value):
     max_rows_per_second: int | None = Field(default=None, ge=1)
     replica_conn_id: str | None = None
     parallelism: int | None = Field(default=None, ge=1, le=MAX_READERS)
-    """The most reads at once. By default four of a large table, and more of small ones."""
+    """The most reads at once."""
+
+    @property
+    def readers(self) -> int:
+        return self.parallelism or COPIER_THREADS
 
 
 class Backfill(Pacing):
@@ -94,7 +94,7 @@ class Repair(Value):
     """By source table, the keys to rewrite, as a check gave them."""
 
 
-Request = Deploy | Adopt | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | FinishCopy | Backfill | Repair
+Request = Deploy | Adopt | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | Backfill | Repair
 
 
 class Check(Value):
@@ -117,4 +117,4 @@ class Check(Value):
     report_dir: str | None = None
     timeout: float = Field(default=3600, gt=0)
     max_lag: float = Field(default=120, gt=0)
-    """Seconds to wait for the stream to pass one marker."""
+    """Seconds to wait for the stream to catch up once."""

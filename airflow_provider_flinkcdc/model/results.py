@@ -5,8 +5,6 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
 from airflow_provider_flinkcdc.model.value import Value
 
 Kind = Literal[
@@ -19,6 +17,7 @@ AlertKind = Literal[
     "restarting",
     "checkpoints",
     "lag",
+    "held",
     "drift",
     "harmful_drift",
     "check",
@@ -39,8 +38,6 @@ class Problem(Value):
     """A warning does not hold a deploy back."""
     in_declaration: bool = False
     """The declaration names something that does not exist."""
-    inexact: tuple[str, ...] = Field(default=(), exclude=True)
-    """Tables with values that the snapshot gets wrong, and that a deploy rewrites after it."""
 
     @property
     def is_mended_by_a_statement(self) -> bool:
@@ -179,7 +176,14 @@ class Status(Result):
         "unknown",
     ]
     lag_seconds: float | None = None
-    """How long a marker took from the source to the target; None if none arrived."""
+    """How long the job took to pass the source's position; or, while it is behind, the age of what it is writing."""
+    copies: tuple[TableCopy, ...] = ()
+    """The tables whose first copy has not ended."""
+    held_rows: tuple[HeldRow, ...] = ()
+    """The first twenty of each table."""
+    held_count: int = 0
+    awaits_upgrade: bool = False
+    """Release 0.1.0 deployed it, and its job tells neither lag nor progress."""
     last_checkpoint_at: datetime | None = None
     last_failure: str | None = None
     last_verdict: str | None = None

@@ -13,3 +13,8 @@ class Value(BaseModel):
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed."""
         return self.model_copy(update=changes)
+
+
+def without_keys(stored: Any, *keys: str) -> Any:
+    """For a validator that opens what an earlier release stored."""
+    return {key: value for key, value in stored.items() if key not in keys} if isinstance(stored, dict) else stored

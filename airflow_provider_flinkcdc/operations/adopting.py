@@ -9,7 +9,7 @@ from __future__ import annotations
 import html
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -20,7 +20,7 @@ from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, PipelineState
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import JarJob, Program, SqlJob
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.results import Problem
@@ -32,6 +32,7 @@ from airflow_provider_flinkcdc.operations.planning import Planned, Planner
 from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.vetting import refuse_for
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 
 UNSEEN = (
     "Flink does not show which servers and tables a job's connectors lead to, nor whether its target was right."
@@ -77,19 +78,13 @@ def plan(
     vertices = cluster.vertices(job.id)
     if isinstance(pipeline, MirrorPipeline):
         planner = Planner(servers, ledger, performer, as_new)
-        planned = planner.plan(pipeline, resync=True, adopted_generation=_marker_generation(vertices))
+        planned = planner.plan(pipeline, resync=True, adopting=True)
     else:
         program_planner = ProgramPlanner(servers, ledger, performer, as_new)
         planned = program_planner.plan(program_planner.resolve(pipeline))
     refuse_for(record.name, planned.plan.problems)
     refuse_for(record.name, _misfits(servers, performer, record, planned, vertices))
     return planned
-
-
-def _marker_generation(vertices: Sequence[Vertex]) -> int:
-    """Of a mirror's job whose ledger was lost."""
-    found = (re.findall(rf"{MARKER_TABLE}_(\d+)", vertex.description) for vertex in vertices)
-    return max((int(number) for numbers in found for number in numbers), default=1)
 
 
 def _misfits(
@@ -99,7 +94,10 @@ def _misfits(
     if isinstance(definition, Mirror) and traits_of(definition).pins_log:
         message = "A mirror's replication slot is named by the ledger that deployed it."
         return [Problem(message=message, fix="Cancel the job, drop its slot, declare `existing_rows`, and deploy.")]
-    if isinstance(definition, Mirror) or isinstance(definition.job, SqlJob):
+    if isinstance(definition, Mirror):
+        declared = performer.mirror_jobs.stream_plan(definition, record.first_server_id)
+        return list(_mirror_misfits(mirror_jar.try_out(servers.cluster_of(definition), declared), vertices))
+    if isinstance(definition.job, SqlJob):
         script = performer.stream_script(definition, record.first_server_id)
         return list(_script_misfits(servers, definition, script, vertices))
     if isinstance(definition.job, JarJob):
@@ -122,7 +120,7 @@ def with_job(state: PipelineState, job_id: str, cluster_url: str, revision: int,
         restore_point=None,
         restored_from=None,
         log_mark=None,
-        steady_as_of=None,
+        earlier_job=None,
         saved_at=now,
         load=state.load + 1,
     )
@@ -137,19 +135,31 @@ def _jar_misfits(servers: Servers, program: Program, job: JarJob, vertices: Sequ
         )
 
 
+def _mirror_misfits(declared: Mapping[str, str], vertices: Sequence[Vertex]) -> Iterator[Problem]:
+    """The first operator's description has a digest of the tables and columns that the job writes."""
+    running = {vertex.id: vertex.description for vertex in vertices}.get(mirror_jar.REPORTER)
+    afresh = "cancel the job, declare `existing_rows`, and deploy."
+    if running is None:
+        yield Problem(
+            message="The job is no mirror's of this release, so what it has written cannot be told.",
+            fix="If release 0.1.0 started it, adopt it with that release, and then deploy with this one. If it is a"
+            f" script of your own, declare that, with `kind: sql`. Or {afresh}",
+        )
+    elif running.partition("<br/>")[0] != declared[mirror_jar.REPORTER].partition("<br/>")[0]:
+        yield Problem(
+            message="The job writes other tables or columns than the declared one would.",
+            fix=f"Adopt it with the declaration that started it, and change that afterwards. Or {afresh}",
+        )
+
+
 def _script_misfits(
-    servers: Servers, definition: Mirror | Program, script: Script, vertices: Sequence[Vertex]
+    servers: Servers, definition: Program, script: Script, vertices: Sequence[Vertex]
 ) -> Iterator[Problem]:
     with servers.gateway(definition.flink_conn_id).session(script) as session:
         plan = session.explain("JSON_EXECUTION_PLAN").partition("== Physical Execution Plan ==")[2]
     declared = _operators(node["contents"] for node in json.loads(plan)["nodes"])
     running = _operators(html.unescape(line) for vertex in vertices for line in vertex.description.split("<br/>"))
     fix = "Declare the script that the job was started with, and change it afterwards."
-    if isinstance(definition, Mirror):
-        fix = (
-            "A mirror takes over only a job that the same declaration started. Declare the job's own script, with"
-            " `kind: sql`. Or cancel the job, declare `existing_rows`, and deploy."
-        )
     for ours, theirs in zip_longest(declared, running, fillvalue="nothing"):
         if ours != theirs:
             message = f"The job runs {_shown(theirs)} where the declared one would run {_shown(ours)}."

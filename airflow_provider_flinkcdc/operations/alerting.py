@@ -39,8 +39,8 @@ def about_job(
         yield "checkpoints", f"Job {job.id} has completed no checkpoint for {duration(without_one)}. {why} {fix}"
 
 
-def about_lag(max_lag: float, *, by_marker: bool) -> Finding:
-    evidence = "A marker has not reached the target" if by_marker else "By Flink's metrics, the job has not caught up"
+def about_lag(max_lag: float, lag: float | None) -> Finding:
+    evidence = f"The job is {duration(lag)} behind, and has not caught up" if lag else "The job has not caught up"
     return "lag", (
         f"{evidence} within `max_lag`, {duration(max_lag)}. Look for a slow or locked target, or a burst of writes."
         " `flinkcdc wait` returns once it has caught up."

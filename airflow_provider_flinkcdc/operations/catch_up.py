@@ -13,18 +13,20 @@ from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.model.advice import RECONCILE
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Rejected, Unreachable, did_you_mean
+from airflow_provider_flinkcdc.model.job_plan import JobReport
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.model.requests import FinishCopy
-from airflow_provider_flinkcdc.model.results import CaughtUp
-from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
+from airflow_provider_flinkcdc.model.results import CaughtUp, HeldRow
+from airflow_provider_flinkcdc.operations import upgrade
+from airflow_provider_flinkcdc.operations.causes import explained, held_rows, needs_purged_log
 from airflow_provider_flinkcdc.operations.drift import drift_of
-from airflow_provider_flinkcdc.operations.kinds import digest
-from airflow_provider_flinkcdc.operations.observe import observe_job, restarted_while_copying, strays
+from airflow_provider_flinkcdc.operations.observe import observe_job, strays
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 
-_RESTARTED = "The job restarted before its snapshot was seen to end, so its tables need a sweep."
+HELD_SECONDS = 8
+"""How long a waiter gives the job to try its held rows again: their cause may just have been mended."""
+_PROGRESS_SECONDS = 2
 
 
 def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, ...]:
@@ -52,20 +54,19 @@ class CatchUp:
         ledger: Ledger,
         tables: Sequence[str] = (),
         *,
-        finish_copy: Callable[[], None] | None = None,
-        true_to_schema: bool = False,
+        mended: bool = False,
+        exact: bool = False,
     ) -> None:
-        """With `finish_copy`, it also waits until the rows that the stream cannot put right are mended.
+        """With `mended`, it also waits until the tables that the stream cannot put right have been gone over.
 
-        That is called to open the sweep after a restarted snapshot, and to take each of its steps.
-
-        With `true_to_schema`, a stream that misreads a changed source table has not caught up, however far it is.
+        With `exact`, a stream that holds rows back, or misreads a changed table, has not caught up, however far it is.
         """
-        self._true_to_schema = true_to_schema
+        self._exact = exact
         self._servers = servers
         self._ledger = ledger
         self._tables = tuple(tables)
-        self._finish_copy = finish_copy
+        self._mended = mended
+        self._held_since: float | None = None
         self._started = time.monotonic()
         self._proof: Proof | None = None
         self._began_at_load = 0
@@ -77,6 +78,16 @@ class CatchUp:
     def lag(self) -> float | None:
         return self._proof.lag if self._proof else None
 
+    @property
+    def report(self) -> JobReport | None:
+        return self._proof.report if self._proof else None
+
+    @property
+    def held(self) -> tuple[HeldRow, ...]:
+        """Of the tables that are waited for."""
+        rows = self.report.held if self.report else ()
+        return tuple(row for row in rows if not self._tables or row.table in self._tables)
+
     def poll(self) -> CaughtUp | None:
         try:
             return self._poll()
@@ -86,10 +97,12 @@ class CatchUp:
 
     def wait(self, timeout: float, on_progress: Callable[[str], None] = lambda _: None) -> CaughtUp:
         deadline = time.monotonic() + timeout
-        reported = None
+        reported, quiet_until = None, 0.0
         while not (caught_up := self.poll()):
-            if self.waiting_for != reported:
+            if self.waiting_for != reported and time.monotonic() >= quiet_until:
                 on_progress(reported := self.waiting_for)
+                # A copy's figures differ at every look.
+                quiet_until = time.monotonic() + _PROGRESS_SECONDS * bool(self.report and self.report.copies)
             if time.monotonic() > deadline:
                 name = self._ledger.name
                 raise NotCaughtUp(f"{name}: the stream has not caught up after {timeout:.0f} s. {self.waiting_for}")
@@ -110,19 +123,17 @@ class CatchUp:
     def _poll(self) -> CaughtUp | None:
         record = self._ledger.read()
         state, current = record.state, record.open_operation
-        if current and self._finish_copy and current.operation.request == digest(FinishCopy()):
-            self._finish_copy()
-            return self._pause(f"{_RESTARTED} {current.operation.message}".strip())
         if current and not current.operation.lets_the_stream_run:
             return self._pause(f"Waiting for the {current.operation.kind} by {current.operation.caller} to end.")
         if state.revision is None:
             raise NotCaughtUp(f"{record.name} has never been deployed. Run `flinkcdc deploy`.")
         definition = self._ledger.revision(state.revision).definition
         self._tables = require_tables(definition, self._tables)
+        upgrade.require_done(state, definition, NotCaughtUp)
         if state.wanted == "stopped":
             raise NotCaughtUp(f"{record.name}: the stream is stopped. Run `flinkcdc deploy` to resume it.")
         unfinished = [table for table in state.unfinished if not self._tables or table in self._tables]
-        if unfinished and self._finish_copy:
+        if unfinished and self._mended:
             stale = f"{', '.join(unfinished)} may hold wrong rows"
             if current:
                 return self._pause(f"Waiting for the {current.operation.kind} to end: {stale}.")
@@ -136,7 +147,7 @@ class CatchUp:
         if not (self._proof and self._proof.is_about(job) and self._began_at_load == record.state.load):
             self.close()
             self._began_at_load = record.state.load
-            self._proof = start_proof(self._servers, definition, job, loaded=record.loaded)
+            self._proof = start_proof(self._servers, definition, job, self._tables)
         self.job = job
         cluster = self._servers.cluster_of(definition)
         try:
@@ -153,16 +164,12 @@ class CatchUp:
                 f"{record.name}: job {late[0].id} has run after it was given up, and may have written old values."
                 f" {RECONCILE}"
             )
-        if restarted_while_copying(job, record.state, loaded=record.loaded):
-            if self._finish_copy and (current := record.open_operation):
-                return self._pause(f"{_RESTARTED} The {current.operation.kind} that is open has to end first.")
-            if self._finish_copy:
-                self._finish_copy()
-                return self._pause(_RESTARTED)
-        elif not record.loaded:
+        if self._proof.covers_every_table and not record.loaded:
             self._ledger.mark_loaded(record.state.load)
-        if self._true_to_schema and isinstance(definition, Mirror):
+        if self._exact and isinstance(definition, Mirror):
             self._vet_schema(definition)
+            if self.held:
+                return self._await_held(record.name)
         return CaughtUp(
             pipeline=record.name,
             proved=self._proof.proves,
@@ -171,6 +178,13 @@ class CatchUp:
             job_id=job.id,
             job_url=cluster.address.job_url(job.id),
         )
+
+    def _await_held(self, name: str) -> CaughtUp | None:
+        self._held_since = self._held_since or time.monotonic()
+        if time.monotonic() - self._held_since > HELD_SECONDS:
+            raise NotCaughtUp(f"{name}: the stream has not caught up. {held_rows(self.held)}")
+        self.waiting_for = held_rows(self.held)
+        return None
 
     def _vet_schema(self, mirror: Mirror) -> None:
         drift = drift_of(mirror, self._servers.source(mirror.source_conn_id), self._tables)

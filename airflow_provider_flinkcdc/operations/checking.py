@@ -27,7 +27,7 @@ from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check, Repair
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
-from airflow_provider_flinkcdc.operations import mass_delete
+from airflow_provider_flinkcdc.operations import mass_delete, upgrade
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.lost_columns import excused_columns
 from airflow_provider_flinkcdc.operations.ownership import held_routes, owners
@@ -41,18 +41,10 @@ _SUSPICIOUS = 4
 class LiveStream:
     """The pipeline's job, as a check needs to see it."""
 
-    def __init__(
-        self,
-        servers: Servers,
-        ledger: Ledger,
-        pipeline: MirrorPipeline,
-        request: Check,
-        finish_copy: Callable[[], None],
-    ) -> None:
+    def __init__(self, servers: Servers, ledger: Ledger, pipeline: MirrorPipeline, request: Check) -> None:
         self._servers = servers
         self._ledger = ledger
         self._pipeline = pipeline
-        self._finish_copy = finish_copy
         self._tables = [table for table in pipeline.tables if table.name in (request.tables or [table.name])]
         self._passed: Job | None = None
         self.basis = "The stream was not shown to have caught up."
@@ -64,7 +56,7 @@ class LiveStream:
         elif self._pipeline.tables:
             raise NotCaughtUp("What is deployed under this name is not a mirror. Run `flinkcdc plan`.")
         names = [table.name for table in self._tables]
-        with CatchUp(self._servers, self._ledger, names, finish_copy=self._finish_copy) as catch_up:
+        with CatchUp(self._servers, self._ledger, names, mended=True) as catch_up:
             self.basis = catch_up.wait(timeout).basis
             self._passed = catch_up.job
 
@@ -100,13 +92,13 @@ class Checker:
     ledger: Ledger
     journal: Journal
     run_repair: Callable[[Repair], object]
-    finish_copy: Callable[[], None]
     on_progress: Callable[[str, int, int | None], None]
 
     def check(self, declared: Pipeline, request: Check) -> CheckResult:
         if not (declared.tables or declared.checks):
             raise DeclarationError(f"{declared.locate()}: there is nothing to compare. Declare `checks`.")
         self.ledger.enrol()
+        upgrade.require_done(self.ledger.read().state, self._deployed())
         pipeline = declared if isinstance(declared, MirrorPipeline) else declared._as_compared()
         if isinstance(deployed := self._deployed(), Mirror) and deployed.existing_rows == "keep":
             pipeline = pipeline.but(existing_rows="keep")
@@ -138,7 +130,7 @@ class Checker:
         record = self.ledger.read()
         if record.state.revision is None and record.open_operation and record.open_operation.operation.revision:
             raise Refused(f"{pipeline.name} is being deployed for the first time. Check it once that has ended.")
-        stream = LiveStream(self.servers, self.ledger, pipeline, request, self.finish_copy)
+        stream = LiveStream(self.servers, self.ledger, pipeline, request)
         outcome = run_check(
             pipeline,
             request,

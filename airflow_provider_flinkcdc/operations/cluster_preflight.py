@@ -26,7 +26,7 @@ def cluster_problems(
     conn_id = definition.flink_conn_id
     return [
         *directory_problems(conn_id, checkpoint_dir=definition.checkpoint_dir, savepoint_dir=definition.savepoint_dir),
-        *slot_problems(conn_id, cluster.overview(), cluster.config(), definition.parallelism, freed),
+        *slot_problems(conn_id, cluster.overview(), cluster.config(), definition.task_slots, freed),
         *other_job_problems(cluster, definition.name, state),
     ]
 
@@ -51,10 +51,11 @@ def slot_problems(conn_id: str, cluster: Cluster, config: Mapping[str, str], nee
     available = cluster.slots_free + freed
     if elastic or needed <= available:
         return []
+    slots, add = ("a slot", "Add") if needed == 1 else (f"{needed} slots", "Lower `parallelism`, add")
     return [
         Problem(
-            message=f"The job needs {needed} slots, and {conn_id} has {available} of {cluster.slots_total} free.",
-            fix="Lower `parallelism`, add a TaskManager, or raise `taskmanager.numberOfTaskSlots`.",
+            message=f"The job needs {slots}, and {conn_id} has {available} of {cluster.slots_total} free.",
+            fix=f"{add} a TaskManager, or raise `taskmanager.numberOfTaskSlots`.",
         )
     ]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Self
 
 from airflow_provider_flinkcdc.ledger.journal import Journal
@@ -16,7 +15,7 @@ from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connecti
 from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
-from airflow_provider_flinkcdc.model.requests import Check, FinishCopy, Reconcile, Request
+from airflow_provider_flinkcdc.model.requests import Check, Reconcile, Request
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operations import machine
@@ -152,7 +151,7 @@ class Control:
         return current
 
     def catch_up(self, tables: Sequence[str] = ()) -> CatchUp:
-        return CatchUp(self._servers, self._ledger, tables, finish_copy=self._finish_copy, true_to_schema=True)
+        return CatchUp(self._servers, self._ledger, tables, mended=True, exact=True)
 
     def wait(self, *, timeout: float, tables: Sequence[str] = (), on_progress: Progress = _quiet) -> CaughtUp:
         with self.catch_up(tables) as catch_up:
@@ -170,7 +169,7 @@ class Control:
         if request.repair and current and current.operation.kind == "repair":
             # A killed repair has left the stream stopped, and the check would wait for it in vain.
             repair(Reconcile())
-        checker = Checker(self._servers, self._ledger, self._journal, repair, self._finish_copy, on_progress)
+        checker = Checker(self._servers, self._ledger, self._journal, repair, on_progress)
         return checker.check(pipeline, request)
 
     def close(self) -> None:
@@ -183,15 +182,6 @@ class Control:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _finish_copy(self) -> None:
-        """Opens that operation, or takes a step of it whoever opened it. Any other goes first."""
-        current = self._ledger.read().open_operation
-        if current is None:
-            with suppress(PipelineBusy):
-                self.begin(FinishCopy())
-        elif current.operation.request == digest(FinishCopy()):
-            machine.advance(current.id, self._ledger, self._servers, self._performer)
 
     def _with_alerts(self, found: Status) -> Status:
         return found.but(alerts=tuple(each.alert for each in self._watch_log.alerts() if each.alert.state == "firing"))

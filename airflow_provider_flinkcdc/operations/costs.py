@@ -60,7 +60,7 @@ def costs(
         if found.modified:
             yield f"The server may rebuild the target of {table}, and hold up its writes meanwhile."
     if load.tables:
-        yield f"A snapshot copies {sized(load.tables)}."
+        yield f"The job copies {sized(load.tables)}."
     if backfilled:
         pause = duration(own_pacing(mirror).max_pause)
         yield f"A backfill rewrites {sized(backfilled)}, pausing the stream for at most {pause} at a time."

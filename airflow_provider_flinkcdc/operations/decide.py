@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.ledger.records import Operation, Phase, PipelineState
-from airflow_provider_flinkcdc.operations import finishing, slicing, starting, stopping, working
-from airflow_provider_flinkcdc.operations.observe import restarted_while_copying
+from airflow_provider_flinkcdc.operations import finishing, slicing, starting, stopping, upgrade, working
 from airflow_provider_flinkcdc.operations.steps import Cancel, Seen, Step, joined, sentence
 
 _PHASES: dict[Phase, Callable[[Step, Seen], Step]] = {
@@ -34,7 +33,7 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> Step:
         step = step.note(since=seen.now)
     if operation.marking_log:
         return stopping.mark_log(step, seen)
-    step = _PHASES[operation.phase](_note_restart(step, seen), seen)
+    step = upgrade.giving_way(step, seen) or _PHASES[operation.phase](step, seen)
     if step.operation.phase == "done" and _stream_died(state, operation, seen):
         return _bring_back(step.note(failure=operation.failure))
     ended_well = step.operation.phase == "done" and not step.operation.failure
@@ -56,21 +55,10 @@ def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_
     return step.note(outage=outage).wait(f"Waiting: {outage}")
 
 
-def _note_restart(step: Step, seen: Seen) -> Step:
-    """Only where a marker is awaited in any case: a plain redeploy does not sit out the snapshot."""
-    if seen.loaded:
-        return step.set_state(steady_as_of=None)
-    state, operation = step.state, step.operation
-    awaits_marker = operation.phase == "slice" or (operation.phase == "sweep" and state.unfinished)
-    if awaits_marker and seen.stream and restarted_while_copying(seen.stream.job, state, loaded=False):
-        return step.after_restart()
-    return step
-
-
 def _stream_died(state: PipelineState, operation: Operation, seen: Seen) -> bool:
     """In a phase that leaves it running, which may be taken up long after. Only a savepoint promises no job."""
     expected = operation.lets_the_stream_run and state.wanted == "running" and operation.kind != "savepoint"
-    return expected and not operation.hands_off and not (seen.stream and seen.stream.job.is_alive)
+    return expected and not (seen.stream and seen.stream.job.is_alive)
 
 
 def _bring_back(step: Step) -> Step:
@@ -86,7 +74,7 @@ def _clear_away(step: Step, stray: Job) -> Step:
     """It may have written old values over new ones, and brought back rows that were deleted."""
     operation = step.operation
     tables = joined(operation.tables, operation.previous_tables)
-    step = step.copied_again(tables).to_refill(tables)
+    step = step.to_sweep(tables).to_refill(tables)
     if operation.phase == "dispose":
         step = step.enter("sweep")
     if stray.is_alive:

@@ -79,7 +79,7 @@ def edit_between(old: Mirror, new: Mirror) -> Edit:
         reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
         replaced=tuple(after.name for before, after in kept if is_replaced(before.source, after.source)),
         retargeted=tuple(after.name for before, after in kept if before.target != after.target),
-        changes_what_is_read=bool(added or removed) or old.heartbeat != new.heartbeat,
+        changes_what_is_read=bool(added or removed),
     )
 
 

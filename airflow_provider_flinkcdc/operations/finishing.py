@@ -7,13 +7,12 @@ from airflow_provider_flinkcdc.operations import mass_delete, slicing
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
-    AwaitMarker,
+    AwaitCatchUp,
     Dispose,
     ScrubRows,
     Seen,
     Step,
     SweepRows,
-    TouchUpRows,
     joined,
     sentence,
 )
@@ -34,25 +33,19 @@ def sweep(step: Step, seen: Seen) -> Step:
         return step.blame(f"The job keeps failing: {explained(stream.cause)}").finish(step.unfinished)
     # Changes that were logged before a column was added arrive without it, and would undo an earlier backfill.
     if not seen.loaded:
-        return step.do(AwaitMarker(), f"Waiting for the stream to catch up, to go over {', '.join(state.unfinished)}.")
+        return step.do(AwaitCatchUp(), f"Waiting for the stream to catch up, to go over {', '.join(state.unfinished)}.")
     traits = step.operation.traits
     if state.unfilled and not traits.refills:
         return step.blame("A job wrote to the target after it had been given up.").finish(step.unfinished)
     if traits.overwrites and state.unswept:
         return step.set_state(unfilled=joined(state.unfilled, state.unswept), unswept=())
-    if state.inexact and not traits.rewrites_rows:
-        return step.set_state(unfilled=joined(state.unfilled, state.inexact), inexact=())
-    if step.operation.hands_off and (step.operation.work.sweep or state.unfilled):
-        return step.blame("Mending takes a pause of the stream, which a wait does not make.").finish(step.unfinished)
     if step.operation.work.sweep:
         return slicing.pause(step.note(resume=True), seen.now)
     if state.unfilled:
         return slicing.begin(step, "unfilled", state.unfilled, None, seen.now)
     if exposure := state.next_exposure:
         return step.do(ScrubRows(), f"Overwriting the original values in {exposure.target}.{exposure.column}.")
-    if state.unswept:
-        return mass_delete.counting(step, state.unswept) or mass_delete.refusing_unasked(step) or _sweep_next(step)
-    return step.do(TouchUpRows(state.inexact[0]), f"Rewriting values of {state.inexact[0]} that the snapshot changed.")
+    return mass_delete.counting(step, state.unswept) or mass_delete.refusing_unasked(step) or _sweep_next(step)
 
 
 def _sweep_next(step: Step) -> Step:

@@ -8,24 +8,18 @@ from airflow_provider_flinkcdc.compare.side import Side, table_side
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.predicate import one_expression
 from airflow_provider_flinkcdc.ledger.records import Bookmark, KeyRange
-from airflow_provider_flinkcdc.model.limits import MAX_READERS
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Pacing
-
-_READERS = 4
 
 
 def next_slice(reader: Database, mirror: Mirror, bookmark: Bookmark, rows: int, pacing: Pacing) -> tuple[KeyRange, ...]:
     """The ranges of about `rows` rows from the bookmark on, which one batch job reads side by side."""
-    readers = pacing.parallelism or _READERS
-    # The ranges share a rate limit equally, so that small ones would slow the large ones down.
-    most = readers if pacing.parallelism or pacing.max_rows_per_second else MAX_READERS
-    size, predicate = ceil(rows / readers), _predicate(reader, bookmark.where)
+    size, predicate = ceil(rows / pacing.readers), _predicate(reader, bookmark.where)
     ranges: list[KeyRange] = []
     after = bookmark.copied_through
     for table in bookmark.to_copy:
         side = _side(reader, mirror, table)
-        while len(ranges) < most and (room := rows - sum(each.rows for each in ranges)) > 0:
+        while (room := rows - sum(each.rows for each in ranges)) > 0:
             count = min(size, room)
             through = side.step(after, count, predicate)
             if through is None:
@@ -50,8 +44,7 @@ def condition(reader: Database, mirror: Mirror, key_range: KeyRange, where: str 
     if key_range.keys:
         return f"({' OR '.join(side.matching(key_range.keys)) or '1 = 0'})"
     bounds = side.between(key_range.after, key_range.through)
-    both = " AND ".join(filter(None, [bounds, _predicate(reader, where)]))
-    return reader.in_any_zone(mirror.table(key_range.table).source, both) if both else None
+    return " AND ".join(filter(None, [bounds, _predicate(reader, where)])) or None
 
 
 def expected_rows(reader: Database, tables: tuple[str, ...], where: str | None) -> int:

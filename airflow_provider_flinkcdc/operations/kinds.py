@@ -8,7 +8,6 @@ from airflow_provider_flinkcdc.model.requests import (
     Adopt,
     Backfill,
     Deploy,
-    FinishCopy,
     Reconcile,
     Repair,
     Request,
@@ -29,7 +28,6 @@ KINDS: dict[type, Kind] = {
     Retire: "retire",
     Savepoint: "savepoint",
     Reconcile: "reconcile",
-    FinishCopy: "reconcile",
     Backfill: "backfill",
     Repair: "repair",
 }

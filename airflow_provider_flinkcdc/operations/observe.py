@@ -32,11 +32,6 @@ def strays(jobs: list[Job], state: PipelineState) -> tuple[Job, ...]:
     return tuple(job for job in jobs if job.id in state.abandoned or (job.is_alive and job.id in state.retired))
 
 
-def restarted_while_copying(job: Job | None, state: PipelineState, *, loaded: bool) -> bool:
-    """By a failure or from a savepoint. It may have begun anew, and missed the deletion of rows that it had copied."""
-    return job is not None and job.steady and not loaded and state.steady_as_of not in (None, job.changed_at)
-
-
 def strangers(jobs: list[Job], name: str, state: PipelineState) -> tuple[str, ...]:
     known = {state.job_id, *state.abandoned, *state.retired}
     return tuple(job.id for job in jobs if job.is_alive and job.name == name and job.id not in known)

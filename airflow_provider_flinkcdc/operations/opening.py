@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, assert_never
 
+from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Operation, PipelineRecord, PipelineState, Revision, Work
+from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineRecord, PipelineState, Revision, Work
 from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.describe import duration
@@ -19,7 +20,6 @@ from airflow_provider_flinkcdc.model.requests import (
     Adopt,
     Backfill,
     Deploy,
-    FinishCopy,
     Reconcile,
     Repair,
     Request,
@@ -30,25 +30,24 @@ from airflow_provider_flinkcdc.model.requests import (
     Stop,
 )
 from airflow_provider_flinkcdc.model.results import Drift
-from airflow_provider_flinkcdc.operations import adopting, back_off, slicing, vetting
+from airflow_provider_flinkcdc.operations import adopting, back_off, slicing, upgrade, vetting
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.costs import own_pacing, traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.kinds import KINDS, digest
-from airflow_provider_flinkcdc.operations.observe import observe_stream, restarted_while_copying, strays
+from airflow_provider_flinkcdc.operations.mirror_jobs import own_ddl
+from airflow_provider_flinkcdc.operations.observe import observe_stream, strays
 from airflow_provider_flinkcdc.operations.ownership import Claim
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import clusters_with_strays
-from airflow_provider_flinkcdc.operations.planning import Planned, Planner, has_loaded
+from airflow_provider_flinkcdc.operations.planning import Planned, Planner
 from airflow_provider_flinkcdc.operations.program_planning import ProgramPlanner
 from airflow_provider_flinkcdc.operations.resolving import declaration_of
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Step, joined, without
 from airflow_provider_flinkcdc.operations.targets import target_id
-
-_MARKER_SECONDS = 30
-"""Enough for an estimate too, where there is no marker."""
+from airflow_provider_flinkcdc.pipelines.mirror.leftovers import leftovers
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,8 @@ class Opener:
         return self._program_planner.plan(program, restart=restart, resync=bool(resync), sinks_are_empty=empty)
 
     def prepare(self, request: Request) -> Opening:
+        if isinstance(request, Rollback | Backfill | Repair):
+            upgrade.require_done(self._state, self._current)
         match request:
             case Deploy():
                 return self._deploy(request, self.plan(request.pipeline, restart=request.restart))
@@ -99,8 +100,6 @@ class Opener:
                 return self._savepoint(request)
             case Reconcile():
                 return self._reconcile(request)
-            case FinishCopy():
-                return self._finish_copy(request, hands_off=True)
             case Backfill():
                 return self._backfill(request)
             case Repair():
@@ -119,12 +118,9 @@ class Opener:
         # The deploy itself deals with all other drift.
         tables = definition.tables if isinstance(definition, Mirror) else ()
         left_out = {(table.name, name) for table in tables for name in table.ignored}
-        warnings = (*map(str, plan.problems), *(d.message for d in plan.drift if (d.table, d.column) in left_out))
-        if plan.action == "redeploy":
-            self._look_for_snapshots_end()
+        undecided = (d.message for d in plan.drift if (d.table, d.column) in left_out)
+        warnings = (*map(str, plan.problems), *undecided, *planned.warnings)
         if planned.emptied:
-            if self._ledger.read().loaded:
-                self._state = self._state.but(steady_as_of=None)
             # Recorded now: once the table is there again, nothing shows that it is empty by accident.
             self._state = self._state.but(
                 load=self._state.load + 1, unfilled=joined(self._state.unfilled, planned.emptied)
@@ -144,6 +140,7 @@ class Opener:
             phase="alter",
             ddl=planned.ddl,
             resume=True,
+            upgrades=True,
             revision=number,
             leaving=planned.leaving,
             load=planned.load and planned.load.but(planned_at=self._state.load),
@@ -162,7 +159,6 @@ class Opener:
             clusters=joined(self._state.clusters, ends if len(set(ends)) > 1 else ()),
             known_targets=without(joined(self._state.known_targets, planned.targets), kept),
             visited_targets=joined(self._state.visited_targets, visited),
-            inexact_in_a_snapshot=joined(self._state.inexact_in_a_snapshot, planned.inexact),
             revivals=0,
         )
 
@@ -180,7 +176,7 @@ class Opener:
         state = adopting.with_job(self._owning(planned), job.id, cluster.address.rest_url, number, self._record.now)
         if isinstance(planned.definition, Mirror):
             state = state.but(inherited=planned.definition.table_names)
-        warnings = (*(str(problem) for problem in planned.plan.problems if not problem.inexact), adopting.UNSEEN)
+        warnings = (*map(str, planned.plan.problems), adopting.UNSEEN)
         fields = {"revision": number, "job_id": job.id, "previous_tables": planned.definition.table_names}
         goal = f"Adopted job {job.id}, and went on from its state as revision {number}."
         operation = self._operation(
@@ -210,14 +206,7 @@ class Opener:
             )
         definition = self._deployed()
         self._servers.cluster(definition.flink_conn_id).overview()
-        self._look_for_snapshots_end()
         return Opening(self._state, self._operation(request, "Stopped the stream.", phase="stop"))
-
-    def _look_for_snapshots_end(self) -> None:
-        """The last chance to learn that the savepoint will need no sweep, and allow the list of tables to change."""
-        if isinstance(self._current, Mirror) and self._current.heartbeat:
-            with suppress(FlinkCdcError):
-                has_loaded(self._servers, self._ledger, self._record, patience=3)
 
     def _retire(self, request: Retire) -> Opening:
         # A first deploy that failed may have left a slot behind.
@@ -251,9 +240,13 @@ class Opener:
                     f"{self._record.name}: the job has died again after being brought back {self._state.revivals}"
                     f" times, so the watch waits {duration(rest)}. Mend the cause, and run `flinkcdc reconcile`."
                 )
+            if isinstance(self._current, Mirror) and self._state.earlier_job:
+                return self._upgrade(request, self._current)
             self._prepare_resume(self._current)
             operation = self._operation(request, "Brought the stream back.", phase="stop", resume=True)
             return Opening(back_off.after_revival(self._state, self._record.now), operation)
+        if isinstance(self._current, Mirror) and self._state.earlier_job:
+            return self._upgrade(request, self._current)
         drift = self._drift(self._current)
         warnings = tuple(found.message for found in drift)
         if stream.is_failing and len(stream.failures) > 2:
@@ -267,10 +260,6 @@ class Opener:
         interval = self._current.savepoint_interval
         if tidying.operation.phase != "done":
             return tidying
-        restarted = restarted_while_copying(stream.job, self._state, loaded=self._record.loaded)
-        # An operation that was opened sooner would hold the pipeline for the rest of the snapshot.
-        if restarted and has_loaded(self._servers, self._ledger, self._record, patience=_MARKER_SECONDS):
-            return self._finish_copy(request, warnings=warnings)
         if interval and self._record.now - self._state.saved_at >= interval and not stream.is_failing:
             goal = "Took a scheduled savepoint."
             # It fails all the same: where a savepoint is due at every run, no other run would.
@@ -281,10 +270,29 @@ class Opener:
             raise Refused(f"{self._record.name}: {failure}")
         return tidying
 
-    def _finish_copy(self, request: Request, **fields: Any) -> Opening:
-        goal = "Went over the tables, as the job restarted before its snapshot was seen to end."
-        operation = self._operation(request, goal, phase="sweep", **fields)
-        return Opening(Step(self._state, operation).after_restart().state, operation)
+    def _upgrade(self, request: Reconcile, mirror: Mirror) -> Opening:
+        """The deployed revision goes on as it is: only a deploy takes in what has changed since."""
+        state, problems = self._state, self._planner.upgrade_problems(mirror)
+        vetting.refuse_for(f"The upgrade of {mirror.name} from release 0.1.0", problems)
+        source, target = self._servers.databases_of(mirror)
+        afresh = Load(
+            tables=mirror.table_names,
+            unswept=without(mirror.table_names, state.inherited),
+            inherited=state.inherited,
+            from_empty_state=True,
+            planned_at=state.load,
+        )
+        operation = self._operation(
+            request,
+            "Upgraded the job of release 0.1.0.",
+            phase="alter",
+            ddl=own_ddl(self._servers, mirror, self._record.first_server_id),
+            resume=True,
+            upgrades=True,
+            load=None if source_for(source.address).keeps_earlier_position else afresh,
+            warnings=(*map(str, problems), *leftovers(mirror, source, target)),
+        )
+        return Opening(back_off.after_revival(state, self._record.now), operation)
 
     def _drift(self, definition: Definition) -> tuple[Drift, ...]:
         """A source that is down must not keep the job from being looked after."""

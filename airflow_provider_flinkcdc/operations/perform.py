@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
 from typing import assert_never
 
+from airflow_provider_flinkcdc.flink.rest import Checkpoint
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import Session
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
-from airflow_provider_flinkcdc.jobs.feed import Piece
-from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
 from airflow_provider_flinkcdc.jobs.programs import sql_job
 from airflow_provider_flinkcdc.jobs.programs.launchers import Launcher, launcher_for
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
-from airflow_provider_flinkcdc.ledger.records import KeyRange, PipelineRecord, Work
-from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused, Rejected, Unreachable
+from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Work
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations import held_log, key_ranges
-from airflow_provider_flinkcdc.operations.observe import restarted_while_copying
+from airflow_provider_flinkcdc.operations.mirror_jobs import MirrorJobs
 from airflow_provider_flinkcdc.operations.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import (
     Action,
-    AwaitMarker,
+    AwaitCatchUp,
     Cancel,
     CutSlice,
     Dispose,
@@ -43,6 +42,8 @@ from airflow_provider_flinkcdc.operations.steps import (
     TakeSavepoint,
     without,
 )
+from airflow_provider_flinkcdc.pipelines.mirror import position_table
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 
 
 class Performer:
@@ -51,18 +52,21 @@ class Performer:
     def __init__(self, servers: Servers, ledger: Ledger) -> None:
         self._servers = servers
         self._ledger = ledger
+        self.mirror_jobs = MirrorJobs(servers)
         self._prepared: list[tuple[Script, Session]] = []
         self._proof: Proof | None = None
         self._proof_began_at_load = 0
 
     def prepare_stream(self, definition: Definition, first_server_id: int) -> None:
         """Does what can be done of a submission while the old job still runs."""
-        if launcher := self._launcher(definition, first_server_id):
+        if isinstance(definition, Mirror):
+            self.mirror_jobs.prepare_stream(definition, first_server_id)
+        elif launcher := self._launcher(definition, first_server_id):
             launcher.prepare()
         else:
-            self.prepare(definition, self.stream_script(definition, first_server_id))
+            self._prepare(definition, self.stream_script(definition, first_server_id))
 
-    def prepare(self, definition: Definition, script: Script) -> None:
+    def _prepare(self, definition: Program, script: Script) -> None:
         """Has Flink plan the job, and keeps the session for its submission."""
         if any(prepared == script for prepared, _ in self._prepared):
             return
@@ -93,29 +97,27 @@ class Performer:
             case Cancel():
                 others = map(self._servers.cluster, operation.elsewhere)
                 next((other for other in others if other.job(action.job_id)), cluster).cancel(action.job_id)
-                if action.job_id == operation.batch_id and isinstance(definition, Mirror):
-                    with suppress(FlinkCdcError):
-                        reader = self._servers.reader_of(definition, operation.pacing.replica_conn_id)
-                        source_for(reader.address).end_batch_reads(definition, reader)
             case SubmitStream(restore_from):
                 self._submit_stream(definition, step, record.first_server_id, restore_from, lease)
             case SubmitBatch():
-                self._submit(definition, self._work_script(definition, step), operation.batch_id or "", None, lease)
+                self._submit_batch(definition, step, lease)
             case FindState():
-                return self._find_state(step, definition, host.flink_conn_id)
+                return self._find_state(step, definition, host)
             case Dispose(path):
                 cluster.dispose_savepoint(path)
                 return step.set_state(savepoints=without(step.state.savepoints, (path,)))
             case CutSlice():
                 return self._cut_slice(step, revision.mirror, record)
-            case AwaitMarker():
-                return step.note(caught_up=self._marker_passed(definition, step, record))
+            case AwaitCatchUp():
+                return step.note(caught_up=self._has_caught_up(definition, step, record))
             case MarkLog():
                 source, _ = self._servers.databases_of(revision.mirror)
                 mark = source_for(source.address).log_mark(revision.mirror, source, record.first_server_id)
                 return step if mark is None else step.set_state(log_mark=mark).note(marking_log=False)
             case Release():
                 freed = held_log.release(self._servers, definition, record.first_server_id)
+                if isinstance(definition, Mirror):
+                    position_table.forget(self._servers.target_of(definition), definition.name)
                 return step.note(work=Work(), outcome=freed)
             case _:
                 assert_never(action)
@@ -124,49 +126,44 @@ class Performer:
     def close(self) -> None:
         while self._prepared:
             self._prepared.pop()[1].close()
+        self.mirror_jobs.close()
         self._drop_proof()
 
-    def _launcher(self, definition: Definition, first_server_id: int) -> Launcher | None:
+    def _launcher(self, program: Program, first_server_id: int) -> Launcher | None:
         """None for a job that is SQL."""
-        if isinstance(definition, Mirror):
-            return None
-        return launcher_for(
-            definition, self._servers.cluster_of(definition), self._servers.connections, first_server_id
-        )
+        return launcher_for(program, self._servers.cluster_of(program), self._servers.connections, first_server_id)
 
-    def stream_script(self, definition: Definition, first_server_id: int) -> Script:
-        if isinstance(definition, Program):
-            return sql_job.stream_script(definition, self._servers.connections, first_server_id)
-        source, target = self._servers.databases_of(definition)
-        hash_key = self._servers.hash_key_of(definition)
-        return stream_script(definition, source.address, target.address, first_server_id, hash_key)
+    def stream_script(self, program: Program, first_server_id: int) -> Script:
+        return sql_job.stream_script(program, self._servers.connections, first_server_id)
 
-    def _work_script(self, definition: Definition, step: Step) -> Script:
-        work, bookmark = step.operation.work, step.state.bookmark
+    def _submit_batch(self, definition: Definition, step: Step, lease: Lease) -> None:
+        operation, bookmark = step.operation, step.state.bookmark
+        work, job_id = operation.work, operation.batch_id or ""
         if isinstance(definition, Program):
-            return sql_job.backfill_job(definition, self._servers.connections, work.variables, work.statements[0])
-        return self._batch_script(definition, work.ranges, bookmark.where if bookmark else None, step.operation.pacing)
+            script = sql_job.backfill_job(definition, self._servers.connections, work.variables, work.statements[0])
+            return self._submit(definition, script, job_id, None, lease)
+        where = bookmark.where if bookmark else None
+        plan = self.mirror_jobs.backfill_plan(definition, work.ranges, where, operation.pacing)
+        return self.mirror_jobs.submit(definition, plan, job_id, None, lease)
 
     def _submit_stream(
         self, definition: Definition, step: Step, first_server_id: int, restore_from: str | None, lease: Lease
     ) -> None:
-        job_id = step.state.job_id or ""
-        if launcher := self._launcher(definition, first_server_id):
+        job_id, mark = step.state.job_id or "", step.state.log_mark
+        if isinstance(definition, Program) and (launcher := self._launcher(definition, first_server_id)):
             launcher.prepare()
             lease.confirm()
             return launcher.submit(job_id, restore_from)
-        script = self.stream_script(definition, first_server_id)
-        mark = step.state.log_mark
+        if isinstance(definition, Mirror):
+            # A connection that leads elsewhere is the cause to report, not the slot that is missing there.
+            self._servers.databases_of(definition)
         if restore_from and (fault := held_log.restore_fault(self._servers, definition, first_server_id, mark)):
             raise Refused(fault)
         if isinstance(definition, Mirror):
-            source = self._servers.source(definition.source_conn_id)
-            source_for(source.address).before_start(definition, source, first_server_id)
-        return self._submit(definition, script, job_id, restore_from, lease)
+            return self.mirror_jobs.submit_stream(definition, first_server_id, job_id, restore_from, lease)
+        return self._submit(definition, self.stream_script(definition, first_server_id), job_id, restore_from, lease)
 
-    def _submit(
-        self, definition: Definition, script: Script, job_id: str, restore_from: str | None, lease: Lease
-    ) -> None:
+    def _submit(self, definition: Program, script: Script, job_id: str, restore_from: str | None, lease: Lease) -> None:
         ready = next((session for prepared, session in self._prepared if prepared == script), None)
         if ready:
             self._prepared.remove((script, ready))
@@ -180,12 +177,15 @@ class Performer:
                 if not ready:
                     raise
 
-    def _find_state(self, step: Step, definition: Definition, flink_conn_id: str) -> Step:
+    def _find_state(self, step: Step, definition: Definition, host: Definition) -> Step:
         state = step.state
         ran = state.revision if state.revision and not step.operation.lost_while_starting else step.operation.revision
-        newest = newest_saved_state(
-            self._servers.gateway(flink_conn_id),
-            name=definition.name,
+        search: Callable[..., Checkpoint | None]
+        if isinstance(host, Mirror):
+            search = partial(mirror_jar.newest_saved_state, self._servers.cluster_of(host))
+        else:
+            search = partial(newest_saved_state, self._servers.gateway(host.flink_conn_id), name=definition.name)
+        newest = search(
             job_id=state.job_id or "",
             checkpoint_dir=self._ledger.revision(ran or 0).definition.checkpoint_dir,
             savepoint_dir=definition.own_savepoint_dir,
@@ -212,32 +212,23 @@ class Performer:
             ranges = key_ranges.whole_table(reader, mirror, bookmark)
         else:
             ranges = key_ranges.next_slice(reader, mirror, bookmark, slicing.slice_rows, operation.pacing)
-        self.prepare(mirror, self._batch_script(mirror, ranges, bookmark.where, operation.pacing))
+        plan = self.mirror_jobs.backfill_plan(mirror, ranges, bookmark.where, operation.pacing)
+        mirror_jar.try_out(self._servers.cluster_of(mirror), plan)
         if operation.resume:
             self.prepare_stream(mirror, record.first_server_id)
         return step.note(work=Work(ranges=ranges))
 
-    def _batch_script(self, mirror: Mirror, ranges: tuple[KeyRange, ...], where: str | None, pacing: Pacing) -> Script:
-        reader = self._servers.reader_of(mirror, pacing.replica_conn_id)
-        target = self._servers.target_of(mirror)
-        pieces = [Piece(each.table, key_ranges.condition(reader, mirror, each, where)) for each in ranges]
-        rate, hash_key = pacing.max_rows_per_second, self._servers.hash_key_of(mirror)
-        return batch_script(mirror, reader.address, target.address, pieces, rate, where, hash_key)
-
-    def _marker_passed(self, definition: Definition, step: Step, record: PipelineRecord) -> bool:
+    def _has_caught_up(self, definition: Definition, step: Step, record: PipelineRecord) -> bool:
+        """Held rows do not count: no operation could wait them out."""
         job = self._servers.cluster_of(definition).job(record.state.job_id or "")
-        on_trial = step.operation.phase == "verify"
-        if not on_trial and restarted_while_copying(job, step.state, loaded=record.loaded):
-            # The next decision records it.
-            return False
         if self._proof and not (self._proof.is_about(job) and self._proof_began_at_load == record.state.load):
             self._drop_proof()
         if not self._proof and job and job.steady:
-            self._proof = start_proof(self._servers, definition, job, loaded=record.loaded)
+            self._proof = start_proof(self._servers, definition, job)
             self._proof_began_at_load = record.state.load
         if not (self._proof and self._proof.poll()):
             return False
-        if not on_trial:
+        if step.operation.phase != "verify":
             self._ledger.mark_loaded(record.state.load)
         self._drop_proof()
         return True

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from airflow_provider_flinkcdc.compare.differing import Stretch
-from airflow_provider_flinkcdc.compare.mend import SWEEP_ROWS, Allowance
+from airflow_provider_flinkcdc.compare.mend import Allowance
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.model.errors import Refused
@@ -27,7 +27,6 @@ from airflow_provider_flinkcdc.operations.steps import (
     Step,
     SweepRange,
     SweepRows,
-    TouchUpRows,
 )
 from airflow_provider_flinkcdc.operations.sweeping import STEP_SECONDS, Sweeper, allowance_for, spent
 
@@ -58,8 +57,6 @@ def perform_on_rows(action: RowAction, step: Step, servers: Servers, ledger: Led
             return Sweeper(servers, mirror).sweep_range(step, now)
         case ScrubRows():
             return _scrub(step, servers, mirror, ledger.next_revision_number() - 1)
-        case TouchUpRows(table):
-            return _touch_up(step, servers, mirror, table)
         case _:
             assert_never(action)
 
@@ -129,17 +126,6 @@ def _scrub(step: Step, servers: Servers, mirror: Mirror, newest_revision: int) -
         if all((each.target, each.column) != place for each in step.state.due_exposures):
             step = step.set_state(scrubbed={**state.scrubbed, column_id(mirror, *place): newest_revision})
     return step
-
-
-def _touch_up(step: Step, servers: Servers, mirror: Mirror, table: str) -> Step:
-    state, rate, started = step.state, step.operation.pacing.max_rows_per_second, time.monotonic()
-    rows = min(rate or SWEEP_ROWS, SWEEP_ROWS)
-    source, target = servers.databases_of(mirror)
-    swept = target.touch_up_step(source, mirror.table(table), state.mended_through, rows=rows)
-    if rate:
-        time.sleep(max(started + swept.looked_up / rate - time.monotonic(), 0))
-    step = step.note(rows_rewritten=step.operation.rows_rewritten + swept.rewritten)
-    return step.set_state(mended_through=swept.after, inexact=state.inexact[0 if swept.after else 1 :])
 
 
 def _rewrite(step: Step, servers: Servers) -> Step:

@@ -28,7 +28,7 @@ def place(servers: Servers, definition: Definition, state: PipelineState, curren
     cluster = servers.cluster_of(definition)
     here = observe_stream(cluster, state)
     if here or state.job_ended or not current or current.definition.flink_conn_id == definition.flink_conn_id:
-        freed = (current.definition if current else definition).parallelism if _live(here) else 0
+        freed = (current.definition if current else definition).task_slots if _live(here) else 0
         return Placement(_live(here), cluster_problems(cluster, definition, state, freed))
     problems = cluster_problems(cluster, definition, state.but(job_ended=True), 0)
     try:

@@ -2,38 +2,35 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
-from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
-from airflow_provider_flinkcdc.jobs.credentials import is_secret
-from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
 from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import Ddl, Exposure, Load, PipelineRecord, Revision
 from airflow_provider_flinkcdc.model.advice import RESYNC
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.digests import digest
-from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected
+from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
-from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations import upgrade
 from airflow_provider_flinkcdc.operations.costs import costs
-from airflow_provider_flinkcdc.operations.drift import table_drift
+from airflow_provider_flinkcdc.operations.drift import drift_of, table_drift
 from airflow_provider_flinkcdc.operations.edits import Edit, edit_between
+from airflow_provider_flinkcdc.operations.mirror_jobs import fingerprint_of, own_ddl
 from airflow_provider_flinkcdc.operations.original_values import Originals, missing_key
 from airflow_provider_flinkcdc.operations.ownership import Claim, owners
 from airflow_provider_flinkcdc.operations.perform import Performer
 from airflow_provider_flinkcdc.operations.placement import place
 from airflow_provider_flinkcdc.operations.resolving import resolve_mirror, undecided_columns
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.sizing import chosen_parallelism
-from airflow_provider_flinkcdc.operations.steps import Observed, among, joined
+from airflow_provider_flinkcdc.operations.steps import Observed
 from airflow_provider_flinkcdc.operations.targets import Targets
+from airflow_provider_flinkcdc.pipelines.mirror.jars import jar_problems
+from airflow_provider_flinkcdc.pipelines.mirror.leftovers import leftovers
 
 _Action = Literal["start", "nothing", "redeploy", "resume"]
 
@@ -47,12 +44,13 @@ class Planned:
     load: Load | None
     targets: tuple[str, ...]
     """What becomes the pipeline's own to write."""
-    inexact: tuple[str, ...] = ()
     emptied: tuple[str, ...] = ()
     ddl: tuple[Ddl, ...] = ()
     leaving: int | None = None
     exposures: tuple[Exposure, ...] = ()
     claim: Claim | None = None
+    warnings: tuple[str, ...] = ()
+    """For the operation's report, beside the plan's problems."""
 
 
 class Planner:
@@ -72,15 +70,13 @@ class Planner:
         restart: bool = False,
         resync: bool = False,
         back_to: Revision | None = None,
-        adopted_generation: int | None = None,
+        adopting: bool = False,
     ) -> Planned:
-        """`adopted_generation` is that of the marker table of a job to adopt, which has filled the target itself."""
+        """With `adopting`, a job that is to be taken over has filled the target."""
         state, config = self._record.state, self._servers.cluster(pipeline.flink_conn_id).config()
         # A rollback copies the columns that its revision did, and no newer ones.
         known, policy = (back_to.mirror, None) if back_to else (self._deployed, pipeline.on_new_column)
         mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
-        if "parallelism" not in pipeline.model_fields_set:
-            mirror = mirror.but(parallelism=chosen_parallelism(self._servers, mirror, self._deployed))
         if back_to:
             mirror = mirror.but(patterns=back_to.mirror.patterns)
         afresh = resync or state.is_retired
@@ -91,43 +87,39 @@ class Planner:
         source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
         engine = source_for(source.address)
         recopies: tuple[str, ...] = ()
-        keeps_state = engine.restores_other_tables and not target.has_state
-        if edit and edit.changes_what_is_read and not (edit.unsafe or keeps_state):
-            route = f"from {source.address.engine} to {target.address.engine}"
-            why = f"A stream {route} cannot change its list of tables, so it starts again."
+        upgrading = upgrade.is_due(state, self._deployed)
+        if edit and not edit.unsafe and upgrading and not engine.keeps_earlier_position:
+            why = f"Release 0.1.0's position in the log of {source.address.engine} is of no use, so it starts again."
             recopies, edit = (*edit.changes, why), None
-        mirror = mirror.but(marker_generation=adopted_generation or self._marker_generation(mirror, edit))
+        elif edit and not edit.unsafe and edit.changes_what_is_read and target.has_state:
+            why = f"A stream to {target.address.engine} cannot change its list of tables, so it starts again."
+            recopies, edit = (*edit.changes, why), None
         placement = place(self._servers, mirror, state, self._current)
         stream = placement.stream
         neighbours, claim = self._ledger.neighbours(), Claim.of(mirror.routes, self._ledger, state)
         targets = Targets(mirror, self._deployed, state, target, neighbours)
         load = targets.load(edit, resync=resync)
-        if load and adopted_generation:
+        if load and adopting:
             load, targets.foreign = load.but(inherited=()), []
         originals = Originals(mirror, self._ledger, state, target, targets, owners(neighbours))
         exposures = originals.exposures
 
         conflicts = claim.problems(neighbours)
         problems += conflicts
-        problems += targets.existing_row_problems() if only_warnings(conflicts) and not adopted_generation else []
+        problems += targets.existing_row_problems() if only_warnings(conflicts) and not adopting else []
         problems += missing_key(mirror.tables)
         problems += originals.problems()
         problems += originals.returning(back_to) if back_to else []
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
         problems += placement.problems
-        problems += missing_connectors(self._servers.gateway(mirror.flink_conn_id), (*engine.jars, *target.jars))
-        if load and load.tables:
-            problems += engine.cluster_warnings(mirror, self._servers.gateway(mirror.flink_conn_id))
-        inexact = joined(*(problem.inexact for problem in problems))
-        # What the snapshot gets wrong matters only to a deploy that takes one.
-        problems = [p for p in problems if not p.inexact or (load and among(p.inexact, load.tables))]
-        if edit and whole:
-            problems += self._restore_problems(edit)
+        problems += jar_problems(self._servers.cluster_of(mirror), (*engine.jars, *target.jars))
+        problems += edit.unsafe if edit and whole else ()
 
-        fingerprint = self._fingerprint(mirror) if only_warnings(problems) else ""
+        fingerprint = fingerprint_of(self._servers, mirror) if only_warnings(problems) else ""
         is_new = edit is None or self._current is None or fingerprint != self._current.fingerprint
-        action = action_for(stream, changed=is_new or restart or state.runs_as_found, fresh=edit is None)
+        changed = is_new or restart or upgrading or state.runs_as_found
+        action = action_for(stream, changed=changed, fresh=edit is None)
         if action != "nothing" and only_warnings(problems) and not (target.has_catalog and targets.ddl):
             problems += self._flink_problems(mirror)
         changes = recopies + self._changes(mirror, edit, action, stream, is_new=is_new) if whole else ()
@@ -146,31 +138,32 @@ class Planner:
             hash=digest(reviewed, digits=12),
         )
         revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
-        ddl = self._ddl(mirror, targets)
+        ddl = tuple(Ddl(side="target", sql=sql) for sql in targets.ddl)
         return Planned(
             plan,
             mirror,
             revision,
             load,
             targets.own,
-            inexact,
-            targets.emptied,
-            ddl,
-            placement.leaving,
-            exposures,
-            claim,
+            emptied=targets.emptied,
+            ddl=(*ddl, *own_ddl(self._servers, mirror, self._record.first_server_id)),
+            leaving=placement.leaving,
+            exposures=exposures,
+            claim=claim,
+            warnings=leftovers(mirror, source, target) if upgrading else (),
         )
 
-    def _marker_generation(self, mirror: Mirror, edit: Edit | None) -> int:
-        deployed = self._deployed
-        if deployed is None:
-            return 1
-        return deployed.marker_generation + bool(edit and (edit.added or (mirror.heartbeat and not deployed.heartbeat)))
-
-    def _ddl(self, mirror: Mirror, targets: Targets) -> tuple[Ddl, ...]:
-        source = self._servers.source(mirror.source_conn_id)
-        own = source_for(source.address).ddl(mirror, source, self._record.first_server_id)
-        return (*(Ddl(side="target", sql=sql) for sql in targets.ddl), *(Ddl(side="source", sql=sql) for sql in own))
+    def upgrade_problems(self, mirror: Mirror) -> list[Problem]:
+        """All that would keep the deployed definition from running, as it is, in place of release 0.1.0's job."""
+        source, target = self._servers.databases_of(mirror)
+        if drift := [each for each in drift_of(mirror, source) if each.spoils_target or each.kind == "dropped"]:
+            return [Problem(message=each.message, fix=upgrade.ADVICE) for each in drift]
+        problems = [
+            *preflight(mirror, source, target),
+            *place(self._servers, mirror, self._record.state, self._current).problems,
+            *jar_problems(self._servers.cluster_of(mirror), (*source_for(source.address).jars, *target.jars)),
+        ]
+        return problems + (self._flink_problems(mirror) if only_warnings(problems) else [])
 
     def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
         """Without the new columns that the declaration excludes by name."""
@@ -183,15 +176,6 @@ class Planner:
             if drift.kind != "added" or drift.column not in table.excluded or drift.column in table.ignored
         )
 
-    def _restore_problems(self, edit: Edit) -> list[Problem]:
-        problems = [*edit.unsafe]
-        # The connector looks for added and removed tables only in state that is past its snapshot.
-        if edit.changes_what_is_read and not has_loaded(self._servers, self._ledger, self._record, patience=15):
-            message = "The list of tables cannot change before the stream has been seen past its snapshot."
-            fix = f"Deploy the previous declaration, run `flinkcdc wait`, and then deploy this one. Or: {RESYNC}"
-            problems.append(Problem(message=message, fix=fix))
-        return problems
-
     def _flink_problems(self, mirror: Mirror) -> list[Problem]:
         try:
             self._performer.prepare_stream(mirror, self._record.first_server_id)
@@ -199,17 +183,13 @@ class Planner:
             return [unplannable(rejection)]
         return []
 
-    def _fingerprint(self, mirror: Mirror) -> str:
-        """Covers the generated SQL too, so that a new address, or a release that writes better SQL, redeploys."""
-        source, target = self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror)
-        script = stream_script(mirror, _without_secrets(source.address), _without_secrets(target.address), 1)
-        return digest([mirror.model_dump(), script.config, script.setup, script.inserts], digits=64)
-
     def _changes(
         self, mirror: Mirror, edit: Edit | None, action: _Action, stream: Observed | None, *, is_new: bool
     ) -> tuple[str, ...]:
         if edit is None:
             return (f"Copy {', '.join(mirror.table_names)}, and follow the log from there.",)
+        if upgrade.is_due(self._record.state, self._deployed):
+            return (upgrade.CHANGE, *edit.changes)
         if edit.changes:
             return edit.changes
         if is_new:
@@ -247,21 +227,6 @@ def other_kind(deployed: Definition) -> Problem:
 
 def unplannable(rejection: Rejected) -> Problem:
     return Problem(message=f"Flink cannot plan the job: {rejection}", fix="Nothing was changed.")
-
-
-def has_loaded(servers: Servers, ledger: Ledger, record: PipelineRecord, *, patience: float) -> bool:
-    """Whether the stream is past its snapshot. If nobody has seen that yet, sends it a marker."""
-    if record.loaded:
-        return True
-    with suppress(NotCaughtUp), CatchUp(servers, ledger) as catch_up:
-        catch_up.wait(patience)
-        return True
-    return ledger.read().loaded
-
-
-def _without_secrets(address: DatabaseAddress) -> DatabaseAddress:
-    options = {key: value for key, value in address.options.items() if not is_secret(key, value)}
-    return replace(address, password="", options=options)
 
 
 def only_warnings(problems: list[Problem]) -> bool:

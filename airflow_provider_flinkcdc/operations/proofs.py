@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
 from airflow_provider_flinkcdc.flink.rest import Job
-from airflow_provider_flinkcdc.jobs.markers import Markers
+from airflow_provider_flinkcdc.jobs.source import Moment
+from airflow_provider_flinkcdc.jobs.systems import source_for
+from airflow_provider_flinkcdc.model.describe import copy_progress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.job_plan import JobReport
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.operations.observe import new_id
 from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 
-_REWRITE_SECONDS = 0.5
+_COPIES_SHOWN = 4
 _METRICS_SECONDS = 11
 """Flink's metrics are up to ten seconds old."""
 
@@ -33,6 +37,9 @@ class Proof(ABC):
         self.waiting_for = ""
         self.lag: float | None = None
         """Seconds until the stream passed the starting moment, once it has."""
+        self.report: JobReport | None = None
+        """The latest of a mirror's job."""
+        self.covers_every_table = True
 
     def is_about(self, job: Job | None) -> bool:
         return job is not None and job.steady and (job.id, job.changed_at) == (self._job.id, self._job.changed_at)
@@ -70,43 +77,51 @@ class Proof(ABC):
             yield "a checkpoint to complete"
 
 
-class MarkerProof(Proof):
-    basis = "A marker row travelled from the source to the target, and a later checkpoint completed."
-    proves = True
+class PositionProof(Proof):
+    """Says nothing of held rows, which are in its `report`."""
 
-    def __init__(self, servers: Servers, mirror: Mirror, job: Job, *, loaded: bool) -> None:
+    def __init__(self, servers: Servers, mirror: Mirror, job: Job, tables: Sequence[str]) -> None:
         super().__init__(servers, mirror, job)
-        self._markers = Markers(mirror, servers.source(mirror.source_conn_id))
-        self._target = servers.target_of(mirror)
-        self._loaded = loaded
-        self._token = ""
+        self._servers = servers
+        self._mirror = mirror
+        self._tables = tables
+        self._moment: Moment | None = None
 
     def _gather(self) -> Iterator[str]:
         self.close()
-        self._token = new_id()
-        self._markers.write(self._token)
-        started = time.monotonic()
-        rewritten = None
-        while not self._target.has_marker(self._token):
-            # The job passes on only updates, which no snapshot has. One that precedes the snapshot is never seen.
-            if rewritten is None or (not self._loaded and time.monotonic() - rewritten > _REWRITE_SECONDS):
-                self._markers.touch(self._token)
-                rewritten = time.monotonic()
-            if self._target.shows_rows_at_checkpoints:
-                yield from self._checkpoint()
-            yield "the stream to reach a marker" if self._loaded else "the snapshot to end"
+        report = yield from self._next_report()
+        while copies := [copy for copy in report.copies if not self._tables or copy.table in self._tables]:
+            shown = "; ".join(f"{copy.table}: {copy_progress(copy)}" for copy in copies[:_COPIES_SHOWN])
+            more = f"; and {len(copies) - _COPIES_SHOWN} more" if copies[_COPIES_SHOWN:] else ""
+            yield f"the copy to end. {shown}{more}"
+            report = yield from self._next_report()
+        self.covers_every_table = not report.copies
+        # The position of another server would prove nothing.
+        source, target = self._servers.databases_of(self._mirror)
+        moment = self._moment = source_for(source.address).moment(self._mirror, source)
+        self.basis, self.proves, started = moment.basis, moment.proves, time.monotonic()
+        while not moment.is_passed((yield from self._next_report())):
+            yield "the stream to reach the source's position"
         self.lag = time.monotonic() - started
-        yield from self._checkpoint()
+        if target.endpoint() is None:
+            yield from self._checkpoint()
+
+    def _next_report(self) -> Generator[str, None, JobReport]:
+        while (report := mirror_jar.report(self._cluster, self._job.id)) is None:
+            yield "the job to report its progress"
+        self.report = report
+        return report
 
     def close(self) -> None:
-        if self._token:
+        moment, self._moment = self._moment, None
+        if moment:
             with suppress(FlinkCdcError):
-                self._markers.remove(self._token)
+                moment.close()
 
 
 class ElapsedTimeEstimate(Proof):
     basis = (
-        "No marker travels through this job, so this rests on elapsed time, not on proof: by Flink's metrics each"
+        "This job reports no position, so this rests on elapsed time, not on proof: by Flink's metrics each"
         " reader of a log was idle, or less far behind than the time waited, and a later checkpoint completed."
     )
     proves = False
@@ -144,7 +159,7 @@ class ElapsedTimeEstimate(Proof):
         return self._cluster.source_metric(self._job.id, name)
 
 
-def start_proof(servers: Servers, definition: Definition, job: Job, *, loaded: bool) -> Proof:
-    if isinstance(definition, Mirror) and definition.heartbeat:
-        return MarkerProof(servers, definition, job, loaded=loaded)
+def start_proof(servers: Servers, definition: Definition, job: Job, tables: Sequence[str] = ()) -> Proof:
+    if isinstance(definition, Mirror):
+        return PositionProof(servers, definition, job, tables)
     return ElapsedTimeEstimate(servers, definition, job)

@@ -11,7 +11,7 @@ from airflow_provider_flinkcdc.operations import mass_delete, mending
 from airflow_provider_flinkcdc.operations.causes import explained
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
-    AwaitMarker,
+    AwaitCatchUp,
     AwaitReplica,
     CompareRange,
     CutSlice,
@@ -24,7 +24,7 @@ from airflow_provider_flinkcdc.operations.steps import (
 
 BOOKMARK_SECONDS = 24 * 3600
 """After that, whoever asks for the same rows is taken to want them all again."""
-_CAUTIOUS_ROWS_PER_SECOND = 3000
+_CAUTIOUS_ROWS_PER_SECOND = 20_000
 _LONGEST_SLICE_SECONDS = 180
 """Bounds what a failure costs, however long the pause may be."""
 _SHARE_OF_THE_PAUSE = 0.7
@@ -85,7 +85,7 @@ def between_slices(step: Step, seen: Seen) -> Step:
     if bookmark.to_copy and live and not operation.caught_up:
         if live.is_failing and len(live.failures) >= SUBMIT_ATTEMPTS:
             return step.blame(f"The job keeps failing: {explained(live.cause)}").finish(step.unfinished)
-        return step.do(AwaitMarker(), f"Letting the stream catch up. {progress(operation)}")
+        return step.do(AwaitCatchUp(), f"Letting the stream catch up. {progress(operation)}")
     # A replica that is far behind would lengthen the pause, and hide deleted rows from the sweep.
     if operation.pacing.replica_conn_id and not operation.replica_ready:
         return step.do(AwaitReplica(), "Waiting for the replica to catch up.")

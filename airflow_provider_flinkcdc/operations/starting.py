@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 from airflow_provider_flinkcdc.flink.rest import STATISTICS_CACHE_SECONDS, JobState
 from airflow_provider_flinkcdc.ledger.records import Load
 from airflow_provider_flinkcdc.model.advice import RESYNC
-from airflow_provider_flinkcdc.operations import slicing, stopping
+from airflow_provider_flinkcdc.operations import slicing, stopping, upgrade
 from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.operations.steps import (
     SUBMIT_ATTEMPTS,
-    AwaitMarker,
+    AwaitCatchUp,
     Cancel,
     FindState,
     Observed,
@@ -54,6 +54,8 @@ def start(step: Step, seen: Seen) -> Step:
         step = step.set_state(restored_from=restore_from).note(job_id=seen.new_id)
     else:
         step = _may_have_run(step, seen)
+    if restore_from:
+        step = upgrade.with_doubts(step, seen)
     if not _is_new_revision(step):
         step = step.set_state(wanted="running")
     origin = f"from {restore_from}" if restore_from else "with a fresh snapshot"
@@ -95,10 +97,12 @@ def verify(step: Step, seen: Seen) -> Step:
         seen.trigger and seen.trigger.done and not seen.trigger.failure
     ):
         return _await_checkpoint(step, seen, stream)
-    if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason):
-        return step.do(AwaitMarker(), "Waiting for the new revision to catch up.")
+    if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason or upgrade.is_awaited(step)):
+        return step.do(AwaitCatchUp(), "Waiting for the new revision to catch up.")
     if _restored_as_expected(step, stream):
-        restarted = operation.load and not all(failure.may_be_a_race for failure in stream.failures)
+        # A user's job that restarts may begin its snapshot anew.
+        has_failed = not all(failure.may_be_a_race for failure in stream.failures)
+        restarted = operation.load and has_failed and not operation.traits.refills
         return _commit(_may_have_run(step, seen) if restarted else step, seen.now)
     if unchanged_for < _STATISTICS_SECONDS:
         return step
@@ -124,11 +128,9 @@ def undo(step: Step, seen: Seen) -> Step:
         step = stopping.take_over_last_checkpoint(step, seen.stream)
     if operation.traits.refills and _goes_on_from_failed_job(step):
         # A refill alone would leave the rows whose deletion that job has skipped.
-        step = step.copied_again(operation.previous_tables).to_refill(operation.previous_tables)
+        step = step.to_sweep(operation.previous_tables).to_refill(operation.previous_tables)
     if not state.job_ended:
         step = step.let_go(state.job_id or "", seen.stream).set_state(job_ended=True)
-        if operation.load and (copied := among(operation.load.tables, operation.previous_tables)):
-            step = step.copied_again(copied, unswept=())
     if state.wanted == "stopped":
         return step.finish("The stream stays stopped." if state.revision else "Nothing is running.")
     if operation.state_is_useless:
@@ -202,21 +204,20 @@ def _give_up(step: Step, cause: str) -> Step:
 
 
 def _may_have_run(step: Step, seen: Seen) -> Step:
-    """The job has restarted, or may have run and been lost. Whatever it copied is copied again."""
+    """The job may have run and been lost. The next follows its new tables from a later position of the log."""
     operation = step.operation
     if load := operation.load:
         own = without(load.tables, load.inherited)
         step = step.note(load=load.but(unswept=joined(load.unswept, own)))
-    return step if seen.loaded else step.copied_again(operation.previous_tables)
+    return step.after_replay(seen)
 
 
 def _commit(step: Step, now: float) -> Step:
     operation = step.operation
     if operation.load:
         step = _take_on(step, operation.load, now)
-    # Going on with an earlier job's snapshot counts as a restart of it.
-    if operation.traits.refills and (step.state.steady_as_of is None or _from_empty_state(step)):
-        step = step.set_state(steady_as_of=operation.steady_as_of)
+    if operation.upgrades:
+        step = step.set_state(earlier_job=None)
     state = step.state
     if state.revision and _is_new_revision(step):
         step = step.set_state(earlier_revisions=(*state.earlier_revisions, state.revision)[-_REVISIONS_KEPT:])
@@ -226,7 +227,6 @@ def _commit(step: Step, now: float) -> Step:
         log_mark=None,
         is_retired=False,
         unswept=among(state.unswept, operation.tables),
-        inexact=among(state.inexact, operation.tables),
         unfilled=among(state.unfilled, operation.tables),
     ).note(load=None, leaving=None, lost_while_starting=False, previous_tables=operation.tables)
     if not operation.failure:
@@ -245,7 +245,7 @@ def _take_on(step: Step, load: Load, now: float) -> Step:
     step = step.set_state(unswept=without(state.unswept, load.inherited))
     kept = without(state.inherited, joined(load.tables, load.retargeted))
     step = step.set_state(inherited=joined(kept, load.inherited), reshaped=joined(step.state.reshaped, load.reshaped))
-    return step.copied_again(load.tables, unswept=load.unswept).to_refill(joined(load.reshaped, load.retargeted))
+    return step.to_sweep(load.tables, unswept=load.unswept).to_refill(joined(load.reshaped, load.retargeted))
 
 
 def _restored_as_expected(step: Step, stream: Observed) -> bool:

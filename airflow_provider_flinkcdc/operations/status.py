@@ -12,16 +12,15 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcErr
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationReport, Status
-from airflow_provider_flinkcdc.operations import held_log
+from airflow_provider_flinkcdc.operations import held_log, upgrade
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.causes import explained
-from airflow_provider_flinkcdc.operations.costs import traits_of
 from airflow_provider_flinkcdc.operations.drift import drift_of
-from airflow_provider_flinkcdc.operations.observe import observe_job, restarted_while_copying
+from airflow_provider_flinkcdc.operations.observe import observe_job
 from airflow_provider_flinkcdc.operations.servers import Servers
-from airflow_provider_flinkcdc.operations.steps import Observed, joined, without
+from airflow_provider_flinkcdc.operations.steps import Observed
 
-_MARKER_PATIENCE_SECONDS = 3
+_PATIENCE_SECONDS = 3
 
 
 def report(servers: Servers, ledger: Ledger, record: OperationRecord) -> OperationReport:
@@ -91,6 +90,7 @@ def recorded(
         last_verdict=journal.last_verdict(),
         suspect_tables=tuple(name for name in journal.suspects() if followed is None or name in followed),
         unfinished_tables=state.unfinished,
+        awaits_upgrade=upgrade.is_due(state, definition) and not state.is_retired,
         operation=current and report(servers, ledger, current),
     )
     return known, definition
@@ -99,7 +99,7 @@ def recorded(
 def with_job_facts(
     servers: Servers, record: PipelineRecord, definition: Definition, known: Status
 ) -> tuple[Status, Observed | None]:
-    """The phase stays `unknown` where only a marker can tell it."""
+    """The phase stays `unknown` where only the job's progress can tell it."""
     cluster = servers.cluster_of(definition)
     stream = observe_job(cluster, record.state.job_id)
     if stream:
@@ -110,12 +110,6 @@ def with_job_facts(
             last_checkpoint_at=latest and moment(latest.taken_at),
             last_failure=explained(stream.cause) if stream.failures else None,
         )
-        if (
-            restarted_while_copying(stream.job, record.state, loaded=record.loaded)
-            and not traits_of(definition).keeps_rows
-        ):
-            doubted = without(definition.table_names, record.state.inherited)
-            known = known.but(unfinished_tables=joined(known.unfinished_tables, doubted))
     return known.but(phase=_evident_phase(record, stream) or "unknown"), stream
 
 
@@ -144,18 +138,30 @@ def measured(
     record: PipelineRecord,
     definition: Definition,
     known: Status,
-    patience: float = _MARKER_PATIENCE_SECONDS,
+    patience: float = _PATIENCE_SECONDS,
 ) -> Status:
-    """Flink's lag gauge is frozen when idle and absent in a snapshot, so a marker is timed instead."""
-    if not (isinstance(definition, Mirror) and definition.heartbeat):
+    """Flink's lag gauge is frozen when idle, so the job is timed until it passes the source's present position."""
+    if not isinstance(definition, Mirror):
         return known.but(phase="streaming" if record.loaded else "unknown")
+    if known.awaits_upgrade:
+        return known
     started = time.monotonic()
-    with suppress(NotCaughtUp), CatchUp(servers, ledger) as catch_up:
-        while (waited := time.monotonic() - started) < patience:
-            # The first marker is seen through to its checkpoint, which records that the snapshot has ended.
-            if catch_up.poll() or (record.loaded and catch_up.lag is not None):
-                break
-            time.sleep(min(0.05 + waited / 100, 1))
-        if catch_up.lag is not None:
-            return known.but(phase="streaming", lag_seconds=round(catch_up.lag, 2))
-    return known.but(phase="behind" if record.loaded else "snapshot")
+    with CatchUp(servers, ledger) as catch_up:
+        with suppress(NotCaughtUp):
+            # The first proof is seen to its end, which records that the copy has ended.
+            while not (catch_up.poll() or (record.loaded and catch_up.lag is not None)):
+                waited = time.monotonic() - started
+                if waited >= patience or (catch_up.report and catch_up.report.copies):
+                    break
+                time.sleep(min(0.05 + waited / 100, 1))
+        lag, progress = catch_up.lag, catch_up.report
+    if progress is None:
+        return known.but(phase="behind" if record.loaded else "snapshot")
+    known = known.but(copies=progress.copies, held_rows=progress.held, held_count=progress.held_count)
+    if lag is not None:
+        return known.but(phase="streaming", lag_seconds=round(lag, 2))
+    # The source's clock may differ from the ledger's, but the job is behind by the time waited at least.
+    age = progress.pending_since and ledger.read().now - progress.pending_since
+    if progress.copies:
+        return known.but(phase="snapshot", lag_seconds=age and round(max(age, 0), 2))
+    return known.but(phase="behind", lag_seconds=round(max(age or 0, time.monotonic() - started), 2))

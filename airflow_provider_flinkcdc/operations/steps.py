@@ -141,17 +141,12 @@ class SweepRows:
 
 
 @dataclass(frozen=True)
-class TouchUpRows:
-    table: str
-
-
-@dataclass(frozen=True)
 class RewriteRows:
     pass
 
 
 @dataclass(frozen=True)
-class AwaitMarker:
+class AwaitCatchUp:
     pass
 
 
@@ -166,16 +161,7 @@ class Release:
 
 
 RowAction = (
-    RunDdl
-    | AwaitReplica
-    | CompareRange
-    | CountRows
-    | MendRows
-    | ScrubRows
-    | SweepRange
-    | SweepRows
-    | TouchUpRows
-    | RewriteRows
+    RunDdl | AwaitReplica | CompareRange | CountRows | MendRows | ScrubRows | SweepRange | SweepRows | RewriteRows
 )
 Action = (
     TakeSavepoint
@@ -188,7 +174,7 @@ Action = (
     | CutSlice
     | MarkLog
     | Release
-    | AwaitMarker
+    | AwaitCatchUp
     | RowAction
 )
 
@@ -256,8 +242,8 @@ class Step:
         slicing = self.operation.slicing
         return self.note(slicing=slicing.but(**changes)) if slicing else self
 
-    def copied_again(self, tables: tuple[str, ...], *, unswept: tuple[str, ...] | None = None) -> Step:
-        """A snapshot may go over these tables. It deletes nothing, and changes some values.
+    def to_sweep(self, tables: tuple[str, ...], *, unswept: tuple[str, ...] | None = None) -> Step:
+        """These tables are copied, which deletes nothing, and the log may have been skipped for them.
 
         Unless `unswept` says otherwise, all are to be swept but those that hold rows of the user's own.
         """
@@ -267,10 +253,14 @@ class Step:
         return self.set_state(
             load=state.load + 1,
             unswept=joined(state.unswept, unswept),
-            inexact=joined(state.inexact, among(tables, state.inexact_in_a_snapshot)),
             mended_through=None,
             sweep_refusal=None,
         ).note(counts={})
+
+    def after_replay(self, seen: Seen) -> Step:
+        """A job goes on from older state. A user's may begin its snapshot anew; a mirror's misses nothing."""
+        operation = self.operation
+        return self if seen.loaded or operation.traits.refills else self.to_sweep(operation.previous_tables)
 
     def swept(self, tables: tuple[str, ...]) -> Step:
         """These hold no row that the source lacks."""
@@ -281,10 +271,6 @@ class Step:
             mended_through=None,
             sweep_refusal=None,
         )
-
-    def after_restart(self) -> Step:
-        """The sweep follows the snapshot's end, so it covers later restarts too."""
-        return self.copied_again(self.operation.tables).set_state(steady_as_of=None)
 
     def blame(self, failure: str) -> Step:
         """Adds to the reasons why the operation will end as failed."""

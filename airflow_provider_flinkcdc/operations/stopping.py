@@ -133,9 +133,7 @@ def _account_for_ended(step: Step, seen: Seen, stream: Observed) -> Step:
     if seen.now - (step.operation.ended_at or 0) <= STATISTICS_CACHE_SECONDS + 0.5:
         # The job can end a moment before its savepoint's result is there.
         return step if step.operation.trigger_id else step.wait("Reading the job's last state.")
-    step = take_over_last_checkpoint(step, stream)
-    # The chunks that a snapshot wrote after that checkpoint are read again.
-    return _ended(step if seen.loaded else step.copied_again(step.operation.previous_tables), seen)
+    return _ended(take_over_last_checkpoint(step, stream).after_replay(seen), seen)
 
 
 def _account_for_forgotten(step: Step, seen: Seen) -> Step:
@@ -156,13 +154,12 @@ def _account_for_forgotten(step: Step, seen: Seen) -> Step:
         step = step.note(warnings=(*operation.warnings, warning))
     # A savepoint that we did not just ask for may be old. Where that would lose changes, the search leaves it out.
     if found and (found.kind == "checkpoint" or operation.trigger_id or not operation.traits.replays):
-        step = step.at_newest_state()
-        return _ended(step if seen.loaded else step.copied_again(operation.previous_tables), seen)
+        return _ended(step.at_newest_state().after_replay(seen), seen)
     if not (operation.traits.replays or operation.lost_while_starting or unwanted):
         return _ended(step.set_state(restore_point=None), seen)
-    # Replaying the log from older state is harmless, but for tables that it had not finished, or that have changed.
+    # Replaying the log from older state is harmless, but for tables that it does not know, or that have changed.
     reshaped = among(step.state.reshaped, operation.previous_tables)
-    return _ended(step.copied_again(operation.previous_tables).to_refill(reshaped), seen)
+    return _ended(step.to_sweep(operation.previous_tables).to_refill(reshaped), seen)
 
 
 def _ended(step: Step, seen: Seen) -> Step:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from airflow_provider_flinkcdc.jobs.markers import written_tables
-from airflow_provider_flinkcdc.jobs.target import Alteration, Target
+from airflow_provider_flinkcdc.jobs.target import Alteration, Target, written_tables
 from airflow_provider_flinkcdc.ledger.neighbours import Neighbour
 from airflow_provider_flinkcdc.ledger.records import Load, PipelineState
 from airflow_provider_flinkcdc.model.advice import EXISTING_ROWS
@@ -33,11 +32,9 @@ class Targets:
         self._existing = set(target.table_names())
         self._written = {target_id(deployed, table): table for table in deployed.tables} if deployed else {}
         self.alterations = {table.name: found for table in mirror.tables if (found := self._alteration(table))}
-        written = written_tables(mirror)
         self.ddl = (
-            *(target.creation(table) for table in written if table.target not in self._existing),
+            *(target.creation(table) for table in written_tables(mirror) if table.target not in self._existing),
             *dict.fromkeys(found.sql for found in self.alterations.values()),
-            *filter(None, map(target.preparation, written)),
         )
 
     @property
@@ -57,7 +54,7 @@ class Targets:
         )
 
     def load(self, edit: Edit | None, *, resync: bool) -> Load | None:
-        """A snapshot or a backfill overwrites rows, but deletes none. Without an edit, all starts from empty state."""
+        """A copy or a backfill overwrites rows, but deletes none. Without an edit, all starts from empty state."""
         mirror, state = self._mirror, self._state
         replaces = mirror.existing_rows == "replace"
         takes_over = replaces and self._deployed is not None and self._deployed.existing_rows != "replace"

@@ -29,8 +29,6 @@ from airflow_provider_flinkcdc.operations.original_values import missing_key
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import sentence
 
-_UNTELLING = {"marker_generation"}
-
 
 def refuse_for(name: str, problems: Iterable[Problem]) -> None:
     """Unless they are all warnings."""
@@ -49,7 +47,7 @@ def revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int |
     deployed = ledger.revision(state.revision or 0).definition
     for earlier in map(ledger.revision, reversed(ran)):
         # A resync makes a revision too, which may be just like the one before it.
-        if earlier.definition.model_dump(exclude=_UNTELLING) != deployed.model_dump(exclude=_UNTELLING):
+        if earlier.definition != deployed:
             return earlier
     raise Refused(f"{ledger.name}: no other definition has run, so there is nothing to roll back to.")
 
@@ -74,13 +72,9 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
         _require_null_free_key(mirror, source, table)
         with _selecting(mirror, table.name, request.where):
             select_nothing(reader, table.name, table, predicate)
-            if predicate:
-                reader.in_any_zone(table.source, predicate)
         with _selecting(mirror, table.target, request.where):
             target.try_selection(table, request.where)
     engine = source_for(source.address)
-    if request.max_rows_per_second and not engine.throttles:
-        raise Refused(f"{mirror.name}: reads of {source.address.engine} cannot be throttled. Lower `--parallelism`.")
     retention = engine.log_retention(source) if pauses else None
     # The stream needs the other half to catch up in.
     if retention and request.max_pause > retention / 2:

@@ -16,11 +16,12 @@ from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.results import AlertKind, Status
 from airflow_provider_flinkcdc.operations import alerting, held_log, status
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+from airflow_provider_flinkcdc.operations.causes import held_rows
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed, sentence
 
-_OF_THE_JOB: tuple[AlertKind, ...] = ("dead", "restarting", "checkpoints", "lag")
+_OF_THE_JOB: tuple[AlertKind, ...] = ("dead", "restarting", "checkpoints", "lag", "held")
 _ESTIMATE_SECONDS = 20
 """What an answer from Flink's metrics takes at best, with some to spare."""
 _LONGEST_WAIT = 600
@@ -59,7 +60,7 @@ class Look:
         self._note(alerting.about_checks(self._journal.standing_verdicts(compared).values(), suspect))
         with self._asking(*_OF_THE_JOB, "operation", "retention"):
             self._look_at_job(definition)
-        with self._asking("drift", "harmful_drift", "retention", "lag"):
+        with self._asking("drift", "harmful_drift", "retention", "lag", "held"):
             self._status = status.with_source_facts(servers, record, definition, self._status)
             if isinstance(definition, Mirror):
                 servers.databases_of(definition)
@@ -68,7 +69,7 @@ class Look:
             self._note(alerting.about_drift(self._status.drift or ()))
             self._note(self._about_the_log(definition))
         if self._status.phase == "unknown" and "unreachable" not in self._problems:
-            with self._asking("lag"):
+            with self._asking("lag", "held"):
                 self._measure_lag(definition)
         if self._ledger.read().version != record.version:
             # An operation has come in between, and may be what stopped the job.
@@ -88,22 +89,23 @@ class Look:
         if state.wanted == "running":
             self._note(alerting.about_job(record, definition, self._stream, self._pipeline.max_lag))
         if self._status.phase in ("dead", "failing"):
-            self._unknown.add("lag")
+            self._unknown.update(("lag", "held"))
 
     def _measure_lag(self, definition: Definition) -> None:
-        """A snapshot takes as long as it takes, so it is not held to `max_lag`."""
+        """A copy takes as long as it takes, so it is not held to `max_lag`."""
         record, max_lag = self._record, self._pipeline.max_lag
-        patience = min(max_lag, _LONGEST_WAIT if record.loaded else _ESTIMATE_SECONDS)
-        by_marker = isinstance(definition, Mirror) and definition.heartbeat
-        if by_marker:
+        patience = min(max_lag, _LONGEST_WAIT if record.loaded or isinstance(definition, Mirror) else _ESTIMATE_SECONDS)
+        if isinstance(definition, Mirror):
             self._status = status.measured(self._servers, self._ledger, record, definition, self._status, patience)
+            if self._status.held_rows:
+                self._note([("held", held_rows(self._status.held_rows))])
         else:
             self._status = self._status.but(phase="behind" if record.loaded else "unknown")
             with suppress(NotCaughtUp), CatchUp(self._servers, self._ledger) as catch_up:
                 catch_up.wait(patience + _ESTIMATE_SECONDS)
                 self._status = self._status.but(phase="streaming")
         if self._status.phase == "behind" and (patience == max_lag or self._behind_for() >= max_lag):
-            self._note([alerting.about_lag(max_lag, by_marker=by_marker)])
+            self._note([alerting.about_lag(max_lag, self._status.lag_seconds)])
 
     def _behind_for(self) -> float:
         since = self._log.last_caught_up_at()
@@ -123,8 +125,6 @@ class Look:
         """A checkpoint is as old as the position that it holds, unless the stream was behind when it was taken."""
         state, stream, now = self._record.state, self._stream, self._record.now
         latest = stream and stream.checkpoints.latest
-        if stream and not self._record.loaded and self._pipeline.tables:
-            return now - stream.job.started_at
         saved_at = (
             latest.taken_at if latest else state.restore_point.taken_at.timestamp() if state.restore_point else now
         )

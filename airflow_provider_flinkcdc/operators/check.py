@@ -162,7 +162,7 @@ class FlinkCdcCheckOperator(PipelineOperator):
         if not whole:
             self.log.info("No Asset gets an event: nothing that was compared is known to be all of a target table.")
         ran_every_query = {query.name for query in self._declaration.checks} <= {t.table for t in result.tables}
-        proved = isinstance(deployed, Mirror) and deployed.heartbeat
+        proved = isinstance(deployed, Mirror) and (deployed.heartbeat or deployed.tables[0].engine != "mssql")
         whole_pipeline = ran_every_query and whole == tables
         announce(self, context, result, whole, as_of=started, proved=proved, whole_pipeline=whole_pipeline)
 

@@ -32,7 +32,6 @@ def within_interval(pipeline: Pipeline, where: str | None, column: str | None, c
             "`interval_column` needs a data interval, and this run has none or an empty one. Nothing was changed."
             " Give a manual run a logical date, and a DAG of your own a CronDataIntervalTimetable."
         )
-    low, high = (f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}'" for moment in (start, end))
     if not isinstance(pipeline, MirrorPipeline):
         raise DeclarationError(
             "`interval_column` is for a mirror. Give a `backfill_script` the interval in `variables`."
@@ -40,6 +39,9 @@ def within_interval(pipeline: Pipeline, where: str | None, column: str | None, c
     source, target = (
         AirflowConnections().database(each) for each in (pipeline.source_conn_id, pipeline.target_conn_id)
     )
+    # SQL Server's `datetime` and Oracle's DATE refuse six digits. Both ends are floored, so intervals still tile.
+    spelling = "%Y-%m-%d %H:%M:%S" + ("" if source.engine in ("mssql", "oracle") else ".%f")
+    low, high = (f"'{moment.astimezone(UTC):{spelling}}'" for moment in (start, end))
     name = _as_both_sides_read(source, target, column)
     interval = f"{name} >= {low} AND {name} < {high}"
     return interval if where is None else f"{one_expression(where, source.engine)} AND {interval}"

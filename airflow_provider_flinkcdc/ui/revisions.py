@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.model.results import RevisionSummary
 
 _MOST_LINES = 300
 # Digests and counters, which tell a reader nothing.
-_DERIVED = {"name", "source_identity", "target_identity", "marker_generation", "flows", "tables"}
+_DERIVED = {"name", "source_identity", "target_identity", "flows", "tables"}
 
 
 @dataclass(frozen=True)
