@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.cli.terminal import Block
-from airflow_provider_flinkcdc.model.describe import duration
+from airflow_provider_flinkcdc.model.advice import UPGRADE
+from airflow_provider_flinkcdc.model.describe import copy_progress, duration
 from airflow_provider_flinkcdc.model.results import Status
 
 _OUTCOMES = {0: "ok", 1: "failed", 2: "invalid", 3: "differences", 4: "inconclusive", 5: "busy"}
@@ -57,6 +58,8 @@ def _worries(status: Status) -> list[str]:
         *([f"Alerts: {', '.join(alert.kind for alert in status.alerts)}."] if status.alerts else []),
         *(drift.message for drift in status.drift or () if drift.spoils_target),
         *([f"Not yet mended: {', '.join(status.unfinished_tables)}."] if status.unfinished_tables else []),
+        *([f"Held rows: {status.held_count:,}."] if status.held_count else []),
+        *([UPGRADE] if status.awaits_upgrade else []),
         *(["The last check failed."] if status.last_verdict == "fail" else []),
         *([f"Found wrong: {', '.join(status.suspect_tables)}."] if status.suspect_tables else []),
         *(["The source could not be asked."] if status.drift is None else []),
@@ -70,6 +73,7 @@ def _status_row(answer: Answer) -> tuple[str, ...]:
     notes = [
         *([status.last_failure] if status.last_failure and status.phase in _BROKEN else []),
         *_worries(status),
+        *(f"Copying {copy.table}: {copy_progress(copy)}." for copy in status.copies[:1]),
         *([f"Open {status.operation.kind}: {status.operation.message}"] if status.operation else []),
         *(drift.message for drift in status.drift or () if not drift.spoils_target),
     ]

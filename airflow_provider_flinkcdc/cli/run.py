@@ -108,7 +108,7 @@ class Run:
         self._record(answer)
 
     def _statuses(self, pipelines: Sequence[Pipeline]) -> Iterator[Answer]:
-        """Side by side, since each waits for a marker, or for a cluster that is down."""
+        """Side by side, since each waits for its stream, or for a cluster that is down."""
         asked: deque[tuple[Pipeline, float, SimpleQueue[Answer]]] = deque()
 
         def ask(pipeline: Pipeline) -> None:
@@ -155,7 +155,6 @@ class Run:
         if self._options.verb in _READ_ONLY:
             return "Interrupted. Nothing was changed."
         if self._options.verb == "wait" or (self._options.verb == "check" and not self._options.repair):
-            # Either may have swept rows that a restarted snapshot left behind.
             return "Interrupted. The stream was left as it is."
         return (
             "Interrupted. `flinkcdc status` shows what runs now, and `flinkcdc reconcile` finishes what was left open."

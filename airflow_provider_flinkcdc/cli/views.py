@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from airflow_provider_flinkcdc.cli.terminal import Block
-from airflow_provider_flinkcdc.model import describe
+from airflow_provider_flinkcdc.model import advice, describe
 from airflow_provider_flinkcdc.model.results import (
     BackfillProgress,
     CaughtUp,
@@ -25,7 +25,7 @@ from airflow_provider_flinkcdc.model.verdicts import CheckResult
 _COLOURS = {
     **dict.fromkeys(("pass", "succeeded", "streaming"), "green"),
     **dict.fromkeys(("fail", "failed", "dead", "failing", "refuse", "problem", "error", "invalid"), "red"),
-    **dict.fromkeys(("alert", "harmful drift", "expectation failed", "differences"), "red"),
+    **dict.fromkeys(("alert", "harmful drift", "expectation failed", "differences", "held row"), "red"),
     **dict.fromkeys(("inconclusive", "open", "behind", "snapshot", "unknown", "warning", "drift", "busy"), "yellow"),
 }
 _ACTIONS = {
@@ -69,7 +69,7 @@ def plan(plan: Plan) -> Iterator[Block]:
 
 
 def status(status: Status) -> Iterator[Block]:
-    spoiled = status.unfinished_tables or any(drift.spoils_target for drift in status.drift or ())
+    spoiled = status.unfinished_tables or status.held_rows or any(drift.spoils_target for drift in status.drift or ())
     if spoiled and status.phase == "streaming":
         yield _headline(f"{status.pipeline}: streaming, but the target may be wrong", "warning")
     else:
@@ -82,6 +82,10 @@ def status(status: Status) -> Iterator[Block]:
             ("job", status.job_id and f"{status.job_id} ({status.job_state or 'unknown to the cluster'})"),
             ("revision", status.revision),
             ("lag", None if status.lag_seconds is None else f"{status.lag_seconds:.1f} s"),
+            *(("copying", f"{copy.table}: {describe.copy_progress(copy)}") for copy in status.copies),
+            *(("held row", row) for row in status.held_rows),
+            ("held in all", f"{status.held_count:,} rows" if status.held_count > len(status.held_rows) else None),
+            ("upgrade", advice.UPGRADE if status.awaits_upgrade else None),
             ("last checkpoint", _time(status.last_checkpoint_at)),
             ("last failure", status.last_failure),
             ("last check", status.last_verdict),

@@ -59,12 +59,14 @@ class FlinkCdcRestHook(_ClusterHook):
             client.cancel(job_id)
 
     def test_connection(self) -> tuple[bool, str]:
-        """Serves the connection form's Test button, so it tries the SQL Gateway too."""
+        """Serves the connection form's Test button, so it tries the SQL Gateway too, if there is one."""
         try:
             cluster = self.overview()
         except FlinkCdcError as error:
             return False, str(error)
-        works, gateway = FlinkCdcSqlGatewayHook(self.flink_conn_id).test_connection()
+        works, gateway = True, "It has no SQL Gateway, which only your own SQL and Paimon need."
+        if self._address.gateway_url:
+            works, gateway = FlinkCdcSqlGatewayHook(self.flink_conn_id).test_connection()
         slots = f"{cluster.slots_free} of {cluster.slots_total} slots free"
         return works, f"Flink {cluster.version} answers, with {slots}. {gateway}"
 

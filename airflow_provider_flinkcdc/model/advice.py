@@ -14,3 +14,6 @@ EXISTING_ROWS = (
 
 def backfill(options: str) -> str:
     return f"Run `flinkcdc backfill {options}`, which also {_SWEEP}."
+
+
+UPGRADE = "Release 0.1.0 deployed it. Run `flinkcdc deploy`, which upgrades it."

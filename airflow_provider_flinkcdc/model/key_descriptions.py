@@ -23,7 +23,7 @@ _BY_KEY = {
     "on_new_column": "What a deploy does about a column that has appeared in the source.",
     "existing_rows": "Target rows that the pipeline did not write: `refuse`, `keep`, or `replace`, which deletes them.",
     "hash_key_conn_id": "The id of an Airflow connection whose password keys `hash_columns`.",
-    "snapshot_rows_per_second": "Throttles the first snapshot.",
+    "snapshot_rows_per_second": "Throttles the first copy of each table.",
     "script": "A Flink SQL file, relative to this one.",
     "backfill_script": "The Flink SQL file that `backfill` runs in batch.",
     "variables": "The values of both scripts' `${NAME}`s.",

@@ -17,16 +17,15 @@ from airflow_provider_flinkcdc.model.job_plan import JobReport
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
 from airflow_provider_flinkcdc.model.results import CaughtUp, HeldRow
-from airflow_provider_flinkcdc.operations import upgrade
-from airflow_provider_flinkcdc.operations.causes import explained, held_rows, needs_purged_log
+from airflow_provider_flinkcdc.operations import held_rows, upgrade
+from airflow_provider_flinkcdc.operations.causes import explained, needs_purged_log
 from airflow_provider_flinkcdc.operations.drift import drift_of
 from airflow_provider_flinkcdc.operations.observe import observe_job, strays
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
 from airflow_provider_flinkcdc.operations.servers import Servers
 
-HELD_SECONDS = 8
-"""How long a waiter gives the job to try its held rows again: their cause may just have been mended."""
 _PROGRESS_SECONDS = 2
+_LONGEST_SILENCE = 60
 
 
 def require_tables(definition: Definition, names: Sequence[str]) -> tuple[str, ...]:
@@ -66,6 +65,7 @@ class CatchUp:
         self._ledger = ledger
         self._tables = tuple(tables)
         self._mended = mended
+        self._quiet_until = 0.0
         self._held_since: float | None = None
         self._started = time.monotonic()
         self._proof: Proof | None = None
@@ -97,12 +97,10 @@ class CatchUp:
 
     def wait(self, timeout: float, on_progress: Callable[[str], None] = lambda _: None) -> CaughtUp:
         deadline = time.monotonic() + timeout
-        reported, quiet_until = None, 0.0
+        reported = None
         while not (caught_up := self.poll()):
-            if self.waiting_for != reported and time.monotonic() >= quiet_until:
+            if self.waiting_for != reported:
                 on_progress(reported := self.waiting_for)
-                # A copy's figures differ at every look.
-                quiet_until = time.monotonic() + _PROGRESS_SECONDS * bool(self.report and self.report.copies)
             if time.monotonic() > deadline:
                 name = self._ledger.name
                 raise NotCaughtUp(f"{name}: the stream has not caught up after {timeout:.0f} s. {self.waiting_for}")
@@ -157,7 +155,7 @@ class CatchUp:
                 raise
             return None
         if not complete:
-            self.waiting_for = f"Waiting for {self._proof.waiting_for}."
+            self._note_progress(self._proof)
             return None
         if late := strays(cluster.jobs(), record.state):
             raise NotCaughtUp(
@@ -179,11 +177,20 @@ class CatchUp:
             job_url=cluster.address.job_url(job.id),
         )
 
+    def _note_progress(self, proof: Proof) -> None:
+        """A copy's figures differ at every look, and each new message is a line in somebody's log."""
+        now = time.monotonic()
+        if proof.report and proof.report.copies:
+            if now < self._quiet_until:
+                return
+            self._quiet_until = now + min(_PROGRESS_SECONDS + (now - self._started) / 20, _LONGEST_SILENCE)
+        self.waiting_for = f"Waiting for {proof.waiting_for}."
+
     def _await_held(self, name: str) -> CaughtUp | None:
         self._held_since = self._held_since or time.monotonic()
-        if time.monotonic() - self._held_since > HELD_SECONDS:
-            raise NotCaughtUp(f"{name}: the stream has not caught up. {held_rows(self.held)}")
-        self.waiting_for = held_rows(self.held)
+        if time.monotonic() - self._held_since > held_rows.RETRY_SECONDS:
+            raise NotCaughtUp(f"{name}: the stream has not caught up. {held_rows.in_words(self.held)}")
+        self.waiting_for = held_rows.in_words(self.held)
         return None
 
     def _vet_schema(self, mirror: Mirror) -> None:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from airflow_provider_flinkcdc.model.advice import RESYNC
-from airflow_provider_flinkcdc.model.results import HeldRow
 from airflow_provider_flinkcdc.operations.steps import sentence
 
 _LOG_PURGED = re.compile(
@@ -21,7 +19,6 @@ _STATE_MISFIT = re.compile(
     "Cannot map checkpoint/savepoint state|Max parallelism mismatch|StateMigrationException|There is no operator for"
 )
 _SERVER_ID_SHARED = re.compile("same server_uuid/server_id")
-_HELD_SHOWN = 5
 _ZONE_DIFFERS = "does not match the configured timezone"
 _AUTHORITY_UNKNOWN = re.compile(
     "unable to find valid certification path|does not chain with any of the trust anchors|No trusted certificate found"
@@ -41,17 +38,6 @@ def needs_purged_log(cause: str) -> bool:
 
 def state_is_lost(cause: str) -> bool:
     return bool(_STATE_LOST.search(cause))
-
-
-def held_rows(rows: Sequence[HeldRow]) -> str:
-    """Names a row of each table before a second of any."""
-    firsts = {row.table: row for row in reversed(rows)}.values()
-    shown = [*reversed(firsts), *(row for row in rows if row not in firsts)][:_HELD_SHOWN]
-    more = " There are more." * (len(rows) > len(shown))
-    return (
-        f"The target cannot hold these rows: {' '.join(sentence(str(row)) for row in shown)}{more} All else flows."
-        " Change the value in the source, or the column in the target, and the job writes the row by itself."
-    )
 
 
 def explained(cause: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.compare.check import CheckOutcome, run_check
@@ -15,9 +16,9 @@ from airflow_provider_flinkcdc.databases.resolve import resolve_table
 from airflow_provider_flinkcdc.flink.rest import Job
 from airflow_provider_flinkcdc.jobs.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.jobs.target import Sweeping, Target
-from airflow_provider_flinkcdc.ledger.journal import Journal
+from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Count
+from airflow_provider_flinkcdc.ledger.records import Count, PipelineState
 from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
@@ -25,14 +26,16 @@ from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check, Repair
+from airflow_provider_flinkcdc.model.results import HeldRow
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
-from airflow_provider_flinkcdc.operations import mass_delete, upgrade
+from airflow_provider_flinkcdc.operations import held_rows, mass_delete, upgrade
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
 from airflow_provider_flinkcdc.operations.lost_columns import excused_columns
 from airflow_provider_flinkcdc.operations.ownership import held_routes, owners
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.sweeping import counted
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 
 _SUSPICIOUS = 4
 """Once more than one in so many of the target's rows that were compared is extra, a repair counts them all."""
@@ -48,6 +51,8 @@ class LiveStream:
         self._tables = [table for table in pipeline.tables if table.name in (request.tables or [table.name])]
         self._passed: Job | None = None
         self.basis = "The stream was not shown to have caught up."
+        self.held: tuple[HeldRow, ...] = ()
+        """They do not keep a check from running: it is there to show them."""
 
     def catch_up(self, timeout: float) -> None:
         deployed = self._ledger.revision(self._ledger.read().state.revision or 0).definition
@@ -58,7 +63,7 @@ class LiveStream:
         names = [table.name for table in self._tables]
         with CatchUp(self._servers, self._ledger, names, mended=True) as catch_up:
             self.basis = catch_up.wait(timeout).basis
-            self._passed = catch_up.job
+            self._passed, self.held = catch_up.job, catch_up.held
 
     def _require_same(self, mirror: Mirror) -> None:
         same_databases = (mirror.source_identity, mirror.target_identity) == (
@@ -137,10 +142,11 @@ class Checker:
             self.servers.connections,
             stream=stream if record.state.revision else None,
             local_copy=self._local_copy(pipeline),
-            suspects=self.journal.suspects(),
+            suspects=self._suspects(record.state),
             on_progress=self.on_progress,
             ignored=excused_columns(self.ledger, record.state, self.servers.source(pipeline.source_conn_id)),
         )
+        outcome = replace(outcome, result=held_rows.in_verdict(outcome.result, stream.held))
         if repaired:
             tables = tuple(table.but(repaired=repaired.get(table.table, 0)) for table in outcome.result.tables)
             outcome = replace(outcome, result=outcome.result.but(tables=tables))
@@ -149,6 +155,15 @@ class Checker:
             outcome = replace(outcome, result=outcome.result.but(partial=outcome.result.partial or "tables"))
         self.journal.record_check(_without_values(outcome.result), outcome.suspects)
         return outcome
+
+    def _suspects(self, state: PipelineState) -> dict[str, Suspects]:
+        suspects, deployed = self.journal.suspects(), self._deployed()
+        # If the job cannot be asked, the check's wait says so.
+        with suppress(Unreachable):
+            if isinstance(deployed, Mirror) and state.job_id and not state.job_ended:
+                report = mirror_jar.report(self.servers.cluster_of(deployed), state.job_id)
+                return held_rows.among_suspects(suspects, deployed, report.held if report else ())
+        return suspects
 
     def _vet_deletes(self, pipeline: MirrorPipeline, result: CheckResult, request: Check) -> None:
         """A repair deletes the extra rows that were found. From a sample, a few repairs would delete them all."""

@@ -15,12 +15,12 @@ from airflow_provider_flinkcdc.jobs.programs.launchers import Launcher, launcher
 from airflow_provider_flinkcdc.jobs.systems import source_for
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
-from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Work
+from airflow_provider_flinkcdc.ledger.records import Load, PipelineRecord, Work
 from airflow_provider_flinkcdc.model.errors import Refused, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition, Program
-from airflow_provider_flinkcdc.model.results import RestorePoint
-from airflow_provider_flinkcdc.operations import held_log, key_ranges
+from airflow_provider_flinkcdc.model.results import HeldRow, RestorePoint
+from airflow_provider_flinkcdc.operations import held_log, held_rows, key_ranges
 from airflow_provider_flinkcdc.operations.mirror_jobs import MirrorJobs
 from airflow_provider_flinkcdc.operations.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.operations.proofs import Proof, start_proof
@@ -219,7 +219,7 @@ class Performer:
         return step.note(work=Work(ranges=ranges))
 
     def _has_caught_up(self, definition: Definition, step: Step, record: PipelineRecord) -> bool:
-        """Held rows do not count: no operation could wait them out."""
+        """No operation could wait out a held row. It fails a revision on trial, whose backfill would meet it too."""
         job = self._servers.cluster_of(definition).job(record.state.job_id or "")
         if self._proof and not (self._proof.is_about(job) and self._proof_began_at_load == record.state.load):
             self._drop_proof()
@@ -230,6 +230,10 @@ class Performer:
             return False
         if step.operation.phase != "verify":
             self._ledger.mark_loaded(record.state.load)
+        elif job and (held := _held_of_backfills(self._proof, step.operation.load)):
+            if job.seen_at - job.changed_at > held_rows.RETRY_SECONDS:
+                raise Refused(f"its target cannot hold {held[0]}")
+            return False
         self._drop_proof()
         return True
 
@@ -237,3 +241,8 @@ class Performer:
         proof, self._proof = self._proof, None
         if proof:
             proof.close()
+
+
+def _held_of_backfills(proof: Proof, load: Load | None) -> list[HeldRow]:
+    tables = (*load.reshaped, *load.retargeted) if load else ()
+    return [row for row in proof.report.held if row.table in tables] if proof.report else []

@@ -157,7 +157,7 @@ class Planner:
         """All that would keep the deployed definition from running, as it is, in place of release 0.1.0's job."""
         source, target = self._servers.databases_of(mirror)
         if drift := [each for each in drift_of(mirror, source) if each.spoils_target or each.kind == "dropped"]:
-            return [Problem(message=each.message, fix=upgrade.ADVICE) for each in drift]
+            return [Problem(message=each.message, fix="Run `flinkcdc deploy`.") for each in drift]
         problems = [
             *preflight(mirror, source, target),
             *place(self._servers, mirror, self._record.state, self._current).problems,

@@ -29,7 +29,7 @@ STEADY_SECONDS = 2
 TOLERATED_FAILURES = 2
 TOLERATED_RACES = 6
 HEALTH_SECONDS = 300
-_CHECKPOINT_ATTEMPTS = 10
+_VERIFY_ATTEMPTS = 10
 _STATISTICS_SECONDS = 10
 _REVISIONS_KEPT = 100
 
@@ -58,7 +58,7 @@ def start(step: Step, seen: Seen) -> Step:
         step = upgrade.with_doubts(step, seen)
     if not _is_new_revision(step):
         step = step.set_state(wanted="running")
-    origin = f"from {restore_from}" if restore_from else "with a fresh snapshot"
+    origin = f"from {restore_from}" if restore_from else "from empty state"
     message = f"Starting revision {operation.revision} {origin}."
     return step.note(searched=False).do(SubmitStream(restore_from), message)
 
@@ -98,6 +98,8 @@ def verify(step: Step, seen: Seen) -> Step:
     ):
         return _await_checkpoint(step, seen, stream)
     if _writes_elsewhere(operation.load) and not (operation.caught_up or seen.abort_reason or upgrade.is_awaited(step)):
+        if len(operation.rejections) >= _VERIFY_ATTEMPTS:
+            return _give_up(step, operation.rejections[-1])
         return step.do(AwaitCatchUp(), "Waiting for the new revision to catch up.")
     if _restored_as_expected(step, stream):
         # A user's job that restarts may begin its snapshot anew.
@@ -174,7 +176,7 @@ def _await_checkpoint(step: Step, seen: Seen, stream: Observed) -> Step:
     operation, trigger = step.operation, seen.trigger
     if trigger and trigger.failure:
         step = step.note(rejections=(*operation.rejections, trigger.failure))
-    if len(step.operation.rejections) >= _CHECKPOINT_ATTEMPTS:
+    if len(step.operation.rejections) >= _VERIFY_ATTEMPTS:
         return _give_up(step, step.operation.rejections[-1])
     if operation.steady_as_of != stream.job.changed_at or trigger is None or trigger.failure:
         step = step.note(steady_as_of=stream.job.changed_at, trigger_id=seen.new_id, since=seen.now)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.ledger.records import PipelineState
+from airflow_provider_flinkcdc.model.advice import UPGRADE
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.operations.steps import Seen, Step, among
 
 CHANGE = "Replace the job of release 0.1.0."
-ADVICE = "Run `flinkcdc deploy`, which upgrades it."
 
 
 def is_due(state: PipelineState, definition: Definition | None) -> bool:
@@ -18,7 +18,7 @@ def is_due(state: PipelineState, definition: Definition | None) -> bool:
 
 def require_done(state: PipelineState, definition: Definition | None, error: type[FlinkCdcError] = Refused) -> None:
     if definition and is_due(state, definition):
-        raise error(f"{definition.name} was deployed by release 0.1.0, and this needs the newer job. {ADVICE}")
+        raise error(f"{definition.name}: this needs a newer job. {UPGRADE}")
 
 
 def is_awaited(step: Step) -> bool:
@@ -38,7 +38,7 @@ def giving_way(step: Step, seen: Seen) -> Step | None:
     )
     if not (is_awaited(step) and (would_stop or would_wait)):
         return None
-    return step.blame(f"The {operation.kind} cannot go on with the job of release 0.1.0.").finish(ADVICE)
+    return step.blame(f"The {operation.kind} needs a newer job to go on.").finish(UPGRADE)
 
 
 def with_doubts(step: Step, seen: Seen) -> Step:

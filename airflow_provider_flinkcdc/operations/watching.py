@@ -14,9 +14,8 @@ from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.program import Definition
 from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.results import AlertKind, Status
-from airflow_provider_flinkcdc.operations import alerting, held_log, status
+from airflow_provider_flinkcdc.operations import alerting, held_log, held_rows, status
 from airflow_provider_flinkcdc.operations.catch_up import CatchUp
-from airflow_provider_flinkcdc.operations.causes import held_rows
 from airflow_provider_flinkcdc.operations.cluster_preflight import other_job_problems
 from airflow_provider_flinkcdc.operations.servers import Servers
 from airflow_provider_flinkcdc.operations.steps import Observed, sentence
@@ -98,7 +97,7 @@ class Look:
         if isinstance(definition, Mirror):
             self._status = status.measured(self._servers, self._ledger, record, definition, self._status, patience)
             if self._status.held_rows:
-                self._note([("held", held_rows(self._status.held_rows))])
+                self._note([("held", held_rows.in_words(self._status.held_rows))])
         else:
             self._status = self._status.but(phase="behind" if record.loaded else "unknown")
             with suppress(NotCaughtUp), CatchUp(self._servers, self._ledger) as catch_up:

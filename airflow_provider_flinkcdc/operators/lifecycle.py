@@ -60,7 +60,7 @@ class _StartingOperator(_OperationOperator):
 class FlinkCdcDeployOperator(_StartingOperator):
     """Converges on the declaration: a first start, nothing, a savepoint redeploy, or a resume.
 
-    Ends once the job is healthy. Its first snapshot may still be running: follow with `FlinkCdcCaughtUpSensor`.
+    Ends once the job is healthy. Its first copy may still be running: follow with `FlinkCdcCaughtUpSensor`.
 
     :param restart: Redeploy from a savepoint even if nothing changed. Templated.
     :param expect: The hash of the plan that was reviewed; any other plan is refused. Templated.
@@ -132,7 +132,7 @@ class FlinkCdcRollbackOperator(_StartingOperator):
 
 
 class FlinkCdcResyncOperator(_StartingOperator):
-    """Starts again from empty state and a fresh snapshot, then removes the rows that the source no longer has.
+    """Starts again from empty state and copies every table, then removes the rows that the source no longer has.
 
     :param sinks_are_empty: Go ahead though a script has sinks that only append. Templated.
     :param allow_deletes: Permits a mass delete of up to so many rows. Templated.

@@ -89,7 +89,7 @@ class FlinkCdcJobSensor(_PipelineSensor):
 class FlinkCdcCaughtUpSensor(_PipelineSensor):
     """Waits until the target holds everything that the source had committed when the sensor started.
 
-    Fails at once if the stream is stopped, dead or was never deployed.
+    Fails at once if the stream is stopped, dead or was never deployed. Also fails if the target cannot hold a row.
 
     :param tables: Source names, or one name. All tables if left out. Templated.
     :param skip_if_stopped: Skip, instead of failing, if the stream is stopped on purpose.

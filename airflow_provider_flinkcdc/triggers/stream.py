@@ -34,7 +34,7 @@ class JobStateTrigger(PipelineTrigger):
 class CaughtUpTrigger(PipelineTrigger):
     """Waits until the target holds everything that the source had committed when the wait began.
 
-    After a triggerer's restart it sends a new marker, which proves no less than the first would have.
+    After a triggerer's restart it waits for a later position, which proves no less than the first would have.
     """
 
     def __init__(self, *, tables: list[str], **shared: Any) -> None:

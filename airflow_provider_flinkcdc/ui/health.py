@@ -36,6 +36,7 @@ _ALERTS: dict[AlertKind, tuple[Level, str]] = {
     "restarting": ("broken", "Job keeps failing"),
     "checkpoints": ("broken", "Not saving progress"),
     "harmful_drift": ("broken", "Target at risk"),
+    "held": ("broken", "Rows held back"),
     "check": ("broken", "Check failed"),
     "unreachable": ("unknown", "Unreachable"),
     "retention": ("warning", "Log running out"),
@@ -183,11 +184,17 @@ def _of_reading(status: Status, *, is_current: bool) -> Iterator[Finding]:
     elif status.phase == "failing":
         yield Finding(*_ALERTS["restarting"], f"The job was failing and restarting at the last reading. {cause}")
     elif status.phase == "behind":
-        yield Finding(*_ALERTS["lag"], "A test row that was written to the source did not reach the target in time.")
+        lag = f" It was {span(status.lag_seconds, exact=True)} behind." if status.lag_seconds else ""
+        yield Finding(*_ALERTS["lag"], f"The source's changes did not reach the target in time.{lag}")
+    elif is_current and status.awaits_upgrade:
+        yield Finding("warning", "Awaits upgrade", "Release 0.1.0 deployed it. The watch DAG or a deploy upgrades it.")
     elif is_current and status.phase == "snapshot":
         yield Finding("busy", "Copying tables", "It is copying the rows that exist. The target is not complete yet.")
     elif is_current and status.phase != "streaming":
         yield Finding("unknown", "Not measured", "The last reading could not tell whether it keeps up.")
+    if status.held_rows:
+        text = f"The target cannot hold {count(status.held_count, 'row')}, such as {status.held_rows[0]}"
+        yield Finding(*_ALERTS["held"], text)
     if status.drift is None:
         yield Finding(*_ALERTS["unreachable"], "The source could not be asked at the last reading.")
     elif spoiling := [drift.message for drift in status.drift if drift.spoils_target]:
@@ -217,7 +224,7 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
 def _healthy(overview: Overview) -> Finding:
     lag = overview.reading.status.lag_seconds if overview.reading else None
     if lag is None:
-        return Finding("healthy", "Healthy", "The job is running. This pipeline has no test row to measure lag by.")
+        return Finding("healthy", "Healthy", "The job is running. It reports no position to measure lag by.")
     return Finding("healthy", "Healthy", f"A change reaches the target in {span(lag, exact=True)}.")
 
 
