@@ -1,4 +1,4 @@
-"""MySQL 8.0 with a binary log. It offers TLS."""
+"""MySQL 8.0 or 8.4 with a binary log. It offers TLS."""
 
 import os
 import secrets
@@ -39,9 +39,20 @@ _SETTINGS = {
 
 
 class MySQL(Server):
-    """A MySQL server with its data and log in `directory`. `settings` are mysqld options, without the dashes."""
+    """A MySQL server with its data and log in `directory`. `settings` are mysqld options, without the dashes.
 
-    def __init__(self, directory: Path, *, port: int | None = None, settings: Mapping[str, str] | None = None) -> None:
+    It is 8.0 by default, since the `mysql-cdc` connector of a user's own job cannot read 8.4.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        port: int | None = None,
+        settings: Mapping[str, str] | None = None,
+        version: str = "8.0",
+    ) -> None:
+        self._version = version
         self._directory = directory.absolute()
         self._settings = {**_SETTINGS, **(settings or {})}
         self.address = DatabaseAddress(
@@ -50,8 +61,7 @@ class MySQL(Server):
         super().__init__("MySQL", self._directory / "mysql.log", self.address.port)
 
     def prepare(self) -> Command:
-        # 8.4 dropped SHOW MASTER STATUS, which Flink CDC 3.5 calls.
-        prefix = conda.environment("mysql-8.0", "mysql-server=8.0")
+        prefix = conda.environment(f"mysql-{self._version}", f"mysql-server={self._version}")
         data = self._directory / "data"
         certificate = sandbox_authority().issue(self._directory / "server.pem")
         tls = {"ssl-cert": certificate, "ssl-key": certificate}

@@ -236,7 +236,7 @@ def _delete(copy: Side, keys: Collection[Key]) -> int:
 
 def _write(copy: Side, key: Key, row: Row, *, exists: bool) -> None:
     """Updates where it can, so that columns which only the target has keep their values."""
-    values = {}
+    values, lax = {}, 0
     for column, cell in zip(copy.columns, row, strict=True):
         if column.generated or (exists and column in copy.key):
             continue
@@ -247,13 +247,18 @@ def _write(copy: Side, key: Key, row: Row, *, exists: bool) -> None:
                 f" source's value for the key {', '.join(key)}. That row is unchanged. Change the value or the type."
             )
         values[copy.dialect.quote(column.name)] = literal
+        lax += copy.dialect.is_lax(column, cell)
     if not exists:
         if copy.origin:
             values[copy.dialect.quote(copy.origin.column)] = copy.origin.literal
-        copy.database.execute(
-            f"INSERT INTO {copy.alias} ({', '.join(values)})"
-            f" {copy.dialect.insert_clause} ({', '.join(values.values())})"
-        )
+        columns = ", ".join(values)
+        sql = f"INSERT INTO {copy.alias} ({columns}) {copy.dialect.insert_clause} ({', '.join(values.values())})"
     elif values:
         assignments = ", ".join(f"{name} = {literal}" for name, literal in values.items())
-        copy.database.execute(f"UPDATE {copy.alias} SET {assignments} WHERE {copy.within(next(copy.matching([key])))}")
+        sql = f"UPDATE {copy.alias} SET {assignments} WHERE {copy.within(next(copy.matching([key])))}"
+    else:
+        return
+    if lax:
+        copy.database.write_lax(sql, lax)
+    else:
+        copy.database.execute(sql)

@@ -14,6 +14,8 @@ from airflow_provider_flinkcdc.compare.values import NULL_KEY, key_cell, key_tex
 from airflow_provider_flinkcdc.databases.base import STATEMENT_TIMEOUT, Database, Row
 from airflow_provider_flinkcdc.databases.dialect import DATES, NUMBERS, STRINGS, Cell, Dialect, Kind
 from airflow_provider_flinkcdc.databases.treatments import disguised_query
+from airflow_provider_flinkcdc.databases.zero_dates import may_become_null
+from airflow_provider_flinkcdc.model.connections import Engine
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -268,11 +270,21 @@ def facing_sides(
         )
         return replace(plain, columns=(*plain.key, *values))
 
+    expected = _with_null_for_zero_dates(side(*source, theirs), target[0].address.engine)
     if origin_column is None:
-        return side(*source, theirs), side(*target, ours)
+        return expected, side(*target, ours)
     database, gathered, names = target
     shard, origin = _shard_of(database, gathered, origin_column, source[1].name)
-    return side(*source, theirs), replace(side(database, shard, names, ours), origin=origin)
+    return expected, replace(side(database, shard, names, ours), origin=origin)
+
+
+def _with_null_for_zero_dates(source: Side, target: Engine) -> Side:
+    engine = source.database.address.engine
+    values = (
+        source.dialect.without_zero_dates(column) if may_become_null(column, engine, target) else column
+        for column in source.columns[len(source.key) :]
+    )
+    return replace(source, columns=(*source.key, *values))
 
 
 def _shard_of(database: Database, table: Table, origin_column: str, shard: str) -> tuple[Table, Origin]:

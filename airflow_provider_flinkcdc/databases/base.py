@@ -150,6 +150,10 @@ class Database(ABC):
             cursor.execute(sql, params)
             return int(cursor.rowcount)
 
+    def write_lax(self, sql: str, values: int) -> None:
+        """An INSERT or UPDATE of one row, in a transaction, with so many values for which `Dialect.is_lax` holds."""
+        raise NotImplementedError
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.execute("BEGIN")

@@ -111,6 +111,14 @@ class Dialect(ABC):
         """The column as it is read when the other side holds bytes."""
         return column
 
+    def without_zero_dates(self, column: Column) -> Column:
+        """The column as it is read when the other side has NULL for them."""
+        return column
+
+    def is_lax(self, column: Column, value: Cell) -> bool:
+        """Whether the column may hold the value, though only `Database.write_lax` can put it there."""
+        return False
+
     @abstractmethod
     def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:
         """Parts for `digest` that tell any two cells apart, and NULL from all, and show where they end.

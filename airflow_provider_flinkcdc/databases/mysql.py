@@ -170,6 +170,14 @@ class MySql(Database):
         file, offset = channels[0]["Relay_Source_Log_File"], int(channels[0]["Exec_Source_Log_Pos"])
         return (len(file), file, offset) >= (len(position[1]), position[1], int(position[2]))
 
+    def write_lax(self, sql: str, values: int) -> None:
+        verb, _, rest = sql.partition(" ")
+        self.execute(f"{verb} IGNORE {rest}")
+        # IGNORE turns every error into a warning, and each of those values gives one.
+        if len(warnings := self.rows("SHOW WARNINGS")) > values:
+            codes = ", ".join(str(code) for _, code, _ in warnings)
+            raise Rejected(f"{self.address}: the row would be changed or skipped (MySQL's errors {codes}).")
+
     def stream(self, sql: str) -> Iterator[Row]:
         with self.cursor(SSCursor) as cursor:
             cursor.execute(sql)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from airflow_provider_flinkcdc.databases.dialect import DATE_TIME, DATES, NUMBER, NUMBERS, STRINGS, Dialect, Kind
+from airflow_provider_flinkcdc.databases.dialect import DATE_TIME, DATES, NUMBER, NUMBERS, STRINGS, Cell, Dialect, Kind
+from airflow_provider_flinkcdc.databases.mysql_json import fragile_numbers
 from airflow_provider_flinkcdc.model.schema import Column
 
 _SPATIAL = "geometry point linestring polygon multipoint multilinestring multipolygon geomcollection geometrycollection"
@@ -30,7 +31,21 @@ _UTF8 = ("utf8mb4", "utf8mb3", "utf8", "ascii")
 # These have several codes for one character, so text that is converted back may name another row.
 _AMBIGUOUS_CHARSETS = ("cp932", "eucjpms", "sjis", "ujis", "big5")
 _PLAIN = re.compile(r"[ -&(-\[\]-~]*")  # Printable ASCII without a quote or a backslash.
+_EMPTY_LABEL = re.compile(r"enum\(('([^']|'')*',)*''[,)]")
 _UNCUT = 2**30
+_ZERO_IS_NULL = " with NULL for zero"
+
+
+def has_binary_labels(column: Column) -> bool:
+    return column.type in ("enum", "set") and column.charset is None
+
+
+def is_zero_date(name: str) -> str:
+    return f"(YEAR({name}) * MONTH({name}) * DAYOFMONTH({name}) = 0)"
+
+
+def _text(value: str) -> str:
+    return f"'{value}'" if _PLAIN.fullmatch(value) else f"_utf8mb4 X'{value.encode().hex()}'"
 
 
 def _joined(parts: Sequence[str]) -> str:
@@ -57,6 +72,8 @@ class MySqlDialect(Dialect):
         return "`" + name.replace("`", "``") + "`"
 
     def kind(self, column: Column) -> Kind:
+        if has_binary_labels(column):
+            return Kind.BYTES
         return _KINDS.get(column.type, Kind.TEXT)
 
     def is_large(self, column: Column) -> bool:
@@ -75,6 +92,8 @@ class MySqlDialect(Dialect):
             return f"CAST({name} AS UNSIGNED)"
         if kind in NUMBERS and "zerofill" in column.full_type:
             name = f"({name} + 0)"
+        if column.full_type.endswith(_ZERO_IS_NULL):
+            name = f"IF({is_zero_date(name)}, NULL, CONCAT({name}))"
         if kind in (Kind.DECIMAL, Kind.DATETIME, Kind.TIME) and column.scale != 0:
             trimmed = f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {name}))"
             return trimmed if column.scale else f"IF(LOCATE('.', {name}), {trimmed}, CONCAT({name}))"
@@ -92,7 +111,10 @@ class MySqlDialect(Dialect):
             return f"{value}e0" if kind in (Kind.FLOAT, Kind.DOUBLE) and "e" not in value.lower() else value
         if kind in DATES and not DATE_TIME.fullmatch(value):
             return None
-        return f"'{value}'" if _PLAIN.fullmatch(value) else f"_utf8mb4 X'{value.encode().hex()}'"
+        if kind is Kind.JSON and (numbers := fragile_numbers(value)):
+            patches = ", ".join(f"{_text(path)}, {number}" for path, number in numbers.items())
+            return None if None in numbers.values() else f"JSON_REPLACE({_text(value)}, {patches})"
+        return _text(value)
 
     def comparand(self, column: Column, value: str | bytes) -> str | None:
         literal = self.literal(column, value)
@@ -133,6 +155,13 @@ class MySqlDialect(Dialect):
 
     def as_bytes(self, column: Column) -> Column:
         return column.model_copy(update={"type": "binary"}) if column.type == "bit" else column
+
+    def without_zero_dates(self, column: Column) -> Column:
+        return column.but(full_type=column.full_type + _ZERO_IS_NULL, nullable=True)
+
+    def is_lax(self, column: Column, value: Cell) -> bool:
+        # What a session that is not strict stores for a wrong label.
+        return column.type == "enum" and value in ("", b"") and not _EMPTY_LABEL.match(column.full_type)
 
     def hashed(self, column: Column, peer: Column | None, *, large: bool) -> list[str]:
         kind, value = self.kind(column), self._value(column)

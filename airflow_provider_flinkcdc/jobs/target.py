@@ -10,10 +10,11 @@ from typing import ClassVar
 from airflow_provider_flinkcdc.compare.differing import Stretch
 from airflow_provider_flinkcdc.compare.mend import Allowance, Swept
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.zero_dates import may_become_null
 from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.credentials import secrets_of
-from airflow_provider_flinkcdc.jobs.feed import TIMES_WITH_A_DATE, Feed, Part, Portable
+from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Portable
 from airflow_provider_flinkcdc.ledger.records import Exposure
 from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, Engine
@@ -61,8 +62,6 @@ class Target(ABC):
     """It has `stretches`, `vet_repair`, `rewrite` and `scrub_step`."""
     overwrites: ClassVar[bool] = False
     """A batch job replaces a table or a partition whole, so it is never swept."""
-    holds_zero_dates: ClassVar[bool] = True
-    """If not, a MySQL date with a zero year, month or day is written as NULL."""
     has_catalog: ClassVar[bool] = False
     """Flink cannot plan a job until its tables are there."""
     gateway: Callable[[], SqlClient]
@@ -135,7 +134,7 @@ class Target(ABC):
     def limited(self, plan: ColumnPlan, column: Column, value: Portable, source: Engine) -> ColumnPlan:
         """With all that keeps the target from changing a value of this column in silence."""
         rules = self.rules(column, value, source)
-        if source == "mysql" and value.kind in TIMES_WITH_A_DATE and not self.holds_zero_dates:
+        if may_become_null(column, source, self.address.engine):
             rules = ("zero_date_is_null", *rules)
         return plan.but(rules=rules, scale=value.scale)
 

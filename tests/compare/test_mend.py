@@ -5,7 +5,7 @@ import pytest
 
 from airflow_provider_flinkcdc.compare.differing import stretches
 from airflow_provider_flinkcdc.compare.mend import rewrite, sweep_step
-from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected
 from tests.support.waiting import wait_until
 
 
@@ -112,6 +112,58 @@ def test_a_rewrite_copies_mysqls_oddities_bit_for_bit(sides):
 def test_a_value_that_the_target_cannot_hold_is_refused_by_column(make_sides):
     sides = make_sides("mysql", "postgres")
     sides.fill(1, "id INT PRIMARY KEY, d DATE", "n, NULL")
-    sides.source.run("SET sql_mode = ''; UPDATE t SET d = '0000-00-00'")
+    sides.source.run("SET sql_mode = 'ALLOW_INVALID_DATES'; UPDATE t SET d = '2023-02-30'")
     with sides.opened() as opened, pytest.raises(Refused, match=r"`d` \(date\).*cannot hold"):
         rewrite(*opened, [("1",)])
+
+
+ODD_TABLE = (
+    "CREATE TABLE t (id INT, `k%s` ENUM('a', 'b'), `a``b ?:c` ENUM('a'), d DATE, j JSON, raw ENUM('a', X'ff') CHARSET"
+    " binary, hidden VARCHAR(9) INVISIBLE, PRIMARY KEY (id, `k%s`))"
+)
+
+
+def test_a_rewrite_copies_odd_names_wrong_labels_impossible_dates_and_each_digit_of_json(sides):
+    sides.run(ODD_TABLE)
+    numbers = "JSON_OBJECT('a.\"b', JSON_ARRAY(1, 12.50, 1e-40, 0.1234567890123456789), '', id / 7e0 + 100)"
+    sides.source.run(
+        "SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO t (id, `k%s`, `a``b ?:c`, d, raw, hidden) VALUES "
+        + ", ".join(f"({n}, {n % 3}, 'wrong', '2023-02-30', 2, 'seen')" for n in range(60))
+        + f"; UPDATE t SET j = {numbers}"
+    )
+    sides.target.run("SET sql_mode = ''; INSERT INTO t (id, `k%s`) VALUES (0, 0), (1, 1)")
+    with sides.opened() as opened:
+        rewrite(*opened, sides.outcome(full=True).confirmed["t"])
+    everything = "SELECT *, hidden FROM t ORDER BY id"
+    assert sides.target.rows(everything) == sides.source.rows(everything)
+    assert sides.check(full=True).verdict == "pass"
+
+
+def test_a_wrong_label_does_not_let_another_value_be_cut(sides):
+    sides.run(ODD_TABLE)
+    sides.source.run("SET sql_mode = ''; INSERT INTO t (id, `k%s`, hidden) VALUES (1, 'wrong', 'too long')")
+    sides.target.run("ALTER TABLE t MODIFY hidden VARCHAR(3)")
+    with sides.opened() as opened, pytest.raises(Rejected, match="would be changed"):
+        rewrite(*opened, [("1", "")])
+    assert sides.target.rows("SELECT * FROM t") == []
+
+
+def test_in_postgres_null_stands_for_a_zero_date_in_checks_walks_and_rewrites(make_sides, full):
+    sides = make_sides("mysql", "postgres")
+    sides.source.run(
+        "SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, d DATE NOT NULL, t DATETIME(3), s TIMESTAMP NULL);"
+        "INSERT INTO t VALUES (1, 0, 0, 0), (2, '2020-00-01', '2020-01-00 10:00:00', 0), (3, '0000-01-01', 0, 0),"
+        " (4, '2020-01-01', '2020-01-01 10:00:00.5', '2020-01-01'), (5, '2020-01-01', 0, 0)"
+    )
+    sides.target.run(
+        "CREATE TABLE t (id int PRIMARY KEY, d date, t timestamp(3), s timestamptz);"
+        "INSERT INTO t (id, d) VALUES (1, NULL), (2, NULL), (3, '1970-01-01'), (5, NULL);"
+        "INSERT INTO t VALUES (4, '2020-01-01', '2020-01-01 10:00:00.5', '2020-01-01')"
+    )
+    wrong = [("3",), ("5",)]
+    assert sorted(sides.outcome(full=full).confirmed["t"]) == wrong
+    with sides.opened() as opened:
+        assert sorted(key for stretch in stretches(*opened, None, None, None) for key in stretch.keys) == wrong
+        rewrite(*opened, wrong)
+    assert sides.target.rows("SELECT d::text FROM t WHERE id IN (3, 5) ORDER BY id") == [(None,), ("2020-01-01",)]
+    assert sides.check({"totals": {"by": "d"}}, full=full).verdict == "pass"

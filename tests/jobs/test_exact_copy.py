@@ -1,91 +1,24 @@
-"""Every type and every awkward name, through the snapshot, the log and the batch job."""
+"""Awkward names, keys, logins and conditions, through the copier, the log and a backfill."""
 
+import re
 import uuid
+from dataclasses import replace
 
 import pytest
 
-from airflow_provider_flinkcdc.jobs.mysql.batch import Piece
 from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
-from tests.support.flink_jobs import contents, differences, mirror_of, mirrored, problems_of
-from tests.support.mysql_values import KEY_TYPES, TYPES
+from airflow_provider_flinkcdc.model.job_plan import Piece
+from tests.jobs.plain_values import unequal_cells
+from tests.support.comparing import numbers
+from tests.support.flink_jobs import contents, differences, every_table_of, mirror_of, mirrored, refusals
 
 ZERO_DATES_ALLOWED = "SET sql_mode = 'STRICT_ALL_TABLES';"
-# A key has at most 16 columns and 3,072 bytes.
-KEY_GROUPS = [list(KEY_TYPES)[start::6] for start in range(6)]
-
-
-def create_wide_table(source):
-    columns = ", ".join(f"c{number} {type_} NULL" for number, type_ in enumerate(TYPES))
-    generated = "stored_ INT AS (id * 2) STORED, virtual_ VARCHAR(20) AS (CONCAT('#', id)) VIRTUAL"
-    source.run(f"CREATE TABLE wide (id INT PRIMARY KEY, {columns}, {generated}) CHARSET utf8mb4")
-
-
-def fill_wide_table(source, first_id):
-    """Row n holds each type's nth value, and the last row only NULLs."""
-    rows = [
-        [first_id + n, *(values[n] if n < len(values) else "NULL" for values in TYPES.values()), "DEFAULT", "DEFAULT"]
-        for n in range(max(map(len, TYPES.values())) + 1)
-    ]
-    source.run(f"{ZERO_DATES_ALLOWED} INSERT INTO wide VALUES {values_list(rows)}")
-
-
-def create_key_tables(source):
-    for number, types in enumerate(KEY_GROUPS):
-        columns = [f"keys{number}_{place} {type_}" for place, type_ in enumerate(types)]
-        key = ", ".join(column.split()[0] for column in columns)
-        rows = [[*(key_value(type_, n) for type_ in types), n] for n in range(12)]
-        source.run(
-            f"{ZERO_DATES_ALLOWED} CREATE TABLE keys{number} ({', '.join(columns)}, n INT, PRIMARY KEY ({key}))"
-            f" CHARSET utf8mb4; INSERT INTO keys{number} VALUES {values_list(rows)}"
-        )
-    return [f"keys{number}" for number in range(len(KEY_GROUPS))]
-
-
-def key_value(type_, n):
-    """Preflight refuses a negative time in a key."""
-    values = [value for value in KEY_TYPES[type_] if not str(value).startswith("'-")]
-    return values[n % len(values)]
-
-
-def values_list(rows):
-    return ", ".join(f"({', '.join(map(str, row))})" for row in rows)
+ODD = "a.b`c'd\"e\\f[g]:h?i %s {} ß"
 
 
 def unequal(mirror, source, target):
     assert all(contents(source, table.name, table.columns) for table in mirror.tables)
     return {table.name: found for table in mirror.tables if (found := differences(table, source, target))}
-
-
-def refusals(mirror, source, target, **logins):
-    return [str(problem) for problem in problems_of(mirror, source, target, **logins) if not problem.warning]
-
-
-def test_every_type_is_copied_exactly_as_a_value_and_as_a_key(source, target, make_database, jobs, tmp_path):
-    create_wide_table(source)
-    fill_wide_table(source, 0)
-    key_tables = create_key_tables(source)
-    mirror = mirror_of([mirrored(source, name) for name in ("wide", *key_tables)], tmp_path)
-    assert refusals(mirror, source, target) == []
-
-    job = jobs.stream(mirror, source, target)
-    jobs.catch_up(job, mirror, source, target)
-    assert unequal(mirror, source, target) == {}, "after the snapshot"
-    assert refusals(mirror, source, target) == [], "the tables that we create must fit"
-
-    fill_wide_table(source, 100)
-    source.run(f"{ZERO_DATES_ALLOWED} UPDATE wide SET c0 = 7 WHERE id < 100; DELETE FROM wide WHERE id = 11")
-    source.run(f"{ZERO_DATES_ALLOWED} UPDATE wide SET id = id + 200 WHERE id < 3")
-    for name in key_tables:
-        source.run(f"{ZERO_DATES_ALLOWED} DELETE FROM {name} WHERE n < 10; UPDATE {name} SET n = n + 1")
-        source.run(f"{ZERO_DATES_ALLOWED} UPDATE {name} SET {name}_0 = 42 WHERE n = 11")
-    jobs.catch_up(job, mirror, source, target)
-    assert unequal(mirror, source, target) == {}, "after changes in the log"
-
-    backfilled = make_database("mysql")
-    state, batch = jobs.batch(mirror, source, backfilled)
-    assert state == "FINISHED", jobs.failure(batch)
-    assert unequal(mirror, source, backfilled) == {}, "after the batch job"
-    assert jobs.failure(job) == ""
 
 
 @pytest.fixture
@@ -112,8 +45,12 @@ def test_awkward_names_keys_and_passwords_survive_changes_and_a_restore(source, 
         INSERT INTO `GROUP` VALUES (99);
         CREATE TABLE {quote(odd)} (`order` DATETIME PRIMARY KEY, shape TEXT, flags INT, `unit price` INT, `a:b` INT);
         INSERT INTO {quote(odd)} VALUES ('2020-01-01', 'round', 1, 2, 3);
+        CREATE TABLE hidden (id INT PRIMARY KEY INVISIBLE, a INT, b INT INVISIBLE, twice INT AS (a * 2) STORED,
+            label VARCHAR(20) AS (CONCAT('#', a)) VIRTUAL);
+        INSERT INTO hidden (id, a, b) VALUES (1, 2, 3);
         CREATE TABLE cased (k VARCHAR(9) CHARSET latin1 PRIMARY KEY, c CHAR(3));
         INSERT INTO cased VALUES ('k5', 'a'), ('pad', 'b'), ('e', 'c');
+        CREATE TABLE alike LIKE cased; INSERT INTO alike SELECT * FROM cased;
         CREATE TABLE prefixed (k TEXT, b BLOB, PRIMARY KEY (k(20), b(20)));
         INSERT INTO prefixed VALUES (REPEAT('k', 2000), 'b'), ('short', 'b');
         CREATE TABLE keyless (a INT NOT NULL UNIQUE, code VARCHAR(9) NOT NULL UNIQUE, n INT UNIQUE);
@@ -121,15 +58,18 @@ def test_awkward_names_keys_and_passwords_survive_changes_and_a_restore(source, 
         CREATE TABLE rekeyed (id INT PRIMARY KEY, code INT NOT NULL UNIQUE, state ENUM('a,b', 'it''s', 'é'));
         INSERT INTO rekeyed VALUES (1, 0, 1), (2, 20, 2), (3, 30, 3);
     """)
-    target.run("""
+    target.run(f"""
+        CREATE TABLE alike LIKE {source.name}.alike;
         CREATE TABLE parent (id INT PRIMARY KEY);
         CREATE TABLE rekeyed (code INT AUTO_INCREMENT PRIMARY KEY, state VARCHAR(9) CHARSET utf8mb4,
             parent INT DEFAULT 1, FOREIGN KEY (parent) REFERENCES parent (id));
     """)
     tables = [
         mirrored(source, "group"),
-        mirrored(source, odd, target="odd `one` 'out'", excluded=("shape", "flags", "unit price", "a:b")),
+        mirrored(source, odd, target="odd `one` 'out'"),
+        mirrored(source, "hidden"),
         mirrored(source, "cased"),
+        mirrored(source, "alike"),
         mirrored(source, "prefixed"),
         mirrored(source, "keyless", key=("code",)),
         mirrored(source, "rekeyed", key=("code",), excluded=("id",)),
@@ -137,7 +77,7 @@ def test_awkward_names_keys_and_passwords_survive_changes_and_a_restore(source, 
     mirror = mirror_of(tables, tmp_path)
     assert refusals(mirror, source, target, source_login=awkward_login, target_login=awkward_login) == []
     job = jobs.stream(mirror, source, target, login=awkward_login)
-    jobs.catch_up(job, mirror, source, target)
+    jobs.catch_up(job, mirror, source)
     assert unequal(mirror, source, target) == {}
 
     savepoint = jobs.stop(job, mirror)
@@ -145,16 +85,59 @@ def test_awkward_names_keys_and_passwords_survive_changes_and_a_restore(source, 
         UPDATE `group` SET `order` = 2, shape = POINT(3, 4); INSERT INTO `GROUP` VALUES (98);
         UPDATE {quote(odd)} SET `order` = '2021-01-01', shape = 'square';
         UPDATE cased SET k = CASE k WHEN 'k5' THEN 'K5' WHEN 'pad' THEN 'pad ' ELSE 'é' END;
+        UPDATE alike SET k = CASE k WHEN 'k5' THEN 'K5' WHEN 'pad' THEN 'pad ' ELSE 'é' END;
+        UPDATE hidden SET id = 2, a = 5, b = 6;
         UPDATE prefixed SET k = CONCAT(k, '!');
         UPDATE keyless SET code = 'ONE' WHERE a = 1; UPDATE keyless SET a = 3 WHERE a = 2;
         UPDATE rekeyed SET code = 21 WHERE id = 2; UPDATE rekeyed SET id = id + 10;
     """)
     job = jobs.stream(mirror, source, target, login=awkward_login, restore_from=savepoint)
-    jobs.catch_up(job, mirror, source, target)
+    jobs.catch_up(job, mirror, source)
     assert unequal(mirror, source, target) == {}
 
 
-def test_the_batch_job_copies_the_chosen_rows_and_the_values_that_the_stream_cannot(source, target, jobs):
+@pytest.fixture
+def oddly_named(make_database):
+    """Makes a database whose name has every awkward character."""
+
+    def make(engine):
+        plain = make_database(engine)
+        made.append((plain, name := quoted(plain, f"{plain.name} {ODD}")))
+        plain.run(f"CREATE DATABASE {name}")
+        return replace(plain, name=f"{plain.name} {ODD}")
+
+    made = []
+    yield make
+    for plain, name in made:
+        plain.run(f"DROP DATABASE {name}{' WITH (FORCE)' * (plain.engine == 'postgres')}")
+
+
+def quoted(database, name):
+    return quote(name) if database.engine == "mysql" else '"' + name.replace('"', '""') + '"'
+
+
+@pytest.mark.parametrize(("reading", "writing"), [("mysql", "postgres"), ("postgres", "mysql")])
+def test_any_character_may_be_in_the_name_of_a_database_a_table_or_a_column(
+    oddly_named, jobs, tmp_path, reading, writing
+):
+    source, target = oddly_named(reading), oddly_named(writing)
+    odd = quoted(source, ODD)
+    source.run(f"CREATE TABLE {odd} (id INT, {odd} VARCHAR(9), v INT, PRIMARY KEY ({odd}, id))")
+    if reading == "postgres":
+        source.run(f"ALTER TABLE {odd} REPLICA IDENTITY FULL")
+    source.run(f"INSERT INTO {odd} SELECT n, '{{}}?', 0 FROM {numbers(source, 2500)}")
+    mirror = mirror_of(every_table_of(source), tmp_path)
+    assert refusals(mirror, source, target) == []
+
+    job = jobs.stream(mirror, source, target)
+    jobs.catch_up(job, mirror, source)
+    source.run(f"UPDATE {odd} SET {odd} = 'new' WHERE id = 1; DELETE FROM {odd} WHERE id = 2")
+    jobs.catch_up(job, mirror, source)
+
+    assert unequal_cells(mirror.tables[0], source, target) == []
+
+
+def test_a_backfill_copies_the_chosen_rows(source, target, jobs):
     source.run(f"""{ZERO_DATES_ALLOWED}
         CREATE TABLE t (id INT PRIMARY KEY, `order` TEXT, at TIMESTAMP, f FLOAT, d DATETIME, y YEAR, span TIME);
         INSERT INTO t VALUES
@@ -168,7 +151,7 @@ def test_the_batch_job_copies_the_chosen_rows_and_the_values_that_the_stream_can
     mirror = mirror_of([mirrored(source, "t"), mirrored(source, "untouched")])
     where = "t.`order` LIKE \"it's %?: {x}\"\n AND UNIX_TIMESTAMP(at) = 1717243200 AND at = '2024-06-01 12:00:00'"
 
-    state, job = jobs.batch(mirror, source, target, [Piece("t", where)])
+    state, job = jobs.batch(mirror, source, target, [Piece(table="t", condition=where)])
 
     assert state == "FINISHED", jobs.failure(job)
     assert jobs.details(job)["name"] == f"{mirror.name}-backfill"
@@ -178,9 +161,9 @@ def test_the_batch_job_copies_the_chosen_rows_and_the_values_that_the_stream_can
     assert target.rows("SELECT * FROM untouched") == []
 
 
-def test_a_value_too_long_for_the_target_fails_the_batch_job_and_is_not_cut(source, target, jobs):
+def test_a_value_too_long_for_the_target_fails_a_backfill_and_is_not_cut(source, target, jobs):
     source.run("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'too long')")
     target.run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(3))")
     state, job = jobs.batch(mirror_of([mirrored(source, "t")]), source, target)
     assert (state, target.rows("SELECT * FROM t")) == ("FAILED", [])
-    assert "Data too long" in jobs.failure(job)
+    assert re.search(r"`t`.*\(1\).*Data too long for column 'v'", jobs.failure(job))

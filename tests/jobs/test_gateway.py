@@ -1,4 +1,4 @@
-"""The gateway client against a real gateway, and what it finds out about the cluster."""
+"""The gateway client against a real gateway."""
 
 import uuid
 from contextlib import closing
@@ -9,13 +9,11 @@ import requests
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table, identifier, literal
-from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
-from airflow_provider_flinkcdc.jobs.mysql.source import MySqlSource
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Rejected, Unreachable
 from sandbox.flink import Gateway
 from sandbox.ports import HOST, free_port
-from tests.support.flink_jobs import gateway_of, mirror_of, mirrored
+from tests.support.flink_jobs import gateway_of
 
 ONE_ROW = Script(
     config={"pipeline.name": "gateway_test"},
@@ -32,18 +30,16 @@ def gateway(flink_cluster):
 
 @pytest.fixture(scope="module")
 def bare_gateway(tmp_path_factory):
-    """Without the connectors or a cluster, and in UTC."""
+    """Without a cluster."""
     config = {
         "jobmanager.rpc.address": HOST,
         "rest.address": HOST,
         "rest.port": free_port(),
         "rest.retry.max-attempts": 1,
         "rest.retry.delay": 10,
-        "table.local-time-zone": "UTC",
     }
-    jars = ("flink-sql-connector-mysql-cdc", "flink-connector-jdbc", "mysql-connector-j")
     with (
-        Gateway(tmp_path_factory.mktemp("gateway"), config, jars) as server,
+        Gateway(tmp_path_factory.mktemp("gateway"), config) as server,
         closing(gateway_of(server.address)) as client,
     ):
         yield client
@@ -91,21 +87,3 @@ def test_a_statement_that_outlasts_its_time_has_an_unknown_outcome(flink_cluster
 def test_a_connection_without_a_gateway_says_what_to_add():
     with pytest.raises(DeclarationError, match=r"flink_prod.*gateway_url"):
         GatewayClient(ClusterAddress(conn_id="flink_prod", rest_url="http://flink.invalid"))
-
-
-def test_every_missing_jar_is_named_at_once(gateway, bare_gateway):
-    assert missing_connectors(gateway, MySqlSource.jars) == []
-    assert [problem.fix.split()[1] for problem in missing_connectors(bare_gateway, MySqlSource.jars)] == [
-        "org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0",
-        "org.apache.flink:flink-connector-jdbc:3.3.0-1.20",
-        "com.mysql:mysql-connector-j:8.4.0",
-    ]
-
-
-def test_datetimes_are_warned_of_only_in_a_zone_with_daylight_saving(gateway, bare_gateway, source):
-    source.run("CREATE TABLE t (id INT PRIMARY KEY, seen DATETIME, at TIMESTAMP)")
-    mirror = mirror_of([mirrored(source, "t")])
-    (warning,) = MySqlSource().cluster_warnings(mirror, gateway)
-    assert warning.warning
-    assert warning.message.endswith(": `t`.`seen`.")
-    assert MySqlSource().cluster_warnings(mirror, bare_gateway) == []

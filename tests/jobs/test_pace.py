@@ -1,13 +1,11 @@
-"""Pieces of a batch job at once, and the throttles. A clock is only ever asked whether enough time has passed."""
+"""Pieces of a backfill at once, and the throttles. A clock is only ever asked whether enough time has passed."""
 
 import time
 
 import pytest
 
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.jobs.feed import Piece
-from airflow_provider_flinkcdc.jobs.mysql.batch import end_batch_reads
-from tests.support.flink_jobs import TERMINAL, address_of, differences, mirror_of, mirrored
+from airflow_provider_flinkcdc.model.job_plan import Piece
+from tests.support.flink_jobs import TERMINAL, differences, mirror_of, mirrored
 from tests.support.waiting import wait_until
 
 
@@ -22,12 +20,11 @@ def fill(source, rows, key="i"):
 
 
 def ranges(count, rows):
-    return [Piece("t", f"id > {n * rows} AND id <= {(n + 1) * rows}") for n in range(count)]
+    return [Piece(table="t", condition=f"id > {n * rows} AND id <= {(n + 1) * rows}") for n in range(count)]
 
 
 def readers(source):
-    sql = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()"
-    return source.rows(f"{sql} AND LOCATE('`chosen`', info)")
+    return source.rows("SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()")
 
 
 def copied(target):
@@ -35,7 +32,7 @@ def copied(target):
 
 
 @pytest.mark.slow
-def test_a_throttled_batch_job_copies_every_row_and_no_faster_than_asked(source, target, jobs):
+def test_a_throttled_backfill_copies_every_row_and_no_faster_than_asked(source, target, jobs):
     fill(source, 12_000)
     mirror = mirror_of([mirrored(source, "t")])
     state, job = jobs.batch(mirror, source, target, ranges(3, 4000), rows_per_second=3000)
@@ -47,22 +44,18 @@ def test_a_throttled_batch_job_copies_every_row_and_no_faster_than_asked(source,
 def test_pieces_stream_at_once_in_one_slot_and_a_slow_job_can_be_ended(source, target, jobs):
     fill(source, 40_000)
     mirror = mirror_of([mirrored(source, "t")])
-    job = jobs.start_batch(mirror, source, target, ranges(4, 10_000), rows_per_second=160)
+    job = jobs.start_batch(mirror, source, target, ranges(4, 10_000), readers=4, rows_per_second=160)
     pieces_begun = "SELECT COUNT(DISTINCT (id - 1) DIV 10000) FROM t"
     wait_until(lambda: target.rows(pieces_begun) == [(4,)], what="rows of every piece")
     assert len({vertex["slotSharingGroupId"] for vertex in jobs.details(job)["vertices"]}) == 1
 
-    with open_database(address_of(source)) as database:
-        end_batch_reads(mirror_of(mirror.tables, name="another"), database)
-        assert len(readers(source)) == 4
-        jobs.cancel(job)
-        end_batch_reads(mirror, database)
+    jobs.cancel(job)
     # The rest of the rows would take four minutes.
     assert jobs.end(job) == "CANCELED"
-    wait_until(lambda: not readers(source), what="the queries to end")
+    wait_until(lambda: not readers(source), what="its sessions to end")
 
 
-def test_a_throttled_snapshot_holds_for_a_skewed_key_and_goes_on_without_the_throttle(source, target, jobs, tmp_path):
+def test_a_throttled_copy_holds_for_a_skewed_key_and_goes_on_without_the_throttle(source, target, jobs, tmp_path):
     fill(source, 4000, key="IF(i < 4000, i, 1000000)")
     free = mirror_of([mirrored(source, "t")], tmp_path, parallelism=2)
     throttled = free.model_copy(update={"snapshot_rows_per_second": 400})
@@ -72,10 +65,10 @@ def test_a_throttled_snapshot_holds_for_a_skewed_key_and_goes_on_without_the_thr
     savepoint = jobs.stop(job, throttled)
     assert 800 <= copied(target) < min(4000, 400 * (time.monotonic() - began))
 
-    # Only a second snapshot would undo this.
+    # Only a second copy would undo this.
     ((row,),) = target.rows("SELECT MIN(id) FROM t")
     target.run(f"UPDATE t SET v = 'kept' WHERE id = {row}")
     job = jobs.stream(free, source, target, restore_from=savepoint)
-    jobs.catch_up(job, free, source, target)
+    jobs.catch_up(job, free, source)
     found = differences(free.tables[0], source, target)
     assert (found["target"], len(found["source"])) == ({(str(row), "kept")}, 1)

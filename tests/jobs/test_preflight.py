@@ -40,10 +40,9 @@ def run_fixes(problems, database):
         (facts({"binlog_row_image": "MINIMAL", "version": "5.7.44-log"}), "SET GLOBAL binlog_row_image = 'FULL';"),
         (facts({"binlog_row_value_options": "PARTIAL_JSON"}), "refusal.*binlog_row_value_options = '';"),
         (facts({"binlog_transaction_compression": "ON"}), "refusal.*compression = 'OFF';"),
-        (facts({"version": "8.4.0"}), "refusal.*8.4.0"),
+        (facts({"version": "9.1.0"}), "refusal.*9.1.0"),
         (facts({"version": "5.5.5-10.11.6-MariaDB"}), "refusal.*MariaDB"),
         (facts({"version": "8.0.11-TiDB-v7.5.0"}), "refusal.*TiDB"),
-        (facts({"read_only": "ON"}), "refusal.*heartbeat: false"),
         (facts({"binlog_expire_logs_seconds": "3600"}), "warning.* 1 h.*= 604800;"),
         (facts({"binlog_expire_logs_seconds": "0", "expire_logs_days": "1"}), "warning.* 24 h"),
         (facts(logged_databases=("other",)), "refusal.*binlog-do-db=shop"),
@@ -53,20 +52,21 @@ def run_fixes(problems, database):
     ],
 )
 def test_a_setting_that_breaks_cdc_is_reported_with_its_fix(server, expected):
-    assert re.search(expected, only(source_problems(server, heartbeat=True)))
+    assert re.search(expected, only(source_problems(server)))
 
 
 @pytest.mark.parametrize(
     "server",
     [
         facts({"read_only": "ON", "log_slave_updates": "ON"}, is_replica=True),
+        facts({"version": "8.4.2", "super_read_only": "ON"}),
         facts({"binlog_expire_logs_seconds": "0"}),
         facts({"binlog_expire_logs_seconds": "60", "binlog_expire_logs_auto_purge": "OFF"}),
         facts(logged_databases=("shop",), ignored_databases=("shop",)),
     ],
 )
 def test_harmless_settings_pass(server):
-    assert list(source_problems(server, heartbeat=False)) == []
+    assert list(source_problems(server)) == []
 
 
 def test_a_target_must_be_writable_and_have_a_bytewise_collation(source):
@@ -94,10 +94,9 @@ def test_all_missing_privileges_are_named_and_their_fixes_work(source, target, l
     assert [re.search(r"(mysql_\w+) lacks (.*) on ", problem.message).groups() for problem in problems] == [
         ("mysql_source", "REPLICATION SLAVE, REPLICATION CLIENT"),
         ("mysql_source", "SELECT"),
-        ("mysql_source", "SELECT, INSERT, UPDATE, DELETE, CREATE"),
         *[("mysql_target", "INSERT, UPDATE, DELETE, CREATE")] * 2,
     ]
-    assert "heartbeat: false" in problems[2].fix
+    assert "`flinkcdc_position`" in problems[2].message
     run_fixes(problems, source)
     assert problems_of(mirror, source, target, login, login) == []
     assert (source.rows("SHOW TABLES"), target.rows("SHOW TABLES")) == ([("t",)], [])
@@ -113,82 +112,55 @@ def test_roles_and_wildcard_grants_count_and_no_tables_are_needed(source, target
     assert problems_of(mirror_of([]), source, target, login, login) == []
 
 
-@pytest.mark.parametrize(
-    ("column", "value", "expected"),
-    [
-        ("`unit price` INT", None, "refusal: `t`.`unit price`.*exclude_columns"),
-        ("`a:b` INT", None, "refusal: `t`.`a:b`.*exclude_columns"),
-        ("`a``b` INT", None, "refusal: `t`.`a``b`.*Rename it"),
-        ("c TEXT CHARSET euckr", None, "refusal: `t`.`c`.*euckr.*exclude_columns"),
-        ("c SET('a\\\\b')", None, "refusal: `t`.`c`.*label.*exclude_columns"),
-        ("c INT INVISIBLE", None, "refusal: `t`.`c`.*SET VISIBLE"),
-        ("c ENUM('😀', 'b') CHARSET utf8mb4", "1", "refusal: `t`.`c`.*emoji"),
-        ("c ENUM('a')", "'wrong'", "refusal: `t`.`c`.*empty value"),
-        ("c TEXT CHARSET latin1", "X'C381'", "refusal: `t`.`c`.*latin1"),
-        ("c TEXT CHARSET gbk", "X'A892'", "refusal: `t`.`c`.*gbk"),
-        ("c DATE", "'2023-02-30'", "refusal: `t`.`c`.*30 February"),
-        ("c TIME", "'-05:00:00'", "refusal: `t`.`c`.*negative"),
-        ("c TIME(3)", "'-00:00:01.5'", "refusal: `t`.`c`.*negative"),
-        ("c TIME", "'-05:00:01'", "warning: `t`.`c`.*negative"),
-        ("c DATE", "'0000-00-00'", "warning: `t`.`c`.*zero"),
-        ("c DATETIME", "'2020-00-00'", "warning: `t`.`c`.*zero"),
-        ("c DATETIME", "'1582-10-10'", "warning: `t`.`c`.*1582"),
-        ("c YEAR", "0", "warning: `t`.`c`.*0000"),
-        ("c TEXT CHARSET utf16", "X'FEFF0061'", "warning: `t`.`c`.*byte order mark"),
-        ("c FLOAT", None, "warning: .*FLOAT: `t`.`c`"),
-        ("c JSON", None, "warning: JSON.*`t`.`c`"),
-        ("c INT, FOREIGN KEY (c) REFERENCES t (id) ON DELETE CASCADE", None, "warning: .*ON DELETE CASCADE"),
-    ],
-)
-def test_what_cannot_be_copied_exactly_is_named(source, target, column, value, expected):
-    source.run(f"CREATE TABLE t (id INT PRIMARY KEY, {column})")
-    if value:
-        source.run(f"SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO t VALUES (1, {value})")
-    assert re.match(expected, only(problems_of(mirror_of([mirrored(source, "t")]), source, target)))
-
-
-@pytest.mark.parametrize(
-    ("key", "value"), [("FLOAT", "1"), ("BIT(9)", "1"), ("YEAR", "0"), ("DATE", "'1582-10-10'"), ("TIME", "'25:00:00'")]
-)
-def test_an_inexact_key_is_refused(source, target, key, value):
-    source.run(f"CREATE TABLE t (k {key} PRIMARY KEY); INSERT INTO t VALUES ({value})")
-    problem = problems_of(mirror_of([mirrored(source, "t")]), source, target)[0]
-    assert re.match("refusal: `t`.`k`.*part of the key", only([problem]))
-
-
-def test_keys_from_two_to_the_63_are_refused_once_the_table_needs_splitting(source, target):
-    source.run(f"CREATE TABLE t (k BIGINT UNSIGNED PRIMARY KEY); INSERT INTO t VALUES ({2**63})")
-    mirror = mirror_of([mirrored(source, "t")])
-    assert problems_of(mirror, source, target) == []
-    source.run("""
-        SET cte_max_recursion_depth = 50000;
-        INSERT INTO t WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 50000) SELECT i FROM r
-    """)
-    assert re.match(r"refusal: `t`.`k`.*2\^63", only(problems_of(mirror, source, target)))
-
-
-def test_names_and_namesakes_that_one_reader_cannot_serve_are_refused(source, target):
-    source.run("CREATE TABLE `a.b` (id INT PRIMARY KEY, at POINT); CREATE TABLE `c?` (id INT PRIMARY KEY, at TEXT)")
-    dotted, asking, clash = problems_of(mirror_of([mirrored(source, "a.b"), mirrored(source, "c?")]), source, target)
-    assert "cannot read a table with '.'" in only([dotted])
-    assert "`target:`" in only([asking])
-    assert re.match(r"refusal: `a.b`.`at`.*`c\?`.`at`.*exclude_columns", only([clash]))
-
-
-def test_a_table_is_not_mirrored_onto_itself(source):
+def test_a_postgres_target_must_let_the_job_record_its_position(source, make_database):
+    target = make_database("postgres")
     source.run("CREATE TABLE t (id INT PRIMARY KEY)")
-    assert "onto `t`" in only(problems_of(mirror_of([mirrored(source, "t")], heartbeat=False), source, source))
-    copy = mirrored(source, "t", target="copy")
-    assert "heartbeat: false" in only(problems_of(mirror_of([copy]), source, source))
-    assert problems_of(mirror_of([copy], heartbeat=False), source, source) == []
+    user, mirror = target.name, mirror_of([mirrored(source, "t")])
+    target.run(f"CREATE ROLE {user} LOGIN PASSWORD 'x'; CREATE TABLE t (id int PRIMARY KEY); GRANT ALL ON t TO {user}")
+
+    def problems():
+        return problems_of(mirror, source, target, target_login={"user": user, "password": "x"})
+
+    try:
+        assert "may not create tables" in only(problems())
+        target.run(f"CREATE TABLE flinkcdc_position (pipeline text); GRANT SELECT ON flinkcdc_position TO {user}")
+        assert 'may not read and write "flinkcdc_position"' in only(problems())
+        run_fixes(problems(), target)
+        assert problems() == []
+    finally:
+        target.run(f"DROP OWNED BY {user}; DROP ROLE {user}")
 
 
-def test_a_marker_table_of_another_shape_is_refused(source, target):
-    source.run("CREATE TABLE flinkcdc_heartbeat (token CHAR(32) PRIMARY KEY)")
-    problems = problems_of(mirror_of([]), source, target)
-    assert "marker table" in only(problems)
-    run_fixes(problems, source)
-    assert problems_of(mirror_of([]), source, target) == []
+def test_a_cascade_is_warned_of(source, target):
+    source.run("CREATE TABLE t (id INT PRIMARY KEY, c INT, FOREIGN KEY (c) REFERENCES t (id) ON DELETE CASCADE)")
+    problems = problems_of(mirror_of([mirrored(source, "t")]), source, target)
+    assert re.match("warning: .*ON DELETE CASCADE", only(problems))
+
+
+def test_zero_dates_are_warned_of_where_they_are_found_and_would_become_null(source, target, make_database):
+    source.run("""
+        SET sql_mode = '';
+        CREATE TABLE t (k DATE PRIMARY KEY, held TIMESTAMP NOT NULL, defaulted DATETIME DEFAULT 0, plain DATE);
+        INSERT INTO t VALUES ('2020-00-00', 0, '2000-01-01', '2000-10-10')
+    """)
+    mirror, postgres = mirror_of([mirrored(source, "t")]), make_database("postgres")
+    postgres.run("CREATE TABLE t (k date PRIMARY KEY, held timestamptz NOT NULL, defaulted timestamp, plain date)")
+
+    values, key = problems_of(mirror, source, postgres)
+
+    assert re.match("warning: .* those of `t`.`held`, `t`.`defaulted` become NULL", only([values]))
+    assert re.match("warning: .* its key, `t`.`k`, is held back", only([key]))
+    assert problems_of(mirror, source, target) == []
+
+
+def test_a_table_is_not_mirrored_onto_itself_nor_onto_the_table_of_positions(source):
+    def problems(name):
+        return problems_of(mirror_of([mirrored(source, "t", target=name)]), source, source)
+
+    source.run("CREATE TABLE t (id INT PRIMARY KEY)")
+    assert "onto `t`" in only(problems("t"))
+    assert "cannot be mirrored to `flinkcdc_position`" in only(problems("flinkcdc_position"))
+    assert problems("copy") == []
 
 
 NARROWER = [
@@ -248,7 +220,7 @@ KEY = "k VARCHAR(9) COLLATE utf8mb4_0900_bin NOT NULL"
     ],
 )
 def test_an_existing_target_must_have_the_columns_and_the_key(source, target, definition, expected):
-    source.run("CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, v INT)")
+    source.run("CREATE TABLE t (k VARCHAR(9) COLLATE utf8mb4_0900_as_cs PRIMARY KEY, v INT)")
     target.run(f"CREATE TABLE t {definition}")
     mirror = mirror_of([mirrored(source, "t")])
     problems = problems_of(mirror, source, target)

@@ -4,32 +4,40 @@ import shutil
 import time
 import uuid
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.storage import newest_saved_state
-from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected
-from tests.support.flink_jobs import gateway_of, mirror_of, mirrored
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from tests.support.flink_jobs import gateway_of, mirror_of, mirrored, rest_of
 from tests.support.waiting import wait_until
 
 
 @pytest.fixture
 def rest(flink_cluster):
-    with closing(RestClient(ClusterAddress(conn_id="flink_test", rest_url=flink_cluster.rest_url))) as client:
+    with closing(rest_of(flink_cluster)) as client:
         yield client
 
 
 @pytest.fixture
-def find(flink_cluster, rest):
+def searches(flink_cluster, rest):
+    """A mirror asks the JobManager, and a script the gateway."""
+    with closing(gateway_of(flink_cluster)) as gateway:
+        yield partial(mirror_jar.newest_saved_state, rest), partial(newest_saved_state, gateway, name="a test")
+
+
+@pytest.fixture
+def find(searches):
     def search(mirror, job):
         places = {"checkpoint_dir": mirror.checkpoint_dir, "savepoint_dir": mirror.savepoint_dir}
-        return newest_saved_state(gateway, name=mirror.name, job_id=job, **places)
+        found = [each(job_id=job, **places) for each in searches]
+        assert len({state and (on_disk(state.path), state.id, state.is_savepoint) for state in found}) == 1, found
+        return found[0]
 
-    with closing(gateway_of(flink_cluster)) as gateway:
-        yield search
+    return search
 
 
 def on_disk(path):
@@ -39,9 +47,9 @@ def on_disk(path):
 def test_a_jobs_newest_complete_state_is_found_and_restores(source, target, jobs, rest, find, tmp_path):
     source.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
     began = time.time()
-    mirror = mirror_of([mirrored(source, "t")], tmp_path / "odd (name) 5%+", heartbeat=False)
+    mirror = mirror_of([mirrored(source, "t")], tmp_path / "odd (name) 5%+")
     first = jobs.stream(mirror, source, target)
-    wait_until(lambda: target.rows("SELECT * FROM t"), what="the snapshot")
+    wait_until(lambda: target.rows("SELECT * FROM t"), what="the copy")
     source.run("INSERT INTO t VALUES (2, 2)")
     wait_until(lambda: target.rows("SELECT * FROM t WHERE id = 2"), what="the log")
     savepoint = jobs.stop(first, mirror)
@@ -50,7 +58,7 @@ def test_a_jobs_newest_complete_state_is_found_and_restores(source, target, jobs
     assert (found.path, found.is_savepoint) == (savepoint, True)
     assert began < rest.job(first).started_at < found.taken_at < time.time()
 
-    # Only a second snapshot would undo this.
+    # Only a second copy would undo this.
     target.run("UPDATE t SET v = -1")
     source.run("DELETE FROM t WHERE id = 2")
     second = jobs.stream(mirror, source, target, restore_from=found.path)
@@ -77,6 +85,8 @@ def test_no_state_is_found_where_neither_directory_exists(find, tmp_path):
     assert find(mirror_of([], tmp_path), uuid.uuid4().hex) is None
 
 
-def test_storage_that_the_cluster_cannot_read_is_not_taken_for_empty(find, tmp_path):
-    with pytest.raises(Rejected, match="nosuch"):
-        find(mirror_of([], tmp_path, checkpoint_dir="nosuch://bucket/checkpoints"), uuid.uuid4().hex)
+def test_storage_that_the_cluster_cannot_read_is_not_taken_for_empty(searches, tmp_path):
+    places = {"checkpoint_dir": "nosuch://bucket/checkpoints", "savepoint_dir": f"file://{tmp_path}"}
+    for search in searches:
+        with pytest.raises(Rejected, match="nosuch"):
+            search(job_id=uuid.uuid4().hex, **places)

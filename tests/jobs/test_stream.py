@@ -1,4 +1,4 @@
-"""The streaming job's state, markers and connection."""
+"""The streaming job's state and connections."""
 
 import random
 import uuid
@@ -6,12 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+from airflow_provider_flinkcdc.jobs.systems import open_target
 from airflow_provider_flinkcdc.model.tls import Tls, TlsMode
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import stream_plan
 from tests.support.background import in_background
-from tests.support.flink_jobs import address_of, differences, mirror_of, mirrored
+from tests.support.flink_jobs import address_of, differences, every_table_of, mirror_of, mirrored
 from tests.support.waiting import wait_until
 
 
@@ -20,33 +19,32 @@ def equal(mirror, source, target):
 
 
 @pytest.mark.slow
-def test_state_restores_after_tables_columns_parallelism_and_markers_change(source, target, jobs, tmp_path):
+def test_state_restores_after_tables_columns_and_parallelism_change(source, target, jobs, tmp_path):
     for name in "abc":
         source.run(f"CREATE TABLE {name} (id INT PRIMARY KEY, v INT, w INT); INSERT INTO {name} VALUES (1, 1, 1)")
-    first = mirror_of([mirrored(source, "b")], tmp_path, heartbeat=False)
+    first = mirror_of([mirrored(source, "b")], tmp_path)
     job = jobs.stream(first, source, target)
-    wait_until(lambda: equal(first, source, target), what="the snapshot")
+    wait_until(lambda: equal(first, source, target), what="the copy")
     source.run("INSERT INTO b VALUES (2, 2, 2)")
     wait_until(lambda: equal(first, source, target), what="the log")
     savepoint = jobs.stop(job, first)
 
-    # Only a second snapshot of `b` would undo this.
+    # Only a second copy of `b` would undo this.
     target.run("UPDATE b SET v = -1 WHERE id = 1; ALTER TABLE b ADD active BOOLEAN")
     source.run("DELETE FROM b WHERE id = 2; ALTER TABLE b ADD active BOOLEAN; INSERT INTO b VALUES (3, 3, 3, TRUE)")
     tables = [mirrored(source, "c"), mirrored(source, "b", excluded=("w",)), mirrored(source, "a")]
-    second = mirror_of(tables, tmp_path, name=first.name, parallelism=2, marker_generation=2)
+    second = mirror_of(tables, tmp_path, name=first.name, parallelism=2)
     job = jobs.stream(second, source, target, restore_from=savepoint)
-    jobs.catch_up(job, second, source, target)
+    jobs.catch_up(job, second, source)
     assert target.rows("SELECT * FROM b ORDER BY id") == [(1, -1, 1, None), (3, 3, None, 1)]
     assert target.rows("SELECT * FROM a UNION ALL SELECT * FROM c") == [(1, 1, 1)] * 2
-    assert [vertex["parallelism"] for vertex in jobs.details(job)["vertices"]] == [2]
     savepoint = jobs.stop(job, second)
 
     target.run("UPDATE c SET v = -1")
     source.run("INSERT INTO c VALUES (2, 2, 2); DELETE FROM a")
-    third = mirror_of([mirrored(source, "c")], tmp_path, name=first.name, marker_generation=3)
+    third = mirror_of([mirrored(source, "c")], tmp_path, name=first.name)
     job = jobs.stream(third, source, target, restore_from=savepoint)
-    jobs.catch_up(job, third, source, target)
+    jobs.catch_up(job, third, source)
     assert target.rows("SELECT * FROM c ORDER BY id") == [(1, -1, 1), (2, 2, 2)]
     assert target.rows("SELECT * FROM a") == [(1, 1, 1)]
 
@@ -76,8 +74,8 @@ def test_no_change_is_lost_while_chunks_of_case_insensitive_keys_are_copied(sour
     mirror = mirror_of([mirrored(source, "words")], tmp_path, parallelism=2)
     job = jobs.stream(mirror, source, target)
     with changing_words(source):
-        jobs.catch_up(job, mirror, source, target)
-    jobs.catch_up(job, mirror, source, target)
+        jobs.catch_up(job, mirror, source)
+    jobs.catch_up(job, mirror, source)
     assert source.rows("SELECT MAX(n) > 0, COUNT(*) < 90000 FROM words") == [(1, 1)]
     assert differences(mirror.tables[0], source, target) == {}
 
@@ -92,38 +90,41 @@ def own_login(source):
     source.run(f"DROP USER {user}")
 
 
-def test_own_markers_flow_from_the_log_over_one_connection_that_is_reopened(source, target, jobs, own_login, tmp_path):
-    def markers():
-        return {token for (token,) in target.rows(f"SELECT token FROM {MARKER_TABLE} WHERE LENGTH(token) < 32")}
+def test_many_tables_share_a_few_connections_and_those_are_reopened(source, target, jobs, own_login, tmp_path):
+    def sessions():
+        return source.rows(
+            "SELECT id, command FROM information_schema.processlist WHERE user = %s", [own_login["user"]]
+        )
 
-    source.run("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a")
-    mirror = mirror_of([mirrored(source, "a"), mirrored(source, "b")], tmp_path)
-    source.run(f"{marker_ddl(MARKER_TABLE)}; INSERT INTO {MARKER_TABLE} VALUES ('early', '{mirror.name}', 1)")
+    def everything(database):
+        return sorted(database.rows(" UNION ALL ".join(f"SELECT {n}, id FROM t{n}" for n in range(156))))
+
+    source.run("".join(f"CREATE TABLE t{n} (id INT PRIMARY KEY); INSERT INTO t{n} VALUES ({n});" for n in range(156)))
+    mirror, counts = mirror_of(every_table_of(source), tmp_path), []
     job = jobs.stream(mirror, source, target, login=own_login)
-    jobs.catch_up(job, mirror, source, target)
-    source.run(f"INSERT INTO {MARKER_TABLE} VALUES ('theirs', 'other', 0), ('ours', '{mirror.name}', 0)")
-    source.run(f"UPDATE {MARKER_TABLE} SET written_at = 1 WHERE token IN ('theirs', 'ours')")
-    assert wait_until(markers, what="our marker") == {"ours"}
+    jobs.report_once(job, lambda report: counts.append(len(sessions())) or not report.copies, "the copies")
+    source.run("".join(f"UPDATE t{n} SET id = id + 1;" for n in range(156)))
+    jobs.catch_up(job, mirror, source)
+    assert everything(target) == everything(source)
+    assert max(*counts, len(sessions())) < 10
 
-    dumps = "SELECT id FROM information_schema.processlist WHERE user = %s AND command LIKE 'Binlog Dump%%'"
-    ((dump,),) = source.rows(dumps, [own_login["user"]])
-    source.run(f"KILL {dump}; INSERT INTO a VALUES (1); DELETE FROM {MARKER_TABLE}")
-    wait_until(lambda: not markers() and equal(mirror, source, target), what="the changes made after the kill")
+    (dump,) = (session for session, command in sessions() if command.startswith("Binlog Dump"))
+    source.run(f"KILL {dump}; DELETE FROM t0")
+    wait_until(lambda: everything(target) == everything(source), what="the change made after the kill")
 
 
-def test_the_script_ignores_the_order_of_tables_and_goes_by_flinks_address(source, target):
+def test_the_plan_ignores_the_order_of_tables_and_goes_by_flinks_address(source):
     source.run("CREATE TABLE a (id INT PRIMARY KEY, x INT); CREATE TABLE b (y INT PRIMARY KEY)")
     tables = [mirrored(source, "a"), mirrored(source, "b")]
     tls = Tls(TlsMode.VERIFY_FULL, "ca.pem")
     address = address_of(source, flink_host="db.invalid", flink_port=3307, tls=tls, password="hunter2")
-    script, reordered = (
-        stream_script(mirror_of(order, name="shop", parallelism=3), address, address, 5400)
+    plan, reordered = (
+        stream_plan(mirror_of(order, name="shop"), address, open_target(address), 5400)
         for order in (tables, tables[::-1])
     )
-    assert script == reordered
-    text = "\n".join(script.setup)
-    assert "'server-id' = '5400-5402'" in text
-    assert "'hostname' = 'db.invalid', 'port' = '3307'" in text
-    assert f"jdbc:mysql://db.invalid:3307/{source.name}?sslMode=VERIFY_IDENTITY" in text
-    assert text.count("hunter2") == text.count("'password' = 'hunter2'")
-    assert "hunter2" not in repr(script)
+    assert plan == reordered
+    assert [plan.source.log[key] for key in ("host", "port", "server_id")] == ["db.invalid", "3307", "5400"]
+    for endpoint in (plan.source, plan.target):
+        assert endpoint.url.startswith(f"jdbc:mysql://db.invalid:3307/{source.name}?sslMode=VERIFY_IDENTITY")
+    assert plan.model_dump_json().count("hunter2") == plan.model_dump_json().count('"password":"hunter2"')
+    assert "hunter2" not in repr(plan)

@@ -215,8 +215,7 @@ def test_the_ledger_needs_each_privilege_and_works_once_it_is_granted(shop):
 
 @pytest.mark.parametrize("engine", ["postgres"])
 def test_plan_names_what_a_user_of_postgres_lacks_on_its_schema(shop):
-    on_the_schema = ["USAGE ON SCHEMA public", "CREATE ON SCHEMA public"]
+    needed = {"source": ["USAGE ON SCHEMA public"], "target": ["USAGE ON SCHEMA public", "CREATE ON SCHEMA public"]}
 
-    assert shop.accounts["source"].unnamed(lambda: shop.complaint(["items"]), on_the_schema) == []
-    shop.source.run("CREATE TABLE flinkcdc_heartbeat (token char(32) PRIMARY KEY)")
-    assert "Only its owner may publish `flinkcdc_heartbeat`" in shop.complaint(["items"])
+    for role, privileges in needed.items():
+        assert shop.accounts[role].unnamed(lambda: shop.complaint(["items"]), privileges) == []

@@ -66,7 +66,7 @@ def add_rows(database, first):
     database.run(f"INSERT INTO every (id, made) VALUES ({first + 1}, '2024-01-01 10:00:00.120')")
 
 
-def assert_exact_by_snapshot_log_and_batch(mirror, source):
+def assert_exact_by_copy_log_and_backfill(mirror, source):
     """`mirror` copies `every`, and nothing else."""
     create_every(source)
     mirror.deploy()

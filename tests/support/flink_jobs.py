@@ -1,4 +1,4 @@
-"""Runs a mirror's scripts straight on the gateway, without the ledger, and compares tables by plain SELECT."""
+"""Runs a mirror's jobs straight on the cluster, without the ledger, and compares tables by plain SELECT."""
 
 import random
 import uuid
@@ -8,13 +8,16 @@ import requests
 
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
-from airflow_provider_flinkcdc.jobs.feed import Piece
-from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
-from airflow_provider_flinkcdc.jobs.mysql.ddl import marker_ddl, quote, target_ddl
+from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
 from airflow_provider_flinkcdc.jobs.preflight import preflight
-from airflow_provider_flinkcdc.jobs.systems import open_target
+from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
+from airflow_provider_flinkcdc.jobs.target import written_tables
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE, Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.job_plan import Piece
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan, with_target_names
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from tests.support.waiting import wait_until
 
 TERMINAL = ("FINISHED", "CANCELED", "FAILED")
@@ -22,7 +25,7 @@ TERMINAL = ("FINISHED", "CANCELED", "FAILED")
 
 def address_of(database, conn_id="mysql_test", **changes):
     login = {"host": database.host, "port": database.port, "user": database.user, "password": database.password}
-    return DatabaseAddress(conn_id=conn_id, engine="mysql", **{**login, "database": database.name, **changes})
+    return DatabaseAddress(conn_id=conn_id, engine=database.engine, **{**login, "database": database.name, **changes})
 
 
 def gateway_of(cluster, **options):
@@ -30,10 +33,23 @@ def gateway_of(cluster, **options):
     return GatewayClient(address, **options)
 
 
+def rest_of(cluster):
+    return RestClient(ClusterAddress(conn_id="flink_test", rest_url=cluster.rest_url))
+
+
 def mirrored(source, name, **fields):
     with open_database(address_of(source)) as database:
-        table = database.describe(name)
-    return MirroredTable(source=table, **{"target": name, "key": table.primary_key, **fields})
+        return _mirrored(database, name, **fields)
+
+
+def every_table_of(source):
+    with open_database(address_of(source)) as database:
+        return [_mirrored(database, name) for name in database.table_names()]
+
+
+def _mirrored(database, name, **fields):
+    table, engine = database.describe(name), database.address.engine
+    return MirroredTable(source=table, engine=engine, **{"target": name, "key": table.primary_key, **fields})
 
 
 def mirror_of(tables, state_dir="/unused", **fields):
@@ -54,15 +70,17 @@ def problems_of(mirror, source, target, source_login=None, target_login=None):
         open_database(address_of(source, "mysql_source", **source_login or {})) as reading,
         closing(open_target(address_of(target, "mysql_target", **target_login or {}))) as writing,
     ):
-        return preflight(mirror, reading, writing)
+        return preflight(mirror.but(target_engine=target.engine), reading, writing)
 
 
-def create_tables(mirror, source, target):
-    for table in mirror.tables:
-        target.run(target_ddl(table))
-    if mirror.heartbeat:
-        source.run(marker_ddl(mirror.marker_table))
-        target.run(marker_ddl(MARKER_TABLE))
+def refusals(mirror, source, target, **logins):
+    return [str(problem) for problem in problems_of(mirror, source, target, **logins) if not problem.warning]
+
+
+def create_tables(mirror, target):
+    """`target` is a `Target`."""
+    for statement in (*map(target.creation, written_tables(mirror)), target.position_table_ddl()):
+        target.run_ddl(statement)
 
 
 def contents(database, name, columns):
@@ -86,17 +104,28 @@ class Jobs:
     def __init__(self, cluster):
         self._cluster = cluster
         self._started = []
+        self._first_server_id = random.randrange(2**24, 2**30)
+        self.rest = rest_of(cluster)
 
     def stream(self, mirror, source, target, *, restore_from=None, login=None):
-        create_tables(mirror, source, target)
-        reading, writing = (address_of(database, **login or {}) for database in (source, target))
-        return self.submit(stream_script(mirror, reading, writing, random.randrange(10**6, 10**9)), restore_from)
+        address, server_id = address_of(source, **login or {}), self._first_server_id
+        engine = source_for(address)
+        with open_database(address) as reading, closing(open_target(address_of(target, **login or {}))) as writing:
+            mirror = mirror.but(source_identity=reading.identity(), target_engine=target.engine)
+            create_tables(mirror, writing)
+            for statement in engine.ddl(mirror, reading, server_id):
+                engine.run_ddl(reading, statement)
+            engine.before_start(mirror, reading, server_id)
+            plan = with_target_names(stream_plan(mirror, address, writing, server_id), writing)
+            return self.submit(plan.but(start=engine.position(mirror, reading)), restore_from)
 
-    def start_batch(self, mirror, source, target, pieces=(), rows_per_second=None):
+    def start_batch(self, mirror, source, target, pieces=(), *, readers=1, rows_per_second=None):
         """Copies every table whole, unless given pieces."""
-        create_tables(mirror, source, target)
-        pieces = pieces or [Piece(name, None) for name in mirror.table_names]
-        return self.submit(batch_script(mirror, address_of(source), address_of(target), pieces, rows_per_second))
+        pieces = pieces or [Piece(table=name, condition=None) for name in mirror.table_names]
+        with closing(open_target(address_of(target))) as writing:
+            create_tables(mirror, writing)
+            pace = {"readers": readers, "rows_per_second": rows_per_second}
+            return self.submit(backfill_plan(mirror, address_of(source), writing, pieces, **pace))
 
     def batch(self, *arguments, **options):
         """Returns once the job has ended, with the state it ended in."""
@@ -106,30 +135,32 @@ class Jobs:
     def end(self, job):
         return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, timeout=120, what="the job's end")
 
-    def submit(self, script, restore_from=None):
+    def submit(self, plan, restore_from=None):
         job = uuid.uuid4().hex
         self._started.append(job)
-        with closing(gateway_of(self._cluster)) as gateway, gateway.session(script) as session:
-            session.submit(job, restore_from)
+        mirror_jar.submit(self.rest, plan, job, restore_from)
         return job
 
-    def catch_up(self, job, mirror, source, target):
-        """Returns once a marker has come through the log, and a later checkpoint has flushed every sink."""
+    def report_once(self, job, condition, what):
+        """The first report that meets the condition. A job that fails meanwhile fails the test."""
 
-        def marker_arrived():
-            assert self.state(job) not in TERMINAL, self.failure(job)
-            tokens.append(uuid.uuid4().hex)
-            source.run(f"INSERT INTO {mirror.marker_table} VALUES (%s, %s, 0)", [tokens[-1], mirror.name])
-            source.run(f"UPDATE {mirror.marker_table} SET written_at = 1 WHERE token = %s", [tokens[-1]])
-            return target.rows(f"SELECT 1 FROM {MARKER_TABLE} WHERE token IN %s", [tokens])
+        def met():
+            if (report := mirror_jar.report(self.rest, job)) is None:
+                assert self.state(job) not in TERMINAL, self.failure(job)
+            assert self._get(job, "/exceptions")["exceptionHistory"]["entries"] == [], self.failure(job)
+            return report and condition(report) and report
 
-        tokens = []
-        try:
-            wait_until(marker_arrived, timeout=90, what="a marker")
-            begun = self._get(job, "/checkpoints")["counts"]["total"]
-            wait_until(lambda: self._get(job, "/checkpoints")["counts"]["completed"] > begun - self._failed(job))
-        except AssertionError as error:
-            raise AssertionError(f"{error}\n{self.failure(job)}") from None
+        return wait_until(met, timeout=120, what=what)
+
+    def pass_the_present(self, job, mirror, source):
+        """The job's report, once it has copied its tables and applied all that the source has logged."""
+        self.report_once(job, lambda report: not report.copies, "the copies")
+        with open_database(address_of(source)) as database:
+            moment = source_for(database.address).moment(mirror, database)
+        return self.report_once(job, moment.is_passed, "the log")
+
+    def catch_up(self, job, mirror, source):
+        assert self.pass_the_present(job, mirror, source).held == ()
 
     def stop(self, job, mirror):
         """Returns the savepoint's path."""
@@ -156,9 +187,11 @@ class Jobs:
         for job in self._started:
             with suppress(requests.RequestException):
                 self.cancel(job)
-
-    def _failed(self, job):
-        return self._get(job, "/checkpoints")["counts"]["failed"]
+        for job in self._started:
+            # Until then, it may hold a slot or a lock that keeps its databases from being dropped.
+            with suppress(requests.RequestException, KeyError):
+                self.end(job)
+        self.rest.close()
 
     def _url(self, job, path):
         return f"{self._cluster.rest_url}/jobs/{job}{path}"

@@ -7,7 +7,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Backfill
-from tests.support.every_type import assert_exact_by_snapshot_log_and_batch
+from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import same_rows, trading
 
 
@@ -79,7 +79,7 @@ def test_both_formats_are_redeployed_checked_and_backfilled_and_feed_a_join(exam
 def test_every_type_crosses_exactly(examples, topics, make_database, engine):
     examples.connect(one=(source := make_database(engine)).airflow_json)
 
-    assert_exact_by_snapshot_log_and_batch(examples.mirror("one", "kafka", ["every"]), source)
+    assert_exact_by_copy_log_and_backfill(examples.mirror("one", "kafka", ["every"]), source)
 
     row = topics.latest("every")[10]
     assert (row["price"], row["instant"]) == (Decimal("12345678901234567890.012345678"), "2024-11-03 05:30:00.000001Z")

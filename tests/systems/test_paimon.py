@@ -5,7 +5,7 @@ import pytest
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.requests import Backfill, Resync, Stop
 from sandbox.examples import lake_json
-from tests.support.every_type import assert_exact_by_snapshot_log_and_batch
+from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import trading
 from tests.support.flink_jobs import gateway_of
 from tests.support.waiting import wait_until
@@ -70,6 +70,6 @@ def test_two_streams_each_fill_their_own_columns(examples, lake):
 
 
 def test_every_type_crosses_exactly(examples, lake):
-    assert_exact_by_snapshot_log_and_batch(examples.mirror("mysql_shop", "lake", ["every"]), examples.shop)
+    assert_exact_by_copy_log_and_backfill(examples.mirror("mysql_shop", "lake", ["every"]), examples.shop)
 
     assert lake("SELECT CAST(gap AS STRING) FROM lake.shop.`every` WHERE id = 10") == [("2024-03-10 02:30:00.123450",)]

@@ -6,7 +6,7 @@ from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Retire, Stop
 from sandbox.examples import FULLY_LOGGED, SHOP
-from tests.support.every_type import assert_exact_by_snapshot_log_and_batch
+from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import same_rows, trading
 from tests.support.waiting import wait_until
 
@@ -62,20 +62,12 @@ def test_a_slot_is_made_reported_guarded_and_dropped(examples, postgres):
     assert mirror.plan().action == "start"
 
 
-def test_keys_and_values_that_the_log_cannot_carry_are_named(examples, postgres):
-    postgres.run("""
-        CREATE TABLE odd (id int PRIMARY KEY DEFERRABLE, n numeric(5), d date, t timestamp, z timestamptz, fine date);
-        ALTER TABLE odd REPLICA IDENTITY FULL;
-        INSERT INTO odd VALUES (1, 'NaN', 'infinity', '0044-03-15 BC', '1500-01-01', '0001-01-01')
-    """)
+def test_a_deferrable_key_is_refused(examples, postgres):
+    postgres.run("CREATE TABLE odd (id int PRIMARY KEY DEFERRABLE); ALTER TABLE odd REPLICA IDENTITY FULL")
 
-    problems = examples.mirror("postgres_shop", "mysql_warehouse", ["odd"]).plan().problems
+    (problem,) = examples.mirror("postgres_shop", "mysql_warehouse", ["odd"]).plan().problems
 
-    told = {
-        (problem.message.split(" holds ")[0], problem.warning) for problem in problems if "holds" in problem.message
-    }
-    assert told == {("`odd`.`n`", True), ("`odd`.`d`", False), ("`odd`.`t`", False), ("`odd`.`z`", True)}
-    assert "is deferrable" in problems[0].message
+    assert "is deferrable" in problem.message
 
 
 @pytest.mark.slow
@@ -159,7 +151,7 @@ def test_every_type_crosses_exactly(examples, make_database, reading, writing):
     source, target = make_database(reading), make_database(writing)
     examples.connect(one=source.airflow_json, other=target.airflow_json)
 
-    assert_exact_by_snapshot_log_and_batch(examples.mirror("one", "other", ["every"]), source)
+    assert_exact_by_copy_log_and_backfill(examples.mirror("one", "other", ["every"]), source)
 
     assert target.rows("SELECT CONCAT(gap), CONCAT(price), words FROM every WHERE id = 10")[0] in [
         (f"2024-03-10 02:30:00.{fraction}", "12345678901234567890.0123456780", "é '😀' ")

@@ -2,7 +2,7 @@ import pytest
 import requests
 
 from airflow_provider_flinkcdc.model.requests import Backfill
-from tests.support.every_type import assert_exact_by_snapshot_log_and_batch
+from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import trading
 
 pytestmark = pytest.mark.slow
@@ -68,7 +68,7 @@ def test_keys_that_differ_only_in_where_they_are_divided_stay_two_documents(exam
 
 
 def test_every_type_crosses_exactly(examples, ask):
-    assert_exact_by_snapshot_log_and_batch(examples.mirror("mysql_shop", "search", ["every"]), examples.shop)
+    assert_exact_by_copy_log_and_backfill(examples.mirror("mysql_shop", "search", ["every"]), examples.shop)
 
     found = ask("GET", "every/_count", {"query": {"range": {"instant": {"gt": "2024-11-03T05:29:59Z"}}}})
     assert found["count"] == 2

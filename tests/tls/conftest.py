@@ -12,7 +12,9 @@ from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.model.job_plan import JobPlan
 from airflow_provider_flinkcdc.operations.causes import explained
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from sandbox.certificates import CERTIFIED_NAME, Authority, sandbox_authority
 from sandbox.kafka import SASL_USER, sasl_password
 from sandbox.postgres import TLS_ONLY
@@ -73,13 +75,16 @@ def secured(request):
 
 @pytest.fixture
 def failure(flink_cluster, monkeypatch):
-    """Runs a script, whatever Python would say of its servers. Returns what a user is told of its failure, if any."""
+    """Runs a script or a plan, whatever Python would say of its servers. Returns what a user is told of a failure."""
 
     def run(script):
         started.append(job := uuid.uuid4().hex)
         try:
-            with closing(SqlClient(cluster.address)) as client, client.session(script) as session:
-                session.submit(job, None)
+            if isinstance(script, JobPlan):
+                mirror_jar.submit(cluster, script, job, None)
+            else:
+                with closing(SqlClient(cluster.address)) as client, client.session(script) as session:
+                    session.submit(job, None)
         except Rejected as rejection:
             return explained(str(rejection))
         wait_until(lambda: cluster.failures(job) or jobs.state(job) == "FINISHED", timeout=90, what="an outcome")

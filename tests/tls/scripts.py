@@ -1,15 +1,17 @@
-"""Scripts for an address that Python itself would refuse."""
+"""Scripts and plans for an address that Python itself would refuse."""
 
+from contextlib import closing
 from dataclasses import replace
 
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
-from airflow_provider_flinkcdc.jobs.mirror_scripts import stream_script
+from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.tls import Tls
-from tests.support.flink_jobs import mirror_of
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import stream_plan
+from tests.support.flink_jobs import create_tables, mirror_of
 
 
 def one_row_into(address):
@@ -25,6 +27,10 @@ def one_row_into(address):
 
 
 def stream_of(owner, address, directory):
-    with open_database(replace(address, user=owner.user, password=owner.password, tls=Tls())) as database:
-        table = MirroredTable(source=database.describe("items"), target="copy", key=("id",))
-    return stream_script(mirror_of([table], directory, heartbeat=False), address, address, 5400)
+    """Only its source is reached by `address`."""
+    plain = replace(address, user=owner.user, password=owner.password, tls=Tls(), flink_host=None)
+    with open_database(plain) as database, closing(open_target(plain)) as target:
+        table = MirroredTable(source=database.describe("items"), target="copy", key=("id",), engine=address.engine)
+        mirror = mirror_of([table], directory, source_identity=database.identity())
+        create_tables(mirror, target)
+        return stream_plan(mirror, address, target, 5400).but(start=source_for(plain).position(mirror, database))

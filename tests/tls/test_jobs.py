@@ -65,7 +65,7 @@ def assert_told(told, expected):
 
 @pytest.fixture
 def streaming(secured, connect, flink_cluster, tmp_path):
-    """Deploys a mirror between two logins, and sees that both the snapshot and the log arrive."""
+    """Deploys a mirror between two logins, and sees that both the copy and the log arrive."""
 
     def stream(reading, writing, extras, server=None, **fields):
         (source, reader), (target, writer) = secured(reading, server), secured(writing, server)

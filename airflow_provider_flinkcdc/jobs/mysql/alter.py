@@ -23,6 +23,10 @@ def alteration(
     # A new column takes NULL, since neither the present rows nor the running job have a value for it.
     added = {name: c.but(nullable=True, generated=False) for name, c in wanted.items() if name not in present}
     formerly_copied = {name.lower() for name in copied_so_far}
+    # One with the source's labels stays, though a new one would be text.
+    for column in table.columns:
+        if column.type in ("enum", "set") and (own := present.get(column.name.lower())) and holds(own, column):
+            wanted[column.name.lower()] = column
     modified = {
         name: changed
         for name, found in present.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
+from airflow_provider_flinkcdc.databases.mysql_dialect import has_binary_labels
 from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, TEXTS
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -40,11 +41,12 @@ def target_ddl(table: MirroredTable) -> str:
 
 
 def target_column(table: MirroredTable, column: Column) -> Column:
-    """The source's column, but a text key is compared as bytes.
-
-    The sink writes a batch's upserts before its deletes. If the target took `k5` and `K5` for one key, a change from
-    one to the other would delete the row.
-    """
+    """The source's column, but a text key is compared as bytes, so that no two of the source's keys are one here."""
+    if column.type in ("enum", "set") and column.charset and "?" in column.full_type:
+        # MySQL describes an emoji in a label as `?`, so the labels cannot be repeated.
+        length = column.length or 1
+        type_, full_type = ("varchar", f"varchar({length})") if length <= 255 else ("text", "text")
+        column = column.but(type=type_, full_type=full_type, length=length if type_ == "varchar" else 2**16 - 1)
     if column.name not in table.key or column.type not in TEXTS:
         return column
     # CHAR keeps no trailing spaces, so its own character set will do.
@@ -61,6 +63,8 @@ def column_ddl(column: Column) -> str:
     parts = [quote(column.name), column.full_type]
     if column.charset and column.collation:
         parts.append(f"CHARACTER SET {column.charset} COLLATE {column.collation}")
+    elif has_binary_labels(column):
+        parts.append("CHARACTER SET binary")
     if column.srid is not None:
         parts.append(f"SRID {column.srid}")
     parts.append("NULL" if column.nullable else "NOT NULL")

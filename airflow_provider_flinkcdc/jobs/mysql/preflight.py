@@ -11,6 +11,7 @@ from airflow_provider_flinkcdc.databases.mysql_statements import log_status, rep
 from airflow_provider_flinkcdc.jobs.mysql import preflight_server
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import fit_problems
 from airflow_provider_flinkcdc.jobs.mysql.preflight_privileges import source_privileges, target_privileges
+from airflow_provider_flinkcdc.jobs.mysql.preflight_zero_dates import zero_date_warnings
 from airflow_provider_flinkcdc.jobs.mysql.types import portable
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
@@ -86,6 +87,7 @@ def _source_table_problems(
         if portable(column) is None:
             message = f"`{table.name}`.`{column.name}` is {column.full_type}, so it cannot be copied."
             yield Problem(message=message, fix="Name it in the table's `exclude_columns`.")
+    yield from zero_date_warnings(table, source, mirror.target_engine)
     if cascades := [" ".join([key.name, *key.rules]) for key in cascading_keys(source, table.name)]:
         yield Problem(
             message=f"`{table.name}` has cascading foreign keys ({'; '.join(cascades)}). "

@@ -83,10 +83,10 @@ def _misfit(source: Column, target: Column, *, is_key: bool) -> tuple[str, bool]
         return f"is {_spelled(target)}, which cannot hold every {_spelled(source)} unchanged", False
     if source.nullable and not target.nullable:
         return "is NOT NULL, and the source's may be NULL", False
-    if is_key and target.type in TEXTS:
+    if is_key and target.type in TEXTS and target.collation != source.collation:
         collation = target.collation or ""
         if not collation.endswith(("_bin", "_cs", "_cs_ks")):
-            return f"is a key in {collation}, so a row is lost when its key changes only in letter case", False
+            return f"is a key in {collation}, so two rows whose keys differ only in letter case would be one", False
         ignores_padding = source.type != "char" and not collation.endswith(("_0900_bin", "_nopad_bin"))
         if ignores_padding or not collation.endswith("_bin"):
             return f"is a key in {collation}, which takes some unlike keys, such as `a` and `a `, for one", True

@@ -21,8 +21,9 @@ def source_privileges(mirror: Mirror, source: Database) -> Iterator[Problem]:
     if lacking := [privilege for privilege, probe in probes.items() if _is_denied(source, probe)]:
         yield _problem(source, lacking, None, "to read the log")
     for table in mirror.tables:
-        columns = ", ".join(quote(column.name) for column in table.columns)
-        if _is_denied(source, f"SELECT {columns} FROM {quote(table.name)} LIMIT 0"):
+        # The log has every column, the excluded ones too, so the job must see the whole definition.
+        probes = (f"SELECT * FROM {quote(table.name)} LIMIT 0", f"SHOW CREATE TABLE {quote(table.name)}")
+        if any(_is_denied(source, probe) for probe in probes):
             yield _problem(source, ["SELECT"], table.name, "to copy it")
 
 

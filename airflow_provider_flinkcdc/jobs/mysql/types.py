@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from airflow_provider_flinkcdc.databases.mysql_dialect import has_binary_labels
 from airflow_provider_flinkcdc.jobs.feed import Portable
 from airflow_provider_flinkcdc.model.schema import Column
 
@@ -43,6 +44,8 @@ def portable(column: Column) -> Portable | None:
             return Portable("instant", scale=column.scale or 0)
         case "char":
             return Portable("char", column.length)
+        case "enum" | "set" if has_binary_labels(column):
+            return Portable("bytes", column.length)
         case kind if kind in (*TEXTS, "enum", "set"):
             return Portable("text", None if kind.endswith("text") else column.length)
         case kind if kind in BINARIES:

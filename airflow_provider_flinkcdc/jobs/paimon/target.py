@@ -44,7 +44,6 @@ class PaimonTarget(CopiedTarget):
     )
     layout_settings = ("partition_by", "buckets")
     has_state = overwrites = has_catalog = True
-    holds_zero_dates = False
 
     def identity(self) -> str:
         return f"{self.address.host.rstrip('/')}/{self.address.database}"

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from airflow_provider_flinkcdc.compare.side import counterpart
 from airflow_provider_flinkcdc.databases.postgres_dialect import PostgresDialect
+from airflow_provider_flinkcdc.databases.zero_dates import may_become_null
 from airflow_provider_flinkcdc.engines.postgres import job
 from airflow_provider_flinkcdc.jobs.feed import Portable
 from airflow_provider_flinkcdc.jobs.postgres import types
@@ -26,11 +27,13 @@ quote = PostgresDialect().quote
 
 class PostgresTarget(SqlTarget):
     jars = (types.DRIVER_JAR,)
-    holds_zero_dates = False
 
     def creation(self, table: MirroredTable) -> str:
         wanted = _wanted_types(table)
-        columns = [f"{quote(c.name)} {wanted[c.name]}{'' if c.nullable else ' NOT NULL'}" for c in table.columns]
+        columns = [
+            f"{quote(column.name)} {wanted[column.name]}{'' if _takes_null(table, column) else ' NOT NULL'}"
+            for column in table.columns
+        ]
         parts = ",\n  ".join([*columns, f"PRIMARY KEY ({', '.join(map(quote, table.key))})"])
         return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n)"
 
@@ -170,6 +173,10 @@ def _wanted_types(table: MirroredTable) -> dict[str, str]:
     wanted = {name: types.type_for(value, table.engine) for name, value in portable_columns(table).items()}
     # jsonb would refuse some text that json holds.
     return wanted | {c.name: "json" for c in table.columns if (table.engine, c.type) == ("postgres", "json")}
+
+
+def _takes_null(table: MirroredTable, column: Column) -> bool:
+    return column.name not in table.key and (column.nullable or may_become_null(column, table.engine, "postgres"))
 
 
 def _is_same_enum(own: Column, found: Column) -> bool:
