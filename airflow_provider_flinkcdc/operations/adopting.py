@@ -148,7 +148,7 @@ def _mirror_misfits(declared: Mapping[str, str], vertices: Sequence[Vertex]) -> 
     elif running.partition("<br/>")[0] != declared[mirror_jar.REPORTER].partition("<br/>")[0]:
         yield Problem(
             message="The job writes other tables or columns than the declared one would.",
-            fix=f"Adopt it with the declaration that started it, and change that afterwards. Or {afresh}",
+            fix=f"A mirror takes over only a job that the same declaration started. Declare that, or {afresh}",
         )
 
 

@@ -27,12 +27,13 @@ def test_the_rest_hook_reads_the_cluster(connect, flink_cluster):
     assert hook.test_connection()[0]
 
 
-def test_the_connection_test_fails_without_a_working_gateway(connect, flink_cluster):
-    for extra in ({}, {"gateway_url": flink_cluster.rest_url}):
-        works, message = FlinkCdcRestHook(connect(flink_cluster, extra=extra)).test_connection()
+def test_the_connection_test_fails_for_a_gateway_that_does_not_work_and_needs_none(connect, flink_cluster):
+    extra = {"gateway_url": flink_cluster.rest_url}
+    works, message = FlinkCdcRestHook(connect(flink_cluster, extra=extra)).test_connection()
 
-        assert not works
-        assert "SQL Gateway fails" in message
+    assert not works
+    assert "SQL Gateway fails" in message
+    assert FlinkCdcRestHook(connect(flink_cluster, extra={})).test_connection()[0]
 
 
 def test_the_gateway_hook_runs_statements_in_one_session(connect, flink_cluster):

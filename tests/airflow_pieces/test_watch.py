@@ -78,7 +78,7 @@ def test_a_blocked_target_alerts_once_and_clears_once(store, watch):
     with store.control() as control:
         control.run(Deploy(pipeline=store.pipeline.but(checkpoint_interval=0.5)), timeout=240)
     with closing(store.target.connect()) as holder, holder.cursor() as cursor:
-        cursor.execute("LOCK TABLES orders WRITE, flinkcdc_heartbeat READ")
+        cursor.execute("LOCK TABLES orders WRITE")
         store.source.run("UPDATE orders SET note = 'cell-blocked' WHERE id = 2")
         heard = [*watch(max_lag=1)[1], *watch(max_lag=1)[1]]
 

@@ -32,9 +32,9 @@ def test_the_stream_catches_up_between_slices_and_a_rerun_goes_on_from_the_last_
     source.run("""
         CREATE TABLE codes (n INT, label TEXT, word VARCHAR(9) COLLATE latin1_german2_ci, part BIGINT,
             PRIMARY KEY (word, part));
-        SET cte_max_recursion_depth = 27000;
-        INSERT INTO codes WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 27000)
-            SELECT i, 'right', ELT(1 + i DIV 6000, 'ä''?', 'Af\\\\', 'b `', 'Öl', 'z'), POW(i, 3) FROM r;
+        SET cte_max_recursion_depth = 180000;
+        INSERT INTO codes WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 180000)
+            SELECT i, 'right', ELT(1 + i DIV 40000, 'ä''?', 'Af\\\\', 'b `', 'Öl', 'z'), POW(i, 3) FROM r;
         ANALYZE TABLE codes;
     """)
     mirror.deploy(["codes", "items"])
@@ -42,7 +42,7 @@ def test_the_stream_catches_up_between_slices_and_a_rerun_goes_on_from_the_last_
     target.run(
         "UPDATE codes SET label = 'wrong'; INSERT INTO codes VALUES (0, 'stale', 'ÖL', 8);"
         "CREATE TRIGGER refuse BEFORE INSERT ON codes FOR EACH ROW"
-        " IF NEW.n = 27000 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'not welcome'; END IF"
+        " IF NEW.n = 180000 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'not welcome'; END IF"
     )
     request, messages, arrived = Backfill(tables=["codes"], max_pause=30), [], []
 
@@ -57,7 +57,7 @@ def test_the_stream_catches_up_between_slices_and_a_rerun_goes_on_from_the_last_
             run(mirror, request, write_during_each_pause)
         assert len(arrived) >= 2
         assert arrived == list(range(len(arrived)))
-        estimate = r"([\d,]+) of about 2\d,\d{3} rows are done"
+        estimate = r"([\d,]+) of about 1\d\d,\d{3} rows are done"
         done = max(int(found[1].replace(",", "")) for m in messages if (found := re.search(estimate, m)))
         assert target.rows("SELECT COUNT(*) FROM codes WHERE n <= %s AND label = 'right'", [done]) == [(done,)]
 
@@ -65,7 +65,7 @@ def test_the_stream_catches_up_between_slices_and_a_rerun_goes_on_from_the_last_
         report = mirror.run(request)
 
     assert report.warnings[0] == f"Went on from an unfinished backfill, which had copied {done:,} rows."
-    assert "Rows copied: 27,000. Stale rows removed: 1." in report.message
+    assert "Rows copied: 180,000. Stale rows removed: 1." in report.message
     assert target.rows("SELECT n FROM codes WHERE label <> 'right' ORDER BY n") == [(1,), (done,)]
     target.run("UPDATE codes SET label = 'right' WHERE label = 'not copied again'")
     mirror.assert_converged("codes", "items")

@@ -89,7 +89,8 @@ def test_a_lagging_or_stopped_stream_or_an_undeployed_table_is_inconclusive(runn
 
     with closing(target.connect()) as holder:
         holder.cursor().execute("BEGIN")
-        holder.cursor().execute("SELECT * FROM flinkcdc_heartbeat FOR UPDATE")
+        holder.cursor().execute("SELECT * FROM items WHERE id = 1 FOR UPDATE")
+        source.run("UPDATE items SET amount = -1 WHERE id = 1")
         lagging = running.check(max_lag=2)
     assert lagging.verdict == "inconclusive"
     assert "has not caught up" in lagging.tables[0].summary

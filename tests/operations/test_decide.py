@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_flinkcdc.flink.rest import Checkpoint, Checkpoints, Failure, Job, JobState, Trigger
 from airflow_provider_flinkcdc.ledger.journal import moment
-from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState, Traits, Work
+from airflow_provider_flinkcdc.ledger.records import Load, Operation, PipelineState, Traits
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations.decide import decide, decide_blind
 from airflow_provider_flinkcdc.operations.finishing import surplus_savepoints
@@ -35,7 +35,6 @@ BASE = Operation(
     resume=True,
 )
 POOL_RACE = "HikariDataSource (connection-pool) has been closed."
-RESYNC = BASE.but(kind="resync", revision=2, load=Load(tables=("t",), unswept=("t",), from_empty_state=True))
 
 
 def job(state, job_id="old", **observed):
@@ -90,11 +89,11 @@ def test_a_job_that_ignored_its_savepoint_is_not_healthy():
 
 
 def test_going_on_from_older_state_sweeps_every_table_but_those_with_rows_of_the_users_own():
-    state = RUNNING.but(inherited=("theirs",), inexact_in_a_snapshot=("theirs",))
+    state = RUNNING.but(inherited=("theirs",))
 
     after = decided(state, BASE.but(previous_tables=("t", "theirs"), searched=True)).state
 
-    assert (after.unswept, after.inexact, after.abandoned) == (("t",), ("theirs",), ("old",))
+    assert (after.unswept, after.abandoned) == (("t",), ("old",))
     assert after.load > state.load
 
 
@@ -107,10 +106,11 @@ def test_a_job_that_may_have_run_before_it_was_lost_is_followed_by_a_sweep():
     assert (sent.operation.load.unswept, sent_again.operation.load.unswept) == ((), ("t",))
 
 
-def test_undoing_a_resync_remembers_the_values_that_its_snapshot_changed():
-    step = decided(RUNNING.but(inexact_in_a_snapshot=("t",)), RESYNC.but(phase="undo"))
+@pytest.mark.parametrize(("is_mirror", "swept"), [(True, ()), (False, ("t",))])
+def test_going_on_from_a_checkpoint_of_a_first_copy_takes_a_sweep_only_for_a_users_own_job(is_mirror, swept):
+    found = BASE.but(searched=True, found=POINT.but(kind="checkpoint"), traits=Traits(refills=is_mirror))
 
-    assert (step.operation.revision, step.state.inexact, step.state.unswept) == (1, ("t",), ())
+    assert decided(RUNNING, found, loaded=False).state.unswept == swept
 
 
 def test_a_healthy_job_is_not_blamed_for_the_time_that_nobody_watched_it():
@@ -189,20 +189,6 @@ def test_a_new_job_is_given_longer_to_get_past_the_connectors_own_race(cause, co
     stream = replace(stream, job=replace(stream.job, changed_at=99))
 
     assert decided(RUNNING, BASE.but(phase="verify", revision=2), stream=stream).operation.phase == phase
-
-
-@pytest.mark.parametrize(
-    "mending", [{"work": Work(sweep=True)}, {"traits": Traits(overwrites=True)}], ids=["rows", "whole tables"]
-)
-@pytest.mark.parametrize("hands_off", [False, True])
-def test_a_sweep_that_a_waiter_opened_fails_rather_than_stop_the_stream(mending, hands_off):
-    state, operation = RUNNING.but(unswept=("t",)), BASE.but(phase="sweep", hands_off=hands_off, **mending)
-    while operation.phase == "sweep":
-        step = decided(state, operation, stream=job("RUNNING"), loaded=True)
-        state, operation = step.state, step.operation
-
-    assert (operation.phase == "done", "flinkcdc reconcile" in operation.message) == (hands_off, hands_off)
-    assert state.unfinished or operation.backfilling
 
 
 def test_a_start_that_met_another_jobs_time_zone_says_to_use_a_user_of_its_own():

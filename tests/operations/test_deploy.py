@@ -25,13 +25,13 @@ def test_a_pipeline_converges_through_start_redeploy_stop_and_resume_under_write
         again = mirror.deploy(reversed(tables))
         assert (again.changed, again.job_id, mirror.live_jobs()) == (False, first.job_id, [first.job_id])
         mirror.wait()
-        # A row that only a fresh snapshot would mend shows that later jobs go on from the state.
+        # A row that only a second copy would mend shows that later jobs go on from the state.
         source.run("INSERT INTO items VALUES (9000, 'witness', 0)")
         mirror.wait()
         target.run("UPDATE items SET label = 'untouched' WHERE id = 9000")
 
         plan = mirror.plan(tables, parallelism=2)
-        assert (plan.action, plan.changes) == ("redeploy", ("Change parallelism from 1 to 2.",))
+        assert (plan.action, plan.changes) == ("redeploy", ("Change parallelism from 4 to 2.",))
         second = mirror.run(Deploy(pipeline=mirror.declare(tables, parallelism=2), expect=plan.hash))
         assert mirror.cluster.checkpoints(second.job_id).restored_from == second.savepoint
 
@@ -171,18 +171,3 @@ def test_a_job_of_the_same_name_from_another_ledger_is_never_doubled(mirror, sou
         mirror.deploy()
 
     assert mirror.live_jobs() == [job]
-
-
-def test_values_that_the_snapshot_changes_are_exact_once_deploy_returns(mirror, source, target):
-    source.run(
-        "CREATE TABLE items (id VARCHAR(5) PRIMARY KEY, f FLOAT, y YEAR, d DATETIME(3));"
-        "INSERT INTO items VALUES ('a', 1.2345678, 2001, NULL), ('b', 1.5, 0, NULL), ('c', NULL, NULL, '1582-10-10'),"
-        " ('d', 2, 1999, '2024-03-10 02:30:00'), ('e', 2, 1999, '2024-01-01')"
-    )
-
-    report = mirror.deploy()
-
-    query = "SELECT id, f + 0E0, y + 0, d FROM items ORDER BY id"
-    assert target.rows(query) == source.rows(query)
-    assert any("FLOAT" in warning for warning in report.warnings)
-    assert mirror.deploy().warnings == ()

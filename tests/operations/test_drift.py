@@ -99,7 +99,7 @@ def test_dropped_renamed_and_widened_columns_are_shown_and_followed_and_the_targ
     ]
     assert ["ADD COLUMN" in plans[policy].ddl[0] for policy in ("ignore", "add")] == [False, True]
 
-    # The old job fails on these, so the deploy has no savepoint to go on from.
+    # The old job cannot write these.
     source.run(f"UPDATE items SET price = 1.2345, amount = {2**40} WHERE id BETWEEN 500 AND 510")
     with writing(source):
         mirror.deploy(on_new_column="add")

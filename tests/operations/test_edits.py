@@ -26,9 +26,9 @@ def test_tables_are_swapped_reordered_added_and_removed_and_no_other_is_copied_a
     assert plan.changes == (
         "Add table c, and copy it.",
         "Stop following table b. Its target stays as it is.",
-        "Change parallelism from 1 to 2.",
+        "Change parallelism from 4 to 2.",
     )
-    assert plan.costs[1].startswith("A snapshot copies c (about")
+    assert plan.costs[1].startswith("The job copies c (about")
     assert plan.costs[2:] == ("No other table is copied again.",)
     assert_copied(mirror, "items", "c")
     assert mirror.plan(["c", "items"], parallelism=2).action == "nothing"

@@ -1,9 +1,13 @@
 """What `plan` says of the cluster, the declared tables and edits."""
 
+from contextlib import closing
+
 import pytest
 
 from airflow_provider_flinkcdc import MirrorTable
+from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import Cluster
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -16,13 +20,27 @@ from tests.support.mirror import create_items
 
 @pytest.fixture
 def bare_cluster(cluster, fake_cluster, tmp_path, monkeypatch):
-    """Of the same kind as `cluster`, with one slot and no directories for state."""
+    """Of the same kind as `cluster`, with no free slot and no directories for state."""
     if cluster == fake_cluster:
-        monkeypatch.setattr("tests.fake_flink.rest.SLOTS", 1)
+        monkeypatch.setattr("tests.fake_flink.rest.SLOTS", 0)
         monkeypatch.setattr("tests.fake_flink.rest.CONFIG", {})
         yield cluster
     else:
         with Flink(tmp_path / "bare", slots=1, state_dirs=False) as bare:
+            with (
+                closing(
+                    SqlClient(
+                        ClusterAddress(
+                            conn_id="bare", rest_url=bare.address.rest_url, gateway_url=bare.address.gateway_url
+                        )
+                    )
+                ) as client,
+                client.session() as session,
+            ):
+                for name, connector in (("ticks", "datagen"), ("nowhere", "blackhole")):
+                    limit = ", 'rows-per-second' = '1'" * (name == "ticks")
+                    session.execute(f"CREATE TABLE {name} (n INT) WITH ('connector' = '{connector}'{limit})")
+                session.start_job("INSERT INTO nowhere SELECT * FROM ticks", "1" * 32)
             yield bare.address
 
 
@@ -34,9 +52,9 @@ def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target
     )
     tables = ["itmes", "keyless", "heap", MirrorTable("items", exclude_columns=["lable"])]
     monkeypatch.setenv("AIRFLOW_CONN_FLINK", bare_cluster.airflow_json)
-    plan = mirror.plan(tables, parallelism=2)
+    plan = mirror.plan(tables)
     with pytest.raises(DeclarationError, match="nothing was changed"):
-        mirror.deploy(tables, parallelism=2)
+        mirror.deploy(tables)
 
     text = "\n".join(map(str, plan.problems))
     for expected in [
@@ -46,7 +64,7 @@ def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target
         "Did you mean `label`?",
         "no checkpoint directory",
         "no savepoint directory",
-        "needs 2 slots, and flink has 1 of 1 free",
+        "needs a slot, and flink has 0 of",
     ]:
         assert expected in text
     assert (plan.action, plan.exit_code) == ("refuse", 2)

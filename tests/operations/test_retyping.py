@@ -120,7 +120,7 @@ def test_a_running_job_never_wraps_a_postgres_integer_that_became_a_bigint(
         source.run("INSERT INTO t VALUES (2, 20)")
         mirror.wait()
         source.run(f"INSERT INTO t VALUES ({2**40 + 1}, {2**40 + 7})")
-        wait_until(lambda: mirror.status().last_failure, what="the target to refuse the row")
+        wait_until(lambda: mirror.status().held_rows, what="the target to refuse the row")
         assert target.rows(query) == [(1, 10), (2, 20)]
 
         mirror.deploy(["t"], checkpoint_interval=1)

@@ -32,7 +32,7 @@ def mirror(name, tables=("orders",), **settings):
 
 def result(name, *tables, **fields):
     verdict = worst([each.verdict for each in tables])
-    return CheckResult(pipeline=name, verdict=verdict, mode="sample", basis="A marker passed.", tables=tables, **fields)
+    return CheckResult(pipeline=name, verdict=verdict, mode="sample", basis="It caught up.", tables=tables, **fields)
 
 
 def passed(name="orders"):

@@ -42,7 +42,7 @@ def fill(store):
     _shop(Past(store, "shop"))
     crm = Past(store, "crm").deploy(mirror("crm", flink_conn_id="flink_us")).check(ago=50 * MINUTE)
     crm.watch(ago=47 * MINUTE)
-    slow = dict([about_lag(60, by_marker=True)])
+    slow = dict([about_lag(60, 75)])
     Past(store, "inventory").deploy().check(ago=31 * MINUTE).watch("behind", alerts=slow, ago=130)
     payments = Past(store, "payments").deploy(mirror("payments", flink_conn_id="flink_us")).check().watch(ago=200)
     payments.operation("backfill", ago=20, phase="work", message="Copying slice 4 of refunds, with the stream stopped.")

@@ -8,13 +8,14 @@ import pytest
 from airflow_provider_flinkcdc.ledger.fleet import read_fleet
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.results import AlertKind, Drift, Kind
+from airflow_provider_flinkcdc.model.results import AlertKind, Drift, HeldRow, Kind
 from airflow_provider_flinkcdc.model.verdicts import TableVerdict
 from airflow_provider_flinkcdc.ui.access import Dag
 from airflow_provider_flinkcdc.ui.health import health_of
 from tests.support.records import HOUR, MINUTE, Past, failed, mirror, passed
 
 UNSURE = TableVerdict(table="orders", verdict="inconclusive", summary="Behind.")
+HELD = HeldRow(table="orders", key=("7",), column="note", error="It has a NUL.")
 SPOILING = Drift(table="orders", kind="renamed", message="A column was renamed.", spoils_target=True)
 STOPPED = {"wanted": "stopped"}
 
@@ -31,6 +32,8 @@ CASES = {
     "failing": (lambda p: p.deploy().watch("failing"), "broken: Job keeps failing"),
     "behind": (lambda p: p.deploy().watch("behind"), "warning: Behind"),
     "in its snapshot": (lambda p: p.deploy().watch("snapshot"), "busy: Copying tables"),
+    "with a held row": (lambda p: p.deploy().watch(held_rows=[HELD], held_count=1), "broken: Rows held back"),
+    "of an earlier release": (lambda p: p.deploy().watch("unknown", awaits_upgrade=True), "warning: Awaits upgrade"),
     "spoiled by drift": (lambda p: p.deploy().watch(drift=[SPOILING]), "broken: Target at risk"),
     "alert cleared": (lambda p: p.deploy().watch(alerts={"lag": "Slow."}).watch(ago=0), "healthy: Healthy"),
     "checked since the reading": (lambda p: p.deploy().watch().check(failed(), ago=0), "broken: Check failed"),
@@ -86,7 +89,7 @@ def test_only_a_recent_reading_of_the_running_job_with_nothing_against_it_is_hea
 
 
 def test_alerts_rank_by_their_harm_within_a_pipeline_and_across_the_fleet(store):
-    broken = ["dead", "restarting", "checkpoints", "harmful_drift", "check"]
+    broken = ["dead", "restarting", "checkpoints", "harmful_drift", "held", "check"]
     kinds = [*broken, "unreachable", "retention", "operation", "lag", "drift"]
     assert set(kinds) == set(get_args(AlertKind))
     Past(store, "calm").deploy().watch()

@@ -170,6 +170,17 @@ def test_a_diff_is_against_the_revision_that_ran_and_not_one_that_failed(visit, 
     expect(page.locator("#failure")).to_contain_text("No free slots.")
 
 
+def test_a_copys_progress_and_a_held_row_are_listed(visit, extra):
+    copy = {"table": "orders", "rows": 250_000, "rows_expected": 1_000_000, "percent": 25, "seconds_left": 45}
+    held = {"table": "orders", "key": ["7"], "column": "note", "error": "It has a NUL."}
+    extra.deploy().watch("snapshot", copies=[copy], held_rows=[held], held_count=1)
+
+    page = visit("/pipelines/extra")
+
+    assert page.locator("#copies td").all_text_contents() == ["orders", "250,000", "1,000,000", "25%", "45 s"]
+    assert page.locator("#held td").all_text_contents() == ["orders", "7", "note", "It has a NUL."]
+
+
 def test_a_script_and_a_jar_have_a_page_too(visit, extra):
     def program(job, **fields):
         return Program(name="extra", flink_conn_id="flink_eu", job=job, **FOLDERS, **fields)
