@@ -108,6 +108,7 @@ class JobPlan(Value):
     readers: int = 1
     rows_per_second: float | None = None
     hash_key: str = Field(default="", repr=False)
+    hash_key_fingerprint: str = ""
     start: str = ""
     """The log's position at the submission. A table that the job's state does not know is followed from there."""
     restores: bool = False

@@ -98,6 +98,7 @@ def _plan(
         sink_inserts=tuple(insert for part in sinks for insert in part.inserts),
         tables=tuple(_table(table, source, target) for table in tables),
         hash_key=hash_key,
+        hash_key_fingerprint=mirror.hash_key.fingerprint if mirror.hash_key else "",
         secrets=(source.password, *target.secrets, hash_key),
     )
 

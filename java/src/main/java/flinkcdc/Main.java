@@ -16,9 +16,6 @@ public final class Main {
         Script script = Script.parse(args[0]);
         TableEnvironment tables = TableEnvironment.create(Configuration.fromMap(script.config));
         tables.loadModule("flinkcdc", new PostgresModule());
-        if (!script.hashKey.isEmpty()) {
-            tables.createTemporarySystemFunction(Hmac.NAME, new Hmac(script.hashKey));
-        }
         for (Script.Step step : script.setup) {
             step.set.forEach(tables.getConfig()::set);
             step.reset.forEach(tables.getConfig().getConfiguration()::removeKey);

@@ -10,15 +10,12 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMap
 
 /** One Flink SQL job, as `flink/jar_session.py` sends it. It holds credentials. */
 final class Script {
-    static final int VERSION = 2;
+    static final int VERSION = 3;
 
     @JsonProperty int version;
     @JsonProperty Map<String, String> config = Collections.emptyMap();
     @JsonProperty List<Step> setup = Collections.emptyList();
     @JsonProperty List<String> inserts = Collections.emptyList();
-
-    @JsonProperty("hash_key")
-    String hashKey = "";
 
     /** A statement, or else settings: only Flink's SQL client and gateway know SET and RESET. */
     static final class Step {

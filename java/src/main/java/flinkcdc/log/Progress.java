@@ -20,6 +20,9 @@ public final class Progress {
     /** Tells the origin, and what was written of which tables. */
     public String lineage;
 
+    /** How many times a SQL target has recorded the position. */
+    public long writes;
+
     public String position;
     public Map<String, Table> tables = new HashMap<>();
 
@@ -55,14 +58,22 @@ public final class Progress {
     public static final class HeldRow {
         public String table;
         public List<String> key;
+        public boolean isDeleted;
         public String column;
         public String error;
+
+        @Override
+        public String toString() {
+            String place = column == null ? "" : ", column `" + column + "`";
+            return "`" + table + "`, key (" + String.join(", ", key) + ")" + place + ": " + error;
+        }
     }
 
     public Progress copy() {
         Progress copy = new Progress();
         copy.origin = origin;
         copy.lineage = lineage;
+        copy.writes = writes;
         copy.position = position;
         copy.tables = tables;
         return copy;

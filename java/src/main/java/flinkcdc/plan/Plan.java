@@ -1,5 +1,9 @@
 package flinkcdc.plan;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.UUID;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +24,7 @@ public final class Plan {
     public int readers = 1;
     public Double rowsPerSecond;
     public String hashKey = "";
+    public String hashKeyFingerprint = "";
     public String start = "";
     public boolean restores;
 
@@ -39,6 +44,17 @@ public final class Plan {
 
     public boolean isBackfill() {
         return pieces != null;
+    }
+
+    /** Tells what is written of which tables, and nothing of how they are reached or paced. */
+    public String digest() {
+        List<Object> written = new ArrayList<>();
+        for (TablePlan table : tables) {
+            written.add(Arrays.asList(table.name, table.target, table.originColumn, table.keyPlaces));
+            table.columns.forEach(c -> written.add(Arrays.asList(c.name, c.target, c.kind, c.hashed, c.mask)));
+        }
+        written.add(hashKeyFingerprint);
+        return UUID.nameUUIDFromBytes(Json.write(written).getBytes(UTF_8)).toString();
     }
 
     /** Null if it is not mirrored. */

@@ -28,6 +28,15 @@ public final class TablePlan {
         public String atValue;
     }
 
+    public boolean isKey(int place) {
+        for (int keyPlace : keyPlaces) {
+            if (keyPlace == place) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     void link(int place) {
         List<String> names = columns.stream().map(each -> each.name).collect(Collectors.toList());
         this.place = place;

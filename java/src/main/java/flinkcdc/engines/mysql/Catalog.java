@@ -1,0 +1,55 @@
+package flinkcdc.engines.mysql;
+
+import flinkcdc.plan.Endpoint;
+import flinkcdc.sql.Connections;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/** Asks the source what its log does not say. For the log's thread, which seldom needs to. */
+final class Catalog {
+    private final Endpoint source;
+    private final Connections connections;
+    private Connection connection;
+
+    Catalog(Endpoint source, Connections connections) {
+        this.source = source;
+        this.connections = connections;
+    }
+
+    List<List<String>> rows(String query) throws SQLException {
+        if (connection == null || !connection.isValid(10)) {
+            connection = connections.open(source);
+        }
+        return Connections.rows(connection, query);
+    }
+
+    /** As they are now. A table that is not there is left out. */
+    Map<String, Layout> layouts(Collection<String> tables) throws SQLException {
+        Map<String, Layout> layouts = new HashMap<>();
+        if (tables.isEmpty()) {
+            return layouts;
+        }
+        String query = "SELECT c.table_name, SUBSTRING_INDEX(t.table_collation, '_', 1), column_name, column_type, character_set_name"
+                + " FROM information_schema.columns c JOIN information_schema.tables t USING (table_schema, table_name)"
+                + " WHERE c.table_schema = DATABASE() AND c.table_name IN ("
+                + tables.stream().map(MySqlSql::literal).collect(Collectors.joining(","))
+                + ") ORDER BY ordinal_position";
+        for (List<String> row : rows(query)) {
+            Layout layout = layouts.computeIfAbsent(row.get(0), name -> new Layout());
+            Layout.Column column = new Layout.Column();
+            String type = row.get(3);
+            layout.charset = row.get(1);
+            column.name = row.get(2);
+            column.charset = row.get(4);
+            column.labels = type.startsWith("enum(") || type.startsWith("set(") ? Labels.parse(type) : null;
+            column.unsigned = column.labels == null && type.contains("unsigned");
+            layout.columns.add(column);
+        }
+        return layouts;
+    }
+}

@@ -1,0 +1,29 @@
+package flinkcdc.engines.mysql;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** A table's columns at some point of the log. The job's state holds this, as JSON. */
+final class Layout {
+    /** Of a column that is added without one. */
+    String charset;
+
+    List<Column> columns = new ArrayList<>();
+
+    static final class Column {
+        String name;
+        boolean unsigned;
+
+        /** Null for bytes, and for all that is not text. */
+        String charset;
+
+        List<String> labels;
+    }
+
+    boolean fits(TableMap map) {
+        return columns.size() == map.types.length
+                && IntStream.range(0, map.types.length)
+                        .allMatch(at -> (columns.get(at).labels != null) == (map.types[at] == ColumnTypes.ENUM || map.types[at] == ColumnTypes.SET));
+    }
+}

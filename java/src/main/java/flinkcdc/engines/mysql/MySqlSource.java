@@ -1,0 +1,74 @@
+package flinkcdc.engines.mysql;
+
+import flinkcdc.log.Changes;
+import flinkcdc.log.Progress;
+import flinkcdc.log.Source;
+import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Connections;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+
+/** MySQL, as a mirror reads it. */
+public final class MySqlSource implements Source {
+    private final Plan plan;
+    private final Connections connections;
+    private final BinlogConnection log;
+
+    public MySqlSource(Plan plan, Connections connections) {
+        this.plan = plan;
+        this.connections = connections;
+        log = new BinlogConnection(plan.source);
+    }
+
+    @Override
+    public void follow(Progress from, Changes changes) throws Exception {
+        Catalog catalog = new Catalog(plan.source, connections);
+        List<String> server = catalog.rows("SELECT @@server_uuid, @@lower_case_table_names").get(0);
+        if (!server.get(0).equals(plan.source.log.get("server_uuid"))) {
+            throw new SQLException("The source's address leads to another server than the one whose log the stream was reading. Point it back, or run `flinkcdc resync`.");
+        }
+        log.read(BinlogPosition.parse(from.position), new Binlog(plan, from, catalog, !server.get(1).equals("0"), changes));
+    }
+
+    @Override
+    public int compare(String position, String other) {
+        return BinlogPosition.ORDER.compare(BinlogPosition.parse(position), BinlogPosition.parse(other));
+    }
+
+    @Override
+    public Progress earlierProgress(List<byte[]> splits) throws IOException {
+        return EarlierSplits.progress(splits);
+    }
+
+    @Override
+    public void read(Connection connection, String query, TablePlan table, Rows rows) throws Exception {
+        MySqlSql.read(connection, query, table.columns.size(), rows);
+    }
+
+    @Override
+    public String literal(String text) {
+        return MySqlSql.literal(text);
+    }
+
+    @Override
+    public String oneRowAfter(long skipped) {
+        return "LIMIT 1 OFFSET " + skipped;
+    }
+
+    /** A replica that a backfill reads has been seen to commit all that the stream has applied. */
+    @Override
+    public Barrier loggedSoFar(Connection connection) throws SQLException {
+        if (plan.isBackfill() && !Connections.rows(connection, "SELECT @@server_uuid").get(0).get(0).equals(plan.source.log.get("server_uuid"))) {
+            return () -> true;
+        }
+        return new CommitBarrier(connection);
+    }
+
+    @Override
+    public void close() {
+        log.close();
+    }
+}

@@ -1,0 +1,143 @@
+package flinkcdc.engines.mysql;
+
+import flinkcdc.plan.ColumnPlan.Kind;
+import flinkcdc.plan.ColumnPlan.Rule;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Connections;
+import flinkcdc.sql.Sql;
+import flinkcdc.write.Dialect;
+import flinkcdc.write.Refusal;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Savepoint;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/** Writes MySQL. An upsert, unlike REPLACE, keeps the columns that a user has added. */
+public final class MySqlTarget implements Dialect {
+    private static final int TRUNCATED = 1265;
+
+    /** Errors about a row whose state does not say so: a cut or bad value, a CHECK, an SRID, a trigger's SIGNAL. */
+    private static final List<Integer> ABOUT_VALUES = Arrays.asList(TRUNCATED, 1300, 1366, 1644, 3643, 3819, 3988);
+
+    private static final List<Integer> QUOTING_NO_VALUE = Arrays.asList(1048, 1264, TRUNCATED, 1406, 3643, 3819);
+    private static final int SYNTAX = 1064;
+    private static final Pattern COLUMN = Pattern.compile("(?s).*[Cc]olumn '(?:[^']*\\.)?([^']*)'.*");
+    private static final Pattern VALUE = Pattern.compile("(?s)['\"].*?( for (?:key|column) '[^']*')?( at row \\d+)?\\z");
+
+    private final Sql sql = new Sql();
+
+    @Override
+    public String quote(String name) {
+        return MySqlSql.quote(name);
+    }
+
+    @Override
+    public void append(Sql to, Kind kind, byte[] cell) {
+        if (kind == Kind.BYTES) {
+            MySqlSql.addBytes(to, cell);
+        } else if (kind == Kind.JSON) {
+            JsonLiteral.add(to, cell);
+        } else if ((kind == Kind.INTEGER || kind == Kind.DECIMAL) && isPlainNumber(cell)) {
+            // As text, a BIT would get the digits' own bits, and the YEAR 0 would be 2000.
+            to.add(cell);
+        } else {
+            MySqlSql.addText(to, cell);
+        }
+    }
+
+    @Override
+    public void upsert(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+        int[] enums = IntStream.range(0, table.columns.size()).filter(at -> table.columns.get(at).rules.contains(Rule.EMPTY_LABEL)).toArray();
+        List<byte[][]> plain = new ArrayList<>(rows.size());
+        for (byte[][] row : rows) {
+            if (enums.length > 0 && IntStream.of(enums).anyMatch(at -> row[at] != null && row[at].length == 0)) {
+                upsertWithEmptyLabels(connection, table, row);
+            } else {
+                plain.add(row);
+            }
+        }
+        if (!plain.isEmpty()) {
+            execute(connection, upsertOf(table, plain, ""));
+        }
+    }
+
+    @Override
+    public void delete(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+        sql.clear().add("DELETE FROM " + quote(table.target) + " WHERE (" + String.join(",", columns(table, true)) + ") IN (");
+        execute(connection, appendRows(sql, table, rows, true).add(')').toString());
+    }
+
+    @Override
+    public boolean isAboutValues(SQLException error) {
+        String state = String.valueOf(error.getSQLState());
+        return state.startsWith("22") || state.startsWith("23") || ABOUT_VALUES.contains(error.getErrorCode());
+    }
+
+    @Override
+    public Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row) {
+        String message = error.getMessage().replaceFirst("^Data truncation: ", "");
+        if (!QUOTING_NO_VALUE.contains(error.getErrorCode())) {
+            message = VALUE.matcher(message).replaceFirst("'***'$1");
+        }
+        Matcher column = COLUMN.matcher(message);
+        return new Refusal(column.matches() ? column.group(1) : null, message.replaceFirst(" at row \\d+$", ""));
+    }
+
+    /**
+     * An ENUM holds the empty text for a label that it lacks, which only a lax statement can store.
+     * Any other warning means that some other value was changed too.
+     */
+    private void upsertWithEmptyLabels(Connection connection, TablePlan table, byte[][] row) throws SQLException {
+        String lax = "/*+ SET_VAR(sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES') */ ";
+        Savepoint before = connection.setSavepoint();
+        execute(connection, upsertOf(table, Collections.singletonList(row), lax));
+        for (List<String> warning : Connections.rows(connection, "SHOW WARNINGS")) {
+            int code = Integer.parseInt(warning.get(1));
+            boolean isOfALabel = code == TRUNCATED && IntStream.range(0, row.length).anyMatch(at -> row[at] != null && row[at].length == 0 && warning.get(2).toLowerCase(Locale.ROOT).contains("'" + table.columns.get(at).target.toLowerCase(Locale.ROOT) + "'"));
+            // 1287 is about VALUES(), which the older servers need.
+            if (!isOfALabel && code != 1287) {
+                connection.rollback(before);
+                throw new SQLException(warning.get(2), "22000", code);
+            }
+        }
+    }
+
+    private String upsertOf(TablePlan table, List<byte[][]> rows, String hint) {
+        List<String> columns = columns(table, false);
+        sql.clear().add("INSERT " + hint + "INTO " + quote(table.target) + " (" + String.join(",", columns) + ") VALUES ");
+        String updates = columns.stream().map(name -> name + "=VALUES(" + name + ")").collect(Collectors.joining(","));
+        return appendRows(sql, table, rows, false).add(" ON DUPLICATE KEY UPDATE " + updates).toString();
+    }
+
+    private static void execute(Connection connection, String statement) throws SQLException {
+        try {
+            Connections.execute(connection, statement);
+        } catch (SQLException error) {
+            if (error.getErrorCode() == SYNTAX) {
+                throw new SQLException(VALUE.matcher(error.getMessage()).replaceFirst("'***'"), error.getSQLState(), SYNTAX);
+            }
+            throw error;
+        }
+    }
+
+    private static boolean isPlainNumber(byte[] cell) {
+        int points = 0;
+        int first = cell.length > 1 && cell[0] == '-' ? 1 : 0;
+        for (int at = first; at < cell.length; at++) {
+            if (cell[at] == '.' && at > first) {
+                points++;
+            } else if (cell[at] < '0' || cell[at] > '9') {
+                return false;
+            }
+        }
+        return cell.length > 0 && points <= 1;
+    }
+}

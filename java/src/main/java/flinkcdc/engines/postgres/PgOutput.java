@@ -1,0 +1,149 @@
+package flinkcdc.engines.postgres;
+
+import flinkcdc.log.Changes;
+import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntConsumer;
+import java.util.stream.Collectors;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** Makes changes of the messages of `pgoutput`, whose values are the text that the server prints. */
+final class PgOutput {
+    static final long EPOCH_MILLIS = 946_684_800_000L;
+
+    private static final byte[] UNCHANGED = new byte[0];
+
+    private final Plan plan;
+    private final Changes changes;
+    private final IntConsumer transactions;
+    private final Map<Integer, Relation> relations = new HashMap<>();
+    private boolean inTransaction;
+    private long position;
+
+    private static final class Relation {
+        TablePlan table;
+
+        /** For each of the log's columns, its place in the plan's row; -1 if it is not copied. */
+        int[] places;
+    }
+
+    /** `transactions` is told each one's id. */
+    PgOutput(Plan plan, long position, Changes changes, IntConsumer transactions) {
+        this.plan = plan;
+        this.position = position;
+        this.changes = changes;
+        this.transactions = transactions;
+    }
+
+    /** The server has sent every transaction that ends before this. */
+    void sentUpTo(long sent) {
+        if (!inTransaction && sent > position) {
+            position = sent;
+            changes.reached(Long.toString(position));
+        }
+    }
+
+    void accept(ByteBuffer message) {
+        char type = (char) message.get();
+        if (type == 'B') {
+            message.getLong();
+            changes.committedAt(EPOCH_MILLIS + message.getLong() / 1000);
+            transactions.accept(message.getInt());
+            inTransaction = true;
+        } else if (type == 'C') {
+            message.get();
+            message.getLong();
+            inTransaction = false;
+            position = Math.max(position, message.getLong());
+            changes.reached(Long.toString(position));
+        } else if (type == 'R') {
+            describe(message);
+        } else if (type == 'I' || type == 'U' || type == 'D') {
+            Relation relation = relations.get(message.getInt());
+            if (relation != null) {
+                change(type, relation, message);
+            }
+        }
+    }
+
+    private void describe(ByteBuffer message) {
+        int id = message.getInt();
+        String schema = text(message);
+        TablePlan table = plan.table(text(message));
+        if (table == null || !schema.equals(plan.source.log.get("schema"))) {
+            relations.remove(id);
+            return;
+        }
+        message.get();
+        List<String> names = table.columns.stream().map(column -> column.name).collect(Collectors.toList());
+        Relation relation = new Relation();
+        relation.table = table;
+        relation.places = new int[message.getShort()];
+        for (int at = 0; at < relation.places.length; at++) {
+            message.get();
+            relation.places[at] = names.indexOf(text(message));
+            message.getLong();
+        }
+        relations.put(id, relation);
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private void change(char type, Relation relation, ByteBuffer message) {
+        char image = (char) message.get();
+        byte[][] first = row(relation, message);
+        if (type == 'D') {
+            changes.delete(relation.table, first);
+            return;
+        }
+        byte[][] after = first;
+        if (image != 'N') {
+            message.get();
+            after = row(relation, message);
+        }
+        for (int at = 0; at < after.length; at++) {
+            // The new row leaves out a large value that has not changed.
+            if (after[at] == UNCHANGED) {
+                if (image != 'O' || first[at] == UNCHANGED) {
+                    throw new IllegalStateException(String.format("The log lacks a value of `%s`.`%s`. Run: ALTER TABLE %s REPLICA IDENTITY FULL; and then `flinkcdc resync`.", relation.table.name, relation.table.columns.get(at).name, relation.table.relation));
+                }
+                after[at] = first[at];
+            }
+        }
+        if (image == 'N') {
+            changes.insert(relation.table, after);
+        } else {
+            changes.update(relation.table, first, after);
+        }
+    }
+
+    private static byte[][] row(Relation relation, ByteBuffer message) {
+        byte[][] row = new byte[relation.table.columns.size()][];
+        for (int at = 0, width = message.getShort(); at < width; at++) {
+            int place = relation.places[at];
+            char form = (char) message.get();
+            if (form == 't') {
+                byte[] text = new byte[message.getInt()];
+                message.get(text);
+                if (place >= 0) {
+                    row[place] = Cells.cell(relation.table.columns.get(place).kind, text);
+                }
+            } else if (form == 'u' && place >= 0) {
+                row[place] = UNCHANGED;
+            }
+        }
+        return row;
+    }
+
+    private static String text(ByteBuffer message) {
+        ByteArrayOutputStream text = new ByteArrayOutputStream();
+        for (byte each = message.get(); each != 0; each = message.get()) {
+            text.write(each);
+        }
+        return new String(text.toByteArray(), UTF_8);
+    }
+}

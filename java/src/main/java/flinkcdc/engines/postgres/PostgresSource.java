@@ -1,0 +1,143 @@
+package flinkcdc.engines.postgres;
+
+import flinkcdc.log.Changes;
+import flinkcdc.log.Progress;
+import flinkcdc.log.Source;
+import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Connections;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Properties;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.postgresql.PGConnection;
+import org.postgresql.copy.CopyOut;
+
+/** PostgreSQL, as a mirror reads it. */
+public final class PostgresSource implements Source {
+    static final String AT_THE_SLOT = "0";
+
+    /** Far more than can commit while one waits to be shown and a copy does not notice. */
+    private static final int IDS_KEPT = 1 << 16;
+
+    /** An id further ahead than this is an old one, from before the ids wrapped around. */
+    private static final int FAR = 1 << 20;
+
+    private static final int SLOT_POLLS = 100;
+
+    private final Plan plan;
+    private final Connections connections;
+    private final SlotStream stream = new SlotStream();
+    private final int[] recentIds = new int[IDS_KEPT];
+    private long idsSeen;
+
+    public PostgresSource(Plan plan, Connections connections) {
+        this.plan = plan;
+        this.connections = connections;
+    }
+
+    @Override
+    public void follow(Progress from, Changes changes) throws Exception {
+        String slot = plan.source.log.get("slot");
+        long position = Long.parseLong(from.position);
+        Properties replication = new Properties();
+        replication.setProperty("replication", "database");
+        replication.setProperty("assumeMinServerVersion", "10");
+        Connection connection = connections.open(plan.source, replication);
+        String query = "SELECT active, confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE slot_name = " + literal(slot);
+        List<List<String>> found = Connections.rows(connection, query);
+        // The server takes a moment to notice that the last run's reader has gone.
+        for (int poll = 0; poll < SLOT_POLLS && !found.isEmpty() && found.get(0).get(0).equals("t"); poll++) {
+            Thread.sleep(50);
+            found = Connections.rows(connection, query);
+        }
+        // The server would start from the slot's position, whatever older one is asked for.
+        if (found.isEmpty() || (!from.position.equals(AT_THE_SLOT) && Long.parseLong(found.get(0).get(1)) > position)) {
+            throw new SQLException("The slot " + slot + " does not hold the changes since the target's position: " + (found.isEmpty() ? "it has been dropped" : "it has passed that point"));
+        }
+        stream.read(connection, slot, position, new PgOutput(plan, position, changes, this::remember));
+    }
+
+    @Override
+    public void release(String position) {
+        stream.release(Long.parseLong(position));
+    }
+
+    @Override
+    public int compare(String position, String other) {
+        return Long.compare(Long.parseLong(position), Long.parseLong(other));
+    }
+
+    @Override
+    public Progress earlierProgress(List<byte[]> splits) throws IOException {
+        return EarlierSplits.progress(splits);
+    }
+
+    @Override
+    public void read(Connection connection, String query, TablePlan table, Rows rows) throws Exception {
+        CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT");
+        for (byte[] line = copy.readFromCopy(); line != null; line = copy.readFromCopy()) {
+            rows.accept(Cells.row(table, line));
+        }
+    }
+
+    @Override
+    public String literal(String text) {
+        return "'" + text.replace("'", "''") + "'";
+    }
+
+    /** Only this form starts an index scan at the place. */
+    @Override
+    public String beyond(List<String> columns, List<String> values, String operator) {
+        return "(" + String.join(", ", columns) + ") " + operator + " (" + String.join(", ", values) + ")";
+    }
+
+    /**
+     * The log lacks what an open transaction wrote before the table was published, and an earlier
+     * run's transactions may still be waiting for a standby. Both hold their locks until they show.
+     */
+    @Override
+    public Barrier earlierWriters(Connection connection, TablePlan table) throws SQLException {
+        if (plan.isBackfill() && Connections.rows(connection, "SHOW synchronous_standby_names").get(0).get(0).isEmpty()) {
+            return () -> true;
+        }
+        String query = "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted AND relation = " + literal(table.relation) + "::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        Set<List<String>> writers = new HashSet<>(Connections.rows(connection, query));
+        return () -> {
+            if (!writers.isEmpty()) {
+                writers.retainAll(Connections.rows(connection, query));
+            }
+            return writers.isEmpty();
+        };
+    }
+
+    @Override
+    public synchronized Barrier loggedSoFar(Connection connection) {
+        int[] logged = Arrays.copyOf(recentIds, (int) Math.min(idsSeen, IDS_KEPT));
+        return () -> {
+            if (logged.length == 0) {
+                return true;
+            }
+            String[] snapshot = Connections.rows(connection, "SELECT txid_current_snapshot()").get(0).get(0).split(":", -1);
+            // The log has the lower half of an id, and such halves are ordered around a circle.
+            int oldest = (int) Long.parseLong(snapshot[0]);
+            int next = (int) Long.parseLong(snapshot[1]);
+            Set<Integer> running = Stream.of(snapshot[2].split(",", -1)).filter(id -> !id.isEmpty()).map(id -> (int) Long.parseLong(id)).collect(Collectors.toSet());
+            return IntStream.of(logged).noneMatch(id -> id - oldest >= 0 && (running.contains(id) || (id - next >= 0 && id - next < FAR)));
+        };
+    }
+
+    @Override
+    public void close() {}
+
+    private synchronized void remember(int id) {
+        recentIds[(int) (idsSeen++ % IDS_KEPT)] = id;
+    }
+}

@@ -1,0 +1,171 @@
+package flinkcdc.engines.postgres;
+
+import flinkcdc.plan.ColumnPlan.Kind;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Connections;
+import flinkcdc.sql.Sql;
+import flinkcdc.write.Dialect;
+import flinkcdc.write.Refusal;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Collections;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.postgresql.PGConnection;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** Writes PostgreSQL: new rows with COPY, and others with upserts of many rows. */
+public final class PostgresTarget implements Dialect {
+    private static final String DUPLICATE_KEY = "23505";
+
+    /** As COPY is for a table with row security. */
+    private static final String NOT_SUPPORTED = "0A000";
+
+    private static final int LONGEST_PAUSE = 64;
+
+    /** Bad data, a constraint, a value too large for an index, and a trigger's RAISE. */
+    private static final Pattern ABOUT_VALUES = Pattern.compile("2[23].*|54000|P0001");
+
+    private static final Pattern COLUMN = Pattern.compile("(?m)^COPY .*?, line 1, column (.*?)(: \".*)?$");
+    private static final Pattern VALUE = Pattern.compile("(?s)\".*\"|0x[0-9a-f]{2}( 0x[0-9a-f]{2})*");
+
+    private final Sql sql = new Sql();
+
+    /** Once COPY has met a row, so many loads go without it. It doubles, for a table that is full. */
+    private int pause = 1;
+
+    private int loadsWithoutCopy;
+
+    @Override
+    public String quote(String name) {
+        return '"' + name.replace("\"", "\"\"") + '"';
+    }
+
+    @Override
+    public void append(Sql to, Kind kind, byte[] cell) {
+        if (kind == Kind.BYTES) {
+            to.add("'\\x").addHex(cell).add('\'');
+        } else {
+            to.addQuoted(cell);
+        }
+    }
+
+    @Override
+    public void load(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+        if (loadsWithoutCopy > 0) {
+            loadsWithoutCopy--;
+        } else {
+            try {
+                copy(connection, table, rows, "RELEASE rows");
+                pause = 1;
+                return;
+            } catch (SQLException error) {
+                if (!DUPLICATE_KEY.equals(error.getSQLState()) && !NOT_SUPPORTED.equals(error.getSQLState())) {
+                    throw error;
+                }
+                loadsWithoutCopy = pause - 1;
+                pause = Math.min(2 * pause, LONGEST_PAUSE);
+            }
+        }
+        upsert(connection, table, rows);
+    }
+
+    @Override
+    public void upsert(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+        List<String> columns = columns(table, false);
+        List<String> key = columns(table, true);
+        sql.clear().add("SAVEPOINT rows; INSERT INTO " + quote(table.target) + " (" + String.join(",", columns) + ") OVERRIDING SYSTEM VALUE VALUES ");
+        String updates = columns.stream().filter(name -> !key.contains(name)).map(name -> name + "=EXCLUDED." + name).collect(Collectors.joining(","));
+        appendRows(sql, table, rows, false).add(" ON CONFLICT (" + String.join(",", key) + ") DO " + (updates.isEmpty() ? "NOTHING" : "UPDATE SET " + updates));
+        execute(connection);
+    }
+
+    @Override
+    public void delete(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+        List<String> key = columns(table, true);
+        String listed = String.join(",", key);
+        sql.clear().add("SAVEPOINT rows; DELETE FROM " + quote(table.target) + " WHERE (" + listed + ") IN (");
+        if (key.size() == 1) {
+            appendRows(sql, table, rows, true);
+        } else {
+            // A list of rows would become one deep OR. The first row gives the others the columns' types.
+            String typed = key.stream().map(name -> "(SELECT " + name + " FROM " + quote(table.target) + " LIMIT 0)").collect(Collectors.joining(","));
+            appendRows(sql.add("VALUES (" + typed + "),"), table, rows, true);
+        }
+        sql.add(')');
+        execute(connection);
+    }
+
+    @Override
+    public boolean isAboutValues(SQLException error) {
+        return ABOUT_VALUES.matcher(String.valueOf(error.getSQLState())).matches();
+    }
+
+    @Override
+    public Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row) throws SQLException {
+        ServerErrorMessage said = ((PSQLException) error).getServerErrorMessage();
+        String message = said == null ? "The driver refuses a value." : said.getMessage();
+        if (!error.getSQLState().startsWith("22")) {
+            return new Refusal(said == null ? null : said.getColumn(), error.getSQLState().startsWith("23") ? message : masked(message));
+        }
+        // Only COPY says which column a bad value is for.
+        String column = null;
+        try {
+            copy(connection, table, Collections.singletonList(row), "ROLLBACK TO rows; RELEASE rows");
+        } catch (PSQLException again) {
+            Matcher place = COLUMN.matcher(again.getServerErrorMessage() == null ? "" : String.valueOf(again.getServerErrorMessage().getWhere()));
+            column = place.find() ? place.group(1) : null;
+        }
+        return new Refusal(column, masked(message));
+    }
+
+    private void copy(Connection connection, TablePlan table, List<byte[][]> rows, String afterwards) throws SQLException {
+        sql.clear();
+        for (byte[][] row : rows) {
+            if (table.originColumn != null) {
+                Cells.addField(sql, Kind.TEXT, table.name.getBytes(UTF_8));
+                sql.add('\t');
+            }
+            for (int at = 0; at < row.length; at++) {
+                Cells.addField(sql, table.columns.get(at).writtenKind(), row[at]);
+                sql.add(at + 1 < row.length ? '\t' : '\n');
+            }
+        }
+        Connections.execute(connection, "SAVEPOINT rows");
+        try {
+            String statement = "COPY " + quote(table.target) + " (" + String.join(",", columns(table, false)) + ") FROM STDIN";
+            connection.unwrap(PGConnection.class).getCopyAPI().copyIn(statement, sql.stream());
+        } catch (SQLException error) {
+            throw undone(connection, error);
+        } catch (IOException error) {
+            throw new SQLException(error);
+        }
+        Connections.execute(connection, afterwards);
+    }
+
+    private void execute(Connection connection) throws SQLException {
+        try {
+            Connections.execute(connection, sql.add("; RELEASE rows").toString());
+        } catch (SQLException error) {
+            throw undone(connection, error);
+        }
+    }
+
+    private static SQLException undone(Connection connection, SQLException error) {
+        try {
+            Connections.execute(connection, "ROLLBACK TO rows; RELEASE rows");
+        } catch (SQLException connectionIsLost) {
+            return new SQLException(masked(error.getMessage()));
+        }
+        return error;
+    }
+
+    private static String masked(String message) {
+        return VALUE.matcher(message).replaceAll("\"***\"");
+    }
+}

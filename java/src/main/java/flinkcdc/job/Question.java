@@ -1,0 +1,105 @@
+package flinkcdc.job;
+
+import flinkcdc.plan.Json;
+import java.io.DataInputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.ServiceConfigurationError;
+import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.flink.core.fs.FileStatus;
+import org.apache.flink.core.fs.FileSystem;
+import org.apache.flink.core.fs.Path;
+import org.apache.flink.runtime.checkpoint.Checkpoints;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.DiscardingSink;
+import org.apache.flink.table.factories.Factory;
+import org.apache.flink.util.StringUtils;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/**
+ * Runs in the JobManager, to tell what only the cluster can see. A jar can answer only with a job's
+ * graph, so the answer is the description of its one vertex. That job is planned, and never run.
+ */
+public final class Question {
+    /** The answer is the places of those that are lacking. */
+    private List<Need> needs;
+
+    /** By directory, how the folders' names begin. The answer is the complete states among them. */
+    private Map<String, String> folders;
+
+    private static final class Need {
+        @SuppressWarnings("UnusedVariable")
+        String what;
+
+        String javaClass;
+        String connector;
+    }
+
+    @SuppressWarnings("deprecation") // The newer way adds no vertex without a sink.
+    public static void main(String[] args) throws Exception {
+        Question question = Json.read(args[0], Question.class);
+        Object answer = question.needs != null ? question.lacking() : question.states();
+        StreamExecutionEnvironment flink = StreamExecutionEnvironment.getExecutionEnvironment();
+        flink.fromElements(0)
+                .setDescription("answer " + StringUtils.byteToHexString(Json.write(answer).getBytes(UTF_8)))
+                .addSink(new DiscardingSink<>())
+                .setParallelism(1);
+        flink.executeAsync();
+    }
+
+    private List<Integer> lacking() {
+        Set<String> connectors = new HashSet<>();
+        for (Iterator<Factory> all = ServiceLoader.load(Factory.class).iterator(); all.hasNext(); ) {
+            try {
+                connectors.add(all.next().factoryIdentifier());
+            } catch (ServiceConfigurationError | NoClassDefFoundError ignored) {
+                // A factory that lacks a library of its own is not there.
+            }
+        }
+        return IntStream.range(0, needs.size())
+                .filter(at -> needs.get(at).connector == null ? !hasClass(needs.get(at).javaClass) : !connectors.contains(needs.get(at).connector))
+                .boxed()
+                .collect(Collectors.toList());
+    }
+
+    private static boolean hasClass(String name) {
+        return Question.class.getClassLoader().getResource(name.replace('.', '/') + ".class") != null;
+    }
+
+    private List<Map<String, Object>> states() throws IOException {
+        List<Map<String, Object>> states = new ArrayList<>();
+        for (Map.Entry<String, String> place : folders.entrySet()) {
+            Path directory = new Path(place.getKey());
+            FileSystem files = directory.getFileSystem();
+            for (FileStatus folder : files.exists(directory) ? files.listStatus(directory) : new FileStatus[0]) {
+                Path metadata = new Path(folder.getPath(), "_metadata");
+                if (folder.getPath().getName().startsWith(place.getValue()) && files.exists(metadata) && isWhole(files, metadata)) {
+                    Map<String, Object> state = new HashMap<>();
+                    state.put("path", folder.getPath().toString());
+                    state.put("written", files.getFileStatus(metadata).getModificationTime());
+                    states.add(state);
+                }
+            }
+        }
+        return states;
+    }
+
+    /** It is written last, and a JobManager may have died in the middle of it. */
+    private static boolean isWhole(FileSystem files, Path metadata) throws IOException {
+        try (DataInputStream in = new DataInputStream(files.open(metadata))) {
+            Checkpoints.loadCheckpointMetadata(in, Question.class.getClassLoader(), metadata.getParent().toString());
+            return true;
+        } catch (EOFException cutShort) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+package flinkcdc.job;
+
+import flinkcdc.copy.Copier;
+import flinkcdc.copy.Pace;
+import flinkcdc.copy.Walk;
+import flinkcdc.log.Applier;
+import flinkcdc.log.Backlog;
+import flinkcdc.log.Progress;
+import flinkcdc.log.Source;
+import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Connections;
+import flinkcdc.write.Recorder;
+import flinkcdc.write.Shape;
+import flinkcdc.write.SqlWriter;
+import flinkcdc.write.Writer;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import org.apache.flink.util.ExceptionUtils;
+
+/** One run of the job's task, from its start until it fails or is stopped. */
+final class Run {
+    private static final long REPORT_MILLIS = 25;
+    private static final long ENDING_MILLIS = 5000;
+
+    private final Plan plan;
+    private final Outlet outlet;
+    private final String id = UUID.randomUUID().toString();
+    private final Connections connections = new Connections();
+    private final Source source;
+    private final Backlog backlog = new Backlog();
+    private final Pace pace;
+    private final ReadWriteLock copying = new ReentrantReadWriteLock(true);
+    private final List<Thread> threads = new ArrayList<>();
+    private final CompletableFuture<Void> end = new CompletableFuture<>();
+    private volatile Recorder recorder;
+
+    private interface Work {
+        void run() throws Exception;
+    }
+
+    Run(Plan plan, Outlet outlet) {
+        this.plan = plan;
+        this.outlet = outlet;
+        source = Engines.source(plan, connections);
+        pace = new Pace(plan.rowsPerSecond);
+    }
+
+    /** Null until the run has found what it goes on from. */
+    Progress progress() {
+        return recorder == null ? null : recorder.progress();
+    }
+
+    void release(String position) {
+        source.release(position);
+    }
+
+    void stop() {
+        end.complete(null);
+    }
+
+    void stream(String jobId, Progress state) throws Exception {
+        CompletableFuture<Report.Maker> reports = new CompletableFuture<>();
+        // Even the first steps wait for servers, and must not hold a cancellation up.
+        start("writer", () -> {
+            Writer writer = writer();
+            recorder = new Recorder(writer.claim(recorded -> Resuming.from(plan, jobId, state, recorded, source::compare)));
+            Progress progress = recorder.progress();
+            List<Walk> walks = new ArrayList<>();
+            for (TablePlan table : plan.tables) {
+                Progress.Table known = progress.tables.get(table.name);
+                if (!known.copied) {
+                    walks.add(new Walk(source, table, null, known.through));
+                }
+            }
+            Applier applier = new Applier(backlog, recorder, copying.writeLock(), new Shape(plan.hashKey));
+            start("log", () -> {
+                source.follow(progress, backlog);
+                throw new IOException("The source has ended its log's stream.");
+            });
+            startCopiers(walks);
+            start("held rows", () -> copier().retryHeldRows(this::writer));
+            reports.complete(new Report.Maker(recorder, backlog, applier, walks));
+            applier.run(writer);
+        });
+        untilTheEnd(() -> {
+            String report = reports.isDone() ? reports.get().ifChanged() : null;
+            if (report != null) {
+                outlet.report(report);
+            }
+        });
+    }
+
+    void backfill() throws Exception {
+        List<Walk> walks = new ArrayList<>();
+        plan.pieces.forEach(piece -> walks.add(new Walk(source, plan.table(piece.table), piece.condition, null)));
+        startCopiers(walks);
+        untilTheEnd(() -> {
+            if (threads().stream().noneMatch(Thread::isAlive)) {
+                stop();
+            }
+        });
+    }
+
+    private void startCopiers(List<Walk> walks) {
+        for (int number = 0; number < plan.readers && !walks.isEmpty(); number++) {
+            start("copier " + number, () -> {
+                try (Writer writer = writer()) {
+                    copier().copy(walks, writer);
+                }
+            });
+        }
+    }
+
+    private Copier copier() {
+        return new Copier(plan, source, connections, copying.readLock(), pace, recorder);
+    }
+
+    private Writer writer() {
+        return plan.target == null ? outlet : new SqlWriter(plan, id, connections, Engines.target(plan));
+    }
+
+    private synchronized void start(String name, Work work) {
+        Thread thread = new Thread(() -> {
+            try {
+                work.run();
+            } catch (CancellationException anotherThreadHasTheCause) {
+                return;
+            } catch (Exception | Error failure) {
+                end.completeExceptionally(failure);
+            }
+        }, "flinkcdc " + plan.name + " " + name);
+        thread.setDaemon(true);
+        threads.add(thread);
+        thread.start();
+    }
+
+    private synchronized List<Thread> threads() {
+        return new ArrayList<>(threads);
+    }
+
+    private void untilTheEnd(Work meanwhile) throws Exception {
+        try {
+            while (true) {
+                try {
+                    end.get(REPORT_MILLIS, TimeUnit.MILLISECONDS);
+                    return;
+                } catch (TimeoutException running) {
+                    meanwhile.run();
+                }
+            }
+        } catch (ExecutionException failure) {
+            ExceptionUtils.rethrowException(failure.getCause());
+        } finally {
+            close();
+        }
+    }
+
+    /** An interrupt comes last: it could tear a record that is on its way to a sink. */
+    private void close() throws InterruptedException {
+        stop();
+        pace.close();
+        backlog.close();
+        source.close();
+        connections.close();
+        try {
+            outlet.shut();
+            long deadline = System.currentTimeMillis() + ENDING_MILLIS;
+            for (Thread thread : threads()) {
+                thread.join(Math.max(deadline - System.currentTimeMillis(), 1));
+            }
+        } finally {
+            threads().forEach(Thread::interrupt);
+        }
+    }
+}

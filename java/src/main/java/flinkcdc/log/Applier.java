@@ -1,0 +1,87 @@
+package flinkcdc.log;
+
+import flinkcdc.write.Holds;
+import flinkcdc.write.Recorder;
+import flinkcdc.write.Shape;
+import flinkcdc.write.Writer;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.Lock;
+
+/** Writes the log's changes in their order, and commits only where a source transaction ends. */
+public final class Applier {
+    private static final int MARKERS_KEPT = 200;
+
+    private final Backlog backlog;
+    private final Recorder recorder;
+    private final Lock apartFromCopies;
+    private final Shape shape;
+    private volatile List<String> markers = Collections.emptyList();
+
+    public Applier(Backlog backlog, Recorder recorder, Lock apartFromCopies, Shape shape) {
+        this.backlog = backlog;
+        this.recorder = recorder;
+        this.apartFromCopies = apartFromCopies;
+        this.shape = shape;
+    }
+
+    /** The newest that have been written past. */
+    public List<String> markers() {
+        return markers;
+    }
+
+    /** Ends only with an exception. */
+    public void run(Writer writer) throws SQLException, InterruptedException {
+        while (true) {
+            transaction(writer);
+        }
+    }
+
+    private void transaction(Writer writer) throws SQLException, InterruptedException {
+        Map<String, String> layouts = new HashMap<>();
+        List<String> passed = new ArrayList<>();
+        Holds holds = new Holds(recorder::progress, shape);
+        boolean isLocked = false;
+        try {
+            Batch batch;
+            do {
+                batch = backlog.take();
+                if (!isLocked && meetsACopy(batch)) {
+                    apartFromCopies.lockInterruptibly();
+                    isLocked = true;
+                }
+                writer.apply(holds.admit(batch.changes), holds::hold);
+                layouts.putAll(batch.layouts);
+                passed.addAll(batch.markers);
+            } while (batch.position == null);
+            String position = batch.position;
+            recorder.commit(
+                    writer,
+                    edit -> {
+                        edit.moveTo(position);
+                        layouts.forEach((table, layout) -> edit.table(table).layout = layout);
+                        holds.addTo(edit);
+                    });
+        } finally {
+            if (isLocked) {
+                apartFromCopies.unlock();
+            }
+        }
+        if (!passed.isEmpty()) {
+            passed.addAll(0, markers);
+            markers = new ArrayList<>(passed.subList(Math.max(passed.size() - MARKERS_KEPT, 0), passed.size()));
+        }
+    }
+
+    /** A held row is read again as a chunk is. */
+    private boolean meetsACopy(Batch batch) {
+        Map<String, Progress.Table> tables = recorder.progress().tables;
+        return batch.changes.stream()
+                .map(change -> tables.get(change.table.name))
+                .anyMatch(table -> !table.copied || !table.held.isEmpty());
+    }
+}

@@ -1,0 +1,146 @@
+package flinkcdc.log;
+
+import flinkcdc.plan.TablePlan;
+import flinkcdc.write.Change;
+import java.util.Arrays;
+import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
+
+/**
+ * What the log's reader has read and its writer has not taken. The writer gets all that there is
+ * whenever it is free, so batches are of one transaction when it keeps up, and large when it does not.
+ */
+public final class Backlog implements Changes {
+    private static final long ENOUGH_BYTES = 8 << 20;
+
+    /** A larger transaction is written in parts, and committed whole. */
+    private static final long MOST_BYTES = 2 * ENOUGH_BYTES;
+
+    private Batch filling = new Batch();
+    private Batch ready;
+    private Batch writing;
+    private boolean writerWaits;
+    private boolean isCut;
+    private boolean closed;
+    private long committedAt;
+
+    @Override
+    public void committedAt(long epochMillis) {
+        committedAt = epochMillis;
+    }
+
+    @Override
+    public void insert(TablePlan table, byte[][] row) {
+        add(new Change(table, row, false));
+    }
+
+    @Override
+    public void update(TablePlan table, byte[][] before, byte[][] after) {
+        for (int place : table.keyPlaces) {
+            if (!Arrays.equals(before[place], after[place])) {
+                delete(table, before);
+                break;
+            }
+        }
+        insert(table, after);
+    }
+
+    @Override
+    public void delete(TablePlan table, byte[][] before) {
+        add(new Change(table, before, true));
+    }
+
+    @Override
+    public synchronized void layout(TablePlan table, String layout) {
+        filling.position = null;
+        filling.layouts.put(table.name, layout);
+    }
+
+    @Override
+    public synchronized void marker(String token) {
+        filling.position = null;
+        filling.markers.add(token);
+    }
+
+    @Override
+    public synchronized void reached(String position) {
+        filling.position = position;
+        if (writerWaits || isCut || filling.bytes > ENOUGH_BYTES) {
+            handOver();
+        }
+    }
+
+    /** When the source committed the oldest change that is not written yet, in milliseconds; or 0. */
+    public synchronized long pendingSince() {
+        return Stream.of(writing, ready, filling)
+                .filter(batch -> batch != null && batch.committedAt > 0)
+                .mapToLong(batch -> batch.committedAt)
+                .findFirst()
+                .orElse(0);
+    }
+
+    public synchronized void close() {
+        closed = true;
+        notifyAll();
+    }
+
+    synchronized Batch take() {
+        writing = null;
+        if (ready == null && filling.position != null) {
+            handOver();
+        }
+        while (ready == null) {
+            writerWaits = true;
+            await();
+        }
+        writing = ready;
+        ready = null;
+        notifyAll();
+        return writing;
+    }
+
+    private synchronized void add(Change change) {
+        for (int place : change.table.keyPlaces) {
+            if (change.row[place] == null) {
+                throw new IllegalStateException(
+                        String.format(
+                                "The log has a change of `%s` without the key's column `%s`. If the key has changed, run `flinkcdc resync`.",
+                                change.table.name, change.table.columns.get(place).name));
+            }
+        }
+        filling.position = null;
+        filling.changes.add(change);
+        filling.bytes += change.bytes();
+        if (filling.committedAt == 0) {
+            filling.committedAt = committedAt;
+        }
+        if (filling.bytes > MOST_BYTES) {
+            handOver();
+        }
+    }
+
+    private void handOver() {
+        Batch batch = filling;
+        filling = new Batch();
+        isCut = batch.position == null;
+        while (ready != null) {
+            await();
+        }
+        ready = batch;
+        writerWaits = false;
+        notifyAll();
+    }
+
+    @SuppressWarnings("WaitNotInLoop") // Its callers loop.
+    private void await() {
+        try {
+            if (!closed) {
+                wait();
+                return;
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+        throw new CancellationException();
+    }
+}

@@ -1,0 +1,21 @@
+package flinkcdc.log;
+
+import flinkcdc.write.Change;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Changes of the log that are written together. */
+final class Batch {
+    final List<Change> changes = new ArrayList<>();
+    final Map<String, String> layouts = new HashMap<>();
+    final List<String> markers = new ArrayList<>();
+    long bytes;
+
+    /** Null unless it ends where a transaction does. */
+    String position;
+
+    /** When the source committed its first change; 0 if it has none. */
+    long committedAt;
+}

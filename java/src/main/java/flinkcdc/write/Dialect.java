@@ -1,0 +1,76 @@
+package flinkcdc.write;
+
+import flinkcdc.plan.ColumnPlan.Kind;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** How rows are written to one engine. For one thread. */
+public interface Dialect {
+    String quote(String name);
+
+    void append(Sql sql, Kind kind, byte[] cell);
+
+    /** A statement that fails leaves the transaction as it was. So too for the others. */
+    void upsert(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException;
+
+    /** The same, for rows that the target is unlikely to have. */
+    default void load(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+        upsert(connection, table, rows);
+    }
+
+    void delete(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException;
+
+    /** Whether it is the rows' values that the server refused. */
+    boolean isAboutValues(SQLException error);
+
+    /** Of an error that this one row has caused. The column is named as in the target. */
+    Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row) throws SQLException;
+
+    default List<String> columns(TablePlan table, boolean keyOnly) {
+        List<String> names = new ArrayList<>();
+        if (table.originColumn != null) {
+            names.add(quote(table.originColumn));
+        }
+        for (int at = 0; at < table.columns.size(); at++) {
+            if (!keyOnly || table.isKey(at)) {
+                names.add(quote(table.columns.get(at).target));
+            }
+        }
+        return names;
+    }
+
+    /** The rows, in the order of {@link #columns}. */
+    default Sql appendRows(Sql sql, TablePlan table, List<byte[][]> rows, boolean keyOnly) {
+        byte[] origin = table.originColumn == null ? null : table.name.getBytes(UTF_8);
+        for (int number = 0; number < rows.size(); number++) {
+            byte[][] row = rows.get(number);
+            if (number > 0) {
+                sql.add(',');
+            }
+            char before = '(';
+            if (origin != null) {
+                append(sql.add(before), Kind.TEXT, origin);
+                before = ',';
+            }
+            for (int at = 0; at < row.length; at++) {
+                if (keyOnly && !table.isKey(at)) {
+                    continue;
+                }
+                sql.add(before);
+                before = ',';
+                if (row[at] == null) {
+                    sql.add("NULL");
+                } else {
+                    append(sql, table.columns.get(at).writtenKind(), row[at]);
+                }
+            }
+            sql.add(')');
+        }
+        return sql;
+    }
+}

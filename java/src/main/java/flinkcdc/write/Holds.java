@@ -1,0 +1,91 @@
+package flinkcdc.write;
+
+import flinkcdc.log.Progress;
+import flinkcdc.log.Progress.HeldRow;
+import flinkcdc.plan.Json;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+
+/** The rows that one target transaction holds back, and those that it lets go. */
+public final class Holds {
+    static final int MOST_IN_A_TABLE = 1000;
+
+    private final Supplier<Progress> known;
+    private final Shape shape;
+
+    /** By table and key. Null lets a row go. */
+    private final Map<String, Map<String, HeldRow>> changed = new HashMap<>();
+
+    /** `known` is null for a backfill, which has nowhere to keep a row, and fails at the first. */
+    public Holds(Supplier<Progress> known, Shape shape) {
+        this.known = known;
+        this.shape = shape;
+    }
+
+    /** Shapes the changes, and returns those that may be written. */
+    public List<Change> admit(List<Change> changes) {
+        List<Change> admitted = new ArrayList<>(changes.size());
+        for (Change change : changes) {
+            Refusal refusal = shape.apply(change);
+            letGo(change);
+            if (refusal == null) {
+                admitted.add(change);
+            } else if (!change.isDelete) {
+                // The target cannot have a key that it cannot hold, so such a delete is done.
+                hold(change, refusal);
+            }
+        }
+        return admitted;
+    }
+
+    public void hold(Change change, Refusal refusal) {
+        HeldRow row = new HeldRow();
+        row.table = change.table.name;
+        row.key = change.keyText();
+        row.isDeleted = change.isDelete;
+        row.column = refusal.column;
+        row.error = refusal.error;
+        if (known == null) {
+            throw new IllegalStateException("The target cannot hold a row of " + row);
+        }
+        Map<String, HeldRow> rows = changed.computeIfAbsent(row.table, name -> new LinkedHashMap<>());
+        rows.put(Json.write(row.key), row);
+        if (rows.size() > 2 * MOST_IN_A_TABLE) {
+            throw tooMany(row);
+        }
+    }
+
+    public void addTo(Edit edit) {
+        changed.forEach(
+                (name, rows) -> {
+                    Map<String, HeldRow> held = edit.table(name).held;
+                    rows.forEach((key, row) -> held.compute(key, (same, before) -> row));
+                    if (held.size() > MOST_IN_A_TABLE) {
+                        throw tooMany(held.values().iterator().next());
+                    }
+                });
+    }
+
+    private void letGo(Change change) {
+        String table = change.table.name;
+        Map<String, HeldRow> held = known == null ? Collections.emptyMap() : known.get().tables.get(table).held;
+        if (held.isEmpty() && !changed.containsKey(table)) {
+            return;
+        }
+        String key = Json.write(change.keyText());
+        if (held.containsKey(key)) {
+            changed.computeIfAbsent(table, name -> new LinkedHashMap<>()).put(key, null);
+        } else if (changed.containsKey(table)) {
+            changed.get(table).remove(key);
+        }
+    }
+
+    private static IllegalStateException tooMany(HeldRow row) {
+        return new IllegalStateException("The target cannot hold over " + MOST_IN_A_TABLE + " rows of one table, such as " + row);
+    }
+}

@@ -1,0 +1,30 @@
+package flinkcdc.write;
+
+import flinkcdc.log.Progress;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.UnaryOperator;
+
+/** One thread's way into the target. */
+public interface Writer extends AutoCloseable {
+    /** Writes the log's changes, in their order. */
+    void apply(List<Change> changes, BiConsumer<Change, Refusal> refused) throws SQLException;
+
+    /** Writes rows of one table, each with a key of its own. */
+    void copy(List<Change> rows, BiConsumer<Change, Refusal> refused) throws SQLException;
+
+    /** Takes the pipeline over from any earlier run, and says what to go on from. */
+    default Progress claim(UnaryOperator<Progress> fromRecorded) throws SQLException {
+        return fromRecorded.apply(null);
+    }
+
+    /** Makes all that was written since the last commit visible, together with what has changed of the progress. */
+    default void commit(Progress before, Progress after) throws SQLException {}
+
+    /** For a backfill, which records nothing. */
+    default void commit() throws SQLException {}
+
+    @Override
+    default void close() throws SQLException {}
+}
