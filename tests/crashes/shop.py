@@ -1,7 +1,8 @@
 """A source that is written at every tick, and its target. Both can be put back as they were in a few milliseconds."""
 
-from tests.fake_flink.mirror_job import Change, commit, literal
+from tests.fake_flink.mirror_job import Change
 from tests.fake_flink.mirror_tasks import MirrorTasks
+from tests.fake_flink.writing import literal, transaction
 
 TABLES = ("items", "orders")
 COLD_ROWS = 12
@@ -15,7 +16,10 @@ class Side:
         self.schema = {}
 
     def run(self, *statements):
-        commit(self.connection, statements)
+        with transaction(self.connection) as cursor:
+            cursor.execute(";".join(statements or ["DO 0"]))
+            while cursor.nextset():
+                pass
 
     def rows(self, sql):
         with self.connection.cursor() as cursor:
@@ -69,6 +73,10 @@ class Shop:
                     changes.append(self._change(table, key, label))
         self.source.run(*statements)
         self.tasks.record(changes)
+
+    def delete(self, table, key):
+        self.source.run(f"DELETE FROM {table} WHERE id = {key}")
+        self.tasks.record([self._change(table, key, None)])
 
     def add_colour(self):
         """No row is logged for the default that old rows get."""

@@ -25,7 +25,7 @@ _FLINK_STATE = ("now", "files", "jobs", "triggers", "statistics", "used_ids", "j
 
 def declared(tables=("items",), **settings):
     connections = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
-    return MirrorPipeline(name="shop", tables=list(tables), **connections | settings)
+    return MirrorPipeline(name="shop", tables=list(tables), **connections | {"parallelism": 1} | settings)
 
 
 class Connections:

@@ -1,17 +1,16 @@
 """What `java/` does with a plan, in steps. The target is a real MySQL database; the log is made up by a `Source`."""
 
 import hashlib
-import hmac
 import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass
 
-import pymysql
-
 from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, JobReport
-from airflow_provider_flinkcdc.model.results import TableCopy
+from airflow_provider_flinkcdc.model.results import HeldRow, TableCopy
 from airflow_provider_flinkcdc.model.value import Value
+from tests.fake_flink.cluster import Refusal
+from tests.fake_flink.writing import literal, transaction, write
 
 
 @dataclass(frozen=True)
@@ -48,73 +47,103 @@ class TableProgress(Value):
     copied: bool = False
     through: str = ""
     rows: int = 0
+    held: tuple[tuple[str, HeldRow], ...] = ()
 
 
 class Progress(Value):
-    """A stream's state. The target holds it too."""
+    """A stream's state. The target holds it too, in one row."""
 
     origin: str
     lineage: str = ""
     place: int
+    writes: int = 0
     tables: dict[str, TableProgress]
 
 
 class Stream:
     def __init__(self, job_id, plan, source, target):
         self._job_id, self._plan, self._source, self._target = job_id, plan, source, target
+        self._tables = {table.name: table for table in plan.tables}
+        self._own_row = f"pipeline = {literal(plan.name)}"
 
     def begin(self, state):
-        """The progress that a run goes on from, given what Flink restored."""
+        """Takes the pipeline over in the target, and gives what the run goes on from. `state` is Flink's."""
         start = self._source.place_of_start(self._plan)
-        state = state or Progress(origin=self._job_id, place=start, tables={})
-        lineage, stored = self._lineage(state.origin), self._stored()
-        progress = stored if stored and stored.lineage in (lineage, state.lineage) else state
-        tables = {
-            table.name: progress.tables.get(table.name, TableProgress(since=start)) for table in self._plan.tables
-        }
-        return progress.but(lineage=lineage, tables=tables)
+        progress = state = state or Progress(origin=self._job_id, place=start, tables={})
+        lineage = f"{state.origin} {self._digest()}"
+        with transaction(self._target) as cursor:
+            cursor.execute(f"SELECT progress FROM {POSITION_TABLE} WHERE {self._own_row} FOR UPDATE")
+            for recorded in (Progress.model_validate_json(text) for (text,) in cursor):
+                if recorded.lineage in (lineage, state.lineage):
+                    is_level = state.lineage and state.writes == recorded.writes
+                    progress = recorded.but(place=max(state.place, recorded.place)) if is_level else recorded
+            tables = {name: progress.tables.get(name, TableProgress(since=start)) for name in self._tables}
+            progress = progress.but(lineage=lineage, tables=tables)
+            row = self._plan.name, self._job_id, progress.model_dump_json()
+            cursor.execute(
+                f"REPLACE INTO {POSITION_TABLE} (pipeline, subject, run, progress) VALUES (%s, '', %s, %s)", row
+            )
+        return progress
 
     def step(self, progress, allowance, *, writes=True):
         """Applies the log to its end, and copies at most `allowance` rows. Gives the new progress and the report."""
         changes, place, position = self._source.follow(self._plan, progress.place)
-        plans, tables, statements = {table.name: table for table in self._plan.tables}, dict(progress.tables), []
+        tables, latest = dict(progress.tables), defaultdict(dict)
         for at, change in changes:
-            if change.table in plans and at > tables[change.table].since:
-                statements += _writes(self._plan, plans[change.table], change.gone, change.come)
+            if change.table in tables and at > tables[change.table].since:
+                for rows, stays in ((change.gone, False), (change.come, True)):
+                    latest[change.table] |= {_key(self._tables[change.table], row): (row, stays) for row in rows}
         for name, table in tables.items():
-            if not table.copied and allowance:
-                rows = {_order(plans[name], row): row for row in self._source.rows(plans[name])}
-                left = [(order, rows[order]) for order in sorted(rows) if order > table.through]
-                chunk = left[: min(allowance, len(left))]
-                statements += _writes(self._plan, plans[name], [], [row for _, row in chunk])
-                through = chunk[-1][0] if chunk else table.through
-                tables[name] = table.but(copied=len(chunk) == len(left), through=through, rows=table.rows + len(chunk))
+            copies = allowance and not table.copied
+            if not (copies or table.held):
+                continue
+            rows = {_key(self._tables[name], row): row for row in self._source.rows(self._tables[name])}
+            left = sorted(key for key in rows if key > table.through) if copies else []
+            chunk = left[:allowance]
+            latest[name] |= {key: (rows[key], True) for key in (*chunk, *dict(table.held)) if key in rows}
+            if copies:
+                through = max(chunk, default=table.through)
+                tables[name] = table.but(copied=chunk == left, through=through, rows=table.rows + len(chunk))
                 allowance -= len(chunk)
-        reached = progress.but(place=place, tables=tables)
-        if writes and (statements or tables != progress.tables):
-            commit(self._target, [*statements, self._record(reached)])
+        progress = progress.but(place=place, tables=tables)
+        if writes and latest:
+            progress = self._commit(progress, latest)
+        return progress, self._report(progress, position)
+
+    def _commit(self, progress, latest):
+        tables = dict(progress.tables)
+        with transaction(self._target) as cursor:
+            for name, changes in latest.items():
+                still_held = {key: row for key, row in tables[name].held if key not in changes}
+                held = still_held | write(cursor, self._plan, self._tables[name], changes)
+                tables[name] = tables[name].but(held=tuple(held.items()))
+            progress = progress.but(tables=tables, writes=progress.writes + 1)
+            own = f"{self._own_row} AND run = '{self._job_id}'"
+            if not cursor.execute(
+                f"UPDATE {POSITION_TABLE} SET progress = {literal(progress.model_dump_json())} WHERE {own}"
+            ):
+                raise Refusal(
+                    f"java.sql.SQLException: Another job of this pipeline's name has taken its rows in {POSITION_TABLE}"
+                    " over, or they were deleted."
+                )
+        return progress
+
+    def _report(self, progress, position):
         copies = [
-            TableCopy(table=name, rows=table.rows, rows_expected=plans[name].rows_expected)
-            for name, table in tables.items()
+            TableCopy(table=name, rows=table.rows, rows_expected=self._tables[name].rows_expected)
+            for name, table in progress.tables.items()
             if not table.copied
         ]
-        return reached, JobReport(version=1, position=position, copies=copies)
+        held = [row for table in progress.tables.values() for _, row in table.held[:20]]
+        count = sum(len(table.held) for table in progress.tables.values())
+        return JobReport(version=1, position=position, copies=copies, held=held, held_count=count)
 
-    def _lineage(self, origin):
+    def _digest(self):
         written = [
-            (t.name, t.target, [(c.name, c.target, c.hashed, c.mask) for c in t.columns]) for t in self._plan.tables
+            (table.name, table.target, [(c.name, c.target, c.hashed, c.mask) for c in table.columns])
+            for table in self._plan.tables
         ]
-        return hashlib.sha256(json.dumps([origin, written]).encode()).hexdigest()
-
-    def _stored(self):
-        with self._target.cursor() as cursor:
-            cursor.execute(f"SELECT progress FROM {POSITION_TABLE} WHERE pipeline = {literal(self._plan.name)}")
-            return next((Progress.model_validate_json(text) for (text,) in cursor), None)
-
-    def _record(self, progress):
-        row = _tuples([(self._plan.name, "", self._job_id, progress.model_dump_json())])
-        into = f"{POSITION_TABLE} (pipeline, subject, run, progress)"
-        return f"INSERT INTO {into} VALUES {row} ON DUPLICATE KEY UPDATE run = VALUES(run), progress = VALUES(progress)"
+        return hashlib.sha256(json.dumps([written, self._plan.hash_key_fingerprint]).encode()).hexdigest()
 
 
 def read_pieces(plan, source):
@@ -124,70 +153,19 @@ def read_pieces(plan, source):
 
 
 def write_pieces(plan, target, rows):
-    by_table = defaultdict(list)
-    for name, row in rows:
-        by_table[name].append(row)
-    commit(target, [sql for table in plan.tables for sql in _writes(plan, table, [], by_table[table.name])])
-
-
-def _order(table, row):
-    """Any order will do for a copy, as long as it is the same in every run."""
-    return repr([row[key.column] for key in table.key])
-
-
-def _writes(plan, table, gone, come):
-    origin = {table.origin_column: table.name} if table.origin_column else {}
-    keyed = {key.column for key in table.key}
-    key = [*origin, *(column.target for column in table.columns if column.name in keyed)]
-    gone, come = (
-        [origin | {c.target: _written(plan, c, row.get(c.name)) for c in table.columns} for row in rows]
-        for rows in (gone, come)
-    )
-    name = quoted(table.target)
-    if deleted := {tuple(map(row.get, key)) for row in gone} - {tuple(map(row.get, key)) for row in come}:
-        yield f"DELETE FROM {name} WHERE ({', '.join(map(quoted, key))}) IN ({_tuples(deleted)})"
-    if come:
-        columns, values = [*map(quoted, come[0])], _tuples(row.values() for row in come)
-        updates = ", ".join(f"{column} = VALUES({column})" for column in columns)
-        yield f"INSERT INTO {name} ({', '.join(columns)}) VALUES {values} ON DUPLICATE KEY UPDATE {updates}"
-
-
-def _written(plan, column, value):
-    if value is None or not (column.hashed or column.mask is not None):
-        return value
-    if not column.hashed:
-        return column.mask
-    text = value if isinstance(value, bytes) else str(value).encode()
-    return (hmac.new(plan.hash_key.encode(), text, "sha256") if plan.hash_key else hashlib.sha256(text)).hexdigest()
-
-
-def _tuples(rows):
-    return ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
-
-
-def literal(value):
-    return f"X'{value.hex()}'" if isinstance(value, bytes) else pymysql.converters.escape_item(value, "utf8mb4")
-
-
-def quoted(name):
-    return f"`{name.replace('`', '``')}`"
-
-
-def commit(connection, statements):
-    """In one transaction. The connection must take several statements at once."""
-    if statements:
-        with connection.cursor() as cursor:
-            try:
-                cursor.execute(";".join(["BEGIN", *statements, "COMMIT"]))
-                while cursor.nextset():
-                    pass
-            except pymysql.MySQLError:
-                if connection.open:
-                    connection.rollback()
-                raise
+    with transaction(target) as cursor:
+        for table in plan.tables:
+            changes = {_key(table, row): (row, True) for name, row in rows if name == table.name}
+            for row in write(cursor, plan, table, changes).values():
+                raise Refusal(f"java.lang.IllegalStateException: The target cannot hold a row of {row}")
 
 
 def binlog_position(connection):
     with connection.cursor() as cursor:
         cursor.execute("SHOW MASTER STATUS")
         return "{}:{}".format(*cursor.fetchone())
+
+
+def _key(table, row):
+    """A copy goes in the order of these texts."""
+    return " ".join(repr(row[key.column]) for key in table.key)

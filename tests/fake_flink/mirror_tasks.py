@@ -10,7 +10,7 @@ from tests.fake_flink.mirror_job import Source, Stream, binlog_position, read_pi
 
 
 class MirrorTasks(Source):
-    """`source` and `target` are pymysql connections that take several statements at once."""
+    """`source` and `target` are pymysql connections."""
 
     chunk_rows = 10
     """How many a first copy writes at each tick."""

@@ -111,7 +111,10 @@ class PostgresTasks(MirrorTasks):
         return super()._stream(job)
 
     def _position(self):
-        return self._read("SELECT (pg_current_wal_insert_lsn() - '0/0')::text")[0][0]
+        # The log then moves on, so that it always takes a tick to catch up, and an operation's course never varies.
+        return self._read("SELECT (pg_current_wal_insert_lsn() - '0/0')::text, pg_logical_emit_message(true, '', '')")[
+            0
+        ][0]
 
     def _comparable(self, position):
         return int(position)

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 import pymysql
 
 from sandbox.addresses import ClusterAddress
-from tests.fake_flink.cluster import Cluster
+from tests.fake_flink.cluster import Cluster, Refusal
 from tests.fake_flink.definition import MirrorDefinition
 from tests.fake_flink.mirror_job import Stream, read_pieces, write_pieces
 from tests.fake_flink.network import Endpoint, on_loopback
@@ -148,6 +148,8 @@ class RunningCluster(Cluster):
             job.progress, job.report = work.result()
         except pymysql.MySQLError as error:
             self.fail(job, f"java.sql.SQLException: {error.args[-1]}")
+        except Refusal as cause:
+            self.fail(job, str(cause))
         else:
             if not (job.definition.is_batch and job.progress):
                 super()._run(job)

@@ -11,9 +11,9 @@ from collections import defaultdict
 from urllib.parse import unquote, urlsplit
 
 import pymysql
-from pymysql.constants import CLIENT
 
-from tests.fake_flink.mirror_job import Change, Source, binlog_position, quoted
+from tests.fake_flink.mirror_job import Change, Source, binlog_position
+from tests.fake_flink.writing import quoted
 
 _PLACES = itertools.count(1)
 
@@ -87,7 +87,6 @@ def connect(endpoint):
         password=endpoint.password.encode(),
         ssl_disabled=True,
         autocommit=True,
-        client_flag=CLIENT.MULTI_STATEMENTS,
     )
     connection.decoders = {}
     for statement in endpoint.session:

@@ -6,7 +6,7 @@ The real cluster is shared and its clock is real, so these are not held to it he
 - A trigger's result expires after five minutes, an idle session after ten, and an ended job after an hour. These are
   Flink's defaults.
 - A checkpoint fails if an earlier job of the same id left one of the same number.
-- What the connectors do to rows. tests/jobs and tests/operations run the real ones.
+- What a mirror's job does, which is in test_mirror_contract.py.
 """
 
 import time
@@ -35,6 +35,9 @@ AGGREGATE = "INSERT INTO `sink` SELECT MAX(n) FROM `numbers` GROUP BY MOD(n, 2)"
 CRASH = "INSERT INTO `sink` SELECT CAST('x' || CAST(n AS STRING) AS BIGINT) FROM `numbers`"
 # Unlike random numbers, a sequence has state.
 SEQUENCE = {"fields.n.kind": "sequence", "fields.n.start": "1", "fields.n.end": "20000"}
+NEEDS_THE_JAR = create_table(
+    "unread", {"n": "INT"}, {"connector": "postgres-cdc", "scan.incremental.snapshot.enabled": "true"}
+)
 
 
 def new_id():
@@ -68,7 +71,7 @@ class Flink:
         )
         self.started.append(job_id or new_id())
         config = {"pipeline.name": "contract", **config}
-        script = Script(config=config, setup=setup, inserts=(insert,), hash_key="a key" if by_jar else "")
+        script = Script(config=config, setup=(*setup, NEEDS_THE_JAR) if by_jar else setup, inserts=(insert,))
         with self.gateway.session(script) as session:
             session.submit(self.started[-1], restore_from)
         return self.started[-1]

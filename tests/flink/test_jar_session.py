@@ -1,6 +1,5 @@
 """Scripts that are sent through the provider's jar."""
 
-import hmac
 import json
 import uuid
 from contextlib import closing
@@ -13,7 +12,7 @@ from airflow_provider_flinkcdc.flink.clients import SqlClient
 from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.session import StatementRefused
-from airflow_provider_flinkcdc.flink.sql import create_table, literal
+from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 from tests.fake_flink.cluster import Cluster
@@ -22,20 +21,19 @@ from tests.support.clusters import logs_of
 from tests.support.waiting import wait_until
 
 MARK = uuid.uuid4().hex
-KEY = f"clé ' \" \\ {MARK}"
-HASHING = Script(
-    config={"restart-strategy.type": "none"},
-    setup=(
-        create_table("numbers", {"n": "INT"}, {"connector": "datagen", "number-of-rows": "1"}),
-        create_table("sink", {"n": "INT", "digest": "STRING"}, {"connector": "blackhole"}),
-    ),
-    inserts=("INSERT INTO `sink` SELECT n, FLINKCDC_HMAC('a constant') FROM `numbers`",),
-    hash_key=KEY,
+READER = create_table(
+    "unread", {"n": "INT"}, {"connector": "postgres-cdc", "scan.incremental.snapshot.enabled": "true", "password": MARK}
 )
-
-
-def digest(text):
-    return hmac.new(KEY.encode(), text.encode(), "sha256").hexdigest()
+"""A script that declares it needs the jar."""
+TABLES = (
+    create_table("numbers", {"n": "INT"}, {"connector": "datagen", "number-of-rows": "1"}),
+    create_table("sink", {"n": "INT"}, {"connector": "blackhole"}),
+)
+SCRIPT = Script(
+    config={"restart-strategy.type": "none"},
+    setup=(READER, *TABLES),
+    inserts=("INSERT INTO `sink` SELECT n FROM `numbers`",),
+)
 
 
 def address_of(cluster):
@@ -61,45 +59,42 @@ def run(address, script, until):
     return job
 
 
-def test_the_hash_is_hmac_sha256_of_utf8_and_null_for_null(flink_cluster, tmp_path):
-    texts = ["", "555-0100", "naïve 😀", None]
-    rows = ", ".join(f"({n}, CAST({'NULL' if t is None else literal(t)} AS STRING))" for n, t in enumerate(texts))
+def test_a_script_runs_with_its_own_settings(flink_cluster, tmp_path):
     files = {"connector": "filesystem", "path": tmp_path.as_uri(), "format": "json"}
     script = replace(
-        HASHING,
-        setup=("SET 'pipeline.name' = 'hashes'", create_table("sink", {"n": "INT", "digest": "STRING"}, files)),
-        inserts=(f"INSERT INTO `sink` SELECT n, FLINKCDC_HMAC(t) FROM (VALUES {rows}) AS texts(n, t)",),
+        SCRIPT,
+        setup=(READER, "SET 'pipeline.name' = 'its own'", create_table("sink", {"text": "STRING"}, files)),
+        inserts=("INSERT INTO `sink` VALUES ('naïve 😀')",),
     )
 
     job = run(address_of(flink_cluster), script, JobState.FINISHED)
 
     written = [json.loads(line) for file in tmp_path.glob("part-*") for line in file.read_text().splitlines()]
-    assert written == [{"n": n, "digest": None if t is None else digest(t)} for n, t in enumerate(texts)]
-    assert requests.get(f"{flink_cluster.rest_url}/jobs/{job}").json()["name"] == "hashes"
+    assert written == [{"text": "naïve 😀"}]
+    assert requests.get(f"{flink_cluster.rest_url}/jobs/{job}").json()["name"] == "its own"
 
 
-def test_the_key_is_in_no_plan_error_rest_answer_or_log(flink_cluster):
+def test_a_password_of_the_script_is_in_no_plan_error_rest_answer_or_log(flink_cluster):
     address = address_of(flink_cluster)
-    crash = "INSERT INTO `sink` SELECT CAST(FLINKCDC_HMAC(CAST(n AS STRING)) AS INT), '' FROM `numbers`"
-    mistake = "INSERT INTO `sink` SELECT n, FLINKCDC_HMAC(n, n) FROM `numbers`"
+    crash = "INSERT INTO `sink` SELECT CAST('x' || CAST(n AS STRING) AS INT) FROM `numbers`"
+    mistake = "INSERT INTO `sink` SELECT no_such_column FROM `numbers`"
 
-    plan = explain(address, HASHING)
-    with pytest.raises(StatementRefused, match="FLINKCDC_HMAC") as refusal:
-        explain(address, replace(HASHING, inserts=(mistake,)))
-    job = run(address, replace(HASHING, inserts=(crash,)), JobState.FAILED)
+    plan = explain(address, SCRIPT)
+    with pytest.raises(StatementRefused, match="no_such_column") as refusal:
+        explain(address, replace(SCRIPT, inserts=(mistake,)))
+    job = run(address, replace(SCRIPT, inserts=(crash,)), JobState.FAILED)
 
     about_job = ("", "/plan", "/config", "/exceptions", "/jobmanager/config", "/jobmanager/environment")
     paths = ("jars", "jobmanager/config", *(f"jobs/{job}{each}" for each in about_job))
     answers = "".join(requests.get(f"{address.rest_url}/{path}").text for path in paths)
     logs = logs_of(flink_cluster)
-    assert "FLINKCDC_HMAC" in plan
-    assert digest("a constant") not in plan
+    assert "numbers" in plan
     assert ("NumberFormatException" in answers, job in logs) == (True, True)
     assert [MARK in text for text in (plan, str(refusal.value), answers, logs)] == [False] * 4
 
 
 def test_a_refusal_masks_the_scripts_secrets(flink_cluster):
-    script = replace(HASHING, setup=("DROP TABLE `it's secret`",), secrets=("it's secret",))
+    script = replace(SCRIPT, setup=(READER, "DROP TABLE `it's secret`"), secrets=("it's secret",))
 
     with pytest.raises(StatementRefused, match=r"\*\*\*.* does not exist"):
         explain(address_of(flink_cluster), script)
@@ -110,7 +105,7 @@ def test_the_jar_is_uploaded_once_and_again_after_a_restart():
     with on_loopback(Endpoint(cluster)) as port:
         url = f"http://127.0.0.1:{port}"
         address = ClusterAddress(conn_id="flink", rest_url=url, gateway_url=url)
-        with closing(SqlClient(address)) as client, client.session(HASHING) as session:
+        with closing(SqlClient(address)) as client, client.session(SCRIPT) as session:
             session.explain()
             session.explain()
             assert (len(cluster.jars), cluster.jobs) == (1, {})
@@ -131,13 +126,13 @@ def test_a_restart_between_the_upload_and_the_run_is_worth_another_try():
         return endpoint(method, path, body)
 
     with in_process(restarting) as address, pytest.raises(Unreachable, match="lost the provider's jar"):
-        submit(address, HASHING)
+        submit(address, SCRIPT)
 
 
 def test_the_fake_makes_the_same_job_of_a_script_whichever_way_it_comes():
     cluster = Cluster(1000)
     with in_process(Endpoint(cluster)) as address:
-        jobs = [submit(address, replace(HASHING, hash_key=key)) for key in (KEY, "")]
+        jobs = [submit(address, script) for script in (SCRIPT, replace(SCRIPT, setup=TABLES))]
 
     by_jar, by_gateway = (cluster.jobs[job].definition for job in jobs)
     assert by_jar.inserts == by_gateway.inserts
@@ -149,4 +144,4 @@ def test_a_cluster_that_takes_no_jars_refuses_the_plan():
     cluster.takes_jars = False
 
     with in_process(Endpoint(cluster)) as address, pytest.raises(Rejected, match=r"web\.submit\.enable: true"):
-        explain(address, HASHING)
+        explain(address, SCRIPT)

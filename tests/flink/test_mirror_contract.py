@@ -160,6 +160,36 @@ def test_the_targets_progress_spares_a_replay_only_to_its_own_lineage(jar, sourc
     assert [label_after_a_run_of(*tables) for tables in runs] == ["replayed", "skipped", "skipped", "replayed"]
 
 
+def test_a_row_that_does_not_fit_is_held_until_it_does_and_fails_a_backfill(jar, source, target):
+    target.run("ALTER TABLE items MODIFY label VARCHAR(2)")
+    source.run("UPDATE items SET label = 'too long' WHERE id = 2")
+
+    jar.reach(backfill := jar.backfill(Piece(table="items", condition=None)), JobState.FAILED)
+    jar.catch_up(job := jar.submit(jar.plan()))
+
+    assert "`items`, key (2), column `label`" in wait_until(lambda: jar.rest.failures(backfill))[0].cause
+    report = jar.report(job, lambda _: True)
+    assert ([(row.table, row.key, row.column) for row in report.held], report.held_count) == (
+        [("items", ("2",), "label")],
+        1,
+    )
+    assert labels(target) == {1: "a", 3: "c"}
+    target.run("ALTER TABLE items MODIFY label VARCHAR(20)")
+    jar.report(job, lambda report: not report.held)
+    assert labels(target) == labels(source)
+
+
+def test_a_job_whose_progress_was_taken_over_fails_and_takes_it_back(jar, source, target):
+    jar.catch_up(job := jar.submit(jar.plan()))
+    target.run(f"UPDATE {POSITION_TABLE} SET run = 'another'")
+
+    source.run("DELETE FROM items WHERE id = 2")
+
+    assert "Another job" in wait_until(lambda: jar.rest.failures(job), what="a failure")[0].cause
+    jar.catch_up(job)
+    assert labels(target) == labels(source)
+
+
 def test_a_stream_fails_without_the_table_for_its_progress(jar, target):
     target.run(f"DROP TABLE {POSITION_TABLE}")
 
