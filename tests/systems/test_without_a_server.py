@@ -1,52 +1,60 @@
 """SQL Server, Oracle and Elasticsearch, for which the tests have no server.
 
-Flink plans their jobs with the real connectors, and sqlglot parses all the SQL that a check sends.
+Flink plans their jobs with the real connectors, and sqlglot parses the SQL that they are sent. The reading of their
+logs is tested in `java/`.
 """
 
 import itertools
 import re
-from contextlib import closing
+import socket
+from contextlib import closing, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
+from threading import Thread
 
 import oracledb
 import pymssql
 import pytest
 import sqlglot
+from pymssql import _mssql
 from sqlglot import exp
 
 from airflow_provider_flinkcdc import MirrorPipeline
 from airflow_provider_flinkcdc.compare.check import run_check
 from airflow_provider_flinkcdc.databases.engines import open_database
 from airflow_provider_flinkcdc.databases.resolve import resolve_table
-from airflow_provider_flinkcdc.jobs.connectors import missing_connectors
-from airflow_provider_flinkcdc.jobs.feed import Piece
-from airflow_provider_flinkcdc.jobs.markers import Markers
-from airflow_provider_flinkcdc.jobs.mirror_scripts import batch_script, stream_script
 from airflow_provider_flinkcdc.jobs.preflight import preflight
 from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.job_plan import JobReport, Piece
 from airflow_provider_flinkcdc.model.requests import Check
+from airflow_provider_flinkcdc.operators.interval import within_interval
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from sandbox.ports import HOST
 from tests.support.comparing import address, numbers
 from tests.support.every_type import create_every
-from tests.support.flink_jobs import gateway_of, mirror_of, mirrored
+from tests.support.flink_jobs import Jobs, create_tables, mirror_of, mirrored, rest_of
+from tests.support.waiting import wait_until
 
 # The catalogs' rows, as their makers document them: a name, a type, a size, a precision and a scale.
 COLUMNS = {
     "mssql": """ID bigint 8 19 0, CODE nvarchar 40 0 0, FLAG bit 1 1 0, TINY tinyint 1 3 0, PRICE decimal 9 12 2,
         CASH money 8 19 4, SINGLE real 4 24 0, TWICE float 8 53 0, BORN date 3 10 0, CLOCK time 5 16 7,
         SEEN datetime 8 23 3, FINE datetime2 8 27 7, MADE datetime2 8 26 6, PADDED char 8 0 0, STORY varchar -1 0 0,
-        TOKEN uniqueidentifier 16 0 0, DATA varbinary 30 0 0""",
+        TOKEN uniqueidentifier 16 0 0, DATA varbinary 30 0 0,
+        A]B%s varchar 9 0 0""",
     "oracle": """ID NUMBER 22 18 0, CODE VARCHAR2 20 - -, PRICE NUMBER 22 12 2, WHOLE NUMBER 22 - 0, FREE NUMBER 22 - -,
         SINGLE BINARY_FLOAT 4 - -, TWICE BINARY_DOUBLE 8 - -, SEEN DATE 7 - -, FINE TIMESTAMP(9) 11 - 9,
-        MADE TIMESTAMP(6) 11 - 6, PADDED CHAR 8 - -, STORY NVARCHAR2 2000 - -, DATA RAW 30 - -""",
+        MADE TIMESTAMP(6) 11 - 6, PADDED CHAR 8 - -, STORY NVARCHAR2 2000 - -, DATA RAW 30 - -, a%s VARCHAR2 9 - -""",
 }
 CREATED = {
     "mssql": "bigint varchar(20) tinyint(1) smallint decimal(12,2) decimal(19,4) float double date varchar(27)"
-    " datetime(3) varchar(27) datetime(6) char(8) longtext char(36) varbinary(30)",
+    " datetime(3) varchar(27) datetime(6) char(8) longtext char(36) varbinary(30) varchar(9)",
     "oracle": "bigint varchar(20) decimal(12,2) decimal(38,0) decimal(65,30) float double datetime varchar(29)"
-    " datetime(6) char(8) longtext varbinary(30)",
+    " datetime(6) char(8) longtext varbinary(30) varchar(9)",
 }
 
 
@@ -56,53 +64,67 @@ def parsed(sql, dialect):
     return sqlglot.parse_one(sql, dialect=dialect)
 
 
+def lsn(number):
+    return number.to_bytes(10)
+
+
 class Server:
     """Stands where the driver connects. It has one empty table, T, and parses whatever it is sent."""
 
     def __init__(self, engine):
         self.engine, self.key, self.is_prepared = engine, ["ID"], True
         self.address = DatabaseAddress(
-            conn_id="source", engine=engine, host="127.0.0.1", port=1, user="app", password="pw", database="shop"
+            conn_id="source", engine=engine, host=HOST, user="app", password="hunter2", database="shop"
         )
         self.dialect = {"mssql": "tsql", "oracle": "oracle"}[engine]
-        self.queries, self._rows = [], iter(())
+        self.sent, self.queries, self._rows = [], [], iter(())
+        self.answers, self.capture_start = {}, lsn(5)
         self.rowcount = 0
 
-    def execute(self, sql, params=None):
-        if not sql.startswith(("ALTER SESSION", "EXEC sys.")):
-            statement = parsed(re.sub(r"%s|:\d", "'text'", sql) if params else sql, self.dialect)
+    def execute(self, sql, *params):
+        if self.engine == "mssql":
+            sql = _mssql.substitute_params(sql, *params).decode()
+        elif params and params[0]:
+            sql = re.sub(r":(\d)", lambda mark: f"'{params[0][int(mark[1]) - 1]}'", sql)
+        self.sent.append(sql)
+        if not sql.startswith(("ALTER SESSION", "EXEC sys.", "SET ", "DECLARE")):
+            statement = parsed(sql, self.dialect)
             assert not isinstance(statement, exp.Command), sql
             self.queries.append(statement)
-        self._rows = iter(self._answer(sql, params or [""]))
+        self._rows = iter(self._answer(sql))
 
-    def _answer(self, sql, params):
+    def _answer(self, sql):
         columns = [
             [None if word == "-" else int(word) if word.lstrip("-").isdigit() else word for word in column.split()]
             for column in COLUMNS[self.engine].split(",")
         ]
-        listed, ready = ", ".join(f"[{column[0]}]" for column in columns), self.is_prepared
-        ours = params[-1] in ("T", "[dbo].[T]")
+        listed, ready = ", ".join(f"[{column[0].replace(']', ']]')}]" for column in columns), self.is_prepared
+        ours, collation = "'T'" in sql or "'[dbo].[T]'" in sql, "SQL_Latin1_General_CP1_CI_AS"
         answers = {
-            "FROM sys.columns": [(*column, column[0] not in self.key, None, 0, 0) for column in columns] * ours,
+            "FROM sys.columns": [(*column, column[0] not in self.key, collation, 0, 0) for column in columns] * ours,
             "FROM all_tab_cols": [(*column, "NY"[column[0] not in self.key], "NO", None) for column in columns] * ours,
             "FROM sys.indexes": [(1, True, name) for name in self.key],
             "FROM all_constraints": [("PK", "P", name) for name in self.key],
             "SELECT name FROM sys.tables": [("T",)],
             "SELECT table_name FROM all_tables": [("T",)],
-            "is_cdc_enabled": [("shop", 16, ready, ready)],
+            "is_cdc_enabled": [("shop", 16, ready, ready, ready)],
             "dm_server_services": [(4 if ready else 1,)],
-            "sp_cdc_help": [("dbo", "T", *[None] * 10, datetime(2026, 1, 1), None, listed)],
+            "sp_cdc_help": [("dbo", "T", "dbo_T", 1, 2, self.capture_start, *[None] * 6, datetime.min, None, listed)],
+            "SELECT sys.fn_cdc_get_max_lsn()": [(lsn(9),)],
+            "GETDATE()": [("2026-01-01T00:00:00",)],
             "'CON_ID'": [("APP", "0")],
             "session_privs": [(right,) for right in ORACLE_RIGHTS] * ready,
             "all_log_groups": [("T",)] * ready,
-            "v$database": [("ARCHIVELOG", "YES", "NO") if ready else ("NOARCHIVELOG", "NO", "NO")],
+            "current_scn": [("100",)],
+            "v$transaction": [(None,)],
+            "v$database": [("ARCHIVELOG", "YES", "NO", 1) if ready else ("NOARCHIVELOG", "NO", "NO", 1)],
             "family_guid": [("family", "shop")],
             "'DBID'": [("shop", "1", "shop")],
             "@@SERVERNAME": [("server", "shop", 1)],
             "sys.partitions": [(0,)],
             "SELECT MIN(": [(None, None)],
         }
-        return next((rows for sign, rows in answers.items() if sign in sql), [])
+        return next((rows for sign, rows in (answers | self.answers).items() if sign in sql), [])
 
     def fetchall(self):
         return list(self._rows)
@@ -117,15 +139,10 @@ class Server:
         pass
 
 
-ORACLE_RIGHTS = (
-    "CREATE TABLE",
-    "FLASHBACK ANY TABLE",
-    "LOGMINING",
-    "SELECT ANY TRANSACTION",
-    "EXECUTE_CATALOG_ROLE",
-    "SELECT_CATALOG_ROLE",
-)
+ORACLE_RIGHTS = ("LOGMINING", "SELECT ANY TRANSACTION", "EXECUTE_CATALOG_ROLE", "SELECT_CATALOG_ROLE")
 PIPELINE = {"name": "shop", "flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
+only_sql_server = pytest.mark.parametrize("server", ["mssql"], indirect=True)
+only_oracle = pytest.mark.parametrize("server", ["oracle"], indirect=True)
 
 
 @pytest.fixture(params=["mssql", "oracle"])
@@ -136,9 +153,23 @@ def server(request, monkeypatch):
     return server
 
 
-def resolved(server):
+def resolved(server, **fields):
     table = resolve_table(MirrorPipeline(**PIPELINE, tables=["T"]), 0, open_database(server.address))
-    return mirror_of([table])
+    return mirror_of([table], **fields)
+
+
+def report(position, *markers):
+    return JobReport(version=1, position=position, markers=markers)
+
+
+def source_problems(server, **fields):
+    return source_for(server.address).problems(resolved(server, **fields), open_database(server.address))
+
+
+def writes(server):
+    return [
+        sql for sql in server.sent if not sql.startswith(("SELECT", "SET ", "ALTER SESSION", "EXEC sys.sp_cdc_help"))
+    ]
 
 
 def test_preflight_gives_the_statements_that_a_dba_must_run(server, target):
@@ -166,21 +197,172 @@ def test_preflight_gives_the_statements_that_a_dba_must_run(server, target):
         assert statement in fix
 
 
-def test_the_real_connectors_plan_the_stream_and_the_backfill(server, target, flink_cluster):
-    mirror, source = resolved(server), source_for(server.address)
-    stream = stream_script(mirror, server.address, address(target), 1000)
-    batch = batch_script(mirror, server.address, address(target), [Piece("T", "ID > 5")])
+@only_sql_server
+def test_preflight_names_the_rights_on_the_change_tables_and_the_scans(server):
+    server.answers["is_cdc_enabled"] = [("shop", 15, True, False, False)]
 
-    with closing(gateway_of(flink_cluster)) as gateway:
-        assert missing_connectors(gateway, source.jars) == []
-        with gateway.session(stream) as session:
-            assert session.explain().partition("Optimized Execution Plan")[2].count("TableSourceScan") == 1
-        with gateway.session(batch) as session:
-            assert "TableSourceScan" in session.explain()
-            definition = session.execute("SHOW CREATE TABLE `0 for T`")[0][0]
-    relation = definition.partition("'table-name' = '")[2].partition(" chosen'")[0].replace("''", "'")
-    server.execute(f"SELECT * FROM {relation} chosen")
-    assert len(server.queries[-1].find(exp.Subquery).selects) == len(mirror.tables[0].columns)
+    assert [problem.fix.partition("; ")[2] for problem in source_problems(server, heartbeat=False)] == [
+        "GRANT SELECT ON SCHEMA::cdc TO [app];",
+        "GRANT VIEW DATABASE STATE TO [app];",
+    ]
+
+
+@only_oracle
+def test_preflight_refuses_what_logminer_would_miss(server, monkeypatch):
+    monkeypatch.setitem(COLUMNS, "oracle", f"ID NUMBER 22 18 0, {'é' * 16} NUMBER 22 18 0")
+    server.answers["v$database"] = [("ARCHIVELOG", "YES", "NO", 2)]
+
+    rac, long_name = (problem.message for problem in source_problems(server))
+
+    assert "RAC" in rac
+    assert "`T` would not be mined" in long_name
+
+
+@only_oracle
+def test_a_pluggable_database_is_copied_from_itself_and_mined_in_its_container(server):
+    pluggable = replace(server.address, port=1521, options={"container": "root", "schema": "SALES"})
+
+    endpoint = source_for(pluggable).endpoint(resolved(server), pluggable, 0)
+
+    assert endpoint.url == f"jdbc:oracle:thin:@//{HOST}:1521/shop"
+    assert endpoint.log == {"url": f"jdbc:oracle:thin:@//{HOST}:1521/root", "schema": "SALES"}
+
+
+@only_sql_server
+def test_percent_signs_reach_sql_server_as_they_are_meant(server):
+    database = open_database(server.address)
+
+    database.rows("SELECT 1 WHERE 'a' LIKE '%sale%d'")
+    database.execute("SELECT [100%%d], %s, %s", ["it's %s", 5])
+
+    assert server.sent[-2:] == ["SELECT 1 WHERE 'a' LIKE '%sale%d'", "SELECT [100%d], N'it''s %s', 5"]
+
+
+@only_sql_server
+def test_a_job_starts_where_sql_server_captures_every_table(server):
+    def position():
+        return source_for(server.address).position(resolved(server), open_database(server.address))
+
+    assert position() == "00000000000000000009"
+    server.capture_start = lsn(26)
+    assert position() == "0000000000000000001a"
+    server.capture_start = None
+    with pytest.raises(Refused, match="not yet capturing `T`"):
+        position()
+
+
+@only_oracle
+def test_a_job_mines_oracle_from_before_the_oldest_open_transaction(server):
+    def position():
+        return source_for(server.address).position(resolved(server), open_database(server.address))
+
+    assert position() == "99:100"
+    server.answers["v$transaction"] = [("40",)]
+    assert position() == "39:100"
+
+
+@only_sql_server
+def test_sql_server_has_caught_up_when_its_marker_has_come_through(server):
+    moment = source_for(server.address).moment(resolved(server), open_database(server.address))
+    token = server.queries[-1].find(exp.National).name
+
+    assert moment.proves
+    assert not moment.is_passed(report(lsn(99).hex(), "another"))
+    assert moment.is_passed(report(lsn(99).hex(), "another", token))
+    moment.close()
+    assert [(sql.split()[0], token in sql) for sql in writes(server)] == [("INSERT", True), ("DELETE", True)]
+
+
+@only_sql_server
+def test_without_markers_a_wait_follows_sql_servers_next_scan_and_claims_no_proof(server):
+    mirror, source, database = (
+        resolved(server, heartbeat=False),
+        source_for(server.address),
+        open_database(server.address),
+    )
+    moment = source.moment(mirror, database)
+
+    assert not moment.is_passed(report(lsn(9).hex()))
+    server.answers = {"dm_cdc_log_scan_sessions": [(1,)], "SELECT sys.fn_cdc_get_max_lsn()": [(lsn(12),)]}
+    assert [moment.is_passed(report(lsn(number).hex())) for number in (11, 12)] == [False, True]
+    moment.close()
+    assert (moment.proves, source.ddl(mirror, database, 0), writes(server)) == (False, (), [])
+
+
+@only_oracle
+@pytest.mark.parametrize("heartbeat", [True, False])
+def test_oracle_has_caught_up_when_the_job_has_passed_its_scn(server, heartbeat):
+    moment = source_for(server.address).moment(resolved(server, heartbeat=heartbeat), open_database(server.address))
+
+    assert moment.proves
+    assert [moment.is_passed(report(position)) for position in ("99:99", "40:100")] == [False, True]
+    assert ["LOCAL_TRANSACTION_ID" in sql for sql in writes(server)] == [True] * heartbeat
+
+
+def test_a_column_of_any_type_can_be_the_key_that_a_copy_is_cut_by(server):
+    source, table = source_for(server.address), resolved(server).tables[0]
+    relation = open_database(server.address).relation("T")
+
+    for column in table.columns:
+        key = source.key_column(column)
+        bound, value = (template.replace("{}", "'1'") for template in (key.at_bound, key.at_value))
+        server.execute(
+            f"SELECT {key.bound}, {source.select(column)} FROM {relation}"
+            f" WHERE {key.quoted} > {bound} AND {key.quoted} = {value}"
+        )
+        named = {found.name for found in server.queries[-1].find_all(exp.Column)}
+        assert {name for name in named if not name.startswith("BINARY_DOUBLE_")} == {column.name}
+        assert bound != "'1'"
+
+
+def test_an_interval_is_spelled_as_every_time_column_takes_it(server, target, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_SOURCE", f"{server.engine}://app:pw@{HOST}/shop")
+    monkeypatch.setenv("AIRFLOW_CONN_TARGET", target.airflow_json)
+    start, end = (datetime(2026, 1, day, 3, 4, 5, 678901, UTC) for day in (2, 3))
+    context = {"data_interval_start": start, "data_interval_end": end}
+
+    where = within_interval(MirrorPipeline(**PIPELINE, tables=["T"]), None, "SEEN", context)
+
+    assert where == "SEEN >= '2026-01-02 03:04:05' AND SEEN < '2026-01-03 03:04:05'"
+    opening = {"mssql": "SET DATEFORMAT ymd", "oracle": "NLS_DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS'"}[server.engine]
+    session = source_for(server.address).endpoint(resolved(server), server.address, 0).session
+    assert opening in server.sent[0]
+    assert opening in session[0]
+
+
+@pytest.fixture
+def closed_door():
+    """The port of a server that hangs up on everyone."""
+
+    def hang_up():
+        with suppress(OSError):
+            while True:
+                listener.accept()[0].close()
+
+    with socket.create_server((HOST, 0)) as listener:
+        Thread(target=hang_up, daemon=True).start()
+        yield listener.getsockname()[1]
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+def test_the_job_gets_as_far_as_the_real_driver_and_tells_no_password(
+    server, target, flink_cluster, closed_door, tmp_path
+):
+    mirror, source = resolved(server, state_dir=tmp_path), source_for(server.address)
+    door = replace(server.address, port=closed_door)
+
+    with closing(Jobs(flink_cluster)) as jobs, closing(open_target(address(target))) as writing:
+        assert mirror_jar.lacking(jobs.rest, [jar.need for jar in source.jars]) == []
+        assert mirror_jar.try_out(
+            jobs.rest, backfill_plan(mirror, door, writing, [Piece(table="T", condition="ID > 5")], readers=1)
+        )
+        create_tables(mirror, writing)
+        start = source.position(mirror, open_database(server.address))
+        job = jobs.submit(stream_plan(mirror, door, writing, 1000).but(start=start))
+        failure = wait_until(lambda: jobs.failure(job), timeout=120, what="the job's failure")
+
+    assert {"mssql": "com.microsoft.sqlserver.jdbc.", "oracle": "oracle.jdbc.driver."}[server.engine] in failure
+    assert door.password not in failure
 
 
 @pytest.mark.parametrize(("key", "full"), itertools.product([["ID"], ["CODE", "MADE"]], [False, True]))
@@ -200,9 +382,6 @@ def test_a_check_sends_sql_that_parses_with_short_lists_and_no_tuples(server, ta
     outcome = run_check(
         pipeline, Check(full=full), Connections(), stream=None, suspects={}, on_progress=lambda *_: None
     )
-    markers = Markers(mirror, open_database(server.address))
-    for step in (markers.write, markers.touch, markers.remove):
-        step("token")
 
     assert outcome.result.tables[0].extra == 1001
     queries = {id(query): query for query in server.queries}.values()
@@ -216,12 +395,11 @@ def test_the_real_connector_plans_a_mirror_to_elasticsearch(source, flink_cluste
     mirror = mirror_of([mirrored(source, "every")])
     search = replace(address(source), engine="elasticsearch")
 
-    with closing(gateway_of(flink_cluster)) as gateway:
-        assert missing_connectors(gateway, open_target(search).jars) == []
-        for script in (
-            stream_script(mirror, address(source), search, 1000),
-            batch_script(mirror, address(source), search, [Piece("every", None)]),
+    with closing(rest_of(flink_cluster)) as cluster, closing(open_target(search)) as target:
+        assert mirror_jar.lacking(cluster, [jar.need for jar in target.jars]) == []
+        for plan in (
+            stream_plan(mirror, address(source), target, 1000),
+            backfill_plan(mirror, address(source), target, [Piece(table="every", condition=None)], readers=1),
         ):
-            assert "'connector' = 'elasticsearch-7'" in " ".join(script.setup)
-            with gateway.session(script) as session:
-                assert "Sink(table=" in session.explain()
+            assert "'connector' = 'elasticsearch-7'" in " ".join(plan.sink_setup)
+            assert "Writer" in " ".join(mirror_jar.try_out(cluster, plan).values())

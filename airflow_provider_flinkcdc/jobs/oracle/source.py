@@ -141,7 +141,7 @@ def _server_problems(facts: Facts) -> Iterator[Problem]:
         message = "This is a pluggable database, and LogMiner runs in its container."
         yield Problem(message=message, fix="Set the connection's extra `container` to the container's service name.")
     if facts.archives is None:
-        fix = f"{ask} GRANT SELECT ON V_$DATABASE TO {_quote(facts.user)}{everywhere};"
+        fix = f"{ask} GRANT SELECT_CATALOG_ROLE TO {_quote(facts.user)}{everywhere};"
         yield Problem(message="Whether the database archives its log could not be seen.", fix=fix)
     elif not facts.archives:
         fix = f"{ask} SHUTDOWN IMMEDIATE; STARTUP MOUNT; ALTER DATABASE ARCHIVELOG; ALTER DATABASE OPEN;"
