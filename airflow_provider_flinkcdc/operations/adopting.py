@@ -39,6 +39,7 @@ UNSEEN = (
     " Run `flinkcdc check --full`."
 )
 _OPERATOR = re.compile(r"\[(\d+)\]:(.+)")
+_MIRROR_DIGEST = re.compile(r"\bmirror ([0-9a-f-]{36})")
 _SHOWN_LENGTH = 300
 
 
@@ -137,15 +138,15 @@ def _jar_misfits(servers: Servers, program: Program, job: JarJob, vertices: Sequ
 
 def _mirror_misfits(declared: Mapping[str, str], vertices: Sequence[Vertex]) -> Iterator[Problem]:
     """The first operator's description has a digest of the tables and columns that the job writes."""
-    running = {vertex.id: vertex.description for vertex in vertices}.get(mirror_jar.REPORTER)
+    running = _MIRROR_DIGEST.findall(" ".join(vertex.description for vertex in vertices))
     afresh = "cancel the job, declare `existing_rows`, and deploy."
-    if running is None:
+    if not running:
         yield Problem(
             message="The job is no mirror's of this release, so what it has written cannot be told.",
             fix="If release 0.1.0 started it, adopt it with that release, and then deploy with this one. If it is a"
             f" script of your own, declare that, with `kind: sql`. Or {afresh}",
         )
-    elif running.partition("<br/>")[0] != declared[mirror_jar.REPORTER].partition("<br/>")[0]:
+    elif running != _MIRROR_DIGEST.findall(" ".join(declared.values())):
         yield Problem(
             message="The job writes other tables or columns than the declared one would.",
             fix=f"A mirror takes over only a job that the same declaration started. Declare that, or {afresh}",

@@ -94,7 +94,7 @@ def _type_drift(deployed: MirroredTable, before: Column, after: Column) -> Itera
     if is_retyped(before, after):
         widened, harmless = is_widened(deployed, before, after), keeps_values(deployed, before, after)
         charset = f" in {after.charset}" if before.charset != after.charset and after.charset else ""
-        risk = "fails on a value that the target cannot hold" if harmless else "may round or misread its values"
+        risk = "holds back a row that the target cannot take" if harmless else "may round or misread its values"
         yield Drift(
             table=table,
             column=after.name,
@@ -104,7 +104,7 @@ def _type_drift(deployed: MirroredTable, before: Column, after: Column) -> Itera
             spoils_target=not harmless,
         )
     elif after.nullable and not before.nullable:
-        message = f"{name} now takes NULL. Until the next deploy, the stream fails on one if the target does not."
+        message = f"{name} now takes NULL. Until the next deploy, such a row is held back if the target does not."
         yield Drift(table=table, column=after.name, kind="widened", message=message)
 
 

@@ -26,6 +26,7 @@ def in_words(rows: Sequence[HeldRow]) -> str:
     return (
         f"The target cannot hold these rows: {' '.join(sentence(str(row)) for row in shown)}{more} All else flows."
         " Change the value in the source, or the column in the target, and the job writes the row by itself."
+        " If the source's column was widened, deploy."
     )
 
 
