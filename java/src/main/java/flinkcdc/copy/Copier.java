@@ -25,7 +25,8 @@ import java.util.stream.Collectors;
  *
  * <p>A chunk must never overwrite a change that is newer than its read. So it shares a lock from
  * before its read until its commit, which the log's writer takes alone. And it reads only once the
- * source shows every transaction that is logged. What the log brings later, it writes over the chunk.
+ * source shows every transaction that is logged. What the log brings later, it writes over the
+ * chunk.
  */
 public final class Copier {
     private static final long WRITE_BYTES = 2 << 20;
@@ -43,7 +44,13 @@ public final class Copier {
     /** Null for a backfill. */
     private final Recorder recorder;
 
-    public Copier(Plan plan, Source source, Connections connections, Lock besideTheLog, Pace pace, Recorder recorder) {
+    public Copier(
+            Plan plan,
+            Source source,
+            Connections connections,
+            Lock besideTheLog,
+            Pace pace,
+            Recorder recorder) {
         this.plan = plan;
         this.source = source;
         this.connections = connections;
@@ -70,7 +77,10 @@ public final class Copier {
         }
     }
 
-    /** Reads the held rows again from time to time, as the target may have been mended. Ends only with an exception. */
+    /**
+     * Reads the held rows again from time to time, as the target may have been mended. Ends only
+     * with an exception.
+     */
     public void retryHeldRows(Supplier<Writer> writers) throws Exception {
         Shape shape = new Shape(plan.hashKey);
         while (true) {
@@ -112,7 +122,9 @@ public final class Copier {
         }
     }
 
-    private void copyChunk(Connection connection, Writer writer, Holds holds, Walk walk, Walk.Chunk chunk) throws Exception {
+    private void copyChunk(
+            Connection connection, Writer writer, Holds holds, Walk walk, Walk.Chunk chunk)
+            throws Exception {
         lockOnceLoggedIsVisible(connection);
         try {
             long began = System.nanoTime();
@@ -150,10 +162,12 @@ public final class Copier {
         }
     }
 
-    private void retry(Connection connection, Writer writer, Holds holds, TablePlan table) throws Exception {
+    private void retry(Connection connection, Writer writer, Holds holds, TablePlan table)
+            throws Exception {
         lockOnceLoggedIsVisible(connection);
         try {
-            List<HeldRow> held = new ArrayList<>(recorder.progress().tables.get(table.name).held.values());
+            List<HeldRow> held =
+                    new ArrayList<>(recorder.progress().tables.get(table.name).held.values());
             for (int from = 0; from < held.size(); from += KEYS_A_QUERY) {
                 List<Change> changes = new ArrayList<>();
                 StringJoiner anyKey = new StringJoiner(" OR ");
@@ -165,7 +179,11 @@ public final class Copier {
                     }
                 }
                 // A row that has come back is written after its delete, and so in place of it.
-                source.read(connection, query(table, anyKey.toString()), table, row -> changes.add(new Change(table, row, false)));
+                source.read(
+                        connection,
+                        query(table, anyKey.toString()),
+                        table,
+                        row -> changes.add(new Change(table, row, false)));
                 writer.apply(holds.admit(changes), holds::hold);
             }
             recorder.commit(writer, holds::addTo);
@@ -174,9 +192,13 @@ public final class Copier {
         }
     }
 
-    /** A commit that waits for a replica can stay out of sight for long, and the log must flow meanwhile. */
+    /**
+     * A commit that waits for a replica can stay out of sight for long, and the log must flow
+     * meanwhile.
+     */
     @SuppressWarnings("LockNotBeforeTry")
-    private void lockOnceLoggedIsVisible(Connection connection) throws SQLException, InterruptedException {
+    private void lockOnceLoggedIsVisible(Connection connection)
+            throws SQLException, InterruptedException {
         while (true) {
             besideTheLog.lockInterruptibly();
             boolean isVisible = false;
@@ -202,13 +224,19 @@ public final class Copier {
         StringJoiner all = new StringJoiner(" AND ", "(", ")");
         for (int part = 0; part < key.size(); part++) {
             KeyColumn column = table.key.get(part);
-            all.add(column.quoted + " = " + column.atValue.replace("{}", source.literal(key.get(part))));
+            all.add(
+                    column.quoted
+                            + " = "
+                            + column.atValue.replace("{}", source.literal(key.get(part))));
         }
         return all.toString();
     }
 
     private static String query(TablePlan table, String condition) {
-        String cells = table.columns.stream().map(column -> column.select).collect(Collectors.joining(", "));
+        String cells =
+                table.columns.stream()
+                        .map(column -> column.select)
+                        .collect(Collectors.joining(", "));
         return "SELECT " + cells + " FROM " + table.relation + " WHERE " + condition;
     }
 

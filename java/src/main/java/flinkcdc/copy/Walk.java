@@ -17,7 +17,10 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 
-/** Cuts a table into chunks along the source's own index, so that no key is missed however keys are spread. */
+/**
+ * Cuts a table into chunks along the source's own index, so that no key is missed however keys are
+ * spread.
+ */
 public final class Walk {
     private static final int FIRST_ROWS = 2000;
     private static final int MOST_ROWS = 100_000;
@@ -74,11 +77,21 @@ public final class Walk {
         }
         Chunk chunk = new Chunk();
         chunk.size = Math.min(size, most);
-        String query = String.format("SELECT %s FROM %s WHERE %s ORDER BY %s %s", listed(key -> key.bound), table.relation, between(after, null), listed(key -> table.relation + "." + key.quoted), source.oneRowAfter(chunk.size - 1L));
+        String query =
+                String.format(
+                        "SELECT %s FROM %s WHERE %s ORDER BY %s %s",
+                        listed(key -> key.bound),
+                        table.relation,
+                        between(after, null),
+                        listed(key -> table.relation + "." + key.quoted),
+                        source.oneRowAfter(chunk.size - 1L));
         List<List<String>> found = Connections.rows(connection, query);
         chunk.through = found.isEmpty() ? null : found.get(0);
         if (chunk.through != null && chunk.through.equals(after)) {
-            throw new SQLException("`" + table.name + "` cannot be cut into chunks: its source does not order its keys as it compares them.");
+            throw new SQLException(
+                    "`"
+                            + table.name
+                            + "` cannot be cut into chunks: its source does not order its keys as it compares them.");
         }
         chunk.condition = between(after, chunk.through);
         after = chunk.through;

@@ -19,7 +19,9 @@ final class EarlierState {
 
     /** Empties it, so that it is not carried on for ever. Null if it was empty. */
     static Progress take(OperatorStateStore store, Plan plan) throws Exception {
-        ListState<byte[]> state = store.getListState(new ListStateDescriptor<>(NAME, BytePrimitiveArraySerializer.INSTANCE));
+        ListState<byte[]> state =
+                store.getListState(
+                        new ListStateDescriptor<>(NAME, BytePrimitiveArraySerializer.INSTANCE));
         List<byte[]> splits = new ArrayList<>();
         state.get().forEach(splits::add);
         state.clear();

@@ -9,7 +9,9 @@ import flinkcdc.plan.Plan;
 import flinkcdc.sql.Connections;
 import flinkcdc.write.Dialect;
 
-/** Picks an engine's classes, and loads them only then: a cluster need not have the others' jars. */
+/**
+ * Picks an engine's classes, and loads them only then: a cluster need not have the others' jars.
+ */
 final class Engines {
     private Engines() {}
 

@@ -21,10 +21,18 @@ public final class MirrorJob {
         }
         Plan plan = Plan.parse(args[0]);
         Configuration config = Configuration.fromMap(plan.config);
-        StreamExecutionEnvironment flink = StreamExecutionEnvironment.getExecutionEnvironment(config);
-        Boundedness bounds = plan.isBackfill() ? Boundedness.BOUNDED : Boundedness.CONTINUOUS_UNBOUNDED;
+        StreamExecutionEnvironment flink =
+                StreamExecutionEnvironment.getExecutionEnvironment(config);
+        Boundedness bounds =
+                plan.isBackfill() ? Boundedness.BOUNDED : Boundedness.CONTINUOUS_UNBOUNDED;
         SingleOutputStreamOperator<Row> routed =
-                new DataStreamSource<>(flink, Outlet.TYPE, new StreamSource<>(new MirrorSource(args[0])), false, "mirror", bounds)
+                new DataStreamSource<>(
+                                flink,
+                                Outlet.TYPE,
+                                new StreamSource<>(new MirrorSource(args[0])),
+                                false,
+                                "mirror",
+                                bounds)
                         .setDescription("mirror " + plan.digest())
                         .uid("flinkcdc mirror")
                         .setUidHash(MirrorSource.EARLIER_ID)

@@ -20,11 +20,12 @@ import org.apache.flink.streaming.api.functions.source.RichSourceFunction;
 /**
  * The job's one task, and its state.
  *
- * <p>A source function, since that is stopped before a final savepoint is taken. The newer interface
- * has splits and an enumerator, for which one reader has no use.
+ * <p>A source function, since that is stopped before a final savepoint is taken. The newer
+ * interface has splits and an enumerator, for which one reader has no use.
  */
 @SuppressWarnings("deprecation")
-final class MirrorSource extends RichSourceFunction<Tuple3<Integer, Boolean, byte[][]>> implements CheckpointedFunction, CheckpointListener {
+final class MirrorSource extends RichSourceFunction<Tuple3<Integer, Boolean, byte[][]>>
+        implements CheckpointedFunction, CheckpointListener {
     /** The operator that has the state in a savepoint of release 0.1.0. */
     static final String EARLIER_ID = "cbc357ccb763df2852fee8c4fc7d55f2";
 
@@ -55,7 +56,8 @@ final class MirrorSource extends RichSourceFunction<Tuple3<Integer, Boolean, byt
             Progress earlier = EarlierState.take(store, plan);
             restored = restored == null ? earlier : restored;
         } else if (plan.restores && restored == null) {
-            throw new IllegalStateException("There is no operator for the state of a mirror in that savepoint.");
+            throw new IllegalStateException(
+                    "There is no operator for the state of a mirror in that savepoint.");
         }
     }
 
@@ -84,8 +86,17 @@ final class MirrorSource extends RichSourceFunction<Tuple3<Integer, Boolean, byt
     public void snapshotState(FunctionSnapshotContext context) throws Exception {
         Progress progress = run == null ? null : run.progress();
         if (progress == null && !plan.isBackfill()) {
-            // It has not reached the target yet. A later job must still begin where this one would have.
-            progress = restored != null ? restored : Resuming.from(plan, getRuntimeContext().getJobInfo().getJobId().toString(), null, null, null);
+            // It has not reached the target yet. A later job must still begin where this one would
+            // have.
+            progress =
+                    restored != null
+                            ? restored
+                            : Resuming.from(
+                                    plan,
+                                    getRuntimeContext().getJobInfo().getJobId().toString(),
+                                    null,
+                                    null,
+                                    null);
         }
         if (progress != null) {
             state.update(Collections.singletonList(Json.write(progress)));

@@ -1,5 +1,7 @@
 package flinkcdc.job;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.write.Change;
 import flinkcdc.write.Refusal;
 import flinkcdc.write.Writer;
@@ -10,7 +12,6 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple3;
 import org.apache.flink.streaming.api.functions.source.SourceFunction;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /**
  * What leaves the job's source: reports, and the rows for a target that has a connector. A record
@@ -19,7 +20,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 @SuppressWarnings("deprecation") // See MirrorSource.
 final class Outlet implements Writer {
     static final TypeInformation<Tuple3<Integer, Boolean, byte[][]>> TYPE =
-            Types.TUPLE(Types.INT, Types.BOOLEAN, Types.OBJECT_ARRAY(Types.PRIMITIVE_ARRAY(Types.BYTE)));
+            Types.TUPLE(
+                    Types.INT,
+                    Types.BOOLEAN,
+                    Types.OBJECT_ARRAY(Types.PRIMITIVE_ARRAY(Types.BYTE)));
     static final int REPORT = -1;
 
     private final SourceFunction.SourceContext<Tuple3<Integer, Boolean, byte[][]>> context;

@@ -1,5 +1,7 @@
 package flinkcdc.job;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.Json;
 import java.io.DataInputStream;
 import java.io.EOFException;
@@ -23,7 +25,6 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.DiscardingSink;
 import org.apache.flink.table.factories.Factory;
 import org.apache.flink.util.StringUtils;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /**
  * Runs in the JobManager, to tell what only the cluster can see. A jar can answer only with a job's
@@ -50,7 +51,8 @@ public final class Question {
         Object answer = question.needs != null ? question.lacking() : question.states();
         StreamExecutionEnvironment flink = StreamExecutionEnvironment.getExecutionEnvironment();
         flink.fromElements(0)
-                .setDescription("answer " + StringUtils.byteToHexString(Json.write(answer).getBytes(UTF_8)))
+                .setDescription(
+                        "answer " + StringUtils.byteToHexString(Json.write(answer).getBytes(UTF_8)))
                 .addSink(new DiscardingSink<>())
                 .setParallelism(1);
         flink.executeAsync();
@@ -58,7 +60,8 @@ public final class Question {
 
     private List<Integer> lacking() {
         Set<String> connectors = new HashSet<>();
-        for (Iterator<Factory> all = ServiceLoader.load(Factory.class).iterator(); all.hasNext(); ) {
+        for (Iterator<Factory> all = ServiceLoader.load(Factory.class).iterator();
+                all.hasNext(); ) {
             try {
                 connectors.add(all.next().factoryIdentifier());
             } catch (ServiceConfigurationError | NoClassDefFoundError ignored) {
@@ -66,13 +69,18 @@ public final class Question {
             }
         }
         return IntStream.range(0, needs.size())
-                .filter(at -> needs.get(at).connector == null ? !hasClass(needs.get(at).javaClass) : !connectors.contains(needs.get(at).connector))
+                .filter(
+                        at ->
+                                needs.get(at).connector == null
+                                        ? !hasClass(needs.get(at).javaClass)
+                                        : !connectors.contains(needs.get(at).connector))
                 .boxed()
                 .collect(Collectors.toList());
     }
 
     private static boolean hasClass(String name) {
-        return Question.class.getClassLoader().getResource(name.replace('.', '/') + ".class") != null;
+        return Question.class.getClassLoader().getResource(name.replace('.', '/') + ".class")
+                != null;
     }
 
     private List<Map<String, Object>> states() throws IOException {
@@ -80,9 +88,12 @@ public final class Question {
         for (Map.Entry<String, String> place : folders.entrySet()) {
             Path directory = new Path(place.getKey());
             FileSystem files = directory.getFileSystem();
-            for (FileStatus folder : files.exists(directory) ? files.listStatus(directory) : new FileStatus[0]) {
+            for (FileStatus folder :
+                    files.exists(directory) ? files.listStatus(directory) : new FileStatus[0]) {
                 Path metadata = new Path(folder.getPath(), "_metadata");
-                if (folder.getPath().getName().startsWith(place.getValue()) && files.exists(metadata) && isWhole(files, metadata)) {
+                if (folder.getPath().getName().startsWith(place.getValue())
+                        && files.exists(metadata)
+                        && isWhole(files, metadata)) {
                     Map<String, Object> state = new HashMap<>();
                     state.put("path", folder.getPath().toString());
                     state.put("written", files.getFileStatus(metadata).getModificationTime());
@@ -96,7 +107,8 @@ public final class Question {
     /** It is written last, and a JobManager may have died in the middle of it. */
     private static boolean isWhole(FileSystem files, Path metadata) throws IOException {
         try (DataInputStream in = new DataInputStream(files.open(metadata))) {
-            Checkpoints.loadCheckpointMetadata(in, Question.class.getClassLoader(), metadata.getParent().toString());
+            Checkpoints.loadCheckpointMetadata(
+                    in, Question.class.getClassLoader(), metadata.getParent().toString());
             return true;
         } catch (EOFException cutShort) {
             return false;

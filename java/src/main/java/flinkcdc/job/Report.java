@@ -72,7 +72,12 @@ final class Report {
             report.markers = applier.markers();
             long pendingSince = backlog.pendingSince();
             Progress progress = recorder.progress();
-            List<Object> facts = Arrays.asList(progress, pendingSince, report.markers, walks.stream().filter(Walk::awaitsWriters).count());
+            List<Object> facts =
+                    Arrays.asList(
+                            progress,
+                            pendingSince,
+                            report.markers,
+                            walks.stream().filter(Walk::awaitsWriters).count());
             if (facts.equals(reported)) {
                 return null;
             }
@@ -80,7 +85,10 @@ final class Report {
             report.position = progress.position;
             report.pendingSince = pendingSince == 0 ? null : pendingSince / 1000.0;
             for (Progress.Table table : progress.tables.values()) {
-                table.held.values().stream().limit(HELD_SHOWN).map(Held::new).forEach(report.held::add);
+                table.held.values().stream()
+                        .limit(HELD_SHOWN)
+                        .map(Held::new)
+                        .forEach(report.held::add);
                 report.heldCount += table.held.size();
             }
             addCopies(report, progress);
@@ -89,7 +97,8 @@ final class Report {
 
         /** Tables are copied in turn, so each has to wait for those before it. */
         private void addCopies(Report report, Progress progress) {
-            double rowsPerSecond = (rowsCopied(progress) - rowsAtFirst) / ((System.nanoTime() - beganAt) / 1e9);
+            double rowsPerSecond =
+                    (rowsCopied(progress) - rowsAtFirst) / ((System.nanoTime() - beganAt) / 1e9);
             long rowsLeft = 0;
             for (Walk walk : walks) {
                 Progress.Table table = progress.tables.get(walk.table.name);
@@ -100,19 +109,26 @@ final class Report {
                 copy.table = walk.table.name;
                 copy.rows = table.rows;
                 copy.rowsExpected = walk.table.rowsExpected;
-                copy.waitingFor = walk.awaitsWriters() ? "a transaction that wrote to the table before its copy began" : null;
+                copy.waitingFor =
+                        walk.awaitsWriters()
+                                ? "a transaction that wrote to the table before its copy began"
+                                : null;
                 if (copy.rowsExpected != null && copy.rowsExpected > 0) {
                     rowsLeft += Math.max(copy.rowsExpected - copy.rows, 0);
                     // The statistics may be too low.
-                    copy.percent = Math.min(Math.floor(1000.0 * copy.rows / copy.rowsExpected) / 10, 99);
-                    copy.secondsLeft = rowsPerSecond > 0 ? Math.ceil(rowsLeft / rowsPerSecond) : null;
+                    copy.percent =
+                            Math.min(Math.floor(1000.0 * copy.rows / copy.rowsExpected) / 10, 99);
+                    copy.secondsLeft =
+                            rowsPerSecond > 0 ? Math.ceil(rowsLeft / rowsPerSecond) : null;
                 }
                 report.copies.add(copy);
             }
         }
 
         private long rowsCopied(Progress progress) {
-            return walks.stream().mapToLong(walk -> progress.tables.get(walk.table.name).rows).sum();
+            return walks.stream()
+                    .mapToLong(walk -> progress.tables.get(walk.table.name).rows)
+                    .sum();
         }
     }
 }

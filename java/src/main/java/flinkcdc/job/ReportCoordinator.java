@@ -1,16 +1,18 @@
 package flinkcdc.job;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.concurrent.CompletableFuture;
 import org.apache.flink.runtime.operators.coordination.CoordinationRequest;
 import org.apache.flink.runtime.operators.coordination.CoordinationRequestHandler;
 import org.apache.flink.runtime.operators.coordination.CoordinationResponse;
 import org.apache.flink.runtime.operators.coordination.OperatorCoordinator;
 import org.apache.flink.runtime.operators.coordination.OperatorEvent;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /**
  * Keeps the task's newest report in the JobManager, where the REST API can ask for it. Metrics are
- * ten seconds old, and a row in the target would be one more change where it shares the source's server.
+ * ten seconds old, and a row in the target would be one more change where it shares the source's
+ * server.
  */
 final class ReportCoordinator implements OperatorCoordinator, CoordinationRequestHandler {
     private volatile Message newest = Message.NONE;
@@ -29,7 +31,8 @@ final class ReportCoordinator implements OperatorCoordinator, CoordinationReques
     }
 
     @Override
-    public CompletableFuture<CoordinationResponse> handleCoordinationRequest(CoordinationRequest request) {
+    public CompletableFuture<CoordinationResponse> handleCoordinationRequest(
+            CoordinationRequest request) {
         return CompletableFuture.completedFuture(newest);
     }
 

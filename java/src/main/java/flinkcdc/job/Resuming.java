@@ -13,17 +13,27 @@ final class Resuming {
 
     /**
      * `state` is Flink's and `recorded` the target's; either may be null. The target knows best, if
-     * it was written by this job, or by the one whose state this is. If another revision has written
-     * since, the log is replayed from the state, which rewrites whatever that one left out.
+     * it was written by this job, or by the one whose state this is. If another revision has
+     * written since, the log is replayed from the state, which rewrites whatever that one left out.
      */
-    static Progress from(Plan plan, String jobId, Progress state, Progress recorded, Comparator<String> positions) {
+    static Progress from(
+            Plan plan,
+            String jobId,
+            Progress state,
+            Progress recorded,
+            Comparator<String> positions) {
         String origin = state == null || state.origin == null ? jobId : state.origin;
         String lineage = origin + " " + plan.digest();
         Progress next;
-        if (recorded != null && (lineage.equals(recorded.lineage) || (state != null && recorded.lineage.equals(state.lineage)))) {
+        if (recorded != null
+                && (lineage.equals(recorded.lineage)
+                        || (state != null && recorded.lineage.equals(state.lineage)))) {
             next = recorded.copy();
-            // Only a target that has lost commits is behind the state by more than other tables' changes.
-            if (state != null && state.writes == recorded.writes && positions.compare(state.position, next.position) > 0) {
+            // Only a target that has lost commits is behind the state by more than other tables'
+            // changes.
+            if (state != null
+                    && state.writes == recorded.writes
+                    && positions.compare(state.position, next.position) > 0) {
                 next.position = state.position;
             }
         } else if (state != null) {

@@ -1,5 +1,7 @@
 package flinkcdc.job;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
@@ -25,10 +27,10 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.apache.flink.util.OutputTag;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Sends reports to the {@link ReportCoordinator}, and each table's rows to its sink. */
-final class Router extends AbstractStreamOperator<Row> implements OneInputStreamOperator<Tuple3<Integer, Boolean, byte[][]>, Row> {
+final class Router extends AbstractStreamOperator<Row>
+        implements OneInputStreamOperator<Tuple3<Integer, Boolean, byte[][]>, Row> {
     /** `REPORTER` in `runtimes/session/mirror_jar.py` is derived from it. */
     static final String UID = "flinkcdc report";
 
@@ -53,9 +55,17 @@ final class Router extends AbstractStreamOperator<Row> implements OneInputStream
         if (table.originColumn != null) {
             types.add(Types.STRING);
         }
-        table.columns.forEach(column -> types.add(column.writtenKind() == Kind.BYTES ? Types.PRIMITIVE_ARRAY(Types.BYTE) : Types.STRING));
-        String[] names = IntStream.range(0, types.size()).mapToObj(at -> "c" + at).toArray(String[]::new);
-        return new OutputTag<>("rows " + table.place, Types.ROW_NAMED(names, types.toArray(new TypeInformation<?>[0])));
+        table.columns.forEach(
+                column ->
+                        types.add(
+                                column.writtenKind() == Kind.BYTES
+                                        ? Types.PRIMITIVE_ARRAY(Types.BYTE)
+                                        : Types.STRING));
+        String[] names =
+                IntStream.range(0, types.size()).mapToObj(at -> "c" + at).toArray(String[]::new);
+        return new OutputTag<>(
+                "rows " + table.place,
+                Types.ROW_NAMED(names, types.toArray(new TypeInformation<?>[0])));
     }
 
     @Override
@@ -73,14 +83,17 @@ final class Router extends AbstractStreamOperator<Row> implements OneInputStream
             row.setField(0, table.name);
         }
         for (int at = 0; at < cells.length; at++) {
-            boolean isAsItIs = cells[at] == null || table.columns.get(at).writtenKind() == Kind.BYTES;
+            boolean isAsItIs =
+                    cells[at] == null || table.columns.get(at).writtenKind() == Kind.BYTES;
             row.setField(first + at, isAsItIs ? cells[at] : new String(cells[at], UTF_8));
         }
         output.collect(tags.get(item.f0), new StreamRecord<>(row));
     }
 
     /** Makes the operator and its coordinator. */
-    static final class Factory extends AbstractStreamOperatorFactory<Row> implements OneInputStreamOperatorFactory<Tuple3<Integer, Boolean, byte[][]>, Row>, CoordinatedOperatorFactory<Row> {
+    static final class Factory extends AbstractStreamOperatorFactory<Row>
+            implements OneInputStreamOperatorFactory<Tuple3<Integer, Boolean, byte[][]>, Row>,
+                    CoordinatedOperatorFactory<Row> {
         private static final long serialVersionUID = 1L;
 
         private final String planJson;
@@ -92,7 +105,8 @@ final class Router extends AbstractStreamOperator<Row> implements OneInputStream
 
         @Override
         @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
-        public <T extends StreamOperator<Row>> T createStreamOperator(StreamOperatorParameters<Row> parameters) {
+        public <T extends StreamOperator<Row>> T createStreamOperator(
+                StreamOperatorParameters<Row> parameters) {
             return (T) new Router(parameters, Plan.parse(planJson));
         }
 

@@ -71,53 +71,78 @@ final class Run {
     void stream(String jobId, Progress state) throws Exception {
         CompletableFuture<Report.Maker> reports = new CompletableFuture<>();
         // Even the first steps wait for servers, and must not hold a cancellation up.
-        start("writer", () -> {
-            Writer writer = writer();
-            recorder = new Recorder(writer.claim(recorded -> Resuming.from(plan, jobId, state, recorded, source::compare)));
-            Progress progress = recorder.progress();
-            List<Walk> walks = new ArrayList<>();
-            for (TablePlan table : plan.tables) {
-                Progress.Table known = progress.tables.get(table.name);
-                if (!known.copied) {
-                    walks.add(new Walk(source, table, null, known.through));
-                }
-            }
-            Applier applier = new Applier(backlog, recorder, copying.writeLock(), new Shape(plan.hashKey));
-            start("log", () -> {
-                source.follow(progress, backlog);
-                throw new IOException("The source has ended its log's stream.");
-            });
-            startCopiers(walks);
-            start("held rows", () -> copier().retryHeldRows(this::writer));
-            reports.complete(new Report.Maker(recorder, backlog, applier, walks));
-            applier.run(writer);
-        });
-        untilTheEnd(() -> {
-            String report = reports.isDone() ? reports.get().ifChanged() : null;
-            if (report != null) {
-                outlet.report(report);
-            }
-        });
+        start(
+                "writer",
+                () -> {
+                    Writer writer = writer();
+                    recorder =
+                            new Recorder(
+                                    writer.claim(
+                                            recorded ->
+                                                    Resuming.from(
+                                                            plan,
+                                                            jobId,
+                                                            state,
+                                                            recorded,
+                                                            source::compare)));
+                    Progress progress = recorder.progress();
+                    List<Walk> walks = new ArrayList<>();
+                    for (TablePlan table : plan.tables) {
+                        Progress.Table known = progress.tables.get(table.name);
+                        if (!known.copied) {
+                            walks.add(new Walk(source, table, null, known.through));
+                        }
+                    }
+                    Applier applier =
+                            new Applier(
+                                    backlog,
+                                    recorder,
+                                    copying.writeLock(),
+                                    new Shape(plan.hashKey));
+                    start(
+                            "log",
+                            () -> {
+                                source.follow(progress, backlog);
+                                throw new IOException("The source has ended its log's stream.");
+                            });
+                    startCopiers(walks);
+                    start("held rows", () -> copier().retryHeldRows(this::writer));
+                    reports.complete(new Report.Maker(recorder, backlog, applier, walks));
+                    applier.run(writer);
+                });
+        untilTheEnd(
+                () -> {
+                    String report = reports.isDone() ? reports.get().ifChanged() : null;
+                    if (report != null) {
+                        outlet.report(report);
+                    }
+                });
     }
 
     void backfill() throws Exception {
         List<Walk> walks = new ArrayList<>();
-        plan.pieces.forEach(piece -> walks.add(new Walk(source, plan.table(piece.table), piece.condition, null)));
+        plan.pieces.forEach(
+                piece ->
+                        walks.add(
+                                new Walk(source, plan.table(piece.table), piece.condition, null)));
         startCopiers(walks);
-        untilTheEnd(() -> {
-            if (threads().stream().noneMatch(Thread::isAlive)) {
-                stop();
-            }
-        });
+        untilTheEnd(
+                () -> {
+                    if (threads().stream().noneMatch(Thread::isAlive)) {
+                        stop();
+                    }
+                });
     }
 
     private void startCopiers(List<Walk> walks) {
         for (int number = 0; number < plan.readers && !walks.isEmpty(); number++) {
-            start("copier " + number, () -> {
-                try (Writer writer = writer()) {
-                    copier().copy(walks, writer);
-                }
-            });
+            start(
+                    "copier " + number,
+                    () -> {
+                        try (Writer writer = writer()) {
+                            copier().copy(walks, writer);
+                        }
+                    });
         }
     }
 
@@ -126,19 +151,24 @@ final class Run {
     }
 
     private Writer writer() {
-        return plan.target == null ? outlet : new SqlWriter(plan, id, connections, Engines.target(plan));
+        return plan.target == null
+                ? outlet
+                : new SqlWriter(plan, id, connections, Engines.target(plan));
     }
 
     private synchronized void start(String name, Work work) {
-        Thread thread = new Thread(() -> {
-            try {
-                work.run();
-            } catch (CancellationException anotherThreadHasTheCause) {
-                return;
-            } catch (Exception | Error failure) {
-                end.completeExceptionally(failure);
-            }
-        }, "flinkcdc " + plan.name + " " + name);
+        Thread thread =
+                new Thread(
+                        () -> {
+                            try {
+                                work.run();
+                            } catch (CancellationException anotherThreadHasTheCause) {
+                                return;
+                            } catch (Exception | Error failure) {
+                                end.completeExceptionally(failure);
+                            }
+                        },
+                        "flinkcdc " + plan.name + " " + name);
         thread.setDaemon(true);
         threads.add(thread);
         thread.start();

@@ -18,15 +18,28 @@ import org.apache.flink.util.OutputTag;
 final class Sinks {
     private Sinks() {}
 
-    static void attach(StreamExecutionEnvironment flink, Configuration config, Plan plan, SingleOutputStreamOperator<Row> routed) {
-        StreamTableEnvironment tables = StreamTableEnvironment.create(flink, EnvironmentSettings.newInstance().withConfiguration(config).build());
+    static void attach(
+            StreamExecutionEnvironment flink,
+            Configuration config,
+            Plan plan,
+            SingleOutputStreamOperator<Row> routed) {
+        StreamTableEnvironment tables =
+                StreamTableEnvironment.create(
+                        flink, EnvironmentSettings.newInstance().withConfiguration(config).build());
         // Told of upserts, Flink would keep every row in state, to work the old ones out.
-        ChangelogMode changes = plan.isBackfill() ? ChangelogMode.insertOnly() : ChangelogMode.all();
+        ChangelogMode changes =
+                plan.isBackfill() ? ChangelogMode.insertOnly() : ChangelogMode.all();
         for (TablePlan table : plan.tables) {
             OutputTag<Row> tag = Router.tag(table);
             // A sink must run in its task's own thread, which the source's threads are not.
-            DataStream<Row> rows = routed.getSideOutput(tag).map(row -> row, tag.getTypeInfo()).name(tag.getId()).startNewChain();
-            tables.createTemporaryView("`" + tag.getId() + "`", tables.fromChangelogStream(rows, Schema.newBuilder().build(), changes));
+            DataStream<Row> rows =
+                    routed.getSideOutput(tag)
+                            .map(row -> row, tag.getTypeInfo())
+                            .name(tag.getId())
+                            .startNewChain();
+            tables.createTemporaryView(
+                    "`" + tag.getId() + "`",
+                    tables.fromChangelogStream(rows, Schema.newBuilder().build(), changes));
         }
         plan.sinkSetup.forEach(tables::executeSql);
         StreamStatementSet inserts = tables.createStatementSet();

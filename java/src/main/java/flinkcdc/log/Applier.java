@@ -73,7 +73,10 @@ public final class Applier {
         }
         if (!passed.isEmpty()) {
             passed.addAll(0, markers);
-            markers = new ArrayList<>(passed.subList(Math.max(passed.size() - MARKERS_KEPT, 0), passed.size()));
+            markers =
+                    new ArrayList<>(
+                            passed.subList(
+                                    Math.max(passed.size() - MARKERS_KEPT, 0), passed.size()));
         }
     }
 

@@ -8,7 +8,8 @@ import java.util.stream.Stream;
 
 /**
  * What the log's reader has read and its writer has not taken. The writer gets all that there is
- * whenever it is free, so batches are of one transaction when it keeps up, and large when it does not.
+ * whenever it is free, so batches are of one transaction when it keeps up, and large when it does
+ * not.
  */
 public final class Backlog implements Changes {
     private static final long ENOUGH_BYTES = 8 << 20;
@@ -70,7 +71,9 @@ public final class Backlog implements Changes {
         }
     }
 
-    /** When the source committed the oldest change that is not written yet, in milliseconds; or 0. */
+    /**
+     * When the source committed the oldest change that is not written yet, in milliseconds; or 0.
+     */
     public synchronized long pendingSince() {
         return Stream.of(writing, ready, filling)
                 .filter(batch -> batch != null && batch.committedAt > 0)

@@ -2,7 +2,9 @@ package flinkcdc.log;
 
 import flinkcdc.plan.TablePlan;
 
-/** Takes the log's changes, in the order of their commits. A call blocks while the writer is behind. */
+/**
+ * Takes the log's changes, in the order of their commits. A call blocks while the writer is behind.
+ */
 public interface Changes {
     /** The source committed the changes that follow at this time. */
     void committedAt(long epochMillis);

@@ -20,7 +20,9 @@ public interface Source extends AutoCloseable {
     /** Orders two positions. */
     int compare(String position, String other);
 
-    /** What the stock connector's reader had done, by its splits in a savepoint of release 0.1.0. */
+    /**
+     * What the stock connector's reader had done, by its splits in a savepoint of release 0.1.0.
+     */
     default Progress earlierProgress(List<byte[]> splits) throws IOException {
         throw new IOException("The state of release 0.1.0 cannot be read for this source.");
     }

@@ -17,29 +17,48 @@ public final class ColumnPlan {
 
     /** A type in no engine's terms. `jobs/feed.py` says how each is spelled. */
     public enum Kind {
-        @JsonProperty("boolean") BOOLEAN,
-        @JsonProperty("integer") INTEGER,
-        @JsonProperty("decimal") DECIMAL,
-        @JsonProperty("float") FLOAT,
-        @JsonProperty("double") DOUBLE,
-        @JsonProperty("date") DATE,
-        @JsonProperty("time") TIME,
-        @JsonProperty("datetime") DATETIME,
-        @JsonProperty("instant") INSTANT,
-        @JsonProperty("char") CHAR,
-        @JsonProperty("text") TEXT,
-        @JsonProperty("uuid") UUID,
-        @JsonProperty("json") JSON,
-        @JsonProperty("bytes") BYTES,
+        @JsonProperty("boolean")
+        BOOLEAN,
+        @JsonProperty("integer")
+        INTEGER,
+        @JsonProperty("decimal")
+        DECIMAL,
+        @JsonProperty("float")
+        FLOAT,
+        @JsonProperty("double")
+        DOUBLE,
+        @JsonProperty("date")
+        DATE,
+        @JsonProperty("time")
+        TIME,
+        @JsonProperty("datetime")
+        DATETIME,
+        @JsonProperty("instant")
+        INSTANT,
+        @JsonProperty("char")
+        CHAR,
+        @JsonProperty("text")
+        TEXT,
+        @JsonProperty("uuid")
+        UUID,
+        @JsonProperty("json")
+        JSON,
+        @JsonProperty("bytes")
+        BYTES,
     }
 
     /** For a value that the target would refuse unclearly, or change in silence. */
     public enum Rule {
-        @JsonProperty("no_nul") NO_NUL,
-        @JsonProperty("calendar") CALENDAR,
-        @JsonProperty("finite") FINITE,
-        @JsonProperty("zero_date_is_null") ZERO_DATE_IS_NULL,
-        @JsonProperty("empty_label") EMPTY_LABEL,
+        @JsonProperty("no_nul")
+        NO_NUL,
+        @JsonProperty("calendar")
+        CALENDAR,
+        @JsonProperty("finite")
+        FINITE,
+        @JsonProperty("zero_date_is_null")
+        ZERO_DATE_IS_NULL,
+        @JsonProperty("empty_label")
+        EMPTY_LABEL,
     }
 
     /** A hash or a mask is text, whatever it stands for. */

@@ -1,12 +1,13 @@
 package flinkcdc.plan;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.UUID;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 
 /** A mirror's job, as `model/job_plan.py` describes it. It holds credentials. */
 public final class Plan {
@@ -50,8 +51,10 @@ public final class Plan {
     public String digest() {
         List<Object> written = new ArrayList<>();
         for (TablePlan table : tables) {
-            written.add(Arrays.asList(table.name, table.target, table.originColumn, table.keyPlaces));
-            table.columns.forEach(c -> written.add(Arrays.asList(c.name, c.target, c.kind, c.hashed, c.mask)));
+            written.add(
+                    Arrays.asList(table.name, table.target, table.originColumn, table.keyPlaces));
+            table.columns.forEach(
+                    c -> written.add(Arrays.asList(c.name, c.target, c.kind, c.hashed, c.mask)));
         }
         written.add(hashKeyFingerprint);
         return UUID.nameUUIDFromBytes(Json.write(written).getBytes(UTF_8)).toString();

@@ -87,9 +87,13 @@ public final class Connections implements AutoCloseable {
 
     private static Driver driver(Endpoint endpoint) throws SQLException {
         try {
-            return Class.forName(endpoint.driver).asSubclass(Driver.class).getConstructor().newInstance();
+            return Class.forName(endpoint.driver)
+                    .asSubclass(Driver.class)
+                    .getConstructor()
+                    .newInstance();
         } catch (ReflectiveOperationException e) {
-            throw new SQLException("The TaskManager's lib/ lacks the driver " + endpoint.driver + ".");
+            throw new SQLException(
+                    "The TaskManager's lib/ lacks the driver " + endpoint.driver + ".");
         }
     }
 }

@@ -1,9 +1,10 @@
 package flinkcdc.sql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.ByteArrayInputStream;
 import java.io.InputStream;
 import java.util.Arrays;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** A statement's text as UTF-8, into which cells go without being decoded. */
 public final class Sql {

@@ -1,12 +1,13 @@
 package flinkcdc.write;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.util.StringUtils;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** A row to write, or one to delete, of which only the key's cells count. */
 public final class Change {
@@ -28,7 +29,10 @@ public final class Change {
         for (int part = 0; part < key.size(); part++) {
             int place = table.keyPlaces[part];
             String text = key.get(part);
-            row[place] = isBytes(table, place) ? StringUtils.hexStringToByte(text) : text.getBytes(UTF_8);
+            row[place] =
+                    isBytes(table, place)
+                            ? StringUtils.hexStringToByte(text)
+                            : text.getBytes(UTF_8);
         }
         return new Change(table, row, true);
     }
@@ -63,7 +67,10 @@ public final class Change {
         List<String> key = new ArrayList<>();
         for (int place : table.keyPlaces) {
             byte[] cell = row[place];
-            key.add(isBytes(table, place) ? StringUtils.byteToHexString(cell) : new String(cell, UTF_8));
+            key.add(
+                    isBytes(table, place)
+                            ? StringUtils.byteToHexString(cell)
+                            : new String(cell, UTF_8));
         }
         return key;
     }

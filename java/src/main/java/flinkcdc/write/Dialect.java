@@ -1,5 +1,7 @@
 package flinkcdc.write;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Sql;
@@ -7,7 +9,6 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** How rows are written to one engine. For one thread. */
 public interface Dialect {
@@ -19,7 +20,8 @@ public interface Dialect {
     void upsert(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException;
 
     /** The same, for rows that the target is unlikely to have. */
-    default void load(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+    default void load(Connection connection, TablePlan table, List<byte[][]> rows)
+            throws SQLException {
         upsert(connection, table, rows);
     }
 
@@ -29,7 +31,8 @@ public interface Dialect {
     boolean isAboutValues(SQLException error);
 
     /** Of an error that this one row has caused. The column is named as in the target. */
-    Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row) throws SQLException;
+    Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row)
+            throws SQLException;
 
     default List<String> columns(TablePlan table, boolean keyOnly) {
         List<String> names = new ArrayList<>();

@@ -53,7 +53,8 @@ public final class Holds {
         if (known == null) {
             throw new IllegalStateException("The target cannot hold a row of " + row);
         }
-        Map<String, HeldRow> rows = changed.computeIfAbsent(row.table, name -> new LinkedHashMap<>());
+        Map<String, HeldRow> rows =
+                changed.computeIfAbsent(row.table, name -> new LinkedHashMap<>());
         rows.put(Json.write(row.key), row);
         if (rows.size() > 2 * MOST_IN_A_TABLE) {
             throw tooMany(row);
@@ -73,7 +74,8 @@ public final class Holds {
 
     private void letGo(Change change) {
         String table = change.table.name;
-        Map<String, HeldRow> held = known == null ? Collections.emptyMap() : known.get().tables.get(table).held;
+        Map<String, HeldRow> held =
+                known == null ? Collections.emptyMap() : known.get().tables.get(table).held;
         if (held.isEmpty() && !changed.containsKey(table)) {
             return;
         }
@@ -86,6 +88,10 @@ public final class Holds {
     }
 
     private static IllegalStateException tooMany(HeldRow row) {
-        return new IllegalStateException("The target cannot hold over " + MOST_IN_A_TABLE + " rows of one table, such as " + row);
+        return new IllegalStateException(
+                "The target cannot hold over "
+                        + MOST_IN_A_TABLE
+                        + " rows of one table, such as "
+                        + row);
     }
 }

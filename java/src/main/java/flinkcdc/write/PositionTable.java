@@ -1,5 +1,7 @@
 package flinkcdc.write;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.log.Progress;
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.Json;
@@ -14,7 +16,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.stream.Collectors;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /**
  * The progress in a SQL target: a row for the log, and one for each table. Each commit updates one
@@ -49,18 +50,28 @@ final class PositionTable {
     /** Waits for an earlier run's last commit. Null if nothing is recorded. */
     Progress lock(Connection connection) throws SQLException {
         Map<String, String> rows = new HashMap<>();
-        String query = "SELECT subject, progress FROM " + TABLE + " WHERE pipeline = " + pipeline + " FOR UPDATE";
+        String query =
+                "SELECT subject, progress FROM "
+                        + TABLE
+                        + " WHERE pipeline = "
+                        + pipeline
+                        + " FOR UPDATE";
         Connections.rows(connection, query).forEach(row -> rows.put(row.get(0), row.get(1)));
         if (!rows.containsKey(LOG)) {
             return null;
         }
         Progress progress = Json.read(rows.remove(LOG), Progress.class, Progress.VERSION);
-        rows.forEach((table, json) -> progress.tables.put(table, Json.read(json, Progress.Table.class)));
+        rows.forEach(
+                (table, json) -> progress.tables.put(table, Json.read(json, Progress.Table.class)));
         return progress;
     }
 
     void replace(Connection connection, Progress progress) throws SQLException {
-        StringJoiner rows = new StringJoiner(",", "INSERT INTO " + TABLE + " (pipeline, subject, run, progress) VALUES ", "");
+        StringJoiner rows =
+                new StringJoiner(
+                        ",",
+                        "INSERT INTO " + TABLE + " (pipeline, subject, run, progress) VALUES ",
+                        "");
         rows.add(row(LOG, withoutTables(progress)));
         progress.tables.forEach((name, table) -> rows.add(row(name, table)));
         Connections.execute(connection, "DELETE FROM " + TABLE + " WHERE pipeline = " + pipeline);
@@ -75,17 +86,33 @@ final class PositionTable {
         update(connection, table, progress.tables.get(table));
     }
 
-    private void update(Connection connection, String subject, Object progress) throws SQLException {
-        String sql = "UPDATE " + TABLE + " SET progress = " + literal(Json.write(progress)) + " WHERE pipeline = " + pipeline + " AND subject = " + literal(subject) + " AND run = " + run;
+    private void update(Connection connection, String subject, Object progress)
+            throws SQLException {
+        String sql =
+                "UPDATE "
+                        + TABLE
+                        + " SET progress = "
+                        + literal(Json.write(progress))
+                        + " WHERE pipeline = "
+                        + pipeline
+                        + " AND subject = "
+                        + literal(subject)
+                        + " AND run = "
+                        + run;
         try (Statement statement = Connections.plainStatement(connection)) {
             if (statement.executeUpdate(sql) != 1) {
-                throw new SQLException("Another job of this pipeline's name has taken its rows in " + TABLE + " over, or they were deleted.");
+                throw new SQLException(
+                        "Another job of this pipeline's name has taken its rows in "
+                                + TABLE
+                                + " over, or they were deleted.");
             }
         }
     }
 
     private String row(String subject, Object progress) {
-        return "(" + String.join(",", pipeline, literal(subject), run, literal(Json.write(progress))) + ")";
+        return "("
+                + String.join(",", pipeline, literal(subject), run, literal(Json.write(progress)))
+                + ")";
     }
 
     private static Progress withoutTables(Progress progress) {

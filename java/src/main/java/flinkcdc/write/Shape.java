@@ -1,5 +1,7 @@
 package flinkcdc.write;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.ColumnPlan;
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.ColumnPlan.Rule;
@@ -14,16 +16,20 @@ import java.util.regex.Pattern;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 import org.apache.flink.util.StringUtils;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
-/** Makes a source's row into the target's: one spelling, the target's rules, hashes and masks. For one thread. */
+/**
+ * Makes a source's row into the target's: one spelling, the target's rules, hashes and masks. For
+ * one thread.
+ */
 public final class Shape {
     private static final String HMAC = "HmacSHA256";
     private static final Pattern DAY = Pattern.compile("(\\d{4})-(\\d\\d)-(\\d\\d)( [\\d:.]+)?");
 
     private final UnaryOperator<byte[]> hash;
 
-    /** Without a key, hashes are plain SHA-256, as a mirror of release 0.1.0 may still have them. */
+    /**
+     * Without a key, hashes are plain SHA-256, as a mirror of release 0.1.0 may still have them.
+     */
     public Shape(String hashKey) throws GeneralSecurityException {
         if (hashKey.isEmpty()) {
             hash = MessageDigest.getInstance("SHA-256")::digest;
@@ -54,7 +60,8 @@ public final class Shape {
                 row[at] = StringUtils.byteToHexString(hash.apply(cell)).getBytes(UTF_8);
             } else if (column.rules.contains(Rule.ZERO_DATE_IS_NULL) && isZeroDate(cell)) {
                 if (isKey) {
-                    refusal = new Refusal(column.name, "A zero date in the key cannot become NULL.");
+                    refusal =
+                            new Refusal(column.name, "A zero date in the key cannot become NULL.");
                 } else {
                     row[at] = null;
                 }
@@ -76,7 +83,8 @@ public final class Shape {
         }
         if (kind == Kind.FLOAT) {
             try {
-                // Widened, since the shortest spelling of the largest FLOAT is out of range for MySQL.
+                // Widened, since the shortest spelling of the largest FLOAT is out of range for
+                // MySQL.
                 String text = new String(cell, UTF_8);
                 return Double.toString(Float.parseFloat(text)).getBytes(UTF_8);
             } catch (NumberFormatException retypedAtTheSource) {
@@ -88,7 +96,9 @@ public final class Shape {
 
     private static String fault(ColumnPlan column, byte[] cell) {
         if (column.scale != null && fractionDigits(cell) > column.scale) {
-            return "The target keeps " + column.scale + " digits after the point, and would round the value.";
+            return "The target keeps "
+                    + column.scale
+                    + " digits after the point, and would round the value.";
         }
         if (column.rules.contains(Rule.FINITE) && !isFinite(cell)) {
             return "The target holds only finite numbers.";
@@ -129,7 +139,9 @@ public final class Shape {
     }
 
     private static boolean isZeroDate(byte[] cell) {
-        return cell.length >= 10 && cell[4] == '-' && (isZero(cell, 0, 4) || isZero(cell, 5, 7) || isZero(cell, 8, 10));
+        return cell.length >= 10
+                && cell[4] == '-'
+                && (isZero(cell, 0, 4) || isZero(cell, 5, 7) || isZero(cell, 8, 10));
     }
 
     private static boolean isZero(byte[] cell, int from, int to) {
@@ -147,12 +159,17 @@ public final class Shape {
             return false;
         }
         int month = Integer.parseInt(day.group(2));
-        return month <= 12 && YearMonth.of(Integer.parseInt(day.group(1)), month).isValidDay(Integer.parseInt(day.group(3)));
+        return month <= 12
+                && YearMonth.of(Integer.parseInt(day.group(1)), month)
+                        .isValidDay(Integer.parseInt(day.group(3)));
     }
 
     private static boolean hasNulOrSurrogate(byte[] cell) {
         for (int at = 0; at < cell.length; at++) {
-            if (cell[at] == 0 || (cell[at] == (byte) 0xED && at + 1 < cell.length && (cell[at + 1] & 0xFF) >= 0xA0)) {
+            if (cell[at] == 0
+                    || (cell[at] == (byte) 0xED
+                            && at + 1 < cell.length
+                            && (cell[at + 1] & 0xFF) >= 0xA0)) {
                 return true;
             }
         }

@@ -45,12 +45,17 @@ public final class SqlWriter implements Writer {
         void run(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException;
     }
 
-    /** Only each key's last change is written. Deletes come first, as the target may take two keys for one. */
+    /**
+     * Only each key's last change is written. Deletes come first, as the target may take two keys
+     * for one.
+     */
     @Override
-    public void apply(List<Change> changes, BiConsumer<Change, Refusal> refused) throws SQLException {
+    public void apply(List<Change> changes, BiConsumer<Change, Refusal> refused)
+            throws SQLException {
         Map<TablePlan, Map<ByteBuffer, Change>> last = new LinkedHashMap<>();
         for (Change change : changes) {
-            last.computeIfAbsent(change.table, table -> new LinkedHashMap<>()).put(change.key(), change);
+            last.computeIfAbsent(change.table, table -> new LinkedHashMap<>())
+                    .put(change.key(), change);
         }
         for (Map<ByteBuffer, Change> ofTable : last.values()) {
             List<Change> deletes = new ArrayList<>();
@@ -74,7 +79,10 @@ public final class SqlWriter implements Writer {
         return progress;
     }
 
-    /** A position that only passes other tables' changes is not recorded: on the source's own server, that would be one more. */
+    /**
+     * A position that only passes other tables' changes is not recorded: on the source's own
+     * server, that would be one more.
+     */
     @Override
     public void commit(Progress before, Progress after) throws SQLException {
         boolean hasMoved = !before.position.equals(after.position);
@@ -108,7 +116,12 @@ public final class SqlWriter implements Writer {
         }
     }
 
-    private void write(Statement statement, List<Change> changes, int most, BiConsumer<Change, Refusal> refused) throws SQLException {
+    private void write(
+            Statement statement,
+            List<Change> changes,
+            int most,
+            BiConsumer<Change, Refusal> refused)
+            throws SQLException {
         int from = 0;
         long bytes = 0;
         for (int at = 0; at < changes.size(); at++) {
@@ -122,20 +135,30 @@ public final class SqlWriter implements Writer {
     }
 
     /** Halves a statement that is refused, down to the rows at fault. */
-    private void writeWhatFits(Statement statement, List<Change> changes, BiConsumer<Change, Refusal> refused) throws SQLException {
+    private void writeWhatFits(
+            Statement statement, List<Change> changes, BiConsumer<Change, Refusal> refused)
+            throws SQLException {
         Change first = changes.get(0);
         try {
-            statement.run(connection(), first.table, changes.stream().map(change -> change.row).collect(Collectors.toList()));
+            statement.run(
+                    connection(),
+                    first.table,
+                    changes.stream().map(change -> change.row).collect(Collectors.toList()));
         } catch (SQLException error) {
             if (!dialect.isAboutValues(error)) {
                 throw error;
             }
             if (changes.size() > 1) {
                 writeWhatFits(statement, changes.subList(0, changes.size() / 2), refused);
-                writeWhatFits(statement, changes.subList(changes.size() / 2, changes.size()), refused);
+                writeWhatFits(
+                        statement, changes.subList(changes.size() / 2, changes.size()), refused);
             } else if (!(first.isDelete && error.getSQLState().startsWith("22"))) {
                 // Otherwise it is the delete of a key that the target cannot even read.
-                refused.accept(first, inSourceTerms(first.table, dialect.refusal(error, connection, first.table, first.row)));
+                refused.accept(
+                        first,
+                        inSourceTerms(
+                                first.table,
+                                dialect.refusal(error, connection, first.table, first.row)));
             }
         }
     }

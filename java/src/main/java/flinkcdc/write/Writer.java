@@ -19,7 +19,10 @@ public interface Writer extends AutoCloseable {
         return fromRecorded.apply(null);
     }
 
-    /** Makes all that was written since the last commit visible, together with what has changed of the progress. */
+    /**
+     * Makes all that was written since the last commit visible, together with what has changed of
+     * the progress.
+     */
     default void commit(Progress before, Progress after) throws SQLException {}
 
     /** For a backfill, which records nothing. */

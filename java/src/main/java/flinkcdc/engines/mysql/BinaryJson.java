@@ -1,5 +1,7 @@
 package flinkcdc.engines.mysql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.sql.Sql;
 import java.math.BigDecimal;
 import java.math.MathContext;
@@ -8,7 +10,6 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.Base64;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Prints MySQL's binary form of a JSON document as the server does. */
 final class BinaryJson {
@@ -52,7 +53,8 @@ final class BinaryJson {
         BigDecimal digits = new BigDecimal(Double.toString(value)).stripTrailingZeros();
         // Before Java 19, that may have a digit too many, or not the nearest.
         for (int precision = digits.precision() < 15 ? 18 : 1; precision <= 17; precision++) {
-            BigDecimal rounded = new BigDecimal(value).round(new MathContext(precision, RoundingMode.HALF_EVEN));
+            BigDecimal rounded =
+                    new BigDecimal(value).round(new MathContext(precision, RoundingMode.HALF_EVEN));
             if (Double.parseDouble(rounded.toString()) == value) {
                 digits = rounded.stripTrailingZeros();
                 break;
@@ -60,7 +62,9 @@ final class BinaryJson {
         }
         int point = digits.precision() - digits.scale();
         if (point < -14 || (point > 15 && digits.scale() <= 0)) {
-            return digits.movePointLeft(point - 1).stripTrailingZeros().toPlainString() + "e" + (point - 1);
+            return digits.movePointLeft(point - 1).stripTrailingZeros().toPlainString()
+                    + "e"
+                    + (point - 1);
         }
         return digits.toPlainString() + (digits.scale() <= 0 ? ".0" : "");
     }
@@ -71,7 +75,10 @@ final class BinaryJson {
             case LARGE_OBJECT:
             case SMALL_ARRAY:
             case LARGE_ARRAY:
-                container(at, type <= LARGE_OBJECT, type == LARGE_OBJECT || type == LARGE_ARRAY ? 4 : 2);
+                container(
+                        at,
+                        type <= LARGE_OBJECT,
+                        type == LARGE_OBJECT || type == LARGE_ARRAY ? 4 : 2);
                 break;
             case STRING:
                 byte[] text = counted(at);
@@ -104,7 +111,8 @@ final class BinaryJson {
             case DOUBLE:
                 return spell(in.getDouble(at));
             default:
-                throw new IllegalStateException("The log has a JSON value of the unknown type " + type + ".");
+                throw new IllegalStateException(
+                        "The log has a JSON value of the unknown type " + type + ".");
         }
     }
 
@@ -151,12 +159,26 @@ final class BinaryJson {
         if (type == ColumnTypes.DECIMAL) {
             return RowDecoder.decimal(data[0], data[1], Arrays.copyOfRange(data, 2, data.length));
         }
-        if (type == ColumnTypes.DATE || type == ColumnTypes.OLD_DATETIME || type == ColumnTypes.OLD_TIMESTAMP || type == ColumnTypes.OLD_TIME) {
+        if (type == ColumnTypes.DATE
+                || type == ColumnTypes.OLD_DATETIME
+                || type == ColumnTypes.OLD_TIMESTAMP
+                || type == ColumnTypes.OLD_TIME) {
             long packed = ByteBuffer.wrap(data).order(ByteOrder.LITTLE_ENDIAN).getLong();
-            String text = new String(type == ColumnTypes.OLD_TIME ? Times.packedTime(packed, 6) : Times.packedDateTime(packed, 6), UTF_8);
+            String text =
+                    new String(
+                            type == ColumnTypes.OLD_TIME
+                                    ? Times.packedTime(packed, 6)
+                                    : Times.packedDateTime(packed, 6),
+                            UTF_8);
             return '"' + (type == ColumnTypes.DATE ? text.substring(0, 10) : text) + '"';
         }
-        return "\"base64:type" + type + ":" + Base64.getMimeEncoder(76, new byte[] {'\n'}).encodeToString(data).replace("\n", "\\n") + '"';
+        return "\"base64:type"
+                + type
+                + ":"
+                + Base64.getMimeEncoder(76, new byte[] {'\n'})
+                        .encodeToString(data)
+                        .replace("\n", "\\n")
+                + '"';
     }
 
     /** The bytes after a length in groups of seven bits. */

@@ -57,7 +57,8 @@ final class Binlog implements BinlogConnection.Listener {
         RowDecoder decoder;
     }
 
-    Binlog(Plan plan, Progress from, Catalog catalog, boolean foldsCase, Changes changes) throws SQLException {
+    Binlog(Plan plan, Progress from, Catalog catalog, boolean foldsCase, Changes changes)
+            throws SQLException {
         this.catalog = catalog;
         this.foldsCase = foldsCase;
         this.changes = changes;
@@ -89,7 +90,10 @@ final class Binlog implements BinlogConnection.Listener {
             return;
         }
         if (next != 0) {
-            position = new BinlogPosition(position.file, position.offset + ((next - position.offset) & 0xFFFFFFFFL));
+            position =
+                    new BinlogPosition(
+                            position.file,
+                            position.offset + ((next - position.offset) & 0xFFFFFFFFL));
         }
         switch (type) {
             case ROTATE:
@@ -123,7 +127,8 @@ final class Binlog implements BinlogConnection.Listener {
                 inTransaction = false;
                 break;
             case COMPRESSED:
-                throw unreadable("a compressed transaction. Turn binlog_transaction_compression off");
+                throw unreadable(
+                        "a compressed transaction. Turn binlog_transaction_compression off");
             case INCIDENT:
                 throw unreadable("a note that changes are missing from it");
             default:
@@ -147,18 +152,24 @@ final class Binlog implements BinlogConnection.Listener {
             inTransaction = true;
         } else if (sql.equals("COMMIT") || sql.equals("ROLLBACK") || sql.startsWith("XA COMMIT")) {
             inTransaction = false;
-        } else if (isOurs(current) || sql.toLowerCase(Locale.ROOT).contains(database.toLowerCase(Locale.ROOT))) {
+        } else if (isOurs(current)
+                || sql.toLowerCase(Locale.ROOT).contains(database.toLowerCase(Locale.ROOT))) {
             follow(sql, current);
         }
     }
 
     private void follow(String sql, String current) {
-        List<String> named = tables.keySet().stream().filter(name -> hasBegun(tables.get(name)) && Ddl.mayChange(sql, name)).collect(Collectors.toList());
+        List<String> named =
+                tables.keySet().stream()
+                        .filter(name -> hasBegun(tables.get(name)) && Ddl.mayChange(sql, name))
+                        .collect(Collectors.toList());
         if (named.isEmpty()) {
             return;
         }
         Map<String, Layout> before = new HashMap<>();
-        named.stream().filter(name -> !tables.get(name).layout.columns.isEmpty()).forEach(name -> before.put(name, tables.get(name).layout));
+        named.stream()
+                .filter(name -> !tables.get(name).layout.columns.isEmpty())
+                .forEach(name -> before.put(name, tables.get(name).layout));
         Map<String, Layout> after = Ddl.after(sql, current, database, before, named, foldsCase);
         named.forEach(name -> setLayout(tables.get(name), after.get(name)));
     }
@@ -178,10 +189,16 @@ final class Binlog implements BinlogConnection.Listener {
         if (!Arrays.equals(bytes, table.map)) {
             TableMap map = new TableMap(new Event(bytes, 0, bytes.length));
             if (!table.layout.fits(map)) {
-                setLayout(table, catalog.layouts(Collections.singleton(table.plan.name)).get(table.plan.name));
+                setLayout(
+                        table,
+                        catalog.layouts(Collections.singleton(table.plan.name))
+                                .get(table.plan.name));
             }
             if (!table.layout.fits(map)) {
-                throw unreadable("rows of `" + table.plan.name + "` with other columns than its DDL gave it, and than it has now");
+                throw unreadable(
+                        "rows of `"
+                                + table.plan.name
+                                + "` with other columns than its DDL gave it, and than it has now");
             }
             table.decoder = new RowDecoder(table.plan, map, table.layout, charsets, labels);
             table.map = bytes;
@@ -195,7 +212,10 @@ final class Binlog implements BinlogConnection.Listener {
             return;
         }
         if (type == PARTIAL_UPDATE) {
-            throw unreadable("a partial update of JSON in `" + table.plan.name + "`. Empty binlog_row_value_options");
+            throw unreadable(
+                    "a partial update of JSON in `"
+                            + table.plan.name
+                            + "`. Empty binlog_row_value_options");
         }
         event.skip(2);
         if (type >= WRITE) {
@@ -207,7 +227,10 @@ final class Binlog implements BinlogConnection.Listener {
         BitSet second = isUpdate ? event.bits(width) : null;
         while (event.left() > 0) {
             if (isUpdate) {
-                changes.update(table.plan, table.decoder.row(event, first, true), table.decoder.row(event, second, false));
+                changes.update(
+                        table.plan,
+                        table.decoder.row(event, first, true),
+                        table.decoder.row(event, second, false));
             } else if (type == WRITE || type == OLD_WRITE) {
                 changes.insert(table.plan, table.decoder.row(event, first, false));
             } else {
@@ -235,6 +258,11 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private IllegalStateException unreadable(String what) {
-        return new IllegalStateException("Before " + position + ", the log has " + what + ". The stream cannot pass it: run `flinkcdc resync`.");
+        return new IllegalStateException(
+                "Before "
+                        + position
+                        + ", the log has "
+                        + what
+                        + ". The stream cannot pass it: run `flinkcdc resync`.");
     }
 }

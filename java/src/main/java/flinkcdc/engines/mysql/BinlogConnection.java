@@ -36,7 +36,10 @@ final class BinlogConnection {
     private Throwable failure;
 
     interface Listener {
-        /** `next` has only the lowest 32 bits of the offset after the event, and is 0 if the file lacks the event. */
+        /**
+         * `next` has only the lowest 32 bits of the offset after the event, and is 0 if the file
+         * lacks the event.
+         */
         void accept(int type, long epochSeconds, long next, Event event) throws Exception;
     }
 
@@ -46,18 +49,24 @@ final class BinlogConnection {
 
     void read(BinlogPosition from, Listener listener) throws Exception {
         Map<String, String> options = source.log;
-        BinaryLogClient client = new BinaryLogClient(options.get("host"), Integer.parseInt(options.get("port")), source.user, source.password) {
-            @Override
-            protected void setupConnection() throws IOException {
-                super.setupConnection();
-                // The server gives up on a reader that waits this long for the target.
-                channel.write(new QueryCommand("SET net_write_timeout = 3600"));
-                checkError(channel.read());
-            }
-        };
+        BinaryLogClient client =
+                new BinaryLogClient(
+                        options.get("host"),
+                        Integer.parseInt(options.get("port")),
+                        source.user,
+                        source.password) {
+                    @Override
+                    protected void setupConnection() throws IOException {
+                        super.setupConnection();
+                        // The server gives up on a reader that waits this long for the target.
+                        channel.write(new QueryCommand("SET net_write_timeout = 3600"));
+                        checkError(channel.read());
+                    }
+                };
         SSLMode tls = SSLMode.valueOf(options.get("ssl_mode"));
         client.setSSLMode(tls);
-        client.setSslSocketFactory(new Tls(tls == SSLMode.VERIFY_CA || tls == SSLMode.VERIFY_IDENTITY));
+        client.setSslSocketFactory(
+                new Tls(tls == SSLMode.VERIFY_CA || tls == SSLMode.VERIFY_IDENTITY));
         socket.setSoTimeout(SILENCE_MILLIS);
         client.setSocketFactory(() -> socket);
         client.setConnectTimeout(SILENCE_MILLIS);
@@ -67,12 +76,13 @@ final class BinlogConnection {
         client.setBinlogFilename(from.file);
         client.setBinlogPosition(from.offset);
         client.setEventDeserializer(new Bytes(listener));
-        client.registerLifecycleListener(new BinaryLogClient.AbstractLifecycleListener() {
-            @Override
-            public void onCommunicationFailure(BinaryLogClient failed, Exception cause) {
-                failure = failure == null ? cause : failure;
-            }
-        });
+        client.registerLifecycleListener(
+                new BinaryLogClient.AbstractLifecycleListener() {
+                    @Override
+                    public void onCommunicationFailure(BinaryLogClient failed, Exception cause) {
+                        failure = failure == null ? cause : failure;
+                    }
+                });
         client.connect();
         if (failure != null) {
             ExceptionUtils.rethrowException(failure);
@@ -98,7 +108,8 @@ final class BinlogConnection {
         }
 
         @Override
-        public com.github.shyiko.mysql.binlog.event.Event nextEvent(com.github.shyiko.mysql.binlog.io.ByteArrayInputStream in) throws IOException {
+        public com.github.shyiko.mysql.binlog.event.Event nextEvent(
+                com.github.shyiko.mysql.binlog.io.ByteArrayInputStream in) throws IOException {
             try {
                 Event header = new Event(in.read(HEADER), 0, HEADER);
                 long seconds = header.number(4);
@@ -108,7 +119,8 @@ final class BinlogConnection {
                 if (type == FORMAT_DESCRIPTION) {
                     trailer = body[body.length - CHECKSUM - 1] == 1 ? CHECKSUM : 0;
                 }
-                listener.accept(type, seconds, header.number(4), new Event(body, 0, body.length - trailer));
+                listener.accept(
+                        type, seconds, header.number(4), new Event(body, 0, body.length - trailer));
             } catch (Exception cause) {
                 failure = cause;
                 // The one exception at which the client stops.
@@ -131,7 +143,10 @@ final class BinlogConnection {
 
         @Override
         protected void initSSLContext(SSLContext context) throws GeneralSecurityException {
-            context.init(null, verifies ? null : InsecureTrustManagerFactory.INSTANCE.getTrustManagers(), null);
+            context.init(
+                    null,
+                    verifies ? null : InsecureTrustManagerFactory.INSTANCE.getTrustManagers(),
+                    null);
         }
     }
 }

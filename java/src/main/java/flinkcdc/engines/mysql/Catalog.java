@@ -34,11 +34,12 @@ final class Catalog {
         if (tables.isEmpty()) {
             return layouts;
         }
-        String query = "SELECT c.table_name, SUBSTRING_INDEX(t.table_collation, '_', 1), column_name, column_type, character_set_name"
-                + " FROM information_schema.columns c JOIN information_schema.tables t USING (table_schema, table_name)"
-                + " WHERE c.table_schema = DATABASE() AND c.table_name IN ("
-                + tables.stream().map(MySqlSql::literal).collect(Collectors.joining(","))
-                + ") ORDER BY ordinal_position";
+        String query =
+                "SELECT c.table_name, SUBSTRING_INDEX(t.table_collation, '_', 1), column_name, column_type, character_set_name"
+                        + " FROM information_schema.columns c JOIN information_schema.tables t USING (table_schema, table_name)"
+                        + " WHERE c.table_schema = DATABASE() AND c.table_name IN ("
+                        + tables.stream().map(MySqlSql::literal).collect(Collectors.joining(","))
+                        + ") ORDER BY ordinal_position";
         for (List<String> row : rows(query)) {
             Layout layout = layouts.computeIfAbsent(row.get(0), name -> new Layout());
             Layout.Column column = new Layout.Column();
@@ -46,7 +47,8 @@ final class Catalog {
             layout.charset = row.get(1);
             column.name = row.get(2);
             column.charset = row.get(4);
-            column.labels = type.startsWith("enum(") || type.startsWith("set(") ? Labels.parse(type) : null;
+            column.labels =
+                    type.startsWith("enum(") || type.startsWith("set(") ? Labels.parse(type) : null;
             column.unsigned = column.labels == null && type.contains("unsigned");
             layout.columns.add(column);
         }

@@ -10,7 +10,10 @@ import java.util.StringJoiner;
 import java.util.function.UnaryOperator;
 import org.apache.flink.util.StringUtils;
 
-/** Converts text to UTF-8 as the source would. Java's tables differ from MySQL's, so the source is asked, once for each character. */
+/**
+ * Converts text to UTF-8 as the source would. Java's tables differ from MySQL's, so the source is
+ * asked, once for each character.
+ */
 final class Charsets {
     private static final int LONGEST = 4;
     private static final List<String> UTF8 = Arrays.asList("utf8mb4", "utf8mb3", "utf8");
@@ -27,7 +30,8 @@ final class Charsets {
 
     String of(int collation) throws SQLException {
         if (byCollation.isEmpty()) {
-            catalog.rows("SELECT id, character_set_name FROM information_schema.collations").forEach(row -> byCollation.put(Integer.valueOf(row.get(0)), row.get(1)));
+            catalog.rows("SELECT id, character_set_name FROM information_schema.collations")
+                    .forEach(row -> byCollation.put(Integer.valueOf(row.get(0)), row.get(1)));
         }
         return byCollation.get(collation);
     }
@@ -47,7 +51,9 @@ final class Charsets {
             int length = 0;
             byte[] character = null;
             // No character's bytes begin another's.
-            for (long code = 1; character == null && length < LONGEST && at + length < text.length; length++) {
+            for (long code = 1;
+                    character == null && length < LONGEST && at + length < text.length;
+                    length++) {
                 code = (code << 8) | (text[at + length] & 0xFF);
                 character = known.get(code);
             }
@@ -65,8 +71,20 @@ final class Charsets {
     private void learn(String charset, Map<Long, byte[]> known, byte[] bytes) {
         StringJoiner query = new StringJoiner(", ", "SELECT ", "");
         for (int length = 1; length <= bytes.length; length++) {
-            String text = "CONVERT(" + MySqlSql.bytes(Arrays.copyOf(bytes, length)) + " USING " + MySqlSql.quote(charset) + ")";
-            query.add("IF(LENGTH(" + text + ") = " + length + ", HEX(CONVERT(" + text + " USING utf8mb4)), NULL)");
+            String text =
+                    "CONVERT("
+                            + MySqlSql.bytes(Arrays.copyOf(bytes, length))
+                            + " USING "
+                            + MySqlSql.quote(charset)
+                            + ")";
+            query.add(
+                    "IF(LENGTH("
+                            + text
+                            + ") = "
+                            + length
+                            + ", HEX(CONVERT("
+                            + text
+                            + " USING utf8mb4)), NULL)");
         }
         List<String> answers;
         try {
@@ -83,7 +101,8 @@ final class Charsets {
             }
         }
         if (!charset.equals("ascii")) {
-            throw new IllegalStateException("The log has text that is not valid in " + charset + ".");
+            throw new IllegalStateException(
+                    "The log has text that is not valid in " + charset + ".");
         }
         // Such a column takes any byte, and the server prints this for it.
         known.put(0x100L | (bytes[0] & 0xFF), new byte[] {'?'});

@@ -10,9 +10,10 @@ import java.util.List;
 /**
  * Passes once every transaction that was logged when it was first asked can be seen by a query.
  *
- * <p>MySQL logs a transaction, may wait for a replica, and only then commits it, in the log's order.
- * It counts those that are on the way, and they are the log's last. So it is enough that the count
- * is no more than the transactions logged since. A new file is begun only when none is on the way.
+ * <p>MySQL logs a transaction, may wait for a replica, and only then commits it, in the log's
+ * order. It counts those that are on the way, and they are the log's last. So it is enough that the
+ * count is no more than the transactions logged since. A new file is begun only when none is on the
+ * way.
  */
 final class CommitBarrier implements Source.Barrier {
     private static final int EVENTS_A_LOOK = 500;
@@ -28,7 +29,13 @@ final class CommitBarrier implements Source.Barrier {
     @Override
     public boolean hasPassed() throws SQLException {
         if (countedTo != null) {
-            String query = "SHOW BINLOG EVENTS IN " + MySqlSql.literal(countedTo.file) + " FROM " + countedTo.offset + " LIMIT " + EVENTS_A_LOOK;
+            String query =
+                    "SHOW BINLOG EVENTS IN "
+                            + MySqlSql.literal(countedTo.file)
+                            + " FROM "
+                            + countedTo.offset
+                            + " LIMIT "
+                            + EVENTS_A_LOOK;
             for (List<String> event : Connections.rows(connection, query)) {
                 if (event.get(2).equals("Rotate")) {
                     return true;
@@ -42,15 +49,22 @@ final class CommitBarrier implements Source.Barrier {
         }
         if (countedTo == null) {
             DatabaseMetaData server = connection.getMetaData();
-            boolean isNew = 10 * server.getDatabaseMajorVersion() + server.getDatabaseMinorVersion() >= 82;
-            List<String> end = Connections.rows(connection, isNew ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS").get(0);
+            boolean isNew =
+                    10 * server.getDatabaseMajorVersion() + server.getDatabaseMinorVersion() >= 82;
+            List<String> end =
+                    Connections.rows(
+                                    connection,
+                                    isNew ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS")
+                            .get(0);
             countedTo = new BinlogPosition(end.get(0), Long.parseLong(end.get(1)));
         }
         return false;
     }
 
     private long onTheWay() throws SQLException {
-        List<String> gtids = Connections.rows(connection, "SELECT @@global.gtid_mode, @@global.gtid_owned").get(0);
+        List<String> gtids =
+                Connections.rows(connection, "SELECT @@global.gtid_mode, @@global.gtid_owned")
+                        .get(0);
         // Each is followed by the thread that owns it.
         long count = gtids.get(1).chars().filter(each -> each == '#').count();
         if (!gtids.get(0).equals("ON")) {

@@ -14,9 +14,13 @@ import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** Follows tables' layouts through the log's DDL, with the parser that Flink CDC has from Debezium. */
+/**
+ * Follows tables' layouts through the log's DDL, with the parser that Flink CDC has from Debezium.
+ */
 final class Ddl {
-    private static final Pattern OF_TABLES = Pattern.compile("(?is)(\\s|/\\*[^!].*?\\*/|/\\*!\\d*|(--|#)[^\\n]*\\n)*+(ALTER|CREATE|DROP|RENAME)\\b.{0,200}?\\bTABLES?\\b.*");
+    private static final Pattern OF_TABLES =
+            Pattern.compile(
+                    "(?is)(\\s|/\\*[^!].*?\\*/|/\\*!\\d*|(--|#)[^\\n]*\\n)*+(ALTER|CREATE|DROP|RENAME)\\b.{0,200}?\\bTABLES?\\b.*");
 
     /** Leads a label that is known exactly, so that it passes the parser as it is. */
     private static final String EXACT = "\0";
@@ -30,14 +34,29 @@ final class Ddl {
         if (!text.contains(name) && !text.contains(name.replace("`", "``"))) {
             return false;
         }
-        String whole = "(?<![\\w$])(" + Pattern.quote(name) + "|" + Pattern.quote(name.replace("`", "``")) + ")(?![\\w$])";
-        return Pattern.compile(whole).matcher(text).find() && OF_TABLES.matcher(statement).matches();
+        String whole =
+                "(?<![\\w$])("
+                        + Pattern.quote(name)
+                        + "|"
+                        + Pattern.quote(name.replace("`", "``"))
+                        + ")(?![\\w$])";
+        return Pattern.compile(whole).matcher(text).find()
+                && OF_TABLES.matcher(statement).matches();
     }
 
     /** Leaves out a table that is gone, or of which the statement does not tell enough. */
-    static Map<String, Layout> after(String statement, String current, String database, Map<String, Layout> before, Collection<String> names, boolean foldsCase) {
+    static Map<String, Layout> after(
+            String statement,
+            String current,
+            String database,
+            Map<String, Layout> before,
+            Collection<String> names,
+            boolean foldsCase) {
         Tables tables = new Tables(foldsCase);
-        before.forEach((name, layout) -> tables.overwriteTable(toDebezium(new TableId(database, null, name), layout)));
+        before.forEach(
+                (name, layout) ->
+                        tables.overwriteTable(
+                                toDebezium(new TableId(database, null, name), layout)));
         MySqlAntlrDdlParser parser = new MySqlAntlrDdlParser();
         parser.setCurrentSchema(current);
         Map<String, Layout> after = new HashMap<>();
@@ -62,19 +81,25 @@ final class Ddl {
             Layout.Column column = new Layout.Column();
             String type = parsed.typeName().toUpperCase(Locale.ROOT);
             column.name = parsed.name().replace("``", "`");
-            column.unsigned = type.contains("UNSIGNED") || type.contains("ZEROFILL") || type.equals("SERIAL");
+            column.unsigned =
+                    type.contains("UNSIGNED") || type.contains("ZEROFILL") || type.equals("SERIAL");
             if (type.contains("CHAR") || type.contains("TEXT") || type.equals("LONG")) {
-                column.charset = parsed.charsetName() != null ? parsed.charsetName() : layout.charset;
+                column.charset =
+                        parsed.charsetName() != null ? parsed.charsetName() : layout.charset;
             }
             if (type.startsWith("ENUM") || type.startsWith("SET")) {
-                column.labels = parsed.enumValues().stream().map(Ddl::label).collect(Collectors.toList());
+                column.labels =
+                        parsed.enumValues().stream().map(Ddl::label).collect(Collectors.toList());
             }
             layout.columns.add(column);
         }
         return layout;
     }
 
-    /** The parser keeps a label's quotes, and may put a backslash before a comma. MySQL drops its trailing spaces. */
+    /**
+     * The parser keeps a label's quotes, and may put a backslash before a comma. MySQL drops its
+     * trailing spaces.
+     */
     private static String label(String parsed) {
         if (parsed.startsWith(EXACT)) {
             return parsed.substring(1);
@@ -88,11 +113,22 @@ final class Ddl {
         TableEditor table = Table.editor().tableId(id).setDefaultCharsetName(layout.charset);
         for (Layout.Column column : layout.columns) {
             // Only what `layoutOf` looks at has to come back.
-            String type = column.labels != null ? "ENUM" : column.unsigned ? "INT UNSIGNED" : column.charset != null ? "VARCHAR" : "INT";
-            ColumnEditor editor = Column.editor().name(column.name.replace("`", "``")).type(type).charsetName(column.charset);
-            editor.jdbcType(column.charset != null ? java.sql.Types.VARCHAR : java.sql.Types.INTEGER);
+            String type =
+                    column.labels != null
+                            ? "ENUM"
+                            : column.unsigned
+                                    ? "INT UNSIGNED"
+                                    : column.charset != null ? "VARCHAR" : "INT";
+            ColumnEditor editor =
+                    Column.editor()
+                            .name(column.name.replace("`", "``"))
+                            .type(type)
+                            .charsetName(column.charset);
+            editor.jdbcType(
+                    column.charset != null ? java.sql.Types.VARCHAR : java.sql.Types.INTEGER);
             if (column.labels != null) {
-                editor.enumValues(column.labels.stream().map(EXACT::concat).collect(Collectors.toList()));
+                editor.enumValues(
+                        column.labels.stream().map(EXACT::concat).collect(Collectors.toList()));
             }
             table.addColumn(editor.create());
         }

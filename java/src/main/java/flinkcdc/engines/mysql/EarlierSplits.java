@@ -18,7 +18,9 @@ final class EarlierSplits {
     /** Null if it had not begun to read the log. */
     static Progress progress(List<byte[]> splits) throws IOException {
         for (byte[] bytes : splits) {
-            MySqlSplit split = SimpleVersionedSerialization.readVersionAndDeSerialize(MySqlSplitSerializer.INSTANCE, bytes);
+            MySqlSplit split =
+                    SimpleVersionedSerialization.readVersionAndDeSerialize(
+                            MySqlSplitSerializer.INSTANCE, bytes);
             if (split.isBinlogSplit()) {
                 return progress(split.asBinlogSplit());
             }
@@ -29,7 +31,11 @@ final class EarlierSplits {
     private static Progress progress(MySqlBinlogSplit log) {
         Progress progress = new Progress();
         // That is where its last transaction begins, which is harmless to apply again.
-        progress.position = new BinlogPosition(log.getStartingOffset().getFilename(), log.getStartingOffset().getPosition()).toString();
+        progress.position =
+                new BinlogPosition(
+                                log.getStartingOffset().getFilename(),
+                                log.getStartingOffset().getPosition())
+                        .toString();
         // The reader hears of a table's chunks only once all are copied.
         for (FinishedSnapshotSplitInfo chunk : log.getFinishedSnapshotSplitInfos()) {
             if (!progress.tables.containsKey(chunk.getTableId().table())) {

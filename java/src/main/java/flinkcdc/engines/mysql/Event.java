@@ -1,8 +1,9 @@
 package flinkcdc.engines.mysql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.Arrays;
 import java.util.BitSet;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** The bytes of one event of the binary log, read from the front. */
 final class Event {

@@ -34,7 +34,8 @@ final class JsonLiteral {
     private static boolean mayHaveFragileNumber(byte[] document) {
         int digits = 0;
         for (byte each : document) {
-            if (digits > SAFE_DIGITS || (digits > 0 && (each == '.' || each == 'e' || each == 'E'))) {
+            if (digits > SAFE_DIGITS
+                    || (digits > 0 && (each == '.' || each == 'e' || each == 'E'))) {
                 return true;
             }
             digits = each >= '0' && each <= '9' ? digits + 1 : 0;
@@ -49,7 +50,10 @@ final class JsonLiteral {
             for (JsonToken token = parser.nextToken(); token != null; token = parser.nextToken()) {
                 String exact = token.isNumeric() ? exactly(parser.getText()) : null;
                 if (exact != null) {
-                    numbers.append(',').append(MySqlSql.literal(path(parser.getParsingContext()))).append(',').append(exact);
+                    numbers.append(',')
+                            .append(MySqlSql.literal(path(parser.getParsingContext())))
+                            .append(',')
+                            .append(exact);
                 }
             }
         } catch (IOException leftForTheServerToRefuse) {
@@ -82,6 +86,9 @@ final class JsonLiteral {
         if (place.inRoot()) {
             return "$";
         }
-        return path(place.getParent()) + (place.inArray() ? "[" + place.getCurrentIndex() + "]" : "." + Json.write(place.getCurrentName()));
+        return path(place.getParent())
+                + (place.inArray()
+                        ? "[" + place.getCurrentIndex() + "]"
+                        : "." + Json.write(place.getCurrentName()));
     }
 }

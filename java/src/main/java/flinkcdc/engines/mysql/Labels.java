@@ -1,5 +1,7 @@
 package flinkcdc.engines.mysql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.TablePlan;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -11,7 +13,6 @@ import java.util.StringJoiner;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.flink.util.StringUtils;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** The labels of an ENUM or a SET, of which the log has only the numbers. */
 final class Labels {
@@ -28,7 +29,10 @@ final class Labels {
     static List<String> parse(String type) {
         List<String> labels = new ArrayList<>();
         for (Matcher label = LABEL.matcher(type); label.find(); ) {
-            labels.add(label.group(1) != null ? new String(StringUtils.hexStringToByte(label.group(1)), UTF_8) : unescape(label.group(2), '\''));
+            labels.add(
+                    label.group(1) != null
+                            ? new String(StringUtils.hexStringToByte(label.group(1)), UTF_8)
+                            : unescape(label.group(2), '\''));
         }
         return labels;
     }
@@ -65,9 +69,13 @@ final class Labels {
      * MySQL describes an emoji as `?`, so only a row can show such a label. If no row has it any
      * more, the log is yet to bring the change that took it away.
      */
-    private String label(TablePlan table, Layout.Column column, int place, boolean isSet) throws SQLException {
+    private String label(TablePlan table, Layout.Column column, int place, boolean isSet)
+            throws SQLException {
         if (place >= column.labels.size()) {
-            throw new IllegalStateException(String.format("`%s`.`%s` has a label that no DDL in the log has added. Run `flinkcdc resync`.", table.name, column.name));
+            throw new IllegalStateException(
+                    String.format(
+                            "`%s`.`%s` has a label that no DDL in the log has added. Run `flinkcdc resync`.",
+                            table.name, column.name));
         }
         String described = column.labels.get(place);
         if (described.indexOf('?') < 0) {
@@ -76,9 +84,21 @@ final class Labels {
         List<Object> key = Arrays.asList(column, place);
         if (!found.containsKey(key)) {
             String name = MySqlSql.quote(column.name);
-            String member = String.format("SUBSTRING_INDEX(SUBSTRING_INDEX(%s, ',', BIT_COUNT(%s & ((1 << %d) - 1)) + 1), ',', -1)", name, name, place);
-            String condition = isSet ? name + " & (1 << " + place + ")" : name + " = " + (place + 1);
-            for (List<String> row : catalog.rows("SELECT " + (isSet ? member : name) + " FROM " + table.relation + " WHERE " + condition + " LIMIT 1")) {
+            String member =
+                    String.format(
+                            "SUBSTRING_INDEX(SUBSTRING_INDEX(%s, ',', BIT_COUNT(%s & ((1 << %d) - 1)) + 1), ',', -1)",
+                            name, name, place);
+            String condition =
+                    isSet ? name + " & (1 << " + place + ")" : name + " = " + (place + 1);
+            for (List<String> row :
+                    catalog.rows(
+                            "SELECT "
+                                    + (isSet ? member : name)
+                                    + " FROM "
+                                    + table.relation
+                                    + " WHERE "
+                                    + condition
+                                    + " LIMIT 1")) {
                 // Otherwise the labels have been altered since.
                 if (row.get(0).replaceAll("[^\\x{0}-\\x{FFFF}]", "?").equals(described)) {
                     found.put(key, row.get(0));

@@ -24,6 +24,10 @@ final class Layout {
     boolean fits(TableMap map) {
         return columns.size() == map.types.length
                 && IntStream.range(0, map.types.length)
-                        .allMatch(at -> (columns.get(at).labels != null) == (map.types[at] == ColumnTypes.ENUM || map.types[at] == ColumnTypes.SET));
+                        .allMatch(
+                                at ->
+                                        (columns.get(at).labels != null)
+                                                == (map.types[at] == ColumnTypes.ENUM
+                                                        || map.types[at] == ColumnTypes.SET));
     }
 }

@@ -28,14 +28,18 @@ public final class MySqlSource implements Source {
         Catalog catalog = new Catalog(plan.source, connections);
         List<String> server = catalog.rows("SELECT @@server_uuid, @@lower_case_table_names").get(0);
         if (!server.get(0).equals(plan.source.log.get("server_uuid"))) {
-            throw new SQLException("The source's address leads to another server than the one whose log the stream was reading. Point it back, or run `flinkcdc resync`.");
+            throw new SQLException(
+                    "The source's address leads to another server than the one whose log the stream was reading. Point it back, or run `flinkcdc resync`.");
         }
-        log.read(BinlogPosition.parse(from.position), new Binlog(plan, from, catalog, !server.get(1).equals("0"), changes));
+        log.read(
+                BinlogPosition.parse(from.position),
+                new Binlog(plan, from, catalog, !server.get(1).equals("0"), changes));
     }
 
     @Override
     public int compare(String position, String other) {
-        return BinlogPosition.ORDER.compare(BinlogPosition.parse(position), BinlogPosition.parse(other));
+        return BinlogPosition.ORDER.compare(
+                BinlogPosition.parse(position), BinlogPosition.parse(other));
     }
 
     @Override
@@ -44,7 +48,8 @@ public final class MySqlSource implements Source {
     }
 
     @Override
-    public void read(Connection connection, String query, TablePlan table, Rows rows) throws Exception {
+    public void read(Connection connection, String query, TablePlan table, Rows rows)
+            throws Exception {
         MySqlSql.read(connection, query, table.columns.size(), rows);
     }
 
@@ -61,7 +66,11 @@ public final class MySqlSource implements Source {
     /** A replica that a backfill reads has been seen to commit all that the stream has applied. */
     @Override
     public Barrier loggedSoFar(Connection connection) throws SQLException {
-        if (plan.isBackfill() && !Connections.rows(connection, "SELECT @@server_uuid").get(0).get(0).equals(plan.source.log.get("server_uuid"))) {
+        if (plan.isBackfill()
+                && !Connections.rows(connection, "SELECT @@server_uuid")
+                        .get(0)
+                        .get(0)
+                        .equals(plan.source.log.get("server_uuid"))) {
             return () -> true;
         }
         return new CommitBarrier(connection);

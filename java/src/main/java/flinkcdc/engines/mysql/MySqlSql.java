@@ -1,12 +1,13 @@
 package flinkcdc.engines.mysql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.log.Source;
 import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.Statement;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Literals that mean the same in every SQL mode and character set of a session. */
 final class MySqlSql {
@@ -38,7 +39,8 @@ final class MySqlSql {
     }
 
     /** The rows of a query, with each cell as the server sends it. */
-    static void read(Connection connection, String query, int width, Source.Rows rows) throws Exception {
+    static void read(Connection connection, String query, int width, Source.Rows rows)
+            throws Exception {
         try (Statement statement = Connections.plainStatement(connection)) {
             // The driver's sign to stream a result, not to hold it.
             statement.setFetchSize(Integer.MIN_VALUE);

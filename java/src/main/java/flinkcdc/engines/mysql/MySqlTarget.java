@@ -24,13 +24,20 @@ import java.util.stream.IntStream;
 public final class MySqlTarget implements Dialect {
     private static final int TRUNCATED = 1265;
 
-    /** Errors about a row whose state does not say so: a cut or bad value, a CHECK, an SRID, a trigger's SIGNAL. */
-    private static final List<Integer> ABOUT_VALUES = Arrays.asList(TRUNCATED, 1300, 1366, 1644, 3643, 3819, 3988);
+    /**
+     * Errors about a row whose state does not say so: a cut or bad value, a CHECK, an SRID, a
+     * trigger's SIGNAL.
+     */
+    private static final List<Integer> ABOUT_VALUES =
+            Arrays.asList(TRUNCATED, 1300, 1366, 1644, 3643, 3819, 3988);
 
-    private static final List<Integer> QUOTING_NO_VALUE = Arrays.asList(1048, 1264, TRUNCATED, 1406, 3643, 3819);
+    private static final List<Integer> QUOTING_NO_VALUE =
+            Arrays.asList(1048, 1264, TRUNCATED, 1406, 3643, 3819);
     private static final int SYNTAX = 1064;
-    private static final Pattern COLUMN = Pattern.compile("(?s).*[Cc]olumn '(?:[^']*\\.)?([^']*)'.*");
-    private static final Pattern VALUE = Pattern.compile("(?s)['\"].*?( for (?:key|column) '[^']*')?( at row \\d+)?\\z");
+    private static final Pattern COLUMN =
+            Pattern.compile("(?s).*[Cc]olumn '(?:[^']*\\.)?([^']*)'.*");
+    private static final Pattern VALUE =
+            Pattern.compile("(?s)['\"].*?( for (?:key|column) '[^']*')?( at row \\d+)?\\z");
 
     private final Sql sql = new Sql();
 
@@ -54,11 +61,16 @@ public final class MySqlTarget implements Dialect {
     }
 
     @Override
-    public void upsert(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
-        int[] enums = IntStream.range(0, table.columns.size()).filter(at -> table.columns.get(at).rules.contains(Rule.EMPTY_LABEL)).toArray();
+    public void upsert(Connection connection, TablePlan table, List<byte[][]> rows)
+            throws SQLException {
+        int[] enums =
+                IntStream.range(0, table.columns.size())
+                        .filter(at -> table.columns.get(at).rules.contains(Rule.EMPTY_LABEL))
+                        .toArray();
         List<byte[][]> plain = new ArrayList<>(rows.size());
         for (byte[][] row : rows) {
-            if (enums.length > 0 && IntStream.of(enums).anyMatch(at -> row[at] != null && row[at].length == 0)) {
+            if (enums.length > 0
+                    && IntStream.of(enums).anyMatch(at -> row[at] != null && row[at].length == 0)) {
                 upsertWithEmptyLabels(connection, table, row);
             } else {
                 plain.add(row);
@@ -70,38 +82,68 @@ public final class MySqlTarget implements Dialect {
     }
 
     @Override
-    public void delete(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
-        sql.clear().add("DELETE FROM " + quote(table.target) + " WHERE (" + String.join(",", columns(table, true)) + ") IN (");
+    public void delete(Connection connection, TablePlan table, List<byte[][]> rows)
+            throws SQLException {
+        sql.clear()
+                .add(
+                        "DELETE FROM "
+                                + quote(table.target)
+                                + " WHERE ("
+                                + String.join(",", columns(table, true))
+                                + ") IN (");
         execute(connection, appendRows(sql, table, rows, true).add(')').toString());
     }
 
     @Override
     public boolean isAboutValues(SQLException error) {
         String state = String.valueOf(error.getSQLState());
-        return state.startsWith("22") || state.startsWith("23") || ABOUT_VALUES.contains(error.getErrorCode());
+        return state.startsWith("22")
+                || state.startsWith("23")
+                || ABOUT_VALUES.contains(error.getErrorCode());
     }
 
     @Override
-    public Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row) {
+    public Refusal refusal(
+            SQLException error, Connection connection, TablePlan table, byte[][] row) {
         String message = error.getMessage().replaceFirst("^Data truncation: ", "");
         if (!QUOTING_NO_VALUE.contains(error.getErrorCode())) {
             message = VALUE.matcher(message).replaceFirst("'***'$1");
         }
         Matcher column = COLUMN.matcher(message);
-        return new Refusal(column.matches() ? column.group(1) : null, message.replaceFirst(" at row \\d+$", ""));
+        return new Refusal(
+                column.matches() ? column.group(1) : null,
+                message.replaceFirst(" at row \\d+$", ""));
     }
 
     /**
      * An ENUM holds the empty text for a label that it lacks, which only a lax statement can store.
      * Any other warning means that some other value was changed too.
      */
-    private void upsertWithEmptyLabels(Connection connection, TablePlan table, byte[][] row) throws SQLException {
+    private void upsertWithEmptyLabels(Connection connection, TablePlan table, byte[][] row)
+            throws SQLException {
         String lax = "/*+ SET_VAR(sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES') */ ";
         Savepoint before = connection.setSavepoint();
         execute(connection, upsertOf(table, Collections.singletonList(row), lax));
         for (List<String> warning : Connections.rows(connection, "SHOW WARNINGS")) {
             int code = Integer.parseInt(warning.get(1));
-            boolean isOfALabel = code == TRUNCATED && IntStream.range(0, row.length).anyMatch(at -> row[at] != null && row[at].length == 0 && warning.get(2).toLowerCase(Locale.ROOT).contains("'" + table.columns.get(at).target.toLowerCase(Locale.ROOT) + "'"));
+            boolean isOfALabel =
+                    code == TRUNCATED
+                            && IntStream.range(0, row.length)
+                                    .anyMatch(
+                                            at ->
+                                                    row[at] != null
+                                                            && row[at].length == 0
+                                                            && warning.get(2)
+                                                                    .toLowerCase(Locale.ROOT)
+                                                                    .contains(
+                                                                            "'"
+                                                                                    + table.columns
+                                                                                            .get(at)
+                                                                                            .target
+                                                                                            .toLowerCase(
+                                                                                                    Locale
+                                                                                                            .ROOT)
+                                                                                    + "'"));
             // 1287 is about VALUES(), which the older servers need.
             if (!isOfALabel && code != 1287) {
                 connection.rollback(before);
@@ -112,9 +154,22 @@ public final class MySqlTarget implements Dialect {
 
     private String upsertOf(TablePlan table, List<byte[][]> rows, String hint) {
         List<String> columns = columns(table, false);
-        sql.clear().add("INSERT " + hint + "INTO " + quote(table.target) + " (" + String.join(",", columns) + ") VALUES ");
-        String updates = columns.stream().map(name -> name + "=VALUES(" + name + ")").collect(Collectors.joining(","));
-        return appendRows(sql, table, rows, false).add(" ON DUPLICATE KEY UPDATE " + updates).toString();
+        sql.clear()
+                .add(
+                        "INSERT "
+                                + hint
+                                + "INTO "
+                                + quote(table.target)
+                                + " ("
+                                + String.join(",", columns)
+                                + ") VALUES ");
+        String updates =
+                columns.stream()
+                        .map(name -> name + "=VALUES(" + name + ")")
+                        .collect(Collectors.joining(","));
+        return appendRows(sql, table, rows, false)
+                .add(" ON DUPLICATE KEY UPDATE " + updates)
+                .toString();
     }
 
     private static void execute(Connection connection, String statement) throws SQLException {
@@ -122,7 +177,10 @@ public final class MySqlTarget implements Dialect {
             Connections.execute(connection, statement);
         } catch (SQLException error) {
             if (error.getErrorCode() == SYNTAX) {
-                throw new SQLException(VALUE.matcher(error.getMessage()).replaceFirst("'***'"), error.getSQLState(), SYNTAX);
+                throw new SQLException(
+                        VALUE.matcher(error.getMessage()).replaceFirst("'***'"),
+                        error.getSQLState(),
+                        SYNTAX);
             }
             throw error;
         }

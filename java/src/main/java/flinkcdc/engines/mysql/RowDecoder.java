@@ -1,14 +1,5 @@
 package flinkcdc.engines.mysql;
 
-import com.github.shyiko.mysql.binlog.event.deserialization.AbstractRowsEventDataDeserializer;
-import flinkcdc.plan.TablePlan;
-import java.sql.SQLException;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.BitSet;
-import java.util.List;
-import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import static flinkcdc.engines.mysql.ColumnTypes.BIT;
 import static flinkcdc.engines.mysql.ColumnTypes.BLOB;
 import static flinkcdc.engines.mysql.ColumnTypes.DATE;
@@ -36,6 +27,16 @@ import static flinkcdc.engines.mysql.ColumnTypes.YEAR;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.github.shyiko.mysql.binlog.event.deserialization.AbstractRowsEventDataDeserializer;
+import flinkcdc.plan.TablePlan;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+
 /** Turns the binary log's rows of one table into the text that the server would print. */
 final class RowDecoder {
     private static final int[] DECIMAL_BYTES = {0, 1, 1, 2, 2, 3, 3, 4, 4};
@@ -51,7 +52,8 @@ final class RowDecoder {
 
     private final List<UnaryOperator<byte[]>> toUtf8 = new ArrayList<>();
 
-    RowDecoder(TablePlan table, TableMap map, Layout layout, Charsets charsets, Labels labels) throws SQLException {
+    RowDecoder(TablePlan table, TableMap map, Layout layout, Charsets charsets, Labels labels)
+            throws SQLException {
         this.table = table;
         this.map = map;
         this.layout = layout;
@@ -59,8 +61,18 @@ final class RowDecoder {
         places = new int[map.types.length];
         for (int at = 0; at < places.length; at++) {
             Layout.Column column = layout.columns.get(at);
-            places[at] = IntStream.range(0, table.columns.size()).filter(place -> table.columns.get(place).name.equalsIgnoreCase(column.name)).findFirst().orElse(-1);
-            String charset = map.collations[at] == 0 ? column.charset : charsets.of(map.collations[at]);
+            places[at] =
+                    IntStream.range(0, table.columns.size())
+                            .filter(
+                                    place ->
+                                            table.columns
+                                                    .get(place)
+                                                    .name
+                                                    .equalsIgnoreCase(column.name))
+                            .findFirst()
+                            .orElse(-1);
+            String charset =
+                    map.collations[at] == 0 ? column.charset : charsets.of(map.collations[at]);
             toUtf8.add(charsets.converter(charset));
         }
     }
@@ -74,7 +86,10 @@ final class RowDecoder {
             boolean isWanted = places[at] >= 0 && (!keyOnly || table.isKey(places[at]));
             if (!present.get(at)) {
                 if (isWanted) {
-                    throw new IllegalStateException(String.format("The log has a change of `%s` without its column `%s`: a session wrote it with a binlog_row_image other than FULL. Run `flinkcdc resync`.", table.name, layout.columns.get(at).name));
+                    throw new IllegalStateException(
+                            String.format(
+                                    "The log has a change of `%s` without its column `%s`: a session wrote it with a binlog_row_image other than FULL. Run `flinkcdc resync`.",
+                                    table.name, layout.columns.get(at).name));
                 }
             } else if (!nulls.get(number++)) {
                 int size = size(event, at);
@@ -89,7 +104,8 @@ final class RowDecoder {
     }
 
     static String decimal(int precision, int scale, byte[] packed) {
-        return AbstractRowsEventDataDeserializer.asBigDecimal(precision, scale, packed).toPlainString();
+        return AbstractRowsEventDataDeserializer.asBigDecimal(precision, scale, packed)
+                .toPlainString();
     }
 
     /** Of the value that comes next. Where its length comes first, that is read. */
@@ -134,7 +150,10 @@ final class RowDecoder {
             case GEOMETRY:
                 return (int) event.number(size);
             default:
-                throw new IllegalStateException(String.format("`%s`.`%s` is of a type that the job cannot read in the log (%d).", table.name, layout.columns.get(at).name, map.types[at]));
+                throw new IllegalStateException(
+                        String.format(
+                                "`%s`.`%s` is of a type that the job cannot read in the log (%d).",
+                                table.name, layout.columns.get(at).name, map.types[at]));
         }
     }
 
@@ -148,7 +167,10 @@ final class RowDecoder {
             case LONGLONG:
                 long number = event.number(size);
                 int spare = 64 - 8 * size;
-                return ascii(layout.columns.get(at).unsigned ? Long.toUnsignedString(number) : Long.toString((number << spare) >> spare));
+                return ascii(
+                        layout.columns.get(at).unsigned
+                                ? Long.toUnsignedString(number)
+                                : Long.toString((number << spare) >> spare));
             case YEAR:
                 int year = event.next();
                 return ascii(Integer.toString(year == 0 ? 0 : 1900 + year));
@@ -161,9 +183,11 @@ final class RowDecoder {
             case DECIMAL:
                 return ascii(decimal(detail & 0xFF, detail >> 8, event.take(size)));
             case ENUM:
-                return labels.ofEnum(table, layout.columns.get(at), (int) event.number(size)).getBytes(UTF_8);
+                return labels.ofEnum(table, layout.columns.get(at), (int) event.number(size))
+                        .getBytes(UTF_8);
             case SET:
-                return labels.ofSet(table, layout.columns.get(at), event.number(size)).getBytes(UTF_8);
+                return labels.ofSet(table, layout.columns.get(at), event.number(size))
+                        .getBytes(UTF_8);
             case JSON:
                 return BinaryJson.print(event.take(size));
             case GEOMETRY:
@@ -190,27 +214,40 @@ final class RowDecoder {
                 int date = (int) event.number(3);
                 return Times.date(date >> 9, (date >> 5) & 15, date & 31);
             case TIMESTAMP:
-                return Times.timestamp(event.bigEndian(4), (int) event.bigEndian(fraction) * MICROS_A_UNIT[fraction], scale);
+                return Times.timestamp(
+                        event.bigEndian(4),
+                        (int) event.bigEndian(fraction) * MICROS_A_UNIT[fraction],
+                        scale);
             case DATETIME:
                 long whole = event.bigEndian(5) - (1L << 39);
-                return Times.packedDateTime((whole << 24) + event.bigEndian(fraction) * MICROS_A_UNIT[fraction], scale);
+                return Times.packedDateTime(
+                        (whole << 24) + event.bigEndian(fraction) * MICROS_A_UNIT[fraction], scale);
             case TIME:
                 // One signed number, fraction and all.
                 long time = event.bigEndian(3 + fraction) - (1L << (23 + 8 * fraction));
                 long size = Math.abs(time);
-                long packed = ((size >> (8 * fraction)) << 24) + (size & ((1L << (8 * fraction)) - 1)) * MICROS_A_UNIT[fraction];
+                long packed =
+                        ((size >> (8 * fraction)) << 24)
+                                + (size & ((1L << (8 * fraction)) - 1)) * MICROS_A_UNIT[fraction];
                 return Times.packedTime(time < 0 ? -packed : packed, scale);
             case OLD_TIMESTAMP:
                 return Times.timestamp(event.number(4), 0, 0);
             case OLD_TIME:
                 int signed = (int) event.number(3) << 8 >> 8;
                 int digits = Math.abs(signed);
-                return Times.time(signed < 0, digits / 10_000, digits / 100 % 100, digits % 100, 0, 0);
+                return Times.time(
+                        signed < 0, digits / 10_000, digits / 100 % 100, digits % 100, 0, 0);
             default:
                 long all = event.number(8);
                 int day = (int) (all / 1_000_000);
                 int clock = (int) (all % 1_000_000);
-                return Times.dateTime(Times.date(day / 10_000, day / 100 % 100, day % 100), clock / 10_000, clock / 100 % 100, clock % 100, 0, 0);
+                return Times.dateTime(
+                        Times.date(day / 10_000, day / 100 % 100, day % 100),
+                        clock / 10_000,
+                        clock / 100 % 100,
+                        clock % 100,
+                        0,
+                        0);
         }
     }
 

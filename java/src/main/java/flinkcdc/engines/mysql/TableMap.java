@@ -1,7 +1,5 @@
 package flinkcdc.engines.mysql;
 
-import java.util.Arrays;
-import java.util.stream.IntStream;
 import static flinkcdc.engines.mysql.ColumnTypes.BIT;
 import static flinkcdc.engines.mysql.ColumnTypes.BLOB;
 import static flinkcdc.engines.mysql.ColumnTypes.DATETIME;
@@ -15,7 +13,13 @@ import static flinkcdc.engines.mysql.ColumnTypes.TIME;
 import static flinkcdc.engines.mysql.ColumnTypes.TIMESTAMP;
 import static flinkcdc.engines.mysql.ColumnTypes.VARCHAR;
 
-/** What the log says of a table's columns before each statement's rows. It has neither names nor labels. */
+import java.util.Arrays;
+import java.util.stream.IntStream;
+
+/**
+ * What the log says of a table's columns before each statement's rows. It has neither names nor
+ * labels.
+ */
 final class TableMap {
     static final int BINARY = 63;
 
@@ -42,7 +46,14 @@ final class TableMap {
             readSize(at, details);
         }
         event.skip((count + 7) / 8);
-        int[] texts = IntStream.range(0, count).filter(at -> types[at] == STRING || types[at] == VARCHAR || types[at] == BLOB).toArray();
+        int[] texts =
+                IntStream.range(0, count)
+                        .filter(
+                                at ->
+                                        types[at] == STRING
+                                                || types[at] == VARCHAR
+                                                || types[at] == BLOB)
+                        .toArray();
         while (event.left() > 0) {
             int field = event.next();
             Event value = event.part(event.packed());

@@ -4,7 +4,10 @@ import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.util.Arrays;
 
-/** Prints dates and times as MySQL does. No calendar is asked, so zero and impossible dates stay as they are. */
+/**
+ * Prints dates and times as MySQL does. No calendar is asked, so zero and impossible dates stay as
+ * they are.
+ */
 final class Times {
     private static final int[] UNIT = {1_000_000, 100_000, 10_000, 1000, 100, 10, 1};
 
@@ -26,7 +29,8 @@ final class Times {
         return text;
     }
 
-    static byte[] time(boolean isNegative, int hours, int minute, int second, int micros, int scale) {
+    static byte[] time(
+            boolean isNegative, int hours, int minute, int second, int micros, int scale) {
         int sign = isNegative ? 1 : 0;
         int width = hours > 99 ? 3 : 2;
         byte[] text = new byte[sign + width + 6 + (scale > 0 ? 1 + scale : 0)];
@@ -42,7 +46,13 @@ final class Times {
             return dateTime(date(0, 0, 0), 0, 0, 0, 0, scale);
         }
         LocalDateTime at = LocalDateTime.ofEpochSecond(seconds, 0, ZoneOffset.UTC);
-        return dateTime(date(at.getYear(), at.getMonthValue(), at.getDayOfMonth()), at.getHour(), at.getMinute(), at.getSecond(), micros, scale);
+        return dateTime(
+                date(at.getYear(), at.getMonthValue(), at.getDayOfMonth()),
+                at.getHour(),
+                at.getMinute(),
+                at.getSecond(),
+                micros,
+                scale);
     }
 
     /** From the server's form in memory, which has the microseconds in its lowest 24 bits. */
@@ -50,16 +60,29 @@ final class Times {
         long whole = packed >> 24;
         int months = (int) (whole >> 22);
         byte[] date = date(months / 13, months % 13, (int) (whole >> 17) & 31);
-        return dateTime(date, (int) (whole >> 12) & 31, (int) (whole >> 6) & 63, (int) whole & 63, (int) packed & 0xFFFFFF, scale);
+        return dateTime(
+                date,
+                (int) (whole >> 12) & 31,
+                (int) (whole >> 6) & 63,
+                (int) whole & 63,
+                (int) packed & 0xFFFFFF,
+                scale);
     }
 
     static byte[] packedTime(long packed, int scale) {
         long size = Math.abs(packed);
         int whole = (int) (size >> 24);
-        return time(packed < 0, (whole >> 12) & 1023, (whole >> 6) & 63, whole & 63, (int) size & 0xFFFFFF, scale);
+        return time(
+                packed < 0,
+                (whole >> 12) & 1023,
+                (whole >> 6) & 63,
+                whole & 63,
+                (int) size & 0xFFFFFF,
+                scale);
     }
 
-    private static void putRest(byte[] text, int at, int minute, int second, int micros, int scale) {
+    private static void putRest(
+            byte[] text, int at, int minute, int second, int micros, int scale) {
         text[at] = ':';
         put(text, at + 1, 2, minute);
         text[at + 3] = ':';

@@ -1,10 +1,11 @@
 package flinkcdc.engines.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Sql;
 import java.util.Arrays;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** PostgreSQL's text for a value, which is the same in COPY and in the log, to and from a cell. */
 final class Cells {
@@ -22,11 +23,16 @@ final class Cells {
         if (kind == Kind.BYTES && text.length >= 2 && text[0] == '\\') {
             byte[] bytes = new byte[text.length / 2 - 1];
             for (int at = 0; at < bytes.length; at++) {
-                bytes[at] = (byte) ((Character.digit(text[2 * at + 2], 16) << 4) | Character.digit(text[2 * at + 3], 16));
+                bytes[at] =
+                        (byte)
+                                ((Character.digit(text[2 * at + 2], 16) << 4)
+                                        | Character.digit(text[2 * at + 3], 16));
             }
             return bytes;
         }
-        return kind == Kind.INSTANT ? new String(text, UTF_8).replace("+00", "").getBytes(UTF_8) : text;
+        return kind == Kind.INSTANT
+                ? new String(text, UTF_8).replace("+00", "").getBytes(UTF_8)
+                : text;
     }
 
     /** From a line of COPY's text format. */
@@ -47,7 +53,12 @@ final class Cells {
                 }
                 line[to++] = each;
             }
-            row[place] = isNull ? null : cell(table.columns.get(place).kind, Arrays.copyOfRange(line, from, to));
+            row[place] =
+                    isNull
+                            ? null
+                            : cell(
+                                    table.columns.get(place).kind,
+                                    Arrays.copyOfRange(line, from, to));
         }
         return row;
     }
@@ -63,7 +74,9 @@ final class Cells {
             for (int at = 0; at < cell.length; at++) {
                 byte each = cell[at];
                 if (each == '\\' || each == '\n' || each == '\r' || each == '\t') {
-                    sql.add(cell, from, at).add('\\').add(each == '\\' ? '\\' : ESCAPED.charAt(UNESCAPED.indexOf(each)));
+                    sql.add(cell, from, at)
+                            .add('\\')
+                            .add(each == '\\' ? '\\' : ESCAPED.charAt(UNESCAPED.indexOf(each)));
                     from = at + 1;
                 }
             }

@@ -16,19 +16,22 @@ final class EarlierSplits {
 
     /** Null if it had not begun to read the log. */
     static Progress progress(List<byte[]> splits) throws IOException {
-        SourceSplitSerializer serializer = new SourceSplitSerializer() {
-            @Override
-            public OffsetFactory getOffsetFactory() {
-                return new PostgresOffsetFactory();
-            }
-        };
+        SourceSplitSerializer serializer =
+                new SourceSplitSerializer() {
+                    @Override
+                    public OffsetFactory getOffsetFactory() {
+                        return new PostgresOffsetFactory();
+                    }
+                };
         for (byte[] bytes : splits) {
-            SourceSplitBase split = SimpleVersionedSerialization.readVersionAndDeSerialize(serializer, bytes);
+            SourceSplitBase split =
+                    SimpleVersionedSerialization.readVersionAndDeSerialize(serializer, bytes);
             if (split.isStreamSplit()) {
                 Progress progress = new Progress();
                 // Its own position can lie inside a transaction. The slot's never lies past it.
                 progress.position = PostgresSource.AT_THE_SLOT;
-                for (FinishedSnapshotSplitInfo chunk : split.asStreamSplit().getFinishedSnapshotSplitInfos()) {
+                for (FinishedSnapshotSplitInfo chunk :
+                        split.asStreamSplit().getFinishedSnapshotSplitInfos()) {
                     Progress.Table table = new Progress.Table();
                     table.copied = true;
                     progress.tables.put(chunk.getTableId().table(), table);

@@ -1,5 +1,7 @@
 package flinkcdc.engines.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.log.Changes;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
@@ -10,9 +12,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.IntConsumer;
 import java.util.stream.Collectors;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
-/** Makes changes of the messages of `pgoutput`, whose values are the text that the server prints. */
+/**
+ * Makes changes of the messages of `pgoutput`, whose values are the text that the server prints.
+ */
 final class PgOutput {
     static final long EPOCH_MILLIS = 946_684_800_000L;
 
@@ -80,7 +83,8 @@ final class PgOutput {
             return;
         }
         message.get();
-        List<String> names = table.columns.stream().map(column -> column.name).collect(Collectors.toList());
+        List<String> names =
+                table.columns.stream().map(column -> column.name).collect(Collectors.toList());
         Relation relation = new Relation();
         relation.table = table;
         relation.places = new int[message.getShort()];
@@ -109,7 +113,12 @@ final class PgOutput {
             // The new row leaves out a large value that has not changed.
             if (after[at] == UNCHANGED) {
                 if (image != 'O' || first[at] == UNCHANGED) {
-                    throw new IllegalStateException(String.format("The log lacks a value of `%s`.`%s`. Run: ALTER TABLE %s REPLICA IDENTITY FULL; and then `flinkcdc resync`.", relation.table.name, relation.table.columns.get(at).name, relation.table.relation));
+                    throw new IllegalStateException(
+                            String.format(
+                                    "The log lacks a value of `%s`.`%s`. Run: ALTER TABLE %s REPLICA IDENTITY FULL; and then `flinkcdc resync`.",
+                                    relation.table.name,
+                                    relation.table.columns.get(at).name,
+                                    relation.table.relation));
                 }
                 after[at] = first[at];
             }

@@ -51,18 +51,31 @@ public final class PostgresSource implements Source {
         replication.setProperty("replication", "database");
         replication.setProperty("assumeMinServerVersion", "10");
         Connection connection = connections.open(plan.source, replication);
-        String query = "SELECT active, confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE slot_name = " + literal(slot);
+        String query =
+                "SELECT active, confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE slot_name = "
+                        + literal(slot);
         List<List<String>> found = Connections.rows(connection, query);
         // The server takes a moment to notice that the last run's reader has gone.
-        for (int poll = 0; poll < SLOT_POLLS && !found.isEmpty() && found.get(0).get(0).equals("t"); poll++) {
+        for (int poll = 0;
+                poll < SLOT_POLLS && !found.isEmpty() && found.get(0).get(0).equals("t");
+                poll++) {
             Thread.sleep(50);
             found = Connections.rows(connection, query);
         }
         // The server would start from the slot's position, whatever older one is asked for.
-        if (found.isEmpty() || (!from.position.equals(AT_THE_SLOT) && Long.parseLong(found.get(0).get(1)) > position)) {
-            throw new SQLException("The slot " + slot + " does not hold the changes since the target's position: " + (found.isEmpty() ? "it has been dropped" : "it has passed that point"));
+        if (found.isEmpty()
+                || (!from.position.equals(AT_THE_SLOT)
+                        && Long.parseLong(found.get(0).get(1)) > position)) {
+            throw new SQLException(
+                    "The slot "
+                            + slot
+                            + " does not hold the changes since the target's position: "
+                            + (found.isEmpty()
+                                    ? "it has been dropped"
+                                    : "it has passed that point"));
         }
-        stream.read(connection, slot, position, new PgOutput(plan, position, changes, this::remember));
+        stream.read(
+                connection, slot, position, new PgOutput(plan, position, changes, this::remember));
     }
 
     @Override
@@ -81,8 +94,13 @@ public final class PostgresSource implements Source {
     }
 
     @Override
-    public void read(Connection connection, String query, TablePlan table, Rows rows) throws Exception {
-        CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT");
+    public void read(Connection connection, String query, TablePlan table, Rows rows)
+            throws Exception {
+        CopyOut copy =
+                connection
+                        .unwrap(PGConnection.class)
+                        .getCopyAPI()
+                        .copyOut("COPY (" + query + ") TO STDOUT");
         for (byte[] line = copy.readFromCopy(); line != null; line = copy.readFromCopy()) {
             rows.accept(Cells.row(table, line));
         }
@@ -96,7 +114,13 @@ public final class PostgresSource implements Source {
     /** Only this form starts an index scan at the place. */
     @Override
     public String beyond(List<String> columns, List<String> values, String operator) {
-        return "(" + String.join(", ", columns) + ") " + operator + " (" + String.join(", ", values) + ")";
+        return "("
+                + String.join(", ", columns)
+                + ") "
+                + operator
+                + " ("
+                + String.join(", ", values)
+                + ")";
     }
 
     /**
@@ -105,10 +129,17 @@ public final class PostgresSource implements Source {
      */
     @Override
     public Barrier earlierWriters(Connection connection, TablePlan table) throws SQLException {
-        if (plan.isBackfill() && Connections.rows(connection, "SHOW synchronous_standby_names").get(0).get(0).isEmpty()) {
+        if (plan.isBackfill()
+                && Connections.rows(connection, "SHOW synchronous_standby_names")
+                        .get(0)
+                        .get(0)
+                        .isEmpty()) {
             return () -> true;
         }
-        String query = "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted AND relation = " + literal(table.relation) + "::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        String query =
+                "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted AND relation = "
+                        + literal(table.relation)
+                        + "::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
         Set<List<String>> writers = new HashSet<>(Connections.rows(connection, query));
         return () -> {
             if (!writers.isEmpty()) {
@@ -125,12 +156,25 @@ public final class PostgresSource implements Source {
             if (logged.length == 0) {
                 return true;
             }
-            String[] snapshot = Connections.rows(connection, "SELECT txid_current_snapshot()").get(0).get(0).split(":", -1);
+            String[] snapshot =
+                    Connections.rows(connection, "SELECT txid_current_snapshot()")
+                            .get(0)
+                            .get(0)
+                            .split(":", -1);
             // The log has the lower half of an id, and such halves are ordered around a circle.
             int oldest = (int) Long.parseLong(snapshot[0]);
             int next = (int) Long.parseLong(snapshot[1]);
-            Set<Integer> running = Stream.of(snapshot[2].split(",", -1)).filter(id -> !id.isEmpty()).map(id -> (int) Long.parseLong(id)).collect(Collectors.toSet());
-            return IntStream.of(logged).noneMatch(id -> id - oldest >= 0 && (running.contains(id) || (id - next >= 0 && id - next < FAR)));
+            Set<Integer> running =
+                    Stream.of(snapshot[2].split(",", -1))
+                            .filter(id -> !id.isEmpty())
+                            .map(id -> (int) Long.parseLong(id))
+                            .collect(Collectors.toSet());
+            return IntStream.of(logged)
+                    .noneMatch(
+                            id ->
+                                    id - oldest >= 0
+                                            && (running.contains(id)
+                                                    || (id - next >= 0 && id - next < FAR)));
         };
     }
 

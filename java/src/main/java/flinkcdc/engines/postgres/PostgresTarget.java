@@ -1,5 +1,7 @@
 package flinkcdc.engines.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
@@ -17,7 +19,6 @@ import java.util.stream.Collectors;
 import org.postgresql.PGConnection;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Writes PostgreSQL: new rows with COPY, and others with upserts of many rows. */
 public final class PostgresTarget implements Dialect {
@@ -31,12 +32,16 @@ public final class PostgresTarget implements Dialect {
     /** Bad data, a constraint, a value too large for an index, and a trigger's RAISE. */
     private static final Pattern ABOUT_VALUES = Pattern.compile("2[23].*|54000|P0001");
 
-    private static final Pattern COLUMN = Pattern.compile("(?m)^COPY .*?, line 1, column (.*?)(: \".*)?$");
-    private static final Pattern VALUE = Pattern.compile("(?s)\".*\"|0x[0-9a-f]{2}( 0x[0-9a-f]{2})*");
+    private static final Pattern COLUMN =
+            Pattern.compile("(?m)^COPY .*?, line 1, column (.*?)(: \".*)?$");
+    private static final Pattern VALUE =
+            Pattern.compile("(?s)\".*\"|0x[0-9a-f]{2}( 0x[0-9a-f]{2})*");
 
     private final Sql sql = new Sql();
 
-    /** Once COPY has met a row, so many loads go without it. It doubles, for a table that is full. */
+    /**
+     * Once COPY has met a row, so many loads go without it. It doubles, for a table that is full.
+     */
     private int pause = 1;
 
     private int loadsWithoutCopy;
@@ -56,7 +61,8 @@ public final class PostgresTarget implements Dialect {
     }
 
     @Override
-    public void load(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+    public void load(Connection connection, TablePlan table, List<byte[][]> rows)
+            throws SQLException {
         if (loadsWithoutCopy > 0) {
             loadsWithoutCopy--;
         } else {
@@ -65,7 +71,8 @@ public final class PostgresTarget implements Dialect {
                 pause = 1;
                 return;
             } catch (SQLException error) {
-                if (!DUPLICATE_KEY.equals(error.getSQLState()) && !NOT_SUPPORTED.equals(error.getSQLState())) {
+                if (!DUPLICATE_KEY.equals(error.getSQLState())
+                        && !NOT_SUPPORTED.equals(error.getSQLState())) {
                     throw error;
                 }
                 loadsWithoutCopy = pause - 1;
@@ -76,25 +83,58 @@ public final class PostgresTarget implements Dialect {
     }
 
     @Override
-    public void upsert(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+    public void upsert(Connection connection, TablePlan table, List<byte[][]> rows)
+            throws SQLException {
         List<String> columns = columns(table, false);
         List<String> key = columns(table, true);
-        sql.clear().add("SAVEPOINT rows; INSERT INTO " + quote(table.target) + " (" + String.join(",", columns) + ") OVERRIDING SYSTEM VALUE VALUES ");
-        String updates = columns.stream().filter(name -> !key.contains(name)).map(name -> name + "=EXCLUDED." + name).collect(Collectors.joining(","));
-        appendRows(sql, table, rows, false).add(" ON CONFLICT (" + String.join(",", key) + ") DO " + (updates.isEmpty() ? "NOTHING" : "UPDATE SET " + updates));
+        sql.clear()
+                .add(
+                        "SAVEPOINT rows; INSERT INTO "
+                                + quote(table.target)
+                                + " ("
+                                + String.join(",", columns)
+                                + ") OVERRIDING SYSTEM VALUE VALUES ");
+        String updates =
+                columns.stream()
+                        .filter(name -> !key.contains(name))
+                        .map(name -> name + "=EXCLUDED." + name)
+                        .collect(Collectors.joining(","));
+        appendRows(sql, table, rows, false)
+                .add(
+                        " ON CONFLICT ("
+                                + String.join(",", key)
+                                + ") DO "
+                                + (updates.isEmpty() ? "NOTHING" : "UPDATE SET " + updates));
         execute(connection);
     }
 
     @Override
-    public void delete(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException {
+    public void delete(Connection connection, TablePlan table, List<byte[][]> rows)
+            throws SQLException {
         List<String> key = columns(table, true);
         String listed = String.join(",", key);
-        sql.clear().add("SAVEPOINT rows; DELETE FROM " + quote(table.target) + " WHERE (" + listed + ") IN (");
+        sql.clear()
+                .add(
+                        "SAVEPOINT rows; DELETE FROM "
+                                + quote(table.target)
+                                + " WHERE ("
+                                + listed
+                                + ") IN (");
         if (key.size() == 1) {
             appendRows(sql, table, rows, true);
         } else {
-            // A list of rows would become one deep OR. The first row gives the others the columns' types.
-            String typed = key.stream().map(name -> "(SELECT " + name + " FROM " + quote(table.target) + " LIMIT 0)").collect(Collectors.joining(","));
+            // A list of rows would become one deep OR. The first row gives the others the columns'
+            // types.
+            String typed =
+                    key.stream()
+                            .map(
+                                    name ->
+                                            "(SELECT "
+                                                    + name
+                                                    + " FROM "
+                                                    + quote(table.target)
+                                                    + " LIMIT 0)")
+                            .collect(Collectors.joining(","));
             appendRows(sql.add("VALUES (" + typed + "),"), table, rows, true);
         }
         sql.add(')');
@@ -107,24 +147,37 @@ public final class PostgresTarget implements Dialect {
     }
 
     @Override
-    public Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row) throws SQLException {
+    public Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row)
+            throws SQLException {
         ServerErrorMessage said = ((PSQLException) error).getServerErrorMessage();
         String message = said == null ? "The driver refuses a value." : said.getMessage();
         if (!error.getSQLState().startsWith("22")) {
-            return new Refusal(said == null ? null : said.getColumn(), error.getSQLState().startsWith("23") ? message : masked(message));
+            return new Refusal(
+                    said == null ? null : said.getColumn(),
+                    error.getSQLState().startsWith("23") ? message : masked(message));
         }
         // Only COPY says which column a bad value is for.
         String column = null;
         try {
-            copy(connection, table, Collections.singletonList(row), "ROLLBACK TO rows; RELEASE rows");
+            copy(
+                    connection,
+                    table,
+                    Collections.singletonList(row),
+                    "ROLLBACK TO rows; RELEASE rows");
         } catch (PSQLException again) {
-            Matcher place = COLUMN.matcher(again.getServerErrorMessage() == null ? "" : String.valueOf(again.getServerErrorMessage().getWhere()));
+            Matcher place =
+                    COLUMN.matcher(
+                            again.getServerErrorMessage() == null
+                                    ? ""
+                                    : String.valueOf(again.getServerErrorMessage().getWhere()));
             column = place.find() ? place.group(1) : null;
         }
         return new Refusal(column, masked(message));
     }
 
-    private void copy(Connection connection, TablePlan table, List<byte[][]> rows, String afterwards) throws SQLException {
+    private void copy(
+            Connection connection, TablePlan table, List<byte[][]> rows, String afterwards)
+            throws SQLException {
         sql.clear();
         for (byte[][] row : rows) {
             if (table.originColumn != null) {
@@ -138,7 +191,12 @@ public final class PostgresTarget implements Dialect {
         }
         Connections.execute(connection, "SAVEPOINT rows");
         try {
-            String statement = "COPY " + quote(table.target) + " (" + String.join(",", columns(table, false)) + ") FROM STDIN";
+            String statement =
+                    "COPY "
+                            + quote(table.target)
+                            + " ("
+                            + String.join(",", columns(table, false))
+                            + ") FROM STDIN";
             connection.unwrap(PGConnection.class).getCopyAPI().copyIn(statement, sql.stream());
         } catch (SQLException error) {
             throw undone(connection, error);

@@ -31,8 +31,12 @@ final class SlotStream {
     }
 
     /** Until the connection is closed. */
-    void read(Connection connection, String slot, long from, PgOutput output) throws SQLException, InterruptedException {
-        String start = String.format("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s')", slot, LogSequenceNumber.valueOf(from).asString(), slot);
+    void read(Connection connection, String slot, long from, PgOutput output)
+            throws SQLException, InterruptedException {
+        String start =
+                String.format(
+                        "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s')",
+                        slot, LogSequenceNumber.valueOf(from).asString(), slot);
         stream = connection.unwrap(PGConnection.class).getCopyAPI().copyDual(start);
         long heardAt = System.nanoTime();
         for (int idle = 0; stream.isActive(); ) {
@@ -42,7 +46,8 @@ final class SlotStream {
                 heardAt = System.nanoTime();
                 idle = 0;
             } else if (System.nanoTime() - heardAt > SILENCE_NANOS) {
-                throw new SQLException("The source has stopped answering on its replication connection.");
+                throw new SQLException(
+                        "The source has stopped answering on its replication connection.");
             } else if (++idle > EAGER_POLLS) {
                 Thread.sleep(IDLE_MILLIS);
             }
@@ -70,8 +75,14 @@ final class SlotStream {
     private void tell(boolean wantsReply) throws SQLException {
         toldReleased = released.get();
         toldAt = System.nanoTime();
-        ByteBuffer status = ByteBuffer.allocate(34).put((byte) 'r').putLong(received).putLong(toldReleased).putLong(toldReleased);
-        status.putLong((System.currentTimeMillis() - PgOutput.EPOCH_MILLIS) * 1000).put((byte) (wantsReply ? 1 : 0));
+        ByteBuffer status =
+                ByteBuffer.allocate(34)
+                        .put((byte) 'r')
+                        .putLong(received)
+                        .putLong(toldReleased)
+                        .putLong(toldReleased);
+        status.putLong((System.currentTimeMillis() - PgOutput.EPOCH_MILLIS) * 1000)
+                .put((byte) (wantsReply ? 1 : 0));
         stream.writeToCopy(status.array(), 0, status.capacity());
         stream.flushCopy();
     }

@@ -1,0 +1,1 @@
+from tests.support.mirror import mirror  # noqa: F401

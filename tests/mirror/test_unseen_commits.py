@@ -1,0 +1,71 @@
+"""A commit that waits for a replica is in the log, and no query shows it yet. A copy must not go by without it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from sandbox.postgres import Postgres
+from tests.support.mirror import wired_mirror
+from tests.support.stack import scratch_database
+from tests.support.waiting import wait_until
+
+TABLES = "CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b (id INT PRIMARY KEY, v INT); INSERT INTO b VALUES (1, 10)"
+
+
+def add_a_table_while_its_commit_waits(mirror, stuck_update, is_waiting, let_it_through):
+    source, target = mirror.source, mirror.target
+    with ThreadPoolExecutor(1) as thread:
+        update = thread.submit(source.run, stuck_update)
+        try:
+            wait_until(is_waiting, what="the commit to wait")
+            assert source.rows("SELECT v FROM b") == [(10,)]
+            job_id = mirror.deploy(["a", "b"]).job_id
+            assert [copy.table for copy in mirror_jar.report(mirror.cluster, job_id).copies] == ["b"]
+        finally:
+            let_it_through()
+        update.result()
+    mirror.wait()
+    assert target.rows("SELECT v FROM b") == [(11,)]
+
+
+@pytest.mark.parametrize("gtids", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_copy_of_mysql_waits_for_it(gtids, own_mysql, target, flink_cluster, tmp_path):
+    with scratch_database(own_mysql.address) as source, wired_mirror(source, target, flink_cluster, tmp_path) as mirror:
+        if gtids:
+            modes = "; ".join(f"SET GLOBAL gtid_mode = {mode}" for mode in ("OFF_PERMISSIVE", "ON_PERMISSIVE", "ON"))
+            source.run(f"SET GLOBAL enforce_gtid_consistency = ON; {modes}")
+        if not source.rows("SELECT 1 FROM information_schema.plugins WHERE plugin_name = 'rpl_semi_sync_source'"):
+            source.run("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
+        source.run(TABLES)
+        mirror.deploy(["a"])
+        source.run("SET GLOBAL rpl_semi_sync_source_timeout = 600000, GLOBAL rpl_semi_sync_source_enabled = ON")
+
+        add_a_table_while_its_commit_waits(
+            mirror,
+            "UPDATE b SET v = 11",
+            lambda: source.rows("SELECT 1 FROM information_schema.processlist WHERE state LIKE '%semi-sync ACK%'"),
+            lambda: source.run("SET GLOBAL rpl_semi_sync_source_enabled = OFF"),
+        )
+
+
+@pytest.mark.slow
+def test_a_copy_of_postgres_waits_for_it(run_dir, target, flink_cluster, tmp_path):
+    with (
+        Postgres(run_dir / "waits-for-a-standby") as server,
+        scratch_database(server.address) as source,
+        wired_mirror(source, target, flink_cluster, tmp_path) as mirror,
+    ):
+        source.run(f"{TABLES}; ALTER TABLE a REPLICA IDENTITY FULL; ALTER TABLE b REPLICA IDENTITY FULL")
+        for setting in ("synchronous_commit = local", "synchronous_standby_names = absent"):
+            source.run(f"ALTER SYSTEM SET {setting}")
+        source.run("SELECT pg_reload_conf()")
+        mirror.deploy(["a"])
+        waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+
+        add_a_table_while_its_commit_waits(
+            mirror,
+            "SET synchronous_commit = on; UPDATE b SET v = 11",
+            lambda: source.rows(f"SELECT 1 {waiting}"),
+            lambda: source.run(f"SELECT pg_cancel_backend(pid) {waiting}"),
+        )
