@@ -55,6 +55,13 @@ class Cluster:
             self._http.patch(f"{self._rest}/jobs/{job}", timeout=60)
             wait_until(partial(self._has_ended, job), f"{name} to end", every=0.1)
 
+    def heap_megabytes(self) -> float:
+        """What the TaskManager's heap has grown to. Flink refreshes it every ten seconds."""
+        (manager,) = self._call("GET", f"{self._rest}/taskmanagers")["taskmanagers"]
+        return float(
+            self._call("GET", f"{self._rest}/taskmanagers/{manager['id']}")["metrics"]["heapCommitted"] / 2**20
+        )
+
     def _has_ended(self, job: str) -> bool:
         return self._call("GET", f"{self._rest}/jobs/{job}/status")["status"] in _ENDED
 

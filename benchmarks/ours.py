@@ -11,7 +11,7 @@ import yaml
 
 from benchmarks.case import Bench
 from benchmarks.cluster import Cluster
-from benchmarks.database import UNLOGGED, Pair
+from benchmarks.database import Database, Pair
 from benchmarks.errors import BenchmarkError
 from benchmarks.process import measure
 from benchmarks.results import Run
@@ -28,7 +28,8 @@ def declare(folder: Path, name: str, tables: Sequence[str]) -> Path:
 
 
 def environment(bench: Bench, pair: Pair) -> dict[str, str]:
-    databases = {"FLINKCDC_LEDGER": bench.ledger, "SOURCE": pair.source, "TARGET": pair.target}
+    target = Database(bench.servers.far_target or pair.target.server, pair.target.name)
+    databases = {"FLINKCDC_LEDGER": bench.ledger, "SOURCE": pair.source, "TARGET": target}
     return {
         "AIRFLOW_HOME": str(bench.directory / "airflow"),
         "AIRFLOW_CONN_FLINK": bench.servers.flink.airflow_json,
@@ -56,8 +57,6 @@ class Mirror:
 
     def __exit__(self, *_: object) -> None:
         self._cluster.cancel(self.name)
-        for (table,) in self.pair.source.run("SHOW TABLES LIKE 'flinkcdc_heartbeat%'"):
-            self.pair.source.run(UNLOGGED, f"DROP TABLE `{table}`")
 
     def ask(self, verb: str, *options: str, exit_codes: Collection[int] = (0,)) -> tuple[Run, dict[str, Any]]:
         done = measure([FLINKCDC, verb, self._file, "--json", *options], env=self.environment, exit_codes=exit_codes)

@@ -13,6 +13,14 @@ from sandbox.flink import Flink
 from sandbox.mysql import MySQL
 from sandbox.progress import step
 
+# MySQL's defaults, which the sandbox turns off.
+_SYNCING = {
+    "sync-binlog": "1",
+    "innodb-flush-log-at-trx-commit": "1",
+    "innodb-flush-method": "fsync",
+    "innodb-doublewrite": "ON",
+}
+
 
 @dataclass(frozen=True)
 class Servers:
@@ -21,6 +29,8 @@ class Servers:
     source: DatabaseAddress
     target: DatabaseAddress
     flink: ClusterAddress
+    far_target: DatabaseAddress | None = None
+    """The address by which the product reaches the target, if not its own."""
 
     def write(self, path: Path) -> None:
         draft = path.with_name(f"{path.name}.tmp")
@@ -43,10 +53,8 @@ def start_servers(directory: Path) -> Iterator[Servers]:
     with ExitStack() as running:
         with step("Starting two MySQL servers and Flink"):
             source, target = (
-                running.enter_context(
-                    MySQL(directory / name, settings={"default-time-zone": "+00:00", "server-id": number})
-                ).address
-                for name, number in (("source", "1"), ("target", "2"))
+                running.enter_context(MySQL(directory / name, settings={"default-time-zone": "+00:00", **own})).address
+                for name, own in (("source", {"server-id": "1"}), ("target", {"server-id": "2", **_SYNCING}))
             )
             flink = running.enter_context(Flink(directory / "flink")).address
         yield Servers(source, target, flink)

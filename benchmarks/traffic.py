@@ -40,7 +40,7 @@ def writing(source: Database, rate: int, statement: Callable[[int], str], first:
                 cursor.execute(statement(number))
                 traffic.committed[number] = time.monotonic()
 
-    with _in_background(write):
+    with in_background(write):
         yield traffic
 
 
@@ -61,7 +61,7 @@ def watched_inserts(pair: Pair, rate: int) -> Iterator[Traffic]:
                 while awaited in arrived:
                     awaited += 1
 
-    with _in_background(watch):
+    with in_background(watch):
         with writing(pair.source, rate, lambda key: insert_rows(key, key), first) as traffic:
             traffic.arrived = arrived
             yield traffic
@@ -77,7 +77,7 @@ def pass_probe(pair: Pair) -> None:
 
 
 @contextmanager
-def _in_background(work: Callable[[Event], None]) -> Iterator[None]:
+def in_background(work: Callable[[Event], None]) -> Iterator[None]:
     done = Event()
     with ThreadPoolExecutor(1) as pool:
         working = pool.submit(work, done)

@@ -25,11 +25,10 @@ _SETTINGS = {
     "max_replication_slots": "40",
     "max_wal_senders": "40",
     "timezone": "Asia/Kolkata",
-    "fsync": "off",
-    "full_page_writes": "off",
     # The default leaves files in /dev/shm when the server is killed.
     "dynamic_shared_memory_type": "mmap",
 }
+_NO_SYNC = {"fsync": "off", "full_page_writes": "off"}
 
 
 class Postgres(Server):
@@ -42,7 +41,8 @@ class Postgres(Server):
     # SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
-    def __init__(self, directory: Path, *, port: int | None = None, tls: bool = True) -> None:
+    def __init__(self, directory: Path, *, port: int | None = None, tls: bool = True, syncs: bool = False) -> None:
+        self._settings = _SETTINGS if syncs else {**_SETTINGS, **_NO_SYNC}
         self._tls = tls
         self._directory = directory.absolute()
         self._user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -57,7 +57,7 @@ class Postgres(Server):
         if not data.exists():
             self._create(data, programs)
         tls = {"ssl": self._tls, "ssl_cert_file": "server.pem", "ssl_key_file": "server.pem"}
-        options = [f"--{key}={value}" for key, value in {**_SETTINGS, **tls, "port": self.address.port}.items()]
+        options = [f"--{key}={value}" for key, value in {**self._settings, **tls, "port": self.address.port}.items()]
         return Command([programs / "postgres", "-D", data, *options], env={}, user=self._user)
 
     def is_ready(self) -> bool:

@@ -1,10 +1,10 @@
 """Every case, by group, in the order in which they run and are reported."""
 
-from benchmarks.cases import backfill, comparing, copying, fleet, page, scaling, streaming
+from benchmarks.cases import backfill, backlog, comparing, copying, fleet, page, postgres, scaling, streaming
 
 GROUPS = {
-    "copying": copying.CASES,
-    "streaming": streaming.CASES,
+    "copying": [*copying.CASES, *postgres.CASES],
+    "streaming": [*backlog.CASES, *streaming.CASES],
     "backfilling": backfill.CASES,
     "comparing": comparing.CASES,
     "fleet": fleet.CASES,

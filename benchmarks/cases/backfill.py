@@ -47,7 +47,7 @@ def backfill(bench: Bench) -> Iterator[Contest]:
             f"{rows:,} rows",
             {"ours": partial(refill, mirror, rows)},
             {"dump": partial(peers.dump, mirror.pair)},
-            [Ratio(side="ours", beside=["dump"], at_most=1.5)],
+            [Ratio(side="ours", beside=["dump"], at_most=1)],
         )
 
 
@@ -56,21 +56,21 @@ def backfill_differences(bench: Bench) -> Iterator[Contest]:
     """Backfill where 1% of rows are wrong."""
     rows = bench.scaled(ROWS)
 
-    def mend(*options: str) -> Run:
+    def mend() -> Run:
         mirror.pair.target.run(
             UNLOGGED,
             "UPDATE orders SET qty = qty + 1 WHERE id % 125 = 7",
             "DELETE FROM orders WHERE id % 1000 = 500",
             insert_rows(rows + 1, rows + rows // 1000),
         )
-        return _backfill(mirror, *options)
+        return _backfill(mirror, "--only-differences")
 
     with stream_that_missed(bench, rows, in_target_too=True) as mirror:
         yield Contest(
             f"{rows:,} rows: 0.8% changed and 0.1% missing, evenly spread, and 0.1% extra",
-            {"only differences": partial(mend, "--only-differences")},
-            {"plain": mend},
-            [Ratio(side="only differences", beside=["plain"], at_most=1 / 3)],
+            {"only differences": mend},
+            {"dump": partial(peers.dump, mirror.pair)},
+            [Ratio(side="only differences", beside=["dump"], at_most=1 / 3)],
         )
 
 

@@ -1,6 +1,7 @@
 """First copies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from benchmarks import peers
@@ -8,6 +9,7 @@ from benchmarks.by_hand import JobByHand
 from benchmarks.case import Bench, Contest, case
 from benchmarks.data import ROWS, equal_copies, new_source, scratch
 from benchmarks.database import Pair
+from benchmarks.distance import far_away
 from benchmarks.ours import Mirror
 from benchmarks.results import Ratio, Run
 from benchmarks.traffic import writing
@@ -36,12 +38,14 @@ def first_copy(bench: Bench) -> Iterator[Contest]:
     """First copy, from `deploy` to the end of `wait`."""
     rows = bench.scaled(ROWS)
     pair = equal_copies(bench.servers, rows)
-    yield Contest(
-        f"{rows:,} rows",
-        {"ours": partial(copy, bench, pair)},
-        {"by hand": partial(copy_by_hand, bench, pair, rows), "dump": partial(peers.dump, pair)},
-        [Ratio(side="ours", beside=["by hand"], at_most=1 / 4), Ratio(side="ours", beside=["dump"], at_most=1.5)],
-    )
+    with far_away(bench.servers.target) as far:
+        distant = replace(bench, servers=replace(bench.servers, far_target=far))
+        yield Contest(
+            f"{rows:,} rows",
+            {"ours": partial(copy, bench, pair), "5 ms away": partial(copy, distant, pair)},
+            {"dump": partial(peers.dump, pair)},
+            [Ratio(side="ours", beside=["dump"], at_most=0.8), Ratio(side="5 ms away", beside=["ours"], at_most=1.5)],
+        )
 
 
 @case

@@ -5,29 +5,35 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 from benchmarks.case import Bench, Contest, Side, case
 from benchmarks.cases.backfill import refill, stream_that_missed
 from benchmarks.cases.comparing import full_check, scattered_keys
+from benchmarks.cases.copying import copy
 from benchmarks.cases.fleet import DAGS_A_PIPELINE, ROWS_A_TABLE, folder_of_pipelines, parse_file
 from benchmarks.cases.streaming import our_stream
+from benchmarks.cluster import Cluster
 from benchmarks.data import ROWS, create_table, equal_copies, fill, new_source, planted, scratch
 from benchmarks.database import UNLOGGED, Database, Pair
 from benchmarks.errors import BenchmarkError
 from benchmarks.ours import FLINKCDC, Mirror, declare, environment, expect
 from benchmarks.process import measure
 from benchmarks.results import Ratio, Run
+from benchmarks.traffic import in_background
 
 Sides = Mapping[str, Side]
 
 
-def _tenfold(usual: int, unit: str, prepare: Callable[[int, ExitStack], Sides]) -> Iterator[Contest]:
+def _tenfold(
+    usual: int, unit: str, prepare: Callable[[int, ExitStack], Sides], at_most: float | None = None
+) -> Iterator[Contest]:
     with ExitStack() as stack:
         small, large = prepare(usual, stack), prepare(10 * usual, stack)
         sides: dict[str, Side] = {}
         for name in small:
             sides |= {name: small[name], f"{name}, tenfold": large[name]}
-        targets = [Ratio(side=f"{name}, tenfold", beside=[name]) for name in small]
+        targets = [Ratio(side=f"{name}, tenfold", beside=[name], at_most=at_most) for name in small]
         yield Contest(f"{usual:,} and {10 * usual:,} {unit}", sides, targets=targets, once=True)
 
 
@@ -41,6 +47,28 @@ def scale_check(bench: Bench) -> Iterator[Contest]:
         return {"check": partial(full_check, bench, pair, rows, keys)}
 
     yield from _tenfold(bench.scaled(ROWS), "rows", prepare)
+
+
+@case
+def scale_copy(bench: Bench) -> Iterator[Contest]:
+    """More rows in a first copy."""
+    cluster = Cluster(bench.servers.flink)
+
+    def watched(pair: Pair) -> Run:
+        heaps = []
+
+        def sample(done: Event) -> None:
+            while not done.wait(2):
+                heaps.append(cluster.heap_megabytes())
+
+        with in_background(sample):
+            run = copy(bench, pair)
+        return run.noting({"TaskManager's heap, MB": max(heaps, default=0)})
+
+    def prepare(rows: int, stack: ExitStack) -> Sides:
+        return {"copy": partial(watched, stack.enter_context(new_source(bench.servers, rows)))}
+
+    yield from _tenfold(bench.scaled(ROWS), "rows", prepare, at_most=11)
 
 
 @case
@@ -59,13 +87,13 @@ def scale_tables(bench: Bench) -> Iterator[Contest]:
 
     def prepare(tables: int, stack: ExitStack) -> Sides:
         pair = stack.enter_context(new_source(bench.servers, ROWS_A_TABLE, tables))
-        copy = Pair(pair.source, stack.enter_context(scratch(pair.target)), pair.tables)
-        copy.target.run(UNLOGGED, *map(create_table, pair.tables))
+        both = Pair(pair.source, stack.enter_context(scratch(pair.target)), pair.tables)
+        both.target.run(UNLOGGED, *map(create_table, pair.tables))
         for table in pair.tables:
-            fill(copy.target, ROWS_A_TABLE, table)
+            fill(both.target, ROWS_A_TABLE, table)
 
         def check() -> Run:
-            run, answer = Mirror(bench, copy).ask("check", "--full")
+            run, answer = Mirror(bench, both).ask("check", "--full")
             expect("Rows compared", [table["compared"] for table in answer["tables"]], [ROWS_A_TABLE] * tables)
             return run
 
@@ -166,4 +194,4 @@ def refusals(bench: Bench) -> Iterator[Contest]:
     yield from _tenfold(1, "times each limit", prepare)
 
 
-CASES = [scale_check, scale_backfill, scale_tables, scale_pipelines, scale_history, refusals]
+CASES = [scale_check, scale_copy, scale_backfill, scale_tables, scale_pipelines, scale_history, refusals]

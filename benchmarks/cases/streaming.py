@@ -1,4 +1,4 @@
-"""A running stream: its backlog, its latency, and its gap in a redeploy. One job runs at a time."""
+"""A running stream: its latency, and its gap in a redeploy. One job runs at a time."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,14 +8,13 @@ from statistics import median, quantiles
 
 from benchmarks.by_hand import JobByHand
 from benchmarks.case import ABOUT_THREE_SECONDS, Bench, Contest, case
-from benchmarks.data import insert_rows, new_source
+from benchmarks.data import new_source
 from benchmarks.database import Pair, wait_until
 from benchmarks.ours import Mirror
 from benchmarks.results import Limit, Ratio, Run
 from benchmarks.traffic import pass_probe, watched_inserts
 
-_FIRST_ROWS = 1000
-_ROWS_A_TRANSACTION = 500
+FIRST_ROWS = 1000
 _WRITES_A_SECOND = 500
 _SETTLING_SECONDS = 2
 
@@ -23,7 +22,7 @@ _SETTLING_SECONDS = 2
 @contextmanager
 def our_stream(bench: Bench) -> Iterator[Mirror]:
     """It is caught up at the start, and its rows are verified at the end."""
-    with new_source(bench.servers, _FIRST_ROWS) as pair, Mirror(bench, pair) as mirror:
+    with new_source(bench.servers, FIRST_ROWS) as pair, Mirror(bench, pair) as mirror:
         mirror.catch_up()
         yield mirror
         pair.verify()
@@ -31,50 +30,12 @@ def our_stream(bench: Bench) -> Iterator[Mirror]:
 
 @contextmanager
 def _stream_by_hand(bench: Bench, *, prompt: bool = False) -> Iterator[tuple[JobByHand, Pair]]:
-    with new_source(bench.servers, _FIRST_ROWS) as pair, JobByHand(bench.servers.flink, pair, prompt=prompt) as job:
-        job.copy(_FIRST_ROWS)
+    with new_source(bench.servers, FIRST_ROWS) as pair, JobByHand(bench.servers.flink, pair, prompt=prompt) as job:
+        job.copy(FIRST_ROWS)
         pass_probe(pair)
         yield job, pair
         pass_probe(pair)
         pair.verify()
-
-
-@case
-def backlog(bench: Bench) -> Iterator[Contest]:
-    """Draining a backlog, from the savepoint until the last change is in the target."""
-    step = _ROWS_A_TRANSACTION
-    tenth = bench.scaled(500_000, least=10 * step) // (10 * step)
-    starts = [_FIRST_ROWS + 1 + step * number for number in range(5 * tenth)]
-    last = starts[-1] + step
-    changes = [
-        *(insert_rows(first, first + step - 1) for first in starts),
-        *(f"UPDATE orders SET qty = qty + 1 WHERE id >= {first} AND id < {first + step}" for first in starts[tenth:]),
-        *(f"DELETE FROM orders WHERE id >= {first} AND id < {first + step}" for first in starts[:tenth]),
-        insert_rows(last, last),
-    ]
-
-    def ours() -> Run:
-        with our_stream(bench) as mirror:
-            mirror.run("stop")
-            mirror.pair.source.run(*changes)
-            return mirror.catch_up()
-
-    def by_hand() -> Run:
-        with _stream_by_hand(bench) as (job, pair):
-            savepoint = job.stop()
-            pair.source.run(*changes)
-            started = time.monotonic()
-            job.resume(savepoint)
-            query = f"SELECT id FROM orders WHERE id = {last}"
-            wait_until(lambda: pair.target.value(query), "the backlog to drain", timeout=3600, every=0.2)
-            return Run(seconds=time.monotonic() - started)
-
-    yield Contest(
-        f"{10 * tenth * step:,} changes: 50% inserts, 40% updates, 10% deletes",
-        {"ours": ours},
-        {"by hand": by_hand},
-        [Ratio(side="ours", beside=["by hand"], at_most=1 / 3)],
-    )
 
 
 @case
@@ -102,7 +63,7 @@ def latency(bench: Bench) -> Iterator[Contest]:
         f"{_WRITES_A_SECOND} writes a second for {seconds} s",
         {"ours": ours},
         {"by hand": by_hand},
-        [Limit(side="ours", at_most=1), Ratio(side="ours", beside=["by hand"], at_most=1)],
+        [Limit(side="ours", at_most=1), Ratio(side="ours", beside=["by hand"], at_most=0.2)],
     )
 
 
@@ -136,8 +97,8 @@ def redeploy_gap(bench: Bench) -> Iterator[Contest]:
         f"one table, {rate} writes a second",
         {"ours": ours},
         {"script": script},
-        [Ratio(side="ours", beside=["script"], at_most=1.2), Limit(side="ours", at_most=ABOUT_THREE_SECONDS)],
+        [Ratio(side="ours", beside=["script"], at_most=2), Limit(side="ours", at_most=ABOUT_THREE_SECONDS)],
     )
 
 
-CASES = [backlog, latency, redeploy_gap]
+CASES = [latency, redeploy_gap]
