@@ -11,7 +11,7 @@ from airflow_provider_flinkcdc.compare.differing import Stretch
 from airflow_provider_flinkcdc.compare.mend import Allowance, Swept
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.zero_dates import may_become_null
-from airflow_provider_flinkcdc.flink.clients import SqlClient
+from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.jobs.connectors import Jar
 from airflow_provider_flinkcdc.jobs.credentials import secrets_of
 from airflow_provider_flinkcdc.jobs.feed import Feed, Part, Portable
@@ -64,8 +64,8 @@ class Target(ABC):
     """A batch job replaces a table or a partition whole, so it is never swept."""
     has_catalog: ClassVar[bool] = False
     """Flink cannot plan a job until its tables are there."""
-    gateway: Callable[[], SqlClient]
-    """Of the pipeline's cluster."""
+    cluster: Callable[[], RestClient]
+    """The pipeline's."""
 
     def __init__(self, address: DatabaseAddress) -> None:
         self.address = address

@@ -45,7 +45,7 @@ class Servers:
     def target_of(self, owner: Mirror | MirrorPipeline) -> Target:
         """With its cluster, through which alone a lake is reached."""
         target = self.target(owner.target_conn_id)
-        target.gateway = lambda: self.gateway(owner.flink_conn_id)
+        target.cluster = lambda: self.cluster(owner.flink_conn_id)
         return target
 
     def swept(self, conn_id: str) -> Database:

@@ -79,7 +79,7 @@ def many_tables(bench: Bench) -> Iterator[Contest]:
         yield Contest(
             f"{tables} tables of {ROWS_A_TABLE} rows",
             {"many": partial(deploy, bench, many), "one": partial(deploy, bench, one)},
-            targets=[Ratio(side="many", beside=["one"], at_most=3), Limit(side="many", fact=_CONNECTIONS, at_most=1)],
+            targets=[Ratio(side="many", beside=["one"], at_most=2), Limit(side="many", fact=_CONNECTIONS, at_most=1)],
         )
 
 

@@ -69,3 +69,17 @@ def test_a_copy_of_postgres_waits_for_it(run_dir, target, flink_cluster, tmp_pat
             lambda: source.rows(f"SELECT 1 {waiting}"),
             lambda: source.run(f"SELECT pg_cancel_backend(pid) {waiting}"),
         )
+
+
+@pytest.mark.slow
+def test_a_copy_waits_for_a_prepared_xa_transaction(own_mysql, target, flink_cluster, tmp_path):
+    with scratch_database(own_mysql.address) as source, wired_mirror(source, target, flink_cluster, tmp_path) as mirror:
+        source.run(TABLES)
+        mirror.deploy(["a"])
+
+        add_a_table_while_its_commit_waits(
+            mirror,
+            "XA START 'x'; UPDATE b SET v = 11; XA END 'x'; XA PREPARE 'x'",
+            lambda: source.rows("XA RECOVER"),
+            lambda: source.run("XA COMMIT 'x'"),
+        )

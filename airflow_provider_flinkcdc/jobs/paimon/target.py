@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from airflow_provider_flinkcdc.databases.treatments import in_target_terms
-from airflow_provider_flinkcdc.flink.script import Script
-from airflow_provider_flinkcdc.flink.session import Row, Session
+from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.sql import identifier, literal
 from airflow_provider_flinkcdc.flink.statements import split_as_written
 from airflow_provider_flinkcdc.jobs.connector_options import connector_options
@@ -24,6 +24,7 @@ from airflow_provider_flinkcdc.model.job_plan import Rule
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.runtimes.session import statements
 
 _CATALOG = "`lake`"
 _READING = {
@@ -49,14 +50,12 @@ class PaimonTarget(CopiedTarget):
         return f"{self.address.host.rstrip('/')}/{self.address.database}"
 
     def table_names(self) -> list[str]:
-        with self._session() as session:
-            session.execute(f"USE CATALOG {_CATALOG}")
-            if (self.address.database,) not in session.execute("SHOW DATABASES"):
-                return []
-            return [name for (name,) in session.execute(f"SHOW TABLES FROM {self._database}")]
+        if [self.address.database] not in self._execute(f"USE CATALOG {_CATALOG}", "SHOW DATABASES"):
+            return []
+        return [name for (name,) in self._execute(f"SHOW TABLES FROM {self._database}")]
 
     def holds_rows(self, table: MirroredTable) -> bool:
-        return bool(self._ask(f"SELECT 1 FROM {self._name(table.target)} LIMIT 1"))
+        return bool(list(self._select(f"SELECT 1 FROM {self._name(table.target)} LIMIT 1")))
 
     def creation(self, table: MirroredTable) -> str:
         key, partition_by, buckets = table.key, table.layout.partition_by, table.layout.buckets or _BUCKETS
@@ -76,22 +75,21 @@ class PaimonTarget(CopiedTarget):
         widened = tuple(
             column for column in wanted if column in present and _is_wider(values[column], present[column][0])
         )
-        statements = [
+        changes = [
             f"ALTER TABLE {self._name(table.target)} {verb} {identifier(column)} {wanted[column]}"
             for verb, columns in (("ADD", added), ("MODIFY", widened))
             for column in columns
         ]
         result = Table(name=table.target, columns=tuple(map(table.source.column, (*added, *widened))))
-        return Alteration(";\n".join(statements), result, added, widened) if statements else None
+        return Alteration(";\n".join(changes), result, added, widened) if changes else None
 
     def run_ddl(self, statement: str) -> None:
-        with self._session() as session:
-            for part in split_as_written(statement, "a table's definition"):
-                try:
-                    session.execute(part.text)
-                except Rejected as rejection:
-                    if "already exists" not in str(rejection):
-                        raise
+        for part in split_as_written(statement, "a table's definition"):
+            try:
+                self._execute(part.text)
+            except Rejected as rejection:
+                if "already exists" not in str(rejection):
+                    raise
 
     def problems(self, mirror: Mirror, tables: Sequence[MirroredTable], altered: Sequence[Table]) -> list[Problem]:
         problems = [
@@ -144,9 +142,8 @@ class PaimonTarget(CopiedTarget):
         types = _types(table)
         # As JSON, a decimal would be a float.
         cells = (identifier(c) if t == "BYTES" else f"CAST({identifier(c)} AS STRING)" for c, t in types.items())
-        with self._session() as session:
-            for number, row in enumerate(session.stream(f"SELECT {', '.join(cells)} FROM {self._name(table.target)}")):
-                yield str(number), dict(zip(types, row, strict=True))
+        for number, row in enumerate(self._select(f"SELECT {', '.join(cells)} FROM {self._name(table.target)}")):
+            yield str(number), dict(zip(types, row, strict=True))
 
     def _fit_problems(self, table: MirroredTable, to_alter: Collection[str]) -> Iterator[Problem]:
         present, fix = self._described(table), "Alter it, or set another `target`."
@@ -158,7 +155,7 @@ class PaimonTarget(CopiedTarget):
 
     def _described(self, table: MirroredTable) -> dict[str, tuple[str, bool]]:
         """Each column's type, and whether it is part of the key."""
-        return {row[0]: (row[1], bool(row[3])) for row in self._ask(f"DESCRIBE {self._name(table.target)}")}
+        return {row[0]: (row[1], bool(row[3])) for row in self._execute(f"DESCRIBE {self._name(table.target)}")}
 
     @property
     def _catalog(self) -> str:
@@ -174,12 +171,16 @@ class PaimonTarget(CopiedTarget):
     def _name(self, table: str) -> str:
         return f"{self._database}.{identifier(table)}"
 
-    def _session(self) -> Session:
-        return self.gateway().session(Script(config=_READING, setup=(self._catalog,), inserts=(), secrets=self.secrets))
+    def _execute(self, *sql: str) -> list[list[Any]]:
+        return statements.execute(self._cluster(), _READING, (self._catalog, *sql))
 
-    def _ask(self, sql: str) -> list[Row]:
-        with self._session() as session:
-            return session.execute(sql)
+    def _select(self, sql: str) -> Iterator[list[Any]]:
+        return statements.select(self._cluster(), _READING, (self._catalog, sql))
+
+    def _cluster(self) -> RestClient:
+        cluster = self.cluster()
+        cluster.keep_secret(*self.secrets)
+        return cluster
 
 
 def _type(value: Portable) -> str:

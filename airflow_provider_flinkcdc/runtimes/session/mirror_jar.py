@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import base64
-import html
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from airflow_provider_flinkcdc.flink.http import NotFound, ServerError
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import Checkpoint, RestClient
 from airflow_provider_flinkcdc.flink.session import UNSPLIT_CODE, jar_submission, submission_config
 from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need
+from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
 REPORTER = "5e3b69c3364bd05669e9dbe0d2409c7b"
 """The id that Flink derives from the name of the operator which answers for the job."""
-# An instance of `flinkcdc.job.ReportRequest`, which has no fields, as Java serializes it.
-_REQUEST_CLASS = b"flinkcdc.job.ReportRequest"
-_REPORT_REQUEST = b"\xac\xed\0\5sr%b%b%b\2\0\0xp" % (len(_REQUEST_CLASS).to_bytes(2), _REQUEST_CLASS, (1).to_bytes(8))
 
 
 def try_out(cluster: RestClient, plan: JobPlan) -> dict[str, str]:
@@ -41,18 +35,13 @@ def submit(cluster: RestClient, plan: JobPlan, job_id: str, restore_from: str | 
 
 def report(cluster: RestClient, job_id: str) -> JobReport | None:
     """None until the job's task has begun, and while it restarts."""
-    try:
-        answer = cluster.ask_coordinator(job_id, REPORTER, base64.b64encode(_REPORT_REQUEST).decode())
-    except (NotFound, ServerError):
-        return None
-    # A serialized object, whose one field comes last: the report, in bytes, after a line break.
-    document = base64.b64decode(answer).rpartition(b"\nreport ")[2]
+    document = newest_message(cluster, job_id, REPORTER)
     return JobReport.model_validate_json(document) if document else None
 
 
 def lacking(cluster: RestClient, needs: Sequence[Need]) -> list[Need]:
     """Those that are not in the JobManager's `lib/`."""
-    places = _ask(cluster, {"needs": [need.model_dump() for need in needs]})
+    places = ask(cluster, {"needs": [need.model_dump() for need in needs]})
     return [needs[place] for place in places]
 
 
@@ -65,7 +54,7 @@ def newest_saved_state(
     With `last_only`, those do not count.
     """
     folders = {f"{checkpoint_dir.rstrip('/')}/{job_id}": "chk-", savepoint_dir: f"savepoint-{job_id[:6]}-"}
-    found = [_state(entry["path"], entry["written"] / 1000) for entry in _ask(cluster, {"folders": folders})]
+    found = [_state(entry["path"], entry["written"] / 1000) for entry in ask(cluster, {"folders": folders})]
     if last_only and all(state.is_savepoint for state in found):
         return None
     # Some stores keep only whole seconds.
@@ -76,14 +65,6 @@ def _state(path: str, taken_at: float) -> Checkpoint:
     folder = path.rpartition("/")[2]
     is_savepoint = folder.startswith("savepoint-")
     return Checkpoint(0 if is_savepoint else int(folder.removeprefix("chk-")), path, is_savepoint, taken_at)
-
-
-def _ask(cluster: RestClient, question: Mapping[str, Any]) -> Any:
-    """A jar can answer only with a job's graph, so the answer is the description of its one vertex."""
-    request = {"entryClass": "flinkcdc.job.Question", "programArgsList": [json.dumps(question)]}
-    with uploaded_jar(cluster) as jar_id:
-        (description,) = cluster.plan_jar(jar_id, request).values()
-    return json.loads(base64.b16decode(html.unescape(description).partition("answer ")[2].partition("<")[0], True))
 
 
 def _request(plan: JobPlan, overrides: Mapping[str, str]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ class ScriptTest {
 
     @ParameterizedTest
     @ValueSource(
-            strings = {"\"hash_key\": hunter2}", "\"config\": \"hunter2\"}", "\"hunter2\": 1}"})
+            strings = {"\"inserts\": hunter2}", "\"config\": \"hunter2\"}", "\"hunter2\": 1}"})
     void aMalformedScriptIsNotQuoted(String rest) {
         assertFalse(refusal("{\"version\": " + Script.VERSION + ", " + rest).contains("hunter2"));
     }

@@ -7,7 +7,6 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.operators.StreamSource;
 import org.apache.flink.types.Row;
 
 /** Runs in the JobManager, and submits the {@link Plan} that is its one argument. */
@@ -29,7 +28,7 @@ public final class MirrorJob {
                 new DataStreamSource<>(
                                 flink,
                                 Outlet.TYPE,
-                                new StreamSource<>(new MirrorSource(args[0])),
+                                new org.apache.flink.streaming.api.operators.StreamSource<>(new MirrorSource(args[0])),
                                 false,
                                 "mirror",
                                 bounds)

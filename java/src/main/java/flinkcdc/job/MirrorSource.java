@@ -15,7 +15,6 @@ import org.apache.flink.api.java.tuple.Tuple3;
 import org.apache.flink.runtime.state.FunctionInitializationContext;
 import org.apache.flink.runtime.state.FunctionSnapshotContext;
 import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
-import org.apache.flink.streaming.api.functions.source.RichSourceFunction;
 
 /**
  * The job's one task, and its state.
@@ -24,7 +23,7 @@ import org.apache.flink.streaming.api.functions.source.RichSourceFunction;
  * interface has splits and an enumerator, for which one reader has no use.
  */
 @SuppressWarnings("deprecation")
-final class MirrorSource extends RichSourceFunction<Tuple3<Integer, Boolean, byte[][]>>
+final class MirrorSource extends org.apache.flink.streaming.api.functions.source.RichSourceFunction<Tuple3<Integer, Boolean, byte[][]>>
         implements CheckpointedFunction, CheckpointListener {
     /** The operator that has the state in a savepoint of release 0.1.0. */
     static final String EARLIER_ID = "cbc357ccb763df2852fee8c4fc7d55f2";
@@ -63,7 +62,7 @@ final class MirrorSource extends RichSourceFunction<Tuple3<Integer, Boolean, byt
 
     @Override
     public void run(SourceContext<Tuple3<Integer, Boolean, byte[][]>> context) throws Exception {
-        run = new Run(plan, new Outlet(context));
+        run = new Run(plan, new Outlet(context.getCheckpointLock(), context::collect));
         if (isCancelled) {
             return;
         }

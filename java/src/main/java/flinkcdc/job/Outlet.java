@@ -11,13 +11,12 @@ import java.util.function.BiConsumer;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple3;
-import org.apache.flink.streaming.api.functions.source.SourceFunction;
+import java.util.function.Consumer;
 
 /**
  * What leaves the job's source: reports, and the rows for a target that has a connector. A record
  * is a table's place in the plan, whether it is a delete, and the cells.
  */
-@SuppressWarnings("deprecation") // See MirrorSource.
 final class Outlet implements Writer {
     static final TypeInformation<Tuple3<Integer, Boolean, byte[][]>> TYPE =
             Types.TUPLE(
@@ -26,11 +25,13 @@ final class Outlet implements Writer {
                     Types.OBJECT_ARRAY(Types.PRIMITIVE_ARRAY(Types.BYTE)));
     static final int REPORT = -1;
 
-    private final SourceFunction.SourceContext<Tuple3<Integer, Boolean, byte[][]>> context;
+    private final Object checkpointLock;
+    private final Consumer<Tuple3<Integer, Boolean, byte[][]>> output;
     private boolean isShut;
 
-    Outlet(SourceFunction.SourceContext<Tuple3<Integer, Boolean, byte[][]>> context) {
-        this.context = context;
+    Outlet(Object checkpointLock, Consumer<Tuple3<Integer, Boolean, byte[][]>> output) {
+        this.checkpointLock = checkpointLock;
+        this.output = output;
     }
 
     @Override
@@ -48,17 +49,17 @@ final class Outlet implements Writer {
     }
 
     void shut() {
-        synchronized (context.getCheckpointLock()) {
+        synchronized (checkpointLock) {
             isShut = true;
         }
     }
 
     private void emit(int table, boolean isDelete, byte[][] cells) {
-        synchronized (context.getCheckpointLock()) {
+        synchronized (checkpointLock) {
             if (isShut) {
                 throw new CancellationException();
             }
-            context.collect(Tuple3.of(table, isDelete, cells));
+            output.accept(Tuple3.of(table, isDelete, cells));
         }
     }
 }

@@ -3,6 +3,7 @@ package flinkcdc.job;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.Json;
+import flinkcdc.query.Statements;
 import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.IOException;
@@ -22,7 +23,6 @@ import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.functions.sink.DiscardingSink;
 import org.apache.flink.table.factories.Factory;
 import org.apache.flink.util.StringUtils;
 
@@ -37,6 +37,9 @@ public final class Question {
     /** By directory, how the folders' names begin. The answer is the complete states among them. */
     private Map<String, String> folders;
 
+    /** The answer is the rows of the last. */
+    private Statements statements;
+
     private static final class Need {
         @SuppressWarnings("UnusedVariable")
         String what;
@@ -48,14 +51,21 @@ public final class Question {
     @SuppressWarnings("deprecation") // The newer way adds no vertex without a sink.
     public static void main(String[] args) throws Exception {
         Question question = Json.read(args[0], Question.class);
-        Object answer = question.needs != null ? question.lacking() : question.states();
+        Object answer = question.answer();
         StreamExecutionEnvironment flink = StreamExecutionEnvironment.getExecutionEnvironment();
         flink.fromElements(0)
                 .setDescription(
                         "answer " + StringUtils.byteToHexString(Json.write(answer).getBytes(UTF_8)))
-                .addSink(new DiscardingSink<>())
+                .addSink(new org.apache.flink.streaming.api.functions.sink.DiscardingSink<>())
                 .setParallelism(1);
         flink.executeAsync();
+    }
+
+    private Object answer() throws IOException {
+        if (statements != null) {
+            return statements.rows();
+        }
+        return needs != null ? lacking() : states();
     }
 
     private List<Integer> lacking() {

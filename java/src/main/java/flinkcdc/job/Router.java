@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.Plan;
+import flinkcdc.report.Desk;
+import flinkcdc.report.Message;
 import flinkcdc.plan.TablePlan;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,7 +30,7 @@ import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.apache.flink.util.OutputTag;
 
-/** Sends reports to the {@link ReportCoordinator}, and each table's rows to its sink. */
+/** Sends reports to the {@link Desk}, and each table's rows to its sink. */
 final class Router extends AbstractStreamOperator<Row>
         implements OneInputStreamOperator<Tuple3<Integer, Boolean, byte[][]>, Row> {
     /** `REPORTER` in `runtimes/session/mirror_jar.py` is derived from it. */
@@ -73,7 +75,7 @@ final class Router extends AbstractStreamOperator<Row>
         Tuple3<Integer, Boolean, byte[][]> item = record.getValue();
         byte[][] cells = item.f2;
         if (item.f0 == Outlet.REPORT) {
-            coordinator.sendEventToCoordinator(new ReportCoordinator.Message(cells[0]));
+            coordinator.sendEventToCoordinator(new Message(cells[0]));
             return;
         }
         TablePlan table = plan.tables.get(item.f0);
@@ -112,32 +114,12 @@ final class Router extends AbstractStreamOperator<Row>
 
         @Override
         public OperatorCoordinator.Provider getCoordinatorProvider(String name, OperatorID id) {
-            return new Provider(id);
+            return new Desk.Provider(id);
         }
 
         @Override
         public Class<Router> getStreamOperatorClass(ClassLoader loader) {
             return Router.class;
-        }
-    }
-
-    private static final class Provider implements OperatorCoordinator.Provider {
-        private static final long serialVersionUID = 1L;
-
-        private final OperatorID id;
-
-        Provider(OperatorID id) {
-            this.id = id;
-        }
-
-        @Override
-        public OperatorID getOperatorId() {
-            return id;
-        }
-
-        @Override
-        public OperatorCoordinator create(OperatorCoordinator.Context context) {
-            return new ReportCoordinator();
         }
     }
 }

@@ -50,7 +50,8 @@ public final class Shape {
                 continue;
             }
             ColumnPlan column = columns.get(at);
-            byte[] cell = row[at] = tidy(column.kind, row[at]);
+            byte[] cell = tidy(column.kind, row[at]);
+            row[at] = cell;
             boolean isKey = change.table.isKey(at);
             if (change.isDelete && !isKey) {
                 row[at] = null;

@@ -1,5 +1,7 @@
 package flinkcdc.engines.mysql;
 
+import java.util.Set;
+
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
 import flinkcdc.plan.Json;
@@ -44,10 +46,15 @@ final class Binlog implements BinlogConnection.Listener {
     private final Charsets charsets;
     private final Labels labels;
     private final Changes changes;
+
+    /** The XA transactions whose rows the log has brought, and whose end it has not. */
+    private final Set<String> prepared;
+
     private final Map<String, Followed> tables = new HashMap<>();
     private final Map<Long, Followed> mapped = new HashMap<>();
     private BinlogPosition position;
     private boolean inTransaction;
+    private String xid;
 
     private static final class Followed {
         TablePlan plan;
@@ -57,10 +64,11 @@ final class Binlog implements BinlogConnection.Listener {
         RowDecoder decoder;
     }
 
-    Binlog(Plan plan, Progress from, Catalog catalog, boolean foldsCase, Changes changes)
+    Binlog(Plan plan, Progress from, Catalog catalog, boolean foldsCase, Set<String> prepared, Changes changes)
             throws SQLException {
         this.catalog = catalog;
         this.foldsCase = foldsCase;
+        this.prepared = prepared;
         this.changes = changes;
         database = plan.source.log.get("database");
         charsets = new Charsets(catalog);
@@ -122,8 +130,14 @@ final class Binlog implements BinlogConnection.Listener {
             case PARTIAL_UPDATE:
                 rows(type, event);
                 break;
-            case XID:
             case XA_PREPARE:
+                boolean commitsAtOnce = event.next() != 0;
+                if (!commitsAtOnce) {
+                    prepared.add(xid);
+                }
+                inTransaction = false;
+                break;
+            case XID:
                 inTransaction = false;
                 break;
             case COMPRESSED:
@@ -148,6 +162,11 @@ final class Binlog implements BinlogConnection.Listener {
         String current = event.text(nameLength);
         event.skip(1);
         String sql = event.text(event.left());
+        if (sql.startsWith("XA START ")) {
+            xid = sql.substring("XA START ".length());
+        } else if (sql.startsWith("XA COMMIT ") || sql.startsWith("XA ROLLBACK ")) {
+            prepared.remove(sql.substring(sql.indexOf("X'")));
+        }
         if (sql.equals("BEGIN") || sql.startsWith("XA START")) {
             inTransaction = true;
         } else if (sql.equals("COMMIT") || sql.equals("ROLLBACK") || sql.startsWith("XA COMMIT")) {

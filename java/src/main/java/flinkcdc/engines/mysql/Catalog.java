@@ -12,6 +12,8 @@ import java.util.stream.Collectors;
 
 /** Asks the source what its log does not say. For the log's thread, which seldom needs to. */
 final class Catalog {
+    private static final long POLL_MILLIS = 10;
+
     private final Endpoint source;
     private final Connections connections;
     private Connection connection;
@@ -22,10 +24,27 @@ final class Catalog {
     }
 
     List<List<String>> rows(String query) throws SQLException {
+        return Connections.rows(connection(), query);
+    }
+
+    /** The log sends a transaction before a query can see it. */
+    void awaitLogged() throws SQLException {
+        CommitBarrier logged = new CommitBarrier(connection());
+        try {
+            while (!logged.hasPassed()) {
+                Thread.sleep(POLL_MILLIS);
+            }
+        } catch (InterruptedException cancelled) {
+            Thread.currentThread().interrupt();
+            throw new SQLException(cancelled);
+        }
+    }
+
+    private Connection connection() throws SQLException {
         if (connection == null || !connection.isValid(10)) {
             connection = connections.open(source);
         }
-        return Connections.rows(connection, query);
+        return connection;
     }
 
     /** As they are now. A table that is not there is left out. */

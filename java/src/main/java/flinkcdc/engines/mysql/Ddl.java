@@ -104,6 +104,9 @@ final class Ddl {
         if (parsed.startsWith(EXACT)) {
             return parsed.substring(1);
         }
+        if (parsed.regionMatches(true, 0, "x'", 0, 2)) {
+            return Labels.parse("x" + parsed.substring(1)).get(0);
+        }
         String quote = parsed.substring(0, 1);
         String inner = parsed.substring(1, parsed.length() - 1);
         return Labels.unescape(inner, quote.charAt(0)).replaceFirst(" +\\z", "");

@@ -4,7 +4,6 @@ import flinkcdc.plan.Json;
 import flinkcdc.sql.Sql;
 import java.io.IOException;
 import java.math.BigDecimal;
-import java.math.BigInteger;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonFactory;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonParser;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonStreamContext;
@@ -21,6 +20,17 @@ final class JsonLiteral {
     private static final int MOST_SCALE = 30;
 
     private JsonLiteral() {}
+
+    /** The document has a number that is neither a DOUBLE nor a DECIMAL. */
+    static final class TooPrecise extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        final byte[] document;
+
+        TooPrecise(byte[] document) {
+            this.document = document;
+        }
+    }
 
     static void add(Sql sql, byte[] document) {
         String numbers = mayHaveFragileNumber(document) ? fragileNumbers(document) : "";
@@ -48,7 +58,7 @@ final class JsonLiteral {
         StringBuilder numbers = new StringBuilder();
         try (JsonParser parser = JSON.createParser(document)) {
             for (JsonToken token = parser.nextToken(); token != null; token = parser.nextToken()) {
-                String exact = token.isNumeric() ? exactly(parser.getText()) : null;
+                String exact = token.isNumeric() ? exactly(parser.getText(), document) : null;
                 if (exact != null) {
                     numbers.append(',')
                             .append(MySqlSql.literal(path(parser.getParsingContext())))
@@ -63,23 +73,30 @@ final class JsonLiteral {
     }
 
     /** Null if the parser gets it right. */
-    private static String exactly(String number) {
+    private static String exactly(String number, byte[] document) {
         BigDecimal value = new BigDecimal(number);
         boolean hasExponent = number.contains("e") || number.contains("E");
-        if (!hasExponent && value.scale() == 0) {
-            BigInteger whole = value.toBigInteger();
-            boolean fits = whole.bitLength() <= (whole.signum() < 0 ? 63 : 64);
-            return fits || value.precision() > MOST_DIGITS ? null : number;
+        boolean isWhole = !hasExponent && value.scale() == 0;
+        if (isWhole && value.toBigInteger().bitLength() <= (value.signum() < 0 ? 63 : 64)) {
+            return null;
         }
         double nearest = Double.parseDouble(number);
         if (Double.isInfinite(nearest)) {
-            return null;
+            throw new TooPrecise(document);
         }
-        boolean isDouble = hasExponent || BinaryJson.spell(nearest).equals(number);
-        if (!isDouble && value.precision() <= MOST_DIGITS && value.scale() <= MOST_SCALE) {
-            return number;
+        String spelled = BinaryJson.spell(nearest);
+        boolean isDouble = new BigDecimal(spelled).compareTo(value) == 0;
+        if (isDouble && (hasExponent || spelled.equals(number))) {
+            return hasExponent ? number : number.length() > SAFE_DIGITS ? number + "e0" : null;
         }
-        return hasExponent ? number : number.length() > SAFE_DIGITS ? number + "e0" : null;
+        long digits = Math.max((long) value.precision() - Math.min(value.scale(), 0), value.scale());
+        if (digits <= MOST_DIGITS && value.scale() <= MOST_SCALE) {
+            return value.toPlainString();
+        }
+        if (!isDouble) {
+            throw new TooPrecise(document);
+        }
+        return spelled.contains("e") ? spelled : spelled + "e0";
     }
 
     private static String path(JsonStreamContext place) {

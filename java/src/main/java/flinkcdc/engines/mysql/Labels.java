@@ -3,13 +3,13 @@ package flinkcdc.engines.mysql;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.TablePlan;
+import flinkcdc.sql.Sql;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.StringJoiner;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.flink.util.StringUtils;
@@ -17,6 +17,9 @@ import org.apache.flink.util.StringUtils;
 /** The labels of an ENUM or a SET, of which the log has only the numbers. */
 final class Labels {
     private static final Pattern LABEL = Pattern.compile("x'(\\p{XDigit}*)'|'((?:[^']++|'')*+)'");
+
+    /** Leads a binary label that is no text. */
+    private static final String IN_HEX = "\uFFFF";
 
     private final Catalog catalog;
     private final Map<List<Object>, String> found = new HashMap<>();
@@ -31,7 +34,7 @@ final class Labels {
         for (Matcher label = LABEL.matcher(type); label.find(); ) {
             labels.add(
                     label.group(1) != null
-                            ? new String(StringUtils.hexStringToByte(label.group(1)), UTF_8)
+                            ? IN_HEX + label.group(1)
                             : unescape(label.group(2), '\''));
         }
         return labels;
@@ -53,21 +56,31 @@ final class Labels {
         return text.toString();
     }
 
-    String ofEnum(TablePlan table, Layout.Column column, int number) throws SQLException {
-        return number == 0 ? "" : label(table, column, number - 1, false);
+    byte[] ofEnum(TablePlan table, Layout.Column column, int number) throws SQLException {
+        return number == 0 ? new byte[0] : bytes(label(table, column, number - 1, false));
     }
 
-    String ofSet(TablePlan table, Layout.Column column, long bits) throws SQLException {
-        StringJoiner members = new StringJoiner(",");
+    byte[] ofSet(TablePlan table, Layout.Column column, long bits) throws SQLException {
+        Sql members = new Sql();
         for (long rest = bits; rest != 0; rest &= rest - 1) {
-            members.add(label(table, column, Long.numberOfTrailingZeros(rest), true));
+            if (rest != bits) {
+                members.add(',');
+            }
+            members.add(bytes(label(table, column, Long.numberOfTrailingZeros(rest), true)));
         }
-        return members.toString();
+        return members.bytes();
+    }
+
+    private static byte[] bytes(String label) {
+        return label.startsWith(IN_HEX)
+                ? StringUtils.hexStringToByte(label.substring(1))
+                : label.getBytes(UTF_8);
     }
 
     /**
      * MySQL describes an emoji as `?`, so only a row can show such a label. If no row has it any
-     * more, the log is yet to bring the change that took it away.
+     * more, the log is yet to bring the change that took it away. That would not do for a key,
+     * so preflight refuses one with such a label.
      */
     private String label(TablePlan table, Layout.Column column, int place, boolean isSet)
             throws SQLException {
@@ -83,6 +96,7 @@ final class Labels {
         }
         List<Object> key = Arrays.asList(column, place);
         if (!found.containsKey(key)) {
+            catalog.awaitLogged();
             String name = MySqlSql.quote(column.name);
             String member =
                     String.format(

@@ -1,5 +1,9 @@
 package flinkcdc.engines.mysql;
 
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.Set;
+
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
 import flinkcdc.log.Source;
@@ -10,12 +14,17 @@ import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** MySQL, as a mirror reads it. */
 public final class MySqlSource implements Source {
+    /** For want of XA_RECOVER_ADMIN. */
+    private static final int MAY_NOT_LIST_XA = 1401;
+
     private final Plan plan;
     private final Connections connections;
     private final BinlogConnection log;
+    private final Set<String> prepared = ConcurrentHashMap.newKeySet();
 
     public MySqlSource(Plan plan, Connections connections) {
         this.plan = plan;
@@ -33,7 +42,7 @@ public final class MySqlSource implements Source {
         }
         log.read(
                 BinlogPosition.parse(from.position),
-                new Binlog(plan, from, catalog, !server.get(1).equals("0"), changes));
+                new Binlog(plan, from, catalog, !server.get(1).equals("0"), prepared, changes));
     }
 
     @Override
@@ -73,7 +82,24 @@ public final class MySqlSource implements Source {
                         .equals(plan.source.log.get("server_uuid"))) {
             return () -> true;
         }
-        return new CommitBarrier(connection);
+        Set<String> undecided = new HashSet<>(prepared);
+        Barrier commits = new CommitBarrier(connection);
+        return () -> Collections.disjoint(undecided, prepared) && commits.hasPassed();
+    }
+
+    /** An XA transaction logs its rows when it is prepared, which may be long before it commits. */
+    @Override
+    public Barrier earlierWriters(Connection connection, TablePlan table) throws SQLException {
+        String query = "XA RECOVER CONVERT XID";
+        Set<List<String>> earlier = new HashSet<>();
+        try {
+            earlier.addAll(Connections.rows(connection, query));
+        } catch (SQLException error) {
+            if (error.getErrorCode() != MAY_NOT_LIST_XA) {
+                throw error;
+            }
+        }
+        return () -> earlier.isEmpty() || Collections.disjoint(earlier, Connections.rows(connection, query));
     }
 
     @Override

@@ -22,6 +22,7 @@ import java.util.stream.IntStream;
 
 /** Writes MySQL. An upsert, unlike REPLACE, keeps the columns that a user has added. */
 public final class MySqlTarget implements Dialect {
+    private static final int OUT_OF_RANGE = 1264;
     private static final int TRUNCATED = 1265;
 
     /**
@@ -32,7 +33,7 @@ public final class MySqlTarget implements Dialect {
             Arrays.asList(TRUNCATED, 1300, 1366, 1644, 3643, 3819, 3988);
 
     private static final List<Integer> QUOTING_NO_VALUE =
-            Arrays.asList(1048, 1264, TRUNCATED, 1406, 3643, 3819);
+            Arrays.asList(1048, OUT_OF_RANGE, TRUNCATED, 1406, 3643, 3819);
     private static final int SYNTAX = 1064;
     private static final Pattern COLUMN =
             Pattern.compile("(?s).*[Cc]olumn '(?:[^']*\\.)?([^']*)'.*");
@@ -152,7 +153,7 @@ public final class MySqlTarget implements Dialect {
         }
     }
 
-    private String upsertOf(TablePlan table, List<byte[][]> rows, String hint) {
+    private String upsertOf(TablePlan table, List<byte[][]> rows, String hint) throws SQLException {
         List<String> columns = columns(table, false);
         sql.clear()
                 .add(
@@ -167,9 +168,21 @@ public final class MySqlTarget implements Dialect {
                 columns.stream()
                         .map(name -> name + "=VALUES(" + name + ")")
                         .collect(Collectors.joining(","));
-        return appendRows(sql, table, rows, false)
-                .add(" ON DUPLICATE KEY UPDATE " + updates)
-                .toString();
+        try {
+            appendRows(sql, table, rows, false);
+        } catch (JsonLiteral.TooPrecise refused) {
+            int place =
+                    rows.stream()
+                            .mapToInt(row -> Arrays.asList(row).indexOf(refused.document))
+                            .max()
+                            .getAsInt();
+            String column = table.columns.get(place).target;
+            throw new SQLException(
+                    "MySQL would round a number in the JSON for column '" + column + "'",
+                    "22003",
+                    OUT_OF_RANGE);
+        }
+        return sql.add(" ON DUPLICATE KEY UPDATE " + updates).toString();
     }
 
     private static void execute(Connection connection, String statement) throws SQLException {

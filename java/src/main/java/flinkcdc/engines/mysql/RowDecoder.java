@@ -25,7 +25,6 @@ import static flinkcdc.engines.mysql.ColumnTypes.TINY;
 import static flinkcdc.engines.mysql.ColumnTypes.VARCHAR;
 import static flinkcdc.engines.mysql.ColumnTypes.YEAR;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.github.shyiko.mysql.binlog.event.deserialization.AbstractRowsEventDataDeserializer;
 import flinkcdc.plan.TablePlan;
@@ -183,11 +182,9 @@ final class RowDecoder {
             case DECIMAL:
                 return ascii(decimal(detail & 0xFF, detail >> 8, event.take(size)));
             case ENUM:
-                return labels.ofEnum(table, layout.columns.get(at), (int) event.number(size))
-                        .getBytes(UTF_8);
+                return labels.ofEnum(table, layout.columns.get(at), (int) event.number(size));
             case SET:
-                return labels.ofSet(table, layout.columns.get(at), event.number(size))
-                        .getBytes(UTF_8);
+                return labels.ofSet(table, layout.columns.get(at), event.number(size));
             case JSON:
                 return BinaryJson.print(event.take(size));
             case GEOMETRY:

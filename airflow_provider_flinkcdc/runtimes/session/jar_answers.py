@@ -1,0 +1,34 @@
+"""The two ways in which the provider's jar can answer through Flink's REST API."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from airflow_provider_flinkcdc.flink.http import NotFound, ServerError
+from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
+from airflow_provider_flinkcdc.flink.rest import RestClient
+
+# An instance of `flinkcdc.report.Request` as Java serializes it, up to the value of its one field.
+_REQUEST = b"\xac\xed\0\5sr\0\x17flinkcdc.report.Request\0\0\0\0\0\0\0\1\2\0\1J\0\5takenxp"
+
+
+def ask(cluster: RestClient, question: Mapping[str, Any]) -> Any:
+    """The JobManager. A jar can answer only with a job's graph, so the answer is the description of its one vertex."""
+    request = {"entryClass": "flinkcdc.job.Question", "programArgsList": [json.dumps(question)]}
+    with uploaded_jar(cluster) as jar_id:
+        (description,) = cluster.plan_jar(jar_id, request).values()
+    return json.loads(bytes.fromhex(description.partition("answer ")[2].partition("<")[0]))
+
+
+def newest_message(cluster: RestClient, job_id: str, operator_id: str, pages_taken: int = 0) -> bytes:
+    """Of a running operator, in JSON. Empty if it has none, or does not run."""
+    request = base64.b64encode(_REQUEST + pages_taken.to_bytes(8)).decode()
+    try:
+        answer = cluster.ask_coordinator(job_id, operator_id, request)
+    except (NotFound, ServerError):
+        return b""
+    # A serialized object, whose one field comes last.
+    return base64.b64decode(answer).rpartition(b"\nreport ")[2]
