@@ -1,7 +1,9 @@
 package flinkcdc.job;
 
+import flinkcdc.engines.mssql.SqlServerSource;
 import flinkcdc.engines.mysql.MySqlSource;
 import flinkcdc.engines.mysql.MySqlTarget;
+import flinkcdc.engines.oracle.OracleSource;
 import flinkcdc.engines.postgres.PostgresSource;
 import flinkcdc.engines.postgres.PostgresTarget;
 import flinkcdc.log.Source;
@@ -21,6 +23,10 @@ final class Engines {
                 return new MySqlSource(plan, connections);
             case "postgres":
                 return new PostgresSource(plan, connections);
+            case "mssql":
+                return new SqlServerSource(plan, connections);
+            case "oracle":
+                return new OracleSource(plan, connections);
             default:
                 throw new IllegalArgumentException("No mirror reads " + plan.source.engine + ".");
         }
