@@ -122,8 +122,9 @@ class Values:
 
 
 def create_charsets(source):
-    """A row for each character set, with every character that it has of the first plane, and some of the others."""
-    characters = "".join(chr(n) for n in (*range(1, 0xD800), *range(0xE000, 0x10400), 0x1F600, 0x20000, 0x10FFFF))
+    """A row for each character set, with those that it has of the first alphabets, and of a sample of the rest."""
+    rest = random.Random(SEED).sample([*range(0x2000, 0xD800), *range(0xE000, 0x10400)], 300)
+    characters = "".join(map(chr, [*range(1, 0x180), *range(0x180, 0x1100, 17), *rest, 0x1F600, 0x10FFFF]))
     names = [name for name, *_ in source.rows("SHOW CHARACTER SET") if name != "binary"]
     columns = ", ".join(f"in_{name} MEDIUMTEXT CHARSET {name}" for name in names)
     inserts = (

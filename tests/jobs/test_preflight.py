@@ -137,6 +137,15 @@ def test_a_cascade_is_warned_of(source, target):
     assert re.match("warning: .*ON DELETE CASCADE", only(problems))
 
 
+def test_a_label_that_mysql_cannot_describe_is_refused_only_in_the_key(source, target):
+    source.run(
+        "CREATE TABLE t (k ENUM('😀'), q ENUM('?') CHARSET latin1, v SET('😀'), PRIMARY KEY (k, q)) CHARSET utf8mb4"
+    )
+    assert re.match(
+        "refusal: `t`.`k` is in the key", only(problems_of(mirror_of([mirrored(source, "t")]), source, target))
+    )
+
+
 def test_zero_dates_are_warned_of_where_they_are_found_and_would_become_null(source, target, make_database):
     source.run("""
         SET sql_mode = '';

@@ -105,10 +105,8 @@ KEY_TYPES = {
     "enum('a','b,c','it''s','é','日本',' x','2','1','')": list(range(1, 10)),
     "enum('ü','b') charset latin1": [1, 2],
     r"enum('a\\b','line\nbreak','it''''s','nul\0')": [1, 2, 3, 4],
-    "enum('😀','😁!','?','b') collate utf8mb4_bin": [1, 2, 3, 4],
     "enum('a','b')": ["'no such label'", 1, 2],
     "enum('a',X'ff') charset binary": [1, 2],
-    r"set('😀','a\\b','?') collate utf8mb4_bin": [0, 1, 2, 4, 7],
     "set('a','it''s','é','x y','1')": [0, 1, 2, 6, 16, 31],
     f"set({','.join(f'{chr(39)}s{n}{chr(39)}' for n in range(64))})": [0, 2**62, 2**63, 2**64 - 1],
 }
@@ -116,6 +114,9 @@ KEY_TYPES = {
 
 TYPES = {
     **KEY_TYPES,
+    "enum('😀','😁!','?','b') collate utf8mb4_bin": [1, 2, 3, 4],
+    r"set('😀','a\\b','?') collate utf8mb4_bin": [0, 1, 2, 4, 7],
+    "set('a','é') charset binary": [0, 1, 2, 3],
     **dict.fromkeys(("tinytext", "text", "mediumtext"), _WIDE_TEXT),
     "longtext": ["REPEAT('é😀', 30000)"],
     "text charset latin1": _ODD_TEXT,

@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 import requests
 
-from airflow_provider_flinkcdc.flink import clients
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Resync, Retire, Stop
 from sandbox.flink import Flink
@@ -73,21 +72,14 @@ def copy(database, ids, v):
             rows.write_row((key, v))
 
 
-def deploy_with_the_stock_connector(mirror):
-    """Through the gateway, without the jar."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(clients, "needs_the_jar", lambda script: False)
-        mirror.deploy()
-
-
 def drop_the_connection(database):
     assert database.rows(f"SELECT pg_terminate_backend(active_pid) {OWN_SLOT} AND active") == [(True,)]
 
 
-def test_no_change_is_lost_at_a_restore_of_the_stock_connectors_state_or_at_a_dropped_connection(examples, quiet):
+def test_no_change_is_lost_at_a_restore_or_at_a_dropped_connection(examples, quiet):
     mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
     mirror.settings = {"checkpoint_interval": 1}
-    deploy_with_the_stock_connector(mirror)
+    mirror.deploy()
     mirror.wait()
     settle(mirror, quiet)
     mirror.run(Stop())
@@ -113,7 +105,7 @@ def test_no_change_is_lost_at_a_restore_of_the_stock_connectors_state_or_at_a_dr
 def test_the_password_is_in_no_log_and_a_retired_mirror_has_no_session(examples, quiet, cluster):
     login = replace(quiet, user=quiet.name, password=uuid.uuid4().hex)
     quiet.run(f"CREATE ROLE {login.user} LOGIN SUPERUSER PASSWORD '{login.password}'")
-    # Enough for several chunks, each of which connects.
+    # Enough for several chunks.
     quiet.run("INSERT INTO t SELECT n, n FROM generate_series(3, 17000) n")
     examples.connect(quiet=login.airflow_json)
     mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
@@ -135,7 +127,7 @@ def test_the_password_is_in_no_log_and_a_retired_mirror_has_no_session(examples,
 
 
 @pytest.mark.slow
-def test_a_transaction_that_is_open_during_the_snapshot_arrives(examples, quiet):
+def test_a_transaction_that_is_open_during_the_copy_arrives(examples, quiet):
     mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
     # Only a slot that is there already can be used while a transaction is open.
     mirror.deploy()
@@ -149,17 +141,15 @@ def test_a_transaction_that_is_open_during_the_snapshot_arrives(examples, quiet)
 
 
 @pytest.mark.slow
-def test_a_cluster_that_takes_no_jars_refuses_the_deploy_and_keeps_its_job(examples, quiet, tmp_path):
+def test_a_cluster_that_takes_no_jars_refuses_the_deploy(examples, quiet, tmp_path):
     with Flink(tmp_path, systems=["postgres"], few_rows=True, config={"web.submit.enable": "false"}) as flink:
         examples.connect(flink=flink.address.airflow_json)
         mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
-        deploy_with_the_stock_connector(mirror)
-        running = mirror.live_jobs()
 
         with pytest.raises(Refused, match=r"web\.submit\.enable: true"):
-            mirror.deploy(restart=True)
+            mirror.deploy()
 
-        assert mirror.live_jobs() == running != []
+        assert (mirror.live_jobs(), quiet.rows(f"SELECT 1 {OWN_SLOT}")) == ([], [])
         examples.opened.remove(mirror)
 
 

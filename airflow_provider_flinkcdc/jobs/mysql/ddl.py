@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from airflow_provider_flinkcdc.databases.base import Database
 from airflow_provider_flinkcdc.databases.mysql_dialect import has_binary_labels
-from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, TEXTS
+from airflow_provider_flinkcdc.jobs.mysql.types import BINARIES, TEXTS, has_hidden_labels
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column
@@ -42,8 +42,7 @@ def target_ddl(table: MirroredTable) -> str:
 
 def target_column(table: MirroredTable, column: Column) -> Column:
     """The source's column, but a text key is compared as bytes, so that no two of the source's keys are one here."""
-    if column.type in ("enum", "set") and column.charset and "?" in column.full_type:
-        # MySQL describes an emoji in a label as `?`, so the labels cannot be repeated.
+    if has_hidden_labels(column):
         length = column.length or 1
         type_, full_type = ("varchar", f"varchar({length})") if length <= 255 else ("text", "text")
         column = column.but(type=type_, full_type=full_type, length=length if type_ == "varchar" else 2**16 - 1)

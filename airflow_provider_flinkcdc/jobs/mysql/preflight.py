@@ -12,7 +12,7 @@ from airflow_provider_flinkcdc.jobs.mysql import preflight_server
 from airflow_provider_flinkcdc.jobs.mysql.preflight_fit import fit_problems
 from airflow_provider_flinkcdc.jobs.mysql.preflight_privileges import source_privileges, target_privileges
 from airflow_provider_flinkcdc.jobs.mysql.preflight_zero_dates import zero_date_warnings
-from airflow_provider_flinkcdc.jobs.mysql.types import portable
+from airflow_provider_flinkcdc.jobs.mysql.types import has_hidden_labels, portable
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -87,6 +87,13 @@ def _source_table_problems(
         if portable(column) is None:
             message = f"`{table.name}`.`{column.name}` is {column.full_type}, so it cannot be copied."
             yield Problem(message=message, fix="Name it in the table's `exclude_columns`.")
+    for column in map(table.source.column, table.key):
+        if has_hidden_labels(column):
+            yield Problem(
+                message=f"`{table.name}`.`{column.name}` is in the key, and has `?` in a label. MySQL describes an"
+                " emoji so, and logs only a label's number, so a delete could miss its row.",
+                fix="Declare another `key`, or make the column a VARCHAR.",
+            )
     yield from zero_date_warnings(table, source, mirror.target_engine)
     if cascades := [" ".join([key.name, *key.rules]) for key in cascading_keys(source, table.name)]:
         yield Problem(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from airflow_provider_flinkcdc.jobs.mysql.ddl import column_ddl, key_ddl, quote, target_column
 from airflow_provider_flinkcdc.jobs.mysql.types import (
+    ALL_OF_UNICODE,
     BINARIES,
     GEOMETRIES,
     INTEGER_BITS,
@@ -18,7 +19,6 @@ from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
 
-_ALL_OF_UNICODE = ("utf8mb4", "utf16", "utf16le", "utf32")
 _BYTES_A_CHARACTER = {"ascii": 1, "latin1": 1, "ucs2": 2, "utf8": 3, "utf8mb3": 3}
 
 
@@ -131,7 +131,7 @@ def _size(number: Column) -> int:
 
 
 def _holds_text(target: Column, source: Column) -> bool:
-    if target.charset not in (source.charset, *_ALL_OF_UNICODE) and source.charset != "ascii" and not source.only_ascii:
+    if target.charset not in (source.charset, *ALL_OF_UNICODE) and source.charset != "ascii" and not source.only_ascii:
         return False
     if target.type in ("enum", "set"):
         # A SET reads back in the order of its definition.

@@ -17,8 +17,8 @@ _POSITION_COLUMNS = ("pipeline", "subject", "run", "progress")
 
 
 def source_privileges(mirror: Mirror, source: Database) -> Iterator[Problem]:
-    probes = {"REPLICATION SLAVE": replicas(source), "REPLICATION CLIENT": log_status(source)}
-    if lacking := [privilege for privilege, probe in probes.items() if _is_denied(source, probe)]:
+    global_probes = {"REPLICATION SLAVE": replicas(source), "REPLICATION CLIENT": log_status(source)}
+    if lacking := [privilege for privilege, probe in global_probes.items() if _is_denied(source, probe)]:
         yield _problem(source, lacking, None, "to read the log")
     for table in mirror.tables:
         # The log has every column, the excluded ones too, so the job must see the whole definition.

@@ -22,6 +22,7 @@ GEOMETRIES = (
     "geomcollection",
     "geometrycollection",
 )
+ALL_OF_UNICODE = ("utf8mb4", "utf16", "utf16le", "utf32", "gb18030")
 INTEGER_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
 
 
@@ -62,3 +63,8 @@ def is_unsigned(column: Column) -> bool:
 def labels(column: Column) -> list[str]:
     """Of an ENUM or SET, each as it stands between its quotes in DDL."""
     return re.findall(r"'((?:[^']|'')*)'", column.full_type)
+
+
+def has_hidden_labels(column: Column) -> bool:
+    """MySQL describes an emoji in a label as `?`."""
+    return column.type in ("enum", "set") and column.charset in ALL_OF_UNICODE and "?" in column.full_type
