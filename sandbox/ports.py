@@ -2,14 +2,16 @@
 
 import random
 import socket
+from contextlib import suppress
+from pathlib import Path
 
 from sandbox.errors import SandboxError
 
 HOST = "127.0.0.1"
 
-# Below the kernel's ephemeral range, so that no outgoing connection takes the port of a server that is restarting.
-_CANDIDATES = range(15000, 32000)
-_handed_out: set[int] = set()
+_CANDIDATES = range(10000, 32000)
+_EPHEMERAL_RANGE = Path("/proc/sys/net/ipv4/ip_local_port_range")
+_claims: list[socket.socket] = []
 
 
 def is_free(port: int) -> bool:
@@ -23,10 +25,34 @@ def is_free(port: int) -> bool:
 
 
 def free_port(preferred: int | None = None) -> int:
-    """A port that nothing listens on and that was not handed out before: `preferred`, if that is one."""
-    candidates = random.SystemRandom().sample(_CANDIDATES, 200)
+    """A port that nothing listens on and that no living process was given before: `preferred`, if that is one."""
+    candidates = random.SystemRandom().sample(_candidates(), 200)
     for port in [preferred, *candidates] if preferred else candidates:
-        if port not in _handed_out and is_free(port):
-            _handed_out.add(port)
+        # In this order, or the probe could be in the way of the server that the port belongs to.
+        if _claim(port) and is_free(port):
             return port
     raise SandboxError(f"Found no free port from {_CANDIDATES[0]} to {_CANDIDATES[-1]} on {HOST}.")
+
+
+def _candidates() -> list[int]:
+    """If there are enough, only ports that the kernel gives to no outgoing connection."""
+    with suppress(OSError):
+        low, high = map(int, _EPHEMERAL_RANGE.read_text().split())
+        if len(outside := [port for port in _CANDIDATES if not low <= port <= high]) >= 1000:
+            return outside
+    return list(_CANDIDATES)
+
+
+def _claim(port: int) -> bool:
+    """Hold the UDP port of that number until this process ends, as a lock that every other process sees.
+
+    The TCP port itself looks free for as long as its server boots or is down.
+    """
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    try:
+        claim.bind((HOST, port))
+    except OSError:
+        claim.close()
+        return False
+    _claims.append(claim)
+    return True
