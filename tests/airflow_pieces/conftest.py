@@ -21,8 +21,10 @@ from airflow.utils.session import create_session
 from sqlalchemy import select
 
 from airflow_provider_flinkcdc import MirrorPipeline
+from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks import FlinkCdcRestHook
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.requests import Deploy
 from airflow_provider_flinkcdc.operations.control import Control
 from tests.support.stack import ScratchDatabase, scratch_database
@@ -33,6 +35,7 @@ class Store:
     pipeline: MirrorPipeline
     source: ScratchDatabase
     target: ScratchDatabase
+    rest_url: str
 
     def control(self, caller="the test"):
         return Control(self.pipeline.name, AirflowConnections(), caller)
@@ -42,8 +45,9 @@ class Store:
             return control.history().operations
 
     def live_jobs(self):
-        jobs = FlinkCdcRestHook("flink").jobs()
-        return [job.id for job in jobs if job.name.startswith(self.pipeline.name) and job.is_alive]
+        # Not through a hook: under `dag.test()`, a thread that looks up a connection breaks the running task.
+        with closing(RestClient(ClusterAddress(conn_id="flink", rest_url=self.rest_url))) as flink:
+            return [job.id for job in flink.jobs() if job.name.startswith(self.pipeline.name) and job.is_alive]
 
     def unequal_ids(self, table="orders"):
         source, target = (set(side.rows(f"SELECT * FROM {table}")) for side in (self.source, self.target))
@@ -68,7 +72,7 @@ def store_servers(mysql_server, cluster, tmp_path_factory):
         environment.setenv("AIRFLOW_CONN_FLINKCDC_LEDGER", json.dumps(ledger))
         connections = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
         pipeline = MirrorPipeline(name=f"store_{uuid.uuid4().hex[:8]}", tables=["orders", "items"], **connections)
-        store = Store(pipeline, source, target)
+        store = Store(pipeline, source, target, cluster.rest_url)
         yield store
         for job_id in store.live_jobs():
             FlinkCdcRestHook("flink").cancel(job_id)

@@ -44,7 +44,7 @@ async def interrupt_once_stopped(store, trigger, *, by_user):
     """As the triggerer ends a trigger: it cancels it, calls `on_kill` only for a user's act, and cleans up."""
     (stream,) = store.live_jobs()
     running = asyncio.ensure_future(anext(trigger.run()))
-    await asyncio.to_thread(wait_until, lambda: stream not in store.live_jobs(), timeout=120)
+    await asyncio.to_thread(wait_until, lambda: stream not in store.live_jobs())
     running.cancel()
     if by_user:
         with suppress(TimeoutError):
@@ -53,7 +53,7 @@ async def interrupt_once_stopped(store, trigger, *, by_user):
 
 
 def test_airflows_own_timeout_in_the_worker_sees_the_stream_resume(store, blocked, run_task):
-    limit = {"execution_timeout": timedelta(seconds=8), "deferrable": False}
+    limit = {"execution_timeout": timedelta(seconds=16), "deferrable": False}
     with blocked():
         run = run_task(FlinkCdcBackfillOperator, pipeline=store.pipeline, tables="orders", retries=0, **limit)
 
@@ -63,7 +63,7 @@ def test_airflows_own_timeout_in_the_worker_sees_the_stream_resume(store, blocke
 
 def test_at_its_deadline_a_task_sees_the_stream_resume_and_then_fails(store, blocked, run_task):
     with blocked():
-        run = run_task(FlinkCdcBackfillOperator, pipeline=store.pipeline, tables="orders", timeout=6, retries=0)
+        run = run_task(FlinkCdcBackfillOperator, pipeline=store.pipeline, tables="orders", timeout=12, retries=0)
 
     assert run.state == "failed"
     assert "ran out of time" in run.errors["task"]
@@ -74,7 +74,7 @@ def test_at_its_deadline_a_task_sees_the_stream_resume_and_then_fails(store, blo
 def test_killing_a_deferred_task_aborts_its_operation_and_resumes_the_stream(store, blocked):
     async def triggerer():
         await interrupt_once_stopped(store, backfill_trigger(store), by_user=True)
-        await asyncio.to_thread(wait_until, lambda: store.operations()[0].state != "open", timeout=180)
+        await asyncio.to_thread(wait_until, lambda: store.operations()[0].state != "open")
 
     with blocked():
         asyncio.run(triggerer())
@@ -88,13 +88,14 @@ def test_killing_a_task_in_the_worker_aborts_its_operation(store, blocked, run_t
     (stream,) = store.live_jobs()
 
     def kill_once_stopped():
-        wait_until(lambda: stream not in store.live_jobs(), timeout=120)
+        wait_until(lambda: stream not in store.live_jobs())
         os.kill(os.getpid(), signal.SIGTERM)
 
     with blocked(), ThreadPoolExecutor() as pool:
-        pool.submit(kill_once_stopped)
+        killing = pool.submit(kill_once_stopped)
         run = run_task(FlinkCdcBackfillOperator, pipeline=store.pipeline, deferrable=False, retries=0)
 
+    killing.result()
     assert "killed" in run.errors["task"]
     assert_streaming(store)
 
