@@ -102,7 +102,7 @@ class Story:
         return damage
 
     def _confirm_equal(self) -> None:
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 180
         with self.shoppers.at_the_till:
             while True:
                 compared = [self._differences(*table) for table in _MIRRORED]

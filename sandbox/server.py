@@ -12,7 +12,7 @@ from sandbox.errors import SandboxError, log_tail
 from sandbox.ports import is_free
 from sandbox.process import Command, Process
 
-START_TIMEOUT = 180
+START_TIMEOUT = 360
 
 
 class Service(ABC):

@@ -65,4 +65,4 @@ def test_a_wrong_password_names_the_connection_and_not_the_password(connect, sou
 def test_reading_connections_does_not_import_airflow():
     script = "import sys, airflow_provider_flinkcdc.hooks.connections; sys.exit('airflow' in sys.modules)"
 
-    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script], timeout=180).returncode == 0

@@ -11,7 +11,7 @@ from decimal import Decimal
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from rich.console import Console
 
 from airflow_provider_flinkcdc.flink.rest import RestClient
@@ -19,10 +19,10 @@ from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from sandbox import shop
 from sandbox.airflow import Airflow
 from sandbox.airflow_client import DagRun
-from sandbox.browser import installed_chromium
 from sandbox.demo import DAGS, add_connections
 from sandbox.demo_story import Story
 from tests.support.blocked_batch import batch_blocked
+from tests.support.browser import chromium, new_context
 from tests.support.stack import own_user, scratch_database
 from tests.support.waiting import wait_until
 
@@ -84,13 +84,9 @@ def story(stage):
 
 @pytest.fixture
 def page(stage):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=installed_chromium())
-        page = browser.new_page(base_url=stage.airflow.url, locale="en-US", viewport={"width": 1400, "height": 1400})
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
-        yield page
-        browser.close()
+    with chromium() as browser:
+        looks = {"locale": "en-US", "viewport": {"width": 1400, "height": 1400}}
+        yield new_context(browser, base_url=stage.airflow.url, **looks).new_page()
 
 
 def link_of(client, run, task_id):
@@ -150,16 +146,16 @@ def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when
         filled = {field: value for field, value in created["conf"].items() if value}
         assert filled == {"tables": ["orders"], "where": "id <= 10", "max_pause": 300}
         run = DagRun(dag_id, created["dag_run_id"])
-        wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)], timeout=120)
+        wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)])
         page.goto(f"/dags/{dag_id}/runs/{run.run_id}/tasks/backfill/details")
         link = page.get_by_role("link", name="Flink job")
         expect(link).to_have_attribute("href", f"{flink_cluster.rest_url}/#/job/running/{stream}/overview")
-        wait_until(lambda: stream not in live_jobs(flink_cluster), timeout=120)
+        wait_until(lambda: stream not in live_jobs(flink_cluster))
         client.request("PATCH", f"{run.path}/taskInstances/backfill", {"new_state": "failed"})
         shop.query(story.mysql, f"UPDATE {story.source}.orders SET total = 0.01 WHERE id = 11")
 
         resumed = f"SELECT 1 FROM {story.target}.orders WHERE id = 11 AND total = 0.01"
-        wait_until(lambda: shop.query(story.mysql, resumed), timeout=120, what="the stream to resume")
+        wait_until(lambda: shop.query(story.mysql, resumed), what="the stream to resume")
 
     assert client.wait_for_run(run) == "failed"
     assert len(live_jobs(flink_cluster)) == 1

@@ -27,7 +27,7 @@ class Webhook(BaseNotifier):
         self.url, self.text = url, "{{ alert.kind }} {{ alert.state }}"
 
     def notify(self, context):
-        requests.post(self.url, data=self.text, timeout=10).raise_for_status()
+        requests.post(self.url, data=self.text, timeout=60).raise_for_status()
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_a_terminal_gets_a_progress_bar_on_stderr(shop):
             drawn += chunk
     os.close(ours)
 
-    assert '"verdict": "pass"' in process.communicate(timeout=60)[0]
+    assert '"verdict": "pass"' in process.communicate(timeout=180)[0]
     assert "━" in drawn.decode()
 
 

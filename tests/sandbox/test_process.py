@@ -39,7 +39,7 @@ def test_children_and_grandchildren_die_with_the_parent(ending, tmp_path, pytest
         finally:
             parent.send_signal(ending)
 
-    wait_until(lambda: not any(map(is_running, descendants)), timeout=10, what="the descendants to end")
+    wait_until(lambda: not any(map(is_running, descendants)), what="the descendants to end")
 
 
 def test_a_child_outlives_the_thread_that_started_it(tmp_path):

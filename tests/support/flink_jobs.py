@@ -104,7 +104,7 @@ class Jobs:
         return self.end(job), job
 
     def end(self, job):
-        return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, timeout=120, what="the job's end")
+        return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, what="the job's end")
 
     def submit(self, script, restore_from=None):
         job = uuid.uuid4().hex
@@ -125,7 +125,7 @@ class Jobs:
 
         tokens = []
         try:
-            wait_until(marker_arrived, timeout=90, what="a marker")
+            wait_until(marker_arrived, what="a marker")
             begun = self._get(job, "/checkpoints")["counts"]["total"]
             wait_until(lambda: self._get(job, "/checkpoints")["counts"]["completed"] > begun - self._failed(job))
         except AssertionError as error:

@@ -6,8 +6,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+PATIENCE = 180
+"""Seconds for what must happen. Only a failing test waits that long, so it allows for a slow and busy machine."""
 
-def wait_until(condition: Callable[[], T | None], *, timeout: float = 60, what: str = "") -> T:
+
+def wait_until(condition: Callable[[], T | None], *, timeout: float = PATIENCE, what: str = "") -> T:
     """Call `condition` until it returns something truthy, and return that."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout

@@ -131,7 +131,7 @@ def test_the_password_is_in_no_log_and_a_retired_mirror_has_no_session(examples,
     leaks = [login.password in text for text in (answers, logs)]
     assert leaks == [False, False]
     sessions = f"SELECT application_name, query FROM pg_stat_activity WHERE usename = '{login.user}'"
-    wait_until(lambda: not quiet.rows(sessions), timeout=10, what=f"the end of {quiet.rows(sessions)}")
+    wait_until(lambda: not quiet.rows(sessions), timeout=60, what=f"the end of {quiet.rows(sessions)}")
 
 
 @pytest.mark.slow

@@ -82,7 +82,7 @@ def failure(flink_cluster, monkeypatch):
                 session.submit(job, None)
         except Rejected as rejection:
             return explained(str(rejection))
-        wait_until(lambda: cluster.failures(job) or jobs.state(job) == "FINISHED", timeout=90, what="an outcome")
+        wait_until(lambda: cluster.failures(job) or jobs.state(job) == "FINISHED", what="an outcome")
         return " ".join(explained(each.cause) for each in cluster.failures(job))
 
     started = []

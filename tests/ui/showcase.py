@@ -18,7 +18,9 @@ from sandbox.airflow import Airflow
 from sandbox.browser import installed_chromium
 from sandbox.lifetime import run_directory
 from sandbox.server import local_session
+from tests.support.browser import new_context
 from tests.support.records import DAY, HOUR, MINUTE, Past, failed, mirror, passed, table
+from tests.support.waiting import PATIENCE
 
 CHECKOUT = Path(__file__).parents[2]
 PASSWORD = "open sesame"
@@ -106,11 +108,11 @@ def airflow_over(home, names=DECLARED):
 def token_of(airflow, user):
     with local_session() as session:
         login = {"username": user, "password": PASSWORD}
-        return session.post(f"{airflow.url}/auth/token", json=login, timeout=60).json()["access_token"]
+        return session.post(f"{airflow.url}/auth/token", json=login, timeout=PATIENCE).json()["access_token"]
 
 
 def logged_in(browser, airflow, user, **options):
-    context = browser.new_context(**options)
+    context = new_context(browser, **options)
     context.add_cookies([{"name": "_token", "value": token_of(airflow, user), "url": f"{airflow.url}/"}])
     return context
 

@@ -6,19 +6,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from sqlalchemy import text
 
 from airflow_provider_flinkcdc.compare.expectations import validate
 from airflow_provider_flinkcdc.model.program import End, Flow, JarJob, KeptFile, Program, SqlJob
 from airflow_provider_flinkcdc.model.results import Drift
-from sandbox.browser import installed_chromium
 from sandbox.server import local_session
+from tests.support.browser import chromium, new_context
 from tests.support.records import FOLDERS, Past, failed, mirror, passed, result, table
+from tests.support.waiting import PATIENCE
 from tests.ui.showcase import OFFSET, PASSWORD, airflow_over, fill, logged_in, token_of
 
 HOSTILE = "</svg></title><img id=made src=x onerror=alert(1)>\"'&amp; {{ 7*7 }}"
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +55,8 @@ def reports(stage, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=installed_chromium())
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def visit(context, airflow):
 def get(airflow, path, user=None, **headers):
     headers |= {"Authorization": f"Bearer {token_of(airflow, user)}"} if user else {}
     with local_session() as session:
-        return session.get(f"{airflow.url}/flinkcdc{path}", headers=headers, allow_redirects=False, timeout=60)
+        return session.get(f"{airflow.url}/flinkcdc{path}", headers=headers, allow_redirects=False, timeout=PATIENCE)
 
 
 def names_in(response):
@@ -242,7 +242,7 @@ def test_no_route_answers_without_a_login(airflow, reports):
 
 
 def test_an_anonymous_browser_logs_in_and_comes_back(browser, airflow):
-    with browser.new_context() as context:
+    with new_context(browser) as context:
         page = context.new_page()
         page.goto(f"{airflow.url}/flinkcdc/pipelines/shop?days=7")
         page.locator("input[name=username]").fill("developer")
