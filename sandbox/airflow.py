@@ -2,12 +2,16 @@
 
 import os
 import secrets
+import sqlite3
 import sys
 from base64 import urlsafe_b64encode
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 from sandbox.airflow_client import AirflowClient
+from sandbox.cache import cached
 from sandbox.ports import HOST, free_port
 from sandbox.process import Command, run
 from sandbox.server import Server, Service, probe, start_together
@@ -26,7 +30,6 @@ _SETTINGS = {
     "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "150",
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
     "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "5",
-    "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.5",
     "AIRFLOW__API__WORKERS": "1",
     "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
 }
@@ -72,11 +75,11 @@ class Airflow(Service):
         port = port or free_port()
         self.url = f"http://{HOST}:{port}{url_path}"
         self.log_dir = home / "logs"
+        self._database = home / "airflow.db"
         self.client = AirflowClient(self.url)
         # With this environment, the `airflow` command works on the same installation.
         self.env = {
-            # The user's own Airflow settings could point at a real metadata database.
-            **{name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")},
+            **_environment_without_airflow(),
             **_SETTINGS,
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
             "no_proxy": ",".join(filter(None, [HOST, os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
@@ -85,7 +88,7 @@ class Airflow(Service):
             "AIRFLOW__CORE__FERNET_KEY": urlsafe_b64encode(secrets.token_bytes(32)).decode(),
             "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
             # Four processes write to the one file, so each has to wait its turn.
-            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/airflow.db?timeout=60",
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{self._database}?timeout=60",
             "AIRFLOW__API__BASE_URL": self.url,
             "AIRFLOW__API__SECRET_KEY": secrets.token_hex(32),
             "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(64),
@@ -98,10 +101,9 @@ class Airflow(Service):
         self.triggerer = _Component(["triggerer", "--skip-serve-logs"], "triggerer", *shared)
         self.dag_processor = _Component(["dag-processor"], "dag_processor", *shared)
         self._components = self.api_server, self.scheduler, self.triggerer, self.dag_processor
-        self._migrated = False
 
     def start(self) -> None:
-        self._migrate()
+        self._prepare()
         start_together(self.api_server, self.triggerer, self.dag_processor)
         try:
             # Last, since a scheduled task fails if it starts before the API server answers.
@@ -121,7 +123,7 @@ class Airflow(Service):
 
     def start_ui(self) -> None:
         """Only the API server, with the DAGs parsed once. Nothing is scheduled."""
-        self._migrate()
+        self._prepare()
         self.api_server.launch()
         try:
             run(_airflow(["dags", "reserialize"], self.env), self.log_dir / "reserialize.log", timeout=300)
@@ -130,11 +132,27 @@ class Airflow(Service):
             self.kill()
             raise
 
-    def _migrate(self) -> None:
-        if not self._migrated:
-            self.log_dir.mkdir(parents=True, exist_ok=True)
-            run(_airflow(["db", "migrate"], self.env), self.log_dir / "migrate.log", timeout=300)
-            self._migrated = True
+    def _prepare(self) -> None:
+        self.log_dir.mkdir(parents=True, exist_ok=True)
+        if not self._database.exists():
+            create_tables(self._database)
+
+
+def create_tables(database: Path) -> None:
+    """Make a SQLite file an empty metadata database. The migration is slow, so it runs once for each release."""
+
+    def migrate(home: Path) -> None:
+        env = {**_environment_without_airflow(), **_SETTINGS, "AIRFLOW_HOME": str(home)}
+        run(_airflow(["db", "migrate"], env), home / "install.log")
+
+    empty = cached(f"airflow-database-{version('apache-airflow-core')}", migrate) / "airflow.db"
+    with closing(sqlite3.connect(empty)) as original, closing(sqlite3.connect(database)) as copy:
+        original.backup(copy)
+
+
+def _environment_without_airflow() -> dict[str, str]:
+    # The user's own Airflow settings could point at a real metadata database.
+    return {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
 
 
 def _airflow(args: Sequence[str], env: Mapping[str, str]) -> Command:

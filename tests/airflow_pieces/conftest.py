@@ -1,12 +1,8 @@
 """A small pipeline on real databases, and `dag.test()` to run tasks on it."""
 
-import fcntl
 import json
 import os
 import signal
-import sqlite3
-import subprocess
-import sys
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -27,6 +23,7 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.requests import Deploy
 from airflow_provider_flinkcdc.operations.control import Control
+from sandbox.airflow import create_tables
 from tests.support.stack import ScratchDatabase, scratch_database
 
 
@@ -104,24 +101,11 @@ class Run:
     xcoms: dict = field(default_factory=dict)
 
 
-def _migrate(database, shared_folder):
-    """The first worker makes Airflow's tables, and the others copy them."""
-    empty = shared_folder / "airflow.db"
-    with (shared_folder / "airflow.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not empty.exists():
-            env = os.environ | {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{empty}"}
-            command = [sys.executable, "-m", "airflow", "db", "migrate"]
-            subprocess.run(command, env=env, check=True, capture_output=True, timeout=240)
-        with closing(sqlite3.connect(empty)) as original, closing(sqlite3.connect(database)) as copy:
-            original.backup(copy)
-
-
 @pytest.fixture(scope="session")
-def run_dag(tmp_path_factory, pytestconfig):
-    own, home = tmp_path_factory.getbasetemp(), Path(os.environ["AIRFLOW_HOME"])
+def run_dag():
+    home = Path(os.environ["AIRFLOW_HOME"])
     if not (home / "dags").exists():
-        _migrate(home / "airflow.db", own.parent if hasattr(pytestconfig, "workerinput") else own)
+        create_tables(home / "airflow.db")
         (home / "dags").mkdir()
         DagBundlesManager().sync_bundles_to_db()
 
