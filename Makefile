@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# Tests mostly wait for Flink, so this suits even two cores.
-WORKERS ?= 5
+# Tests wait for Flink about half the time, so this suits two cores.
+WORKERS ?= 4
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --reinstall-package airflow-provider-flinkcdc
 MAVEN := $(BIN)/python -m sandbox.provider_jar
