@@ -124,7 +124,7 @@ def shared_server(pytestconfig: pytest.Config) -> Callable[[str], Address]:
 @pytest.fixture(scope="module")
 def own_mysql(tmp_path_factory: pytest.TempPathFactory) -> Iterator[MySQL]:
     """A server for one file's tests, which may change its global settings, purge its log or kill it."""
-    small = {"innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M"}
+    small = {"innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M", "performance-schema": "OFF"}
     with MySQL(tmp_path_factory.mktemp("mysql"), settings=small) as server:
         yield server
 

@@ -48,10 +48,10 @@ def test_rounds_with_postgres_kill_the_source_too_and_most_are_quiet():
 @pytest.mark.parametrize(
     ("source", "seed", "victim", "operation", "phase"),
     [
-        ("postgres", 2, "target", "backfill", "work"),
+        pytest.param("postgres", 2, "target", "backfill", "work", marks=pytest.mark.slow),
         pytest.param("postgres", 1, "source", "redeploy", "start", marks=pytest.mark.slow),
         pytest.param("postgres", 1, "replication", "repair", "prepare", marks=pytest.mark.slow),
-        pytest.param("mysql", 2, "target", "backfill", "work", marks=pytest.mark.slow),
+        ("mysql", 2, "target", "backfill", "work"),
         pytest.param("mysql", 1, "cli", "redeploy", "start", marks=pytest.mark.slow),
     ],
 )

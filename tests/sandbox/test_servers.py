@@ -38,7 +38,8 @@ def database_server(request, run_dir):
 def small_cluster(tmp_path_factory):
     # By default a TaskManager takes 50 s to notice that its JobManager is gone.
     heartbeat = {"heartbeat.interval": "1 s", "heartbeat.timeout": "10 s"}
-    with Flink(tmp_path_factory.mktemp("small-flink"), slots=1, state_dirs=False, config=heartbeat) as cluster:
+    directory = tmp_path_factory.mktemp("small-flink")
+    with Flink(directory, slots=1, state_dirs=False, few_rows=True, config=heartbeat) as cluster:
         yield cluster
 
 
