@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pymysql
 
 from sandbox import conda
 from sandbox.addresses import DatabaseAddress
+from sandbox.cache import cached
 from sandbox.certificates import sandbox_authority
 from sandbox.ports import HOST, free_port
 from sandbox.process import Command, run
@@ -36,6 +38,14 @@ _SETTINGS = {
     "innodb-flush-method": "nosync",
     "innodb-doublewrite": "OFF",
 }
+FEW_CORES = {
+    "innodb-log-writer-threads": "OFF",
+    "innodb-sync-spin-loops": "0",
+    "innodb-purge-threads": "1",
+}
+"""For tests. Threads that spin or hand work to each other take the CPU from everything else."""
+SMALL = {**FEW_CORES, "innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M", "performance-schema": "OFF"}
+"""For a server that only a few tests use."""
 
 
 class MySQL(Server):
@@ -55,13 +65,11 @@ class MySQL(Server):
         data = self._directory / "data"
         certificate = sandbox_authority().issue(self._directory / "server.pem")
         tls = {"ssl-cert": certificate, "ssl-key": certificate}
-        settings = {"basedir": prefix, "datadir": data, "port": self.address.port, **tls, **self._settings}
-        if os.geteuid() == 0:
-            settings["user"] = "root"
-        mysqld = [str(prefix / "bin/mysqld"), "--no-defaults", *(f"--{key}={value}" for key, value in settings.items())]
+        settings = {"datadir": data, "port": self.address.port, **tls, **self._settings}
         if not data.exists():
-            run(Command([*mysqld, "--initialize-insecure"]), self.log)
-        return Command([*mysqld, f"--init-file={self._write_account_script()}"])
+            # Without `auto.cnf`, each server makes up a UUID of its own.
+            shutil.copytree(_empty_data(prefix), data, ignore=shutil.ignore_patterns("auto.cnf"))
+        return _mysqld(prefix, {**settings, "init-file": self._write_account_script()})
 
     def is_ready(self) -> bool:
         address = self.address
@@ -85,3 +93,18 @@ class MySQL(Server):
             f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
         )
         return script
+
+
+def _empty_data(prefix: Path) -> Path:
+    """A data folder to copy, since making one takes longer than starting the server."""
+
+    def initialize(folder: Path) -> None:
+        settings = {**_SETTINGS, **SMALL, "datadir": folder / "data", "initialize-insecure": "ON"}
+        run(_mysqld(prefix, settings), folder / "install.log")
+
+    return cached(f"{prefix.name}-data", initialize) / "data"
+
+
+def _mysqld(prefix: Path, settings: Mapping[str, object]) -> Command:
+    options = {"basedir": prefix, **settings, **({"user": "root"} if os.geteuid() == 0 else {})}
+    return Command([prefix / "bin/mysqld", "--no-defaults", *(f"--{key}={value}" for key, value in options.items())])

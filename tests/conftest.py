@@ -20,7 +20,7 @@ from xdist.workermanage import WorkerController
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress, Engine, StackAddresses
 from sandbox.lifetime import run_directory
-from sandbox.mysql import MySQL
+from sandbox.mysql import SMALL, MySQL
 from tests.fake_flink.running import running_cluster
 from tests.support.shared_servers import Address, SharedServers, ask
 from tests.support.stack import ScratchDatabase, scratch_database
@@ -124,8 +124,7 @@ def shared_server(pytestconfig: pytest.Config) -> Callable[[str], Address]:
 @pytest.fixture(scope="module")
 def own_mysql(tmp_path_factory: pytest.TempPathFactory) -> Iterator[MySQL]:
     """A server for one file's tests, which may change its global settings, purge its log or kill it."""
-    small = {"innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M", "performance-schema": "OFF"}
-    with MySQL(tmp_path_factory.mktemp("mysql"), settings=small) as server:
+    with MySQL(tmp_path_factory.mktemp("mysql"), settings=SMALL) as server:
         yield server
 
 

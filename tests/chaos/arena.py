@@ -12,7 +12,7 @@ import yaml
 from sandbox.addresses import DatabaseAddress
 from sandbox.airflow import Airflow
 from sandbox.flink import Flink
-from sandbox.mysql import MySQL
+from sandbox.mysql import SMALL, MySQL
 from sandbox.server import local_session, start_together
 from tests.chaos import data
 from tests.chaos.postgres_source import PostgresSource
@@ -27,7 +27,6 @@ _FLINK = {
     "cluster.registration.max-timeout": "1 s",
     "cluster.registration.refused-registration-delay": "500 ms",
 }
-_TARGET = {"innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M", "performance-schema": "OFF"}
 _AIRFLOW = {
     "AIRFLOW__CORE__PARALLELISM": "1",
     "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "30",
@@ -55,7 +54,7 @@ class Arena(AbstractContextManager):
             "jobmanager": self._flink.job_manager,
             "taskmanager": self._flink.task_manager,
             "gateway": self._flink.gateway,
-            "target": MySQL(directory / "target", settings=_TARGET),
+            "target": MySQL(directory / "target", settings=SMALL),
         }
 
     def __enter__(self) -> "Arena":

@@ -17,7 +17,7 @@ from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory
-from sandbox.mysql import MySQL
+from sandbox.mysql import FEW_CORES, MySQL
 from sandbox.opensearch import OpenSearch
 from sandbox.postgres import Postgres
 
@@ -27,7 +27,7 @@ Address = ClusterAddress | DatabaseAddress
 _FORGETFUL = {"jobstore.expiration-time": 150}
 _flink = partial(Flink, slots=32, time_zone=AWKWARD_ZONE, few_rows=True, config=_FORGETFUL)
 _SERVERS = {
-    "mysql": MySQL,
+    "mysql": partial(MySQL, settings=FEW_CORES),
     "postgres": Postgres,
     "kafka": Kafka,
     "opensearch": OpenSearch,
