@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# Tests wait for Flink about half the time, so this suits two cores.
-WORKERS ?= 4
+# Tests mostly wait for Flink, so this suits even two cores.
+WORKERS ?= 5
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --reinstall-package airflow-provider-flinkcdc
 MAVEN := $(BIN)/python -m sandbox.provider_jar
@@ -10,13 +10,17 @@ PACKAGE := pyproject.toml hatch_build.py java/pom.xml $(shell find java/src/main
 # Without bytecode, each of the many Python processes compiles Airflow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all lint format demo chaos bench build check-tag
+.PHONY: test test-all warm lint format demo chaos bench build check-tag
 
 test: SELECT := -m 'not slow'
 test test-all: .venv/.dev
 	$(MAVEN) test
 	$(BIN)/python -m sandbox.browser
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 15 $(SELECT) $(ARGS)
+
+# Compiles what the tests import, which each worker would otherwise do at the same time.
+warm: .venv/.dev
+	$(BIN)/pytest --collect-only -qqq
 
 lint: .venv/.dev .venv/.java-lint
 	$(BIN)/ruff check

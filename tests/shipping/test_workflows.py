@@ -85,7 +85,8 @@ def test_any_other_tag_builds_nothing(build, tag):
 def test_our_workflows_call_only_make_targets_that_are_run_here_or_by_ci():
     called = {step["run"] for flow in OURS.values() for job in flow["jobs"].values() for step in run_steps(job)}
     run_here = {step["run"] for step in run_steps(OURS["publish"]["jobs"]["build"])}
-    run_by_ci = set(re.findall(r"(?m)^make .*", (CHECKOUT / ".ci/run").read_text()))
+    goals = " ".join(re.findall(r"(?m)^make (?:--jobs \d )?(.*)", (CHECKOUT / ".ci/run").read_text())).split()
+    run_by_ci = {f"make {goal}" for goal in goals if goal != "warm"}
     targets = " ".join(re.findall(r"(?m)^([\w -]+):", (CHECKOUT / "Makefile").read_text())).split()
 
     assert called == run_here | run_by_ci
