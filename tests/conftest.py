@@ -16,6 +16,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from xdist.remote import Producer
+from xdist.scheduler import LoadFileScheduling
 from xdist.workermanage import WorkerController
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress, Engine, StackAddresses
@@ -43,7 +45,20 @@ settings.load_profile("quick")
 
 _SERVERS = pytest.StashKey[SharedServers]()
 # Long, though few of their tests use the shared cluster.
-_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_page.py", "test_servers.py")
+_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_page.py", "test_dag_runs.py")
+
+
+class _ByFile(LoadFileScheduling):
+    """One worker takes all files that run tasks by `dag.test()`, as its first run in a process is very slow."""
+
+    def _split_scope(self, nodeid: str) -> str:
+        file = super()._split_scope(nodeid)
+        runs_tasks = file.startswith(("tests/airflow_pieces/", "tests/lineage/test_tasks.py"))
+        return "dag.test" if runs_tasks and not file.endswith("test_real_airflow.py") else file
+
+
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Producer) -> LoadFileScheduling | None:
+    return _ByFile(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
 def pytest_configure(config: pytest.Config) -> None:
