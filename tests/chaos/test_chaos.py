@@ -45,14 +45,15 @@ def test_rounds_with_postgres_kill_the_source_too_and_most_are_quiet():
     assert Counter(each.quiet for each in rounds) == {True: 18, False: 8}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "seed", "victim", "operation", "phase"),
     [
-        pytest.param("postgres", 2, "target", "backfill", "work", marks=pytest.mark.slow),
-        pytest.param("postgres", 1, "source", "redeploy", "start", marks=pytest.mark.slow),
-        pytest.param("postgres", 1, "replication", "repair", "prepare", marks=pytest.mark.slow),
+        ("postgres", 2, "target", "backfill", "work"),
+        ("postgres", 1, "source", "redeploy", "start"),
+        ("postgres", 1, "replication", "repair", "prepare"),
         ("mysql", 2, "target", "backfill", "work"),
-        pytest.param("mysql", 1, "cli", "redeploy", "start", marks=pytest.mark.slow),
+        ("mysql", 1, "cli", "redeploy", "start"),
     ],
 )
 def test_the_pipeline_converges_after_a_kill(arena, source, seed, victim, operation, phase):

@@ -26,6 +26,7 @@ def run(mirror, request, on_progress):
         return control.run(request, timeout=TIMEOUT, on_progress=on_progress)
 
 
+@pytest.mark.slow
 def test_the_stream_catches_up_between_slices_and_a_rerun_goes_on_from_the_last_that_finished(mirror, source, target):
     create_items(source, rows=300)
     # More than a first slice. The bounds of the ranges fall on text that sorts otherwise in the target and in Java.

@@ -59,6 +59,7 @@ def test_a_new_column_is_shown_and_left_out_until_it_is_asked_for_and_then_backf
     assert (checked.verdict, checked.notes) == ("pass", ())
 
 
+@pytest.mark.slow
 def test_dropped_renamed_and_widened_columns_are_shown_and_followed_and_the_target_loses_none(mirror, source, target):
     create_items(source, rows=1000)
     source.run(

@@ -76,6 +76,7 @@ def test_a_new_target_and_one_that_was_dropped_are_filled_and_a_bad_one_undoes_t
         mirror.run(Rollback(to=2))
 
 
+@pytest.mark.slow
 def test_a_rollback_brings_back_what_an_edit_left_out_and_a_second_one_changes_nothing(mirror, source, target):
     create_items(source)
     mirror.deploy()

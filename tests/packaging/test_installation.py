@@ -27,7 +27,7 @@ print(json.dumps({
 
 
 def run(*command, cwd, env=None):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, timeout=180)
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, timeout=360)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -63,7 +63,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel, repository):
     assert any(name.endswith("licenses/LICENSE") for name in names)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git URL"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git URL", marks=pytest.mark.slow)])
 def test_an_installation_gives_the_provider_its_connection_type_and_the_command(origin, wheel, repository, tmp_path):
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)

@@ -37,6 +37,7 @@ def test_a_join_is_redeployed_from_a_savepoint_under_writes_and_its_queries_find
     assert examples.shop.password.encode() not in examples.ledger.read_bytes()
 
 
+@pytest.mark.slow
 def test_an_aggregate_survives_a_redeploy_refuses_an_edit_of_its_state_and_is_rebuilt_not_patched(examples):
     sales = examples["sales"]
     with trading(examples.shop):
