@@ -20,7 +20,7 @@ test test-all: .venv/.dev
 
 # Compiles what the tests import, which each worker would otherwise do at the same time.
 warm: .venv/.dev
-	$(BIN)/pytest --collect-only -qqq
+	$(BIN)/pytest --collect-only --quiet --disable-warnings | tail -n 1
 
 lint: .venv/.dev .venv/.java-lint
 	$(BIN)/ruff check
