@@ -19,6 +19,8 @@ from sandbox.server import Server, Service, probe, start_together
 _SETTINGS = {
     # A task's exit can go unseen for this long. If it has resumed from a deferral by then, the scheduler fails it.
     "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
+    # The first call of a task makes the API server build its execution API, which takes a busy machine a minute.
+    "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "180",
     "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
     "AIRFLOW__CORE__PARALLELISM": "3",
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",

@@ -111,7 +111,7 @@ class AirflowClient:
     def _send(self, method: str, path: str, **options: Any) -> Any:
         try:
             with local_session() as session:
-                response = session.request(method, self._url + path, timeout=90, **options)
+                response = session.request(method, self._url + path, timeout=180, **options)
         except requests.RequestException as error:
             raise SandboxError(f"Could not reach Airflow at {self._url}: {error}") from error
         if not response.ok:
