@@ -10,13 +10,17 @@ PACKAGE := pyproject.toml hatch_build.py java/pom.xml $(shell find java/src/main
 # Without bytecode, each of the many Python processes compiles Airflow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all lint format demo chaos bench build check-tag
+.PHONY: test test-all warm lint format demo chaos bench build check-tag
 
 test: SELECT := -m 'not slow'
 test test-all: .venv/.dev
 	$(MAVEN) test
 	$(BIN)/python -m sandbox.browser
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 15 $(SELECT) $(ARGS)
+
+# Compiles what the tests import, which each worker would otherwise do at the same time.
+warm: .venv/.dev
+	$(BIN)/pytest --collect-only --quiet --disable-warnings | tail -n 1
 
 lint: .venv/.dev .venv/.java-lint
 	$(BIN)/ruff check

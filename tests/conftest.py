@@ -16,11 +16,13 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from xdist.remote import Producer
+from xdist.scheduler import LoadFileScheduling
 from xdist.workermanage import WorkerController
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress, Engine, StackAddresses
 from sandbox.lifetime import run_directory
-from sandbox.mysql import MySQL
+from sandbox.mysql import SMALL, MySQL
 from tests.fake_flink.running import running_cluster
 from tests.support.shared_servers import Address, SharedServers, ask
 from tests.support.stack import ScratchDatabase, scratch_database
@@ -43,7 +45,20 @@ settings.load_profile("quick")
 
 _SERVERS = pytest.StashKey[SharedServers]()
 # Long, though few of their tests use the shared cluster.
-_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_page.py", "test_servers.py")
+_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_page.py", "test_dag_runs.py")
+
+
+class _ByFile(LoadFileScheduling):
+    """One worker takes all files that run tasks by `dag.test()`, as its first run in a process is very slow."""
+
+    def _split_scope(self, nodeid: str) -> str:
+        file = super()._split_scope(nodeid)
+        runs_tasks = file.startswith(("tests/airflow_pieces/", "tests/lineage/test_tasks.py"))
+        return "dag.test" if runs_tasks and not file.endswith("test_real_airflow.py") else file
+
+
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Producer) -> LoadFileScheduling | None:
+    return _ByFile(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -124,8 +139,7 @@ def shared_server(pytestconfig: pytest.Config) -> Callable[[str], Address]:
 @pytest.fixture(scope="module")
 def own_mysql(tmp_path_factory: pytest.TempPathFactory) -> Iterator[MySQL]:
     """A server for one file's tests, which may change its global settings, purge its log or kill it."""
-    small = {"innodb-buffer-pool-size": "64M", "innodb-redo-log-capacity": "16M"}
-    with MySQL(tmp_path_factory.mktemp("mysql"), settings=small) as server:
+    with MySQL(tmp_path_factory.mktemp("mysql"), settings=SMALL) as server:
         yield server
 
 

@@ -1,12 +1,8 @@
 """A small pipeline on real databases, and `dag.test()` to run tasks on it."""
 
-import fcntl
 import json
 import os
 import signal
-import sqlite3
-import subprocess
-import sys
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -21,10 +17,13 @@ from airflow.utils.session import create_session
 from sqlalchemy import select
 
 from airflow_provider_flinkcdc import MirrorPipeline
+from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks import FlinkCdcRestHook
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.requests import Deploy
 from airflow_provider_flinkcdc.operations.control import Control
+from sandbox.airflow import create_tables
 from tests.support.stack import ScratchDatabase, scratch_database
 
 
@@ -33,6 +32,7 @@ class Store:
     pipeline: MirrorPipeline
     source: ScratchDatabase
     target: ScratchDatabase
+    rest_url: str
 
     def control(self, caller="the test"):
         return Control(self.pipeline.name, AirflowConnections(), caller)
@@ -42,8 +42,9 @@ class Store:
             return control.history().operations
 
     def live_jobs(self):
-        jobs = FlinkCdcRestHook("flink").jobs()
-        return [job.id for job in jobs if job.name.startswith(self.pipeline.name) and job.is_alive]
+        # Not through a hook: under `dag.test()`, a thread that looks up a connection breaks the running task.
+        with closing(RestClient(ClusterAddress(conn_id="flink", rest_url=self.rest_url))) as flink:
+            return [job.id for job in flink.jobs() if job.name.startswith(self.pipeline.name) and job.is_alive]
 
     def unequal_ids(self, table="orders"):
         source, target = (set(side.rows(f"SELECT * FROM {table}")) for side in (self.source, self.target))
@@ -68,7 +69,7 @@ def store_servers(mysql_server, cluster, tmp_path_factory):
         environment.setenv("AIRFLOW_CONN_FLINKCDC_LEDGER", json.dumps(ledger))
         connections = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
         pipeline = MirrorPipeline(name=f"store_{uuid.uuid4().hex[:8]}", tables=["orders", "items"], **connections)
-        store = Store(pipeline, source, target)
+        store = Store(pipeline, source, target, cluster.rest_url)
         yield store
         for job_id in store.live_jobs():
             FlinkCdcRestHook("flink").cancel(job_id)
@@ -100,24 +101,11 @@ class Run:
     xcoms: dict = field(default_factory=dict)
 
 
-def _migrate(database, shared_folder):
-    """The first worker makes Airflow's tables, and the others copy them."""
-    empty = shared_folder / "airflow.db"
-    with (shared_folder / "airflow.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not empty.exists():
-            env = os.environ | {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{empty}"}
-            command = [sys.executable, "-m", "airflow", "db", "migrate"]
-            subprocess.run(command, env=env, check=True, capture_output=True, timeout=240)
-        with closing(sqlite3.connect(empty)) as original, closing(sqlite3.connect(database)) as copy:
-            original.backup(copy)
-
-
 @pytest.fixture(scope="session")
-def run_dag(tmp_path_factory, pytestconfig):
-    own, home = tmp_path_factory.getbasetemp(), Path(os.environ["AIRFLOW_HOME"])
+def run_dag():
+    home = Path(os.environ["AIRFLOW_HOME"])
     if not (home / "dags").exists():
-        _migrate(home / "airflow.db", own.parent if hasattr(pytestconfig, "workerinput") else own)
+        create_tables(home / "airflow.db")
         (home / "dags").mkdir()
         DagBundlesManager().sync_bundles_to_db()
 

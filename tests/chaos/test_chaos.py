@@ -45,17 +45,18 @@ def test_rounds_with_postgres_kill_the_source_too_and_most_are_quiet():
     assert Counter(each.quiet for each in rounds) == {True: 20, False: 9}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "seed", "victim", "operation", "phase"),
     [
         ("postgres", 2, "target", "backfill", "work"),
-        pytest.param("postgres", 1, "source", "redeploy", "start", marks=pytest.mark.slow),
-        pytest.param("postgres", 1, "replication", "repair", "prepare", marks=pytest.mark.slow),
-        pytest.param("postgres", 1, "jobmanager", "copy", None, marks=pytest.mark.slow),
-        pytest.param("mysql", 1, "jobmanager", "copy", None, marks=pytest.mark.slow),
-        pytest.param("mysql", 1, "cli", "copy", None, marks=pytest.mark.slow),
-        pytest.param("mysql", 2, "target", "backfill", "work", marks=pytest.mark.slow),
-        pytest.param("mysql", 1, "cli", "redeploy", "start", marks=pytest.mark.slow),
+        ("postgres", 1, "source", "redeploy", "start"),
+        ("postgres", 1, "replication", "repair", "prepare"),
+        ("postgres", 1, "jobmanager", "copy", None),
+        ("mysql", 1, "jobmanager", "copy", None),
+        ("mysql", 1, "cli", "copy", None),
+        ("mysql", 2, "target", "backfill", "work"),
+        ("mysql", 1, "cli", "redeploy", "start"),
     ],
 )
 def test_the_pipeline_converges_after_a_kill(arena, source, seed, victim, operation, phase):

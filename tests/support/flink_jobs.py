@@ -133,7 +133,7 @@ class Jobs:
         return self.end(job), job
 
     def end(self, job):
-        return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, timeout=120, what="the job's end")
+        return wait_until(lambda: (state := self.state(job)) in TERMINAL and state, what="the job's end")
 
     def submit(self, plan, restore_from=None):
         job = uuid.uuid4().hex
@@ -150,7 +150,7 @@ class Jobs:
             assert self._get(job, "/exceptions")["exceptionHistory"]["entries"] == [], self.failure(job)
             return report and condition(report) and report
 
-        return wait_until(met, timeout=120, what=what)
+        return wait_until(met, what=what)
 
     def pass_the_present(self, job, mirror, source):
         """The job's report, once it has copied its tables and applied all that the source has logged."""
