@@ -21,8 +21,7 @@ class ScriptTest {
     }
 
     @ParameterizedTest
-    @ValueSource(
-            strings = {"\"inserts\": hunter2}", "\"config\": \"hunter2\"}", "\"hunter2\": 1}"})
+    @ValueSource(strings = {"\"inserts\": hunter2}", "\"config\": \"hunter2\"}", "\"hunter2\": 1}"})
     void aMalformedScriptIsNotQuoted(String rest) {
         assertFalse(refusal("{\"version\": " + Script.VERSION + ", " + rest).contains("hunter2"));
     }

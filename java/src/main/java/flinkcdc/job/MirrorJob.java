@@ -28,7 +28,8 @@ public final class MirrorJob {
                 new DataStreamSource<>(
                                 flink,
                                 Outlet.TYPE,
-                                new org.apache.flink.streaming.api.operators.StreamSource<>(new MirrorSource(args[0])),
+                                new org.apache.flink.streaming.api.operators.StreamSource<>(
+                                        new MirrorSource(args[0])),
                                 false,
                                 "mirror",
                                 bounds)

@@ -23,7 +23,9 @@ import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
  * interface has splits and an enumerator, for which one reader has no use.
  */
 @SuppressWarnings("deprecation")
-final class MirrorSource extends org.apache.flink.streaming.api.functions.source.RichSourceFunction<Tuple3<Integer, Boolean, byte[][]>>
+final class MirrorSource
+        extends org.apache.flink.streaming.api.functions.source.RichSourceFunction<
+                Tuple3<Integer, Boolean, byte[][]>>
         implements CheckpointedFunction, CheckpointListener {
     /** The operator that has the state in a savepoint of release 0.1.0. */
     static final String EARLIER_ID = "cbc357ccb763df2852fee8c4fc7d55f2";

@@ -8,10 +8,10 @@ import flinkcdc.write.Writer;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple3;
-import java.util.function.Consumer;
 
 /**
  * What leaves the job's source: reports, and the rows for a target that has a connector. A record

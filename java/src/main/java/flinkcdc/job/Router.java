@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
 import flinkcdc.report.Desk;
 import flinkcdc.report.Message;
-import flinkcdc.plan.TablePlan;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;

@@ -1,14 +1,21 @@
 package flinkcdc.query;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import flinkcdc.plan.Json;
+import flinkcdc.report.Desk;
+import flinkcdc.report.Message;
+import flinkcdc.report.Request;
 import java.util.StringJoiner;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import org.apache.flink.api.common.operators.MailboxExecutor;
 import org.apache.flink.runtime.jobgraph.OperatorID;
 import org.apache.flink.runtime.operators.coordination.OperatorCoordinator;
 import org.apache.flink.runtime.operators.coordination.OperatorEventGateway;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperatorFactory;
+import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.operators.CoordinatedOperatorFactory;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
@@ -17,16 +24,10 @@ import org.apache.flink.streaming.api.operators.StreamOperator;
 import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.types.Row;
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import flinkcdc.report.Message;
-import flinkcdc.report.Desk;
-import flinkcdc.report.Request;
-import org.apache.flink.api.common.operators.MailboxExecutor;
-import org.apache.flink.streaming.api.operators.BoundedOneInput;
 
 /** Hands a query's rows to the {@link Desk}, each page once the one before it has been taken. */
-final class Pager extends AbstractStreamOperator<Void> implements OneInputStreamOperator<Row, Void>, BoundedOneInput {
+final class Pager extends AbstractStreamOperator<Void>
+        implements OneInputStreamOperator<Row, Void>, BoundedOneInput {
     /** `_PAGER` in `runtimes/session/statements.py` is derived from it. */
     static final String UID = "flinkcdc pages";
 
@@ -46,7 +47,9 @@ final class Pager extends AbstractStreamOperator<Void> implements OneInputStream
         OperatorID id = parameters.getStreamConfig().getOperatorID();
         this.mailbox = mailbox;
         coordinator = parameters.getOperatorEventDispatcher().getOperatorEventGateway(id);
-        parameters.getOperatorEventDispatcher().registerEventHandler(id, event -> taken = ((Request) event).taken);
+        parameters
+                .getOperatorEventDispatcher()
+                .registerEventHandler(id, event -> taken = ((Request) event).taken);
         processingTimeService = parameters.getProcessingTimeService();
         setup(parameters.getContainingTask(), parameters.getStreamConfig(), parameters.getOutput());
     }
@@ -80,7 +83,8 @@ final class Pager extends AbstractStreamOperator<Void> implements OneInputStream
     }
 
     /** Makes the operator and its coordinator. */
-    static final class Factory extends AbstractStreamOperatorFactory<Void> implements OneInputStreamOperatorFactory<Row, Void>, CoordinatedOperatorFactory<Void> {
+    static final class Factory extends AbstractStreamOperatorFactory<Void>
+            implements OneInputStreamOperatorFactory<Row, Void>, CoordinatedOperatorFactory<Void> {
         private static final long serialVersionUID = 1L;
 
         Factory() {
@@ -89,8 +93,15 @@ final class Pager extends AbstractStreamOperator<Void> implements OneInputStream
 
         @Override
         @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
-        public <T extends StreamOperator<Void>> T createStreamOperator(StreamOperatorParameters<Void> parameters) {
-            return (T) new Pager(parameters, parameters.getContainingTask().getMailboxExecutorFactory().createExecutor(-1));
+        public <T extends StreamOperator<Void>> T createStreamOperator(
+                StreamOperatorParameters<Void> parameters) {
+            return (T)
+                    new Pager(
+                            parameters,
+                            parameters
+                                    .getContainingTask()
+                                    .getMailboxExecutorFactory()
+                                    .createExecutor(-1));
         }
 
         @Override

@@ -27,18 +27,28 @@ public final class Statements {
         return rows;
     }
 
-    /** Runs in the JobManager, and submits a SELECT, whose rows are then fetched a page at a time. */
+    /**
+     * Runs in the JobManager, and submits a SELECT, whose rows are then fetched a page at a time.
+     */
     public static void main(String[] args) throws Exception {
         Statements statements = Json.read(args[0], Statements.class);
         Configuration config = Configuration.fromMap(statements.config);
-        StreamExecutionEnvironment flink = StreamExecutionEnvironment.getExecutionEnvironment(config);
-        StreamTableEnvironment tables = StreamTableEnvironment.create(flink, EnvironmentSettings.newInstance().withConfiguration(config).build());
-        tables.toDataStream(tables.sqlQuery(statements.prepare(tables))).transform("pages", Types.VOID, new Pager.Factory()).uid(Pager.UID).setParallelism(1);
+        StreamExecutionEnvironment flink =
+                StreamExecutionEnvironment.getExecutionEnvironment(config);
+        StreamTableEnvironment tables =
+                StreamTableEnvironment.create(
+                        flink, EnvironmentSettings.newInstance().withConfiguration(config).build());
+        tables.toDataStream(tables.sqlQuery(statements.prepare(tables)))
+                .transform("pages", Types.VOID, new Pager.Factory())
+                .uid(Pager.UID)
+                .setParallelism(1);
         flink.executeAsync();
     }
 
     static List<Object> cells(Row row) {
-        return IntStream.range(0, row.getArity()).mapToObj(row::getField).collect(Collectors.toList());
+        return IntStream.range(0, row.getArity())
+                .mapToObj(row::getField)
+                .collect(Collectors.toList());
     }
 
     private String prepare(TableEnvironment tables) {

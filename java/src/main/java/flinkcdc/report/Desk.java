@@ -10,7 +10,8 @@ import org.apache.flink.runtime.operators.coordination.OperatorEvent;
 
 /**
  * Keeps a task's newest message in the JobManager, where the REST API can ask for it. Metrics are
- * ten seconds old, and a row in the target would be one more change where it shares the source's server.
+ * ten seconds old, and a row in the target would be one more change where it shares the source's
+ * server.
  */
 public final class Desk implements OperatorCoordinator, CoordinationRequestHandler {
     private Message newest = Message.NONE;
@@ -19,7 +20,8 @@ public final class Desk implements OperatorCoordinator, CoordinationRequestHandl
 
     @Override
     @SuppressWarnings("FutureReturnValueIgnored") // Flink fails the task if the event is lost.
-    public CompletableFuture<CoordinationResponse> handleCoordinationRequest(CoordinationRequest request) {
+    public CompletableFuture<CoordinationResponse> handleCoordinationRequest(
+            CoordinationRequest request) {
         Request asked = (Request) request;
         if (asked.taken > taken) {
             taken = asked.taken;

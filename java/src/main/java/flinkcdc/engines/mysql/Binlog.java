@@ -1,7 +1,5 @@
 package flinkcdc.engines.mysql;
 
-import java.util.Set;
-
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
 import flinkcdc.plan.Json;
@@ -16,6 +14,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 
 /** Makes changes of a binary log's events. */
@@ -64,7 +63,13 @@ final class Binlog implements BinlogConnection.Listener {
         RowDecoder decoder;
     }
 
-    Binlog(Plan plan, Progress from, Catalog catalog, boolean foldsCase, Set<String> prepared, Changes changes)
+    Binlog(
+            Plan plan,
+            Progress from,
+            Catalog catalog,
+            boolean foldsCase,
+            Set<String> prepared,
+            Changes changes)
             throws SQLException {
         this.catalog = catalog;
         this.foldsCase = foldsCase;

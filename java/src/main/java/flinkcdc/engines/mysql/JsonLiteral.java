@@ -89,7 +89,8 @@ final class JsonLiteral {
         if (isDouble && (hasExponent || spelled.equals(number))) {
             return hasExponent ? number : number.length() > SAFE_DIGITS ? number + "e0" : null;
         }
-        long digits = Math.max((long) value.precision() - Math.min(value.scale(), 0), value.scale());
+        long digits =
+                Math.max((long) value.precision() - Math.min(value.scale(), 0), value.scale());
         if (digits <= MOST_DIGITS && value.scale() <= MOST_SCALE) {
             return value.toPlainString();
         }

@@ -79,8 +79,8 @@ final class Labels {
 
     /**
      * MySQL describes an emoji as `?`, so only a row can show such a label. If no row has it any
-     * more, the log is yet to bring the change that took it away. That would not do for a key,
-     * so preflight refuses one with such a label.
+     * more, the log is yet to bring the change that took it away. That would not do for a key, so
+     * preflight refuses one with such a label.
      */
     private String label(TablePlan table, Layout.Column column, int place, boolean isSet)
             throws SQLException {

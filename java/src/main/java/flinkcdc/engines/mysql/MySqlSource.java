@@ -1,9 +1,5 @@
 package flinkcdc.engines.mysql;
 
-import java.util.Collections;
-import java.util.HashSet;
-import java.util.Set;
-
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
 import flinkcdc.log.Source;
@@ -13,7 +9,10 @@ import flinkcdc.sql.Connections;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** MySQL, as a mirror reads it. */
@@ -99,7 +98,9 @@ public final class MySqlSource implements Source {
                 throw error;
             }
         }
-        return () -> earlier.isEmpty() || Collections.disjoint(earlier, Connections.rows(connection, query));
+        return () ->
+                earlier.isEmpty()
+                        || Collections.disjoint(earlier, Connections.rows(connection, query));
     }
 
     @Override
