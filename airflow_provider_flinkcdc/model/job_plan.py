@@ -111,6 +111,8 @@ class JobPlan(Value):
     hash_key_fingerprint: str = ""
     start: str = ""
     """The log's position at the submission. A table that the job's state does not know is followed from there."""
+    added: tuple[str, ...] = ()
+    """Tables to treat so, whatever an earlier job has recorded of them."""
     restores: bool = False
     secrets: tuple[str, ...] = Field(default=(), repr=False, exclude=True)
 

@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.operations.steps import sentence
 _LOG_PURGED = re.compile(
     "no longer available on the server|Could not find first log file|has purged (required )?binary logs"
     "|does not hold the changes since|ORA-01291|None of log files contains offset SCN"
+    "|replication from (position > file size|impossible position)"
 )
 _STATE_LOST = re.compile(
     r"Cannot find checkpoint or savepoint|Cannot find meta data file"

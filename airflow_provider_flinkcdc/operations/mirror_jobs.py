@@ -17,6 +17,7 @@ from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.operations import key_ranges
 from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.operations.steps import Step
 from airflow_provider_flinkcdc.pipelines.mirror import position_table
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan, with_target_names
 from airflow_provider_flinkcdc.runtimes.session import mirror_jar
@@ -44,9 +45,10 @@ class MirrorJobs:
         return with_target_names(plan.but(tables=tables), target)
 
     def submit_stream(
-        self, mirror: Mirror, first_server_id: int, job_id: str, restore_from: str | None, lease: Lease
+        self, mirror: Mirror, first_server_id: int, step: Step, restore_from: str | None, lease: Lease
     ) -> None:
-        plan = self.stream_plan(mirror, first_server_id)
+        job_id, load = step.state.job_id or "", step.operation.load
+        plan = self.stream_plan(mirror, first_server_id).but(added=load.tables if load else ())
         source, target = self._servers.databases_of(mirror)
         for statement in position_table.missing_ddl(target):
             target.run_ddl(statement)

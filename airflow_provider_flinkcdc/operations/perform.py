@@ -160,7 +160,7 @@ class Performer:
         if restore_from and (fault := held_log.restore_fault(self._servers, definition, first_server_id, mark)):
             raise Refused(fault)
         if isinstance(definition, Mirror):
-            return self.mirror_jobs.submit_stream(definition, first_server_id, job_id, restore_from, lease)
+            return self.mirror_jobs.submit_stream(definition, first_server_id, step, restore_from, lease)
         return self._submit(definition, self.stream_script(definition, first_server_id), job_id, restore_from, lease)
 
     def _submit(self, definition: Program, script: Script, job_id: str, restore_from: str | None, lease: Lease) -> None:

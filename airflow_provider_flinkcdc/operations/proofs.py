@@ -104,6 +104,8 @@ class PositionProof(Proof):
             yield "the stream to reach the source's position"
         self.lag = time.monotonic() - started
         if target.endpoint() is None:
+            # Paimon commits only once it hears that a checkpoint is complete, and before it takes the next.
+            yield from self._checkpoint()
             yield from self._checkpoint()
 
     def _next_report(self) -> Generator[str, None, JobReport]:

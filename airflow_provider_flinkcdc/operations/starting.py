@@ -68,6 +68,7 @@ def verify(step: Step, seen: Seen) -> Step:
     operation, stream = step.operation, seen.stream
     if stream is None and not (operation.traits.replays or _from_empty_state(step)):
         # It may have completed a checkpoint before it was lost.
+        step = _may_have_run(step, seen) if operation.traits.refills else step
         return step.note(savepoint=None, lost_while_starting=True).enter("stop")
     if stream is None:
         return _may_have_run(step, seen).abandon(step.state.job_id or "").set_state(job_ended=True).enter("start")

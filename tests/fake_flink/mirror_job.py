@@ -44,6 +44,7 @@ class Source(ABC):
 
 class TableProgress(Value):
     since: int
+    added_by: str
     copied: bool = False
     through: str = ""
     rows: int = 0
@@ -77,7 +78,12 @@ class Stream:
                 if recorded.lineage in (lineage, state.lineage):
                     is_level = state.lineage and state.writes == recorded.writes
                     progress = recorded.but(place=max(state.place, recorded.place)) if is_level else recorded
-            tables = {name: progress.tables.get(name, TableProgress(since=start)) for name in self._tables}
+            known = {
+                name: table
+                for name, table in progress.tables.items()
+                if name not in self._plan.added or table.added_by == self._job_id
+            }
+            tables = {name: known.get(name, TableProgress(since=start, added_by=self._job_id)) for name in self._tables}
             progress = progress.but(lineage=lineage, tables=tables)
             row = self._plan.name, self._job_id, progress.model_dump_json()
             cursor.execute(

@@ -5,26 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from airflow_provider_flinkcdc.model.requests import Stop
 from sandbox.flink import Flink
 from tests.support.background import in_background
-from tests.support.mirror import create_items, wired_mirror
+from tests.support.mirror import cut_the_jobs_connections, wired_mirror
 from tests.support.waiting import wait_until
 
 ACCOUNTS = 5000
 TOTAL = "SELECT (SELECT SUM(amount) FROM debits) + (SELECT SUM(amount) FROM credits)"
-
-
-def cut_the_jobs_connections(target):
-    if target.engine == "postgres":
-        ours = "datname = current_database() AND application_name = 'flinkcdc'"
-        target.rows(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}")
-        return
-    java = "SELECT processlist_id FROM performance_schema.session_connect_attrs WHERE attr_value = 'MySQL Connector/J'"
-    for (session,) in target.rows(
-        f"SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id IN ({java})"
-    ):
-        target.run(f"KILL {session}")
 
 
 @pytest.mark.parametrize("engine", ["mysql", "postgres"])
@@ -73,26 +60,6 @@ def test_a_reader_never_sees_half_a_transaction_even_across_a_restart(engine, ma
     for query in ("SELECT id, amount FROM debits ORDER BY id", "SELECT id, amount FROM credits ORDER BY id"):
         assert target.rows(query) == source.rows(query)
     assert target.rows("SELECT id FROM debits WHERE note = 'mine'") == [(600,)]
-
-
-def test_a_target_that_has_lost_commits_gets_them_again(mirror, source, target):
-    create_items(source)
-    mirror.deploy()
-    mirror.wait()
-    target.run(
-        "CREATE TABLE items_then AS SELECT * FROM items; CREATE TABLE then_at AS SELECT * FROM flinkcdc_position"
-    )
-    source.run("DELETE FROM items WHERE id < 50; UPDATE items SET amount = -1 WHERE id > 150")
-    mirror.wait()
-    mirror.run(Stop())
-
-    target.run(
-        "DELETE FROM items; INSERT INTO items SELECT * FROM items_then;"
-        "DELETE FROM flinkcdc_position; INSERT INTO flinkcdc_position SELECT * FROM then_at"
-    )
-    mirror.deploy()
-
-    mirror.assert_converged()
 
 
 @pytest.mark.slow

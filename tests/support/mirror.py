@@ -57,6 +57,18 @@ def writing(database, tables=("items",), *, keys=300, per_second=200, hot_share=
     assert statements
 
 
+def cut_the_jobs_connections(target):
+    if target.engine == "postgres":
+        ours = "datname = current_database() AND application_name = 'flinkcdc'"
+        target.rows(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}")
+        return
+    java = "SELECT processlist_id FROM performance_schema.session_connect_attrs WHERE attr_value = 'MySQL Connector/J'"
+    for (session,) in target.rows(
+        f"SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id IN ({java})"
+    ):
+        target.run(f"KILL {session}")
+
+
 class MirrorUnderTest:
     def __init__(self, source, target):
         self.name = f"shop_{uuid.uuid4().hex[:8]}"

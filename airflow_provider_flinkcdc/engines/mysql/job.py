@@ -13,9 +13,10 @@ _UTC = "SET time_zone = '+00:00'"
 READING_SESSION = (_UTC, *MySqlDialect.exact_session, "SET net_write_timeout = 3600, max_execution_time = 0")
 # Strict, so that nothing is cut to fit; without NO_ZERO_DATE, so that whatever the source holds may be written.
 # READ COMMITTED takes no gap locks, over which the copier's threads would deadlock.
+# A TaskManager that vanishes closes no connection, so only `wait_timeout` frees the rows that it had locked.
 WRITING_SESSION = (
     f"{_UTC}, foreign_key_checks = 0, sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES',"
-    " innodb_lock_wait_timeout = 20, lock_wait_timeout = 20",
+    " innodb_lock_wait_timeout = 20, lock_wait_timeout = 20, wait_timeout = 120",
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 )
 

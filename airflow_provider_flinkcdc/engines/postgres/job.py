@@ -15,7 +15,11 @@ _SPELLING = (
     " SET bytea_output = 'hex'; SET standard_conforming_strings = on; SET statement_timeout = 0"
 )
 READING_SESSION = (f"{_SPELLING}; SET jit = off",)
-WRITING_SESSION = (f"{_SPELLING}; SET lock_timeout = '20s'; SET default_transaction_isolation = 'read committed'",)
+# A TaskManager that vanishes closes no connection, so only a timeout frees the rows that it had locked.
+WRITING_SESSION = (
+    f"{_SPELLING}; SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '120s';"
+    " SET default_transaction_isolation = 'read committed'",
+)
 
 
 def select(column: Column) -> str:

@@ -69,7 +69,7 @@ def _key_problems(table: MirroredTable, existing: Table) -> Iterator[Problem]:
         if not is_the_key(unique):
             yield Problem(
                 message=f"The target's {name} has a unique key over ({', '.join(unique)}). "
-                "When two source rows swap such values, one silently overwrites the other.",
+                "Two rows that swap or share such values are held back.",
                 fix="Replace it with a plain index.",
                 warning=True,
             )

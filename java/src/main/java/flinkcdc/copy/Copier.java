@@ -90,6 +90,11 @@ public final class Copier {
                     try (Connection connection = connections.open(plan.source);
                             Writer writer = writers.get()) {
                         retry(connection, writer, holds(shape), table);
+                    } catch (SQLException error) {
+                        // A table or a column is gone. The other tables still flow.
+                        if (!String.valueOf(error.getSQLState()).startsWith("42")) {
+                            throw error;
+                        }
                     }
                 }
             }
@@ -173,12 +178,9 @@ public final class Copier {
                 StringJoiner anyKey = new StringJoiner(" OR ");
                 for (HeldRow row : held.subList(from, Math.min(from + KEYS_A_QUERY, held.size()))) {
                     anyKey.add(matching(table, row.key));
-                    // Any other row that the source no longer has stays held until the log says so.
-                    if (row.isDeleted) {
-                        changes.add(Change.deleteOf(table, row.key));
-                    }
+                    changes.add(Change.deleteOf(table, row.key));
                 }
-                // A row that has come back is written after its delete, and so in place of it.
+                // A row that the source has is written after its delete, and so in place of it.
                 source.read(
                         connection,
                         query(table, anyKey.toString()),

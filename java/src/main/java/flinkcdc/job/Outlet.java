@@ -48,6 +48,13 @@ final class Outlet implements Writer {
         emit(REPORT, false, new byte[][] {json.getBytes(UTF_8)});
     }
 
+    /** No checkpoint is taken meanwhile. */
+    void withCheckpointsHeldBack(Runnable work) {
+        synchronized (checkpointLock) {
+            work.run();
+        }
+    }
+
     void shut() {
         synchronized (checkpointLock) {
             isShut = true;

@@ -47,9 +47,14 @@ final class Resuming {
         next.lineage = lineage;
         next.tables = new HashMap<>();
         for (TablePlan table : plan.tables) {
-            Progress.Table added = new Progress.Table();
-            added.since = plan.start;
-            next.tables.put(table.name, known.getOrDefault(table.name, added));
+            Progress.Table progress = known.get(table.name);
+            // A deploy that failed may have copied it, into a table that has been emptied since.
+            if (progress == null || (plan.added.contains(table.name) && !jobId.equals(progress.addedBy))) {
+                progress = new Progress.Table();
+                progress.since = plan.start;
+                progress.addedBy = jobId;
+            }
+            next.tables.put(table.name, progress);
         }
         return next;
     }

@@ -1,5 +1,6 @@
 package flinkcdc.job;
 
+import java.util.concurrent.locks.LockSupport;
 import flinkcdc.copy.Copier;
 import flinkcdc.copy.Pace;
 import flinkcdc.copy.Walk;
@@ -30,7 +31,8 @@ import org.apache.flink.util.ExceptionUtils;
 /** One run of the job's task, from its start until it fails or is stopped. */
 final class Run {
     private static final long REPORT_MILLIS = 25;
-    private static final long ENDING_MILLIS = 5000;
+    private static final long CONNECTING_NANOS = 2_000_000;
+ private static final long ENDING_MILLIS = 5000;
 
     private final Plan plan;
     private final Outlet outlet;
@@ -110,6 +112,12 @@ final class Run {
                     reports.complete(new Report.Maker(recorder, backlog, applier, walks));
                     applier.run(writer);
                 });
+        // A checkpoint counts as a sign of health, and a report as one of a position in this log.
+        outlet.withCheckpointsHeldBack(() -> {
+            while (!backlog.isConnected() && !end.isDone()) {
+                LockSupport.parkNanos(CONNECTING_NANOS);
+            }
+        });
         untilTheEnd(
                 () -> {
                     String report = reports.isDone() ? reports.get().ifChanged() : null;

@@ -17,13 +17,21 @@ public final class Backlog implements Changes {
     /** A larger transaction is written in parts, and committed whole. */
     private static final long MOST_BYTES = 2 * ENOUGH_BYTES;
 
-    private Batch filling = new Batch();
+    private static final long LONGEST_WAIT_MILLIS = 1000;
+
+ private Batch filling = new Batch();
     private Batch ready;
     private Batch writing;
     private boolean writerWaits;
     private boolean isCut;
-    private boolean closed;
+    private boolean isConnected;
+ private boolean closed;
     private long committedAt;
+
+    @Override
+    public synchronized void connected() {
+        isConnected = true;
+    }
 
     @Override
     public void committedAt(long epochMillis) {
@@ -87,14 +95,23 @@ public final class Backlog implements Changes {
         notifyAll();
     }
 
+    /** Whether the reader has reached the source's log. */
+    public synchronized boolean isConnected() {
+        return isConnected;
+    }
+
+    /** After a second without any, an empty one that ends no transaction. */
     synchronized Batch take() {
         writing = null;
         if (ready == null && filling.position != null) {
             handOver();
         }
-        while (ready == null) {
+        if (ready == null) {
             writerWaits = true;
-            await();
+            await(LONGEST_WAIT_MILLIS);
+        }
+        if (ready == null) {
+            return new Batch();
         }
         writing = ready;
         ready = null;

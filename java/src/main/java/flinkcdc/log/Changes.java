@@ -6,6 +6,9 @@ import flinkcdc.plan.TablePlan;
  * Takes the log's changes, in the order of their commits. A call blocks while the writer is behind.
  */
 public interface Changes {
+    /** The source has accepted the position to read from. */
+    default void connected() {}
+
     /** The source committed the changes that follow at this time. */
     void committedAt(long epochMillis);
 

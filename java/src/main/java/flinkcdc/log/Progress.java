@@ -31,7 +31,10 @@ public final class Progress {
         /** The log's position when it was added. Its copy has all that came before. */
         public String since;
 
-        public String layout;
+        /** The id of the job that added it. */
+ public String addedBy;
+
+ public String layout;
         public boolean copied;
 
         /** The bound up to which the copy is complete; null at its start. */
@@ -45,7 +48,8 @@ public final class Progress {
         public Table copy() {
             Table copy = new Table();
             copy.since = since;
-            copy.layout = layout;
+            copy.addedBy = addedBy;
+copy.layout = layout;
             copy.copied = copied;
             copy.through = through;
             copy.rows = rows;
@@ -58,7 +62,6 @@ public final class Progress {
     public static final class HeldRow {
         public String table;
         public List<String> key;
-        public boolean isDeleted;
         public String column;
         public String error;
 

@@ -28,6 +28,7 @@ public final class Plan {
     public String hashKeyFingerprint = "";
     public String start = "";
     public boolean restores;
+    public List<String> added = Collections.emptyList();
 
     /** A part of a table, for a backfill to copy. */
     public static final class Piece {

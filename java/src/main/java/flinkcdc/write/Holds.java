@@ -47,7 +47,6 @@ public final class Holds {
         HeldRow row = new HeldRow();
         row.table = change.table.name;
         row.key = change.keyText();
-        row.isDeleted = change.isDelete;
         row.column = refusal.column;
         row.error = refusal.error;
         if (known == null) {

@@ -1,5 +1,8 @@
 package flinkcdc.write;
 
+import flinkcdc.sql.Sql;
+import java.sql.Savepoint;
+import java.util.Collections;
 import flinkcdc.log.Progress;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
@@ -24,7 +27,11 @@ public final class SqlWriter implements Writer {
     /** With more, MySQL gives up on the index. */
     private static final int KEYS_A_DELETE = 2000;
 
-    private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(10);
+    private static final long PING_NANOS = TimeUnit.SECONDS.toNanos(3);
+    private static final int PING_TIMEOUT_SECONDS = 30;
+
+    /** Half the time after which our sessions ask the server to close them. */
+    private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(60);
 
     private final Plan plan;
     private final Connections connections;
@@ -32,7 +39,7 @@ public final class SqlWriter implements Writer {
     private final PositionTable positions;
     private Connection connection;
     private boolean hasWritten;
-    private long committedAt;
+    private long usedAt;
 
     public SqlWriter(Plan plan, String run, Connections connections, Dialect dialect) {
         this.plan = plan;
@@ -62,7 +69,11 @@ public final class SqlWriter implements Writer {
             List<Change> upserts = new ArrayList<>();
             ofTable.values().forEach(change -> (change.isDelete ? deletes : upserts).add(change));
             write(dialect::delete, deletes, KEYS_A_DELETE, refused);
-            write(dialect::upsert, upserts, Integer.MAX_VALUE, refused);
+            List<Change> again = new ArrayList<>();
+            write(dialect::upsert, upserts, Integer.MAX_VALUE, (change, refusal) -> again.add(change));
+            // A later row may have given up a value that an index of the target keeps unique.
+            Collections.reverse(again);
+            write(dialect::upsert, again, Integer.MAX_VALUE, refused);
         }
     }
 
@@ -106,7 +117,18 @@ public final class SqlWriter implements Writer {
             connection.commit();
         }
         hasWritten = false;
-        committedAt = System.nanoTime();
+        usedAt = System.nanoTime();
+    }
+
+    /** A server that comes back may have lost commits, which only a new run finds out. */
+    @Override
+    public void keepInTouch() throws SQLException {
+        if (System.nanoTime() - usedAt > PING_NANOS) {
+            if (!connection.isValid(PING_TIMEOUT_SECONDS)) {
+                throw new SQLException("The connection to the target was lost.");
+            }
+            usedAt = System.nanoTime();
+        }
     }
 
     @Override
@@ -152,14 +174,31 @@ public final class SqlWriter implements Writer {
                 writeWhatFits(statement, changes.subList(0, changes.size() / 2), refused);
                 writeWhatFits(
                         statement, changes.subList(changes.size() / 2, changes.size()), refused);
-            } else if (!(first.isDelete && error.getSQLState().startsWith("22"))) {
-                // Otherwise it is the delete of a key that the target cannot even read.
+            } else if (!first.isDelete || isInTheTarget(first)) {
                 refused.accept(
                         first,
                         inSourceTerms(
                                 first.table,
                                 dialect.refusal(error, connection, first.table, first.row)));
             }
+        }
+    }
+
+    /** Not if the target cannot even read the key. */
+    private boolean isInTheTarget(Change change) throws SQLException {
+        Sql query = new Sql().add("SELECT 1 FROM " + dialect.quote(change.table.target) + " WHERE (" + String.join(",", dialect.columns(change.table, true)) + ") = ");
+        dialect.appendRows(query, change.table, Collections.singletonList(change.row), true);
+        Savepoint before = connection.setSavepoint();
+        try {
+            boolean isThere = !Connections.rows(connection, query.toString()).isEmpty();
+            connection.releaseSavepoint(before);
+            return isThere;
+        } catch (SQLException error) {
+            connection.rollback(before);
+            if (dialect.isAboutValues(error)) {
+                return false;
+            }
+            throw error;
         }
     }
 
@@ -171,14 +210,15 @@ public final class SqlWriter implements Writer {
                 .orElse(refusal);
     }
 
-    /** In a transaction. A server or a proxy may have closed a connection that lay idle. */
+    /** In a transaction. Only a copier's lies idle. */
     private Connection connection() throws SQLException {
-        boolean wasIdle = !hasWritten && System.nanoTime() - committedAt > IDLE_NANOS;
-        if (connection == null || (wasIdle && !connection.isValid(10))) {
+        if (connection == null || (!hasWritten && System.nanoTime() - usedAt > IDLE_NANOS)) {
+            close();
             connection = connections.open(plan.target);
             connection.setAutoCommit(false);
         }
         hasWritten = true;
+        usedAt = System.nanoTime();
         return connection;
     }
 }

@@ -28,6 +28,9 @@ public interface Writer extends AutoCloseable {
     /** For a backfill, which records nothing. */
     default void commit() throws SQLException {}
 
+    /** The log's writer calls this at least every second or so, even if it has nothing to write. */
+    default void keepInTouch() throws SQLException {}
+
     @Override
     default void close() throws SQLException {}
 }

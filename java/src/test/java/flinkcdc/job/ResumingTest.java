@@ -69,9 +69,19 @@ class ResumingTest {
     }
 
     @Test
+    void anAddedTableKeepsItsChunksOverARestartButNotFromADeployThatFailed() {
+        Plan adding = Plans.of("'kind':'text'", "a", "c");
+        adding.added = Collections.singletonList("c");
+        Progress recorded = resume(adding, "second", saved, null);
+        recorded.tables.get("c").copied = true;
+        assertTrue(resume(adding, "second", saved, recorded).tables.get("c").copied);
+        assertFalse(resume(adding, "third", saved, recorded).tables.get("c").copied);
+    }
+
+    @Test
     void stateOfVersionOneOpens() {
         String stored =
-                "{'version':1,'origin':'o','lineage':'o d','writes':3,'position':'7','tables':{'a':{'since':'1','copied':false,'through':['40'],'rows':40,'held':{'k':{'table':'a','key':['2'],'is_deleted':false,'column':'v','error':'No.'}}}}}";
+                "{'version':1,'origin':'o','lineage':'o d','writes':3,'position':'7','tables':{'a':{'since':'1','copied':false,'through':['40'],'rows':40,'held':{'k':{'table':'a','key':['2'],'column':'v','error':'No.'}}}}}";
         Progress next =
                 resume(
                         OLD,

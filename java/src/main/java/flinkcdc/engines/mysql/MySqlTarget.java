@@ -1,5 +1,6 @@
 package flinkcdc.engines.mysql;
 
+import java.util.StringJoiner;
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.ColumnPlan.Rule;
 import flinkcdc.plan.TablePlan;
@@ -24,13 +25,14 @@ import java.util.stream.IntStream;
 public final class MySqlTarget implements Dialect {
     private static final int OUT_OF_RANGE = 1264;
     private static final int TRUNCATED = 1265;
+ private static final int TWO_ROWS_IN_A_SUBQUERY = 1242;
 
     /**
      * Errors about a row whose state does not say so: a cut or bad value, a CHECK, an SRID, a
      * trigger's SIGNAL.
      */
     private static final List<Integer> ABOUT_VALUES =
-            Arrays.asList(TRUNCATED, 1300, 1366, 1644, 3643, 3819, 3988);
+            Arrays.asList(TWO_ROWS_IN_A_SUBQUERY, TRUNCATED, 1300, 1366, 1644, 3643, 3819, 3988);
 
     private static final List<Integer> QUOTING_NO_VALUE =
             Arrays.asList(1048, OUT_OF_RANGE, TRUNCATED, 1406, 3643, 3819);
@@ -106,6 +108,9 @@ public final class MySqlTarget implements Dialect {
     @Override
     public Refusal refusal(
             SQLException error, Connection connection, TablePlan table, byte[][] row) {
+        if (error.getErrorCode() == TWO_ROWS_IN_A_SUBQUERY) {
+            return new Refusal(null, "Another row has the same value in a unique index of the target.");
+        }
         String message = error.getMessage().replaceFirst("^Data truncation: ", "");
         if (!QUOTING_NO_VALUE.contains(error.getErrorCode())) {
             message = VALUE.matcher(message).replaceFirst("'***'$1");
@@ -164,10 +169,7 @@ public final class MySqlTarget implements Dialect {
                                 + " ("
                                 + String.join(",", columns)
                                 + ") VALUES ");
-        String updates =
-                columns.stream()
-                        .map(name -> name + "=VALUES(" + name + ")")
-                        .collect(Collectors.joining(","));
+        
         try {
             appendRows(sql, table, rows, false);
         } catch (JsonLiteral.TooPrecise refused) {
@@ -182,7 +184,17 @@ public final class MySqlTarget implements Dialect {
                     "22003",
                     OUT_OF_RANGE);
         }
-        return sql.add(" ON DUPLICATE KEY UPDATE " + updates).toString();
+        return sql.add(" ON DUPLICATE KEY UPDATE " + updates(columns, columns(table, true))).toString();
+    }
+
+    /** MySQL also updates a row that only has the same value in another unique index. That must fail. */
+    private static String updates(List<String> columns, List<String> key) {
+        String isSameRow = key.stream().map(name -> name + "=VALUES(" + name + ")").collect(Collectors.joining(" AND "));
+        String first = key.get(0);
+        StringJoiner updates = new StringJoiner(",");
+        updates.add(String.format("%s=IF(%s OR (SELECT 1 UNION SELECT 2),VALUES(%1$s),VALUES(%1$s))", first, isSameRow));
+        columns.stream().filter(name -> !name.equals(first)).forEach(name -> updates.add(name + "=VALUES(" + name + ")"));
+        return updates.toString();
     }
 
     private static void execute(Connection connection, String statement) throws SQLException {

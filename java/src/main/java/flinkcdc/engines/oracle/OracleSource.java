@@ -34,7 +34,8 @@ public final class OracleSource implements Source {
         try (Connection connection = connections.open(container())) {
             Transactions transactions = new Transactions(plan, from, changes);
             Miner miner = new Miner(plan, pluggableName(), connection, transactions);
-            MiningSession.run(connection, transactions.minedFrom(), miner, () -> !closed);
+            changes.connected();
+MiningSession.run(connection, transactions.minedFrom(), miner, () -> !closed);
         } catch (SQLException e) {
             if (!closed) {
                 throw e;

@@ -1,5 +1,6 @@
 package flinkcdc.engines.postgres;
 
+import flinkcdc.log.Progress;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.log.Changes;
@@ -22,23 +23,29 @@ final class PgOutput {
     private static final byte[] UNCHANGED = new byte[0];
 
     private final Plan plan;
-    private final Changes changes;
+    private final Progress from;
+private final Changes changes;
     private final IntConsumer transactions;
     private final Map<Integer, Relation> relations = new HashMap<>();
     private boolean inTransaction;
-    private long position;
+    private long commitsAt;
+private long position;
 
     private static final class Relation {
         TablePlan table;
+
+        /** The table's copy has what was committed before. */
+        long since;
 
         /** For each of the log's columns, its place in the plan's row; -1 if it is not copied. */
         int[] places;
     }
 
     /** `transactions` is told each one's id. */
-    PgOutput(Plan plan, long position, Changes changes, IntConsumer transactions) {
+    PgOutput(Plan plan, Progress from, Changes changes, IntConsumer transactions) {
         this.plan = plan;
-        this.position = position;
+        this.from = from;
+        position = Long.parseLong(from.position);
         this.changes = changes;
         this.transactions = transactions;
     }
@@ -54,7 +61,7 @@ final class PgOutput {
     void accept(ByteBuffer message) {
         char type = (char) message.get();
         if (type == 'B') {
-            message.getLong();
+            commitsAt = message.getLong();
             changes.committedAt(EPOCH_MILLIS + message.getLong() / 1000);
             transactions.accept(message.getInt());
             inTransaction = true;
@@ -68,7 +75,7 @@ final class PgOutput {
             describe(message);
         } else if (type == 'I' || type == 'U' || type == 'D') {
             Relation relation = relations.get(message.getInt());
-            if (relation != null) {
+            if (relation != null && commitsAt >= relation.since) {
                 change(type, relation, message);
             }
         }
@@ -87,6 +94,8 @@ final class PgOutput {
                 table.columns.stream().map(column -> column.name).collect(Collectors.toList());
         Relation relation = new Relation();
         relation.table = table;
+String since = from.tables.get(table.name).since;
+relation.since = since == null ? 0 : Long.parseLong(since);
         relation.places = new int[message.getShort()];
         for (int at = 0; at < relation.places.length; at++) {
             message.get();

@@ -74,8 +74,9 @@ public final class PostgresSource implements Source {
                                     ? "it has been dropped"
                                     : "it has passed that point"));
         }
-        stream.read(
-                connection, slot, position, new PgOutput(plan, position, changes, this::remember));
+        stream.start(connection, slot, position);
+changes.connected();
+stream.read(new PgOutput(plan, from, changes, this::remember));
     }
 
     @Override

@@ -1,5 +1,8 @@
 package flinkcdc.engines.postgres;
 
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledExecutorService;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -14,30 +17,50 @@ import org.postgresql.replication.LogSequenceNumber;
  * it has no change, and lets go of the log by itself.
  */
 final class SlotStream {
-    private static final long STATUS_NANOS = TimeUnit.SECONDS.toNanos(2);
+    private static final long STATUS_MILLIS = 1000;
     private static final long SILENCE_NANOS = TimeUnit.SECONDS.toNanos(120);
     private static final int IDLE_MILLIS = 10;
     private static final int EAGER_POLLS = 50;
 
     private final AtomicLong released = new AtomicLong();
     private CopyDual stream;
-    private long received;
-    private long toldReleased;
-    private long toldAt;
+    private volatile long received;
+    private volatile long toldReleased;
 
     /** From any thread. */
     void release(long position) {
         released.accumulateAndGet(position, Math::max);
     }
 
-    /** Until the connection is closed. */
-    void read(Connection connection, String slot, long from, PgOutput output)
-            throws SQLException, InterruptedException {
+    void start(Connection connection, String slot, long from) throws SQLException {
         String start =
                 String.format(
                         "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s')",
                         slot, LogSequenceNumber.valueOf(from).asString(), slot);
         stream = connection.unwrap(PGConnection.class).getCopyAPI().copyDual(start);
+    }
+
+    /** Until the connection is closed. */
+    void read(PgOutput output) throws SQLException, InterruptedException {
+        // The server drops a reader that is silent, as this thread is while it waits for the writer.
+        ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
+        Future<?> unused = timer.scheduleWithFixedDelay(this::tellIfOpen, 0, STATUS_MILLIS, TimeUnit.MILLISECONDS);
+        try {
+            readMessages(output);
+        } finally {
+            timer.shutdownNow();
+        }
+    }
+
+    private void tellIfOpen() {
+        try {
+            tell(true);
+        } catch (SQLException ignored) {
+            // The reading thread meets the same fault.
+        }
+    }
+
+    private void readMessages(PgOutput output) throws SQLException, InterruptedException {
         long heardAt = System.nanoTime();
         for (int idle = 0; stream.isActive(); ) {
             byte[] bytes = stream.readFromCopy(false);
@@ -51,12 +74,13 @@ final class SlotStream {
             } else if (++idle > EAGER_POLLS) {
                 Thread.sleep(IDLE_MILLIS);
             }
-            if (System.nanoTime() - toldAt > STATUS_NANOS || released.get() != toldReleased) {
+            if (released.get() != toldReleased) {
                 tell(true);
             }
         }
     }
 
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Only this thread writes it.
     private void take(ByteBuffer message, PgOutput output) throws SQLException {
         byte type = message.get();
         long position = message.getLong();
@@ -72,9 +96,8 @@ final class SlotStream {
         }
     }
 
-    private void tell(boolean wantsReply) throws SQLException {
+    private synchronized void tell(boolean wantsReply) throws SQLException {
         toldReleased = released.get();
-        toldAt = System.nanoTime();
         ByteBuffer status =
                 ByteBuffer.allocate(34)
                         .put((byte) 'r')
