@@ -11,15 +11,16 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError
 
 TokenKind = Literal["space", "string", "name", "double_quoted", "word", "symbol", "prompt", "continuation"]
 
+# Groups are atomic, since Python before 3.11.5 matches a possessive one wrongly.
 _TOKEN = re.compile(
     r"""
       (?P<prompt>Flink[^\S\n]SQL>)
     | (?P<continuation>\n[^\S\n]*+>(?=\s|\Z))
     | (?P<space>\n|[^\S\n]++|(?:--|//)[^\n]*+|/\*(?!\+).*?\*/)
-    | (?P<string>'[^']*+(?:''[^']*+)*+')
-    | (?P<name>`[^`]*+(?:``[^`]*+)*+`)
+    | (?P<string>'[^']*+(?>(?:''[^']*+)*)')
+    | (?P<name>`[^`]*+(?>(?:``[^`]*+)*)`)
     | (?P<double_quoted>"[^"]*+")
-    | (?P<word>(?:\$\{[^\s{}'`";]*+\}?|[\w$])++)
+    | (?P<word>(?>(?:\$\{[^\s{}'`";]*+\}?|[\w$])+))
     | (?P<symbol>/\*\+|\*/|(?!/\*)[^'`"])
     """,
     re.VERBOSE | re.DOTALL,
@@ -31,7 +32,7 @@ _PASTED = re.compile(r"\[INFO\] [^\n]*+|```\w*+(?=\s|\Z)")
 _SETTING = re.compile(
     r"""
     (?P<verb>(?:RE)?SET)\s++ (?!--|/\*)(?P<key>'[^'\n]*+'|[^\s=;']++)
-    (?:\s*+=\s*+ (?!--|/\*)(?P<value>'[^']*+(?:''[^']*+)*+'|(?:(?!\s(?:--|//|/\*))[^;'\n])++))?
+    (?:\s*+=\s*+ (?!--|/\*)(?P<value>'[^']*+(?>(?:''[^']*+)*)'|(?>(?:(?!\s(?:--|//|/\*))[^;'\n])+)))?
     """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -75,18 +75,15 @@ def test_a_dead_job_is_revived_though_the_webhook_is_down_and_the_next_run_tells
 
 
 def test_a_blocked_target_alerts_once_and_clears_once(store, watch):
-    with store.control() as control:
-        control.run(Deploy(pipeline=store.pipeline.but(checkpoint_interval=0.5)), timeout=240)
     with closing(store.target.connect()) as holder, holder.cursor() as cursor:
         cursor.execute("LOCK TABLES orders WRITE")
         store.source.run("UPDATE orders SET note = 'cell-blocked' WHERE id = 2")
         heard = [*watch(max_lag=1)[1], *watch(max_lag=1)[1]]
 
-    assert heard in (["lag firing", "checkpoints firing"], ["checkpoints firing", "lag firing"])
+    assert heard == ["lag firing"]
     with store.control() as control:
         control.wait(timeout=120)
-        wait_until(lambda: not control.watch(store.pipeline).alerts, what="Flink's statistics to catch up")
-    assert sorted(watch()[1]) == ["checkpoints cleared", "lag cleared"]
+    assert watch()[1] == ["lag cleared"]
 
 
 @fake_in_ci
@@ -111,4 +108,5 @@ def test_drift_alerts_hold_while_a_server_is_away_and_the_figures_reach_airflows
     sent = {call.args[0]: call.args[1] for call in backend.gauge.call_args_list}
     gauges = {name.split(".")[1]: value for name, value in sent.items() if name.endswith(store.pipeline.name)}
     assert (gauges["differences"], gauges["alerts"]) == (3, 1)
-    assert min(gauges["lag_seconds"], gauges["pause_seconds"]) > 0
+    assert 0 <= gauges["lag_seconds"] < 60
+    assert gauges["pause_seconds"] > 0

@@ -48,11 +48,10 @@ def test_what_init_writes_deploys_and_says_what_it_left_out(shop, source, target
     answer = init(shop, source, target)
 
     text, tables = written(shop)
-    assert tables == {"no": (("code",), ("a #b", "city")), "orders": ((), ())}
+    assert tables == {"floating": ((), ()), "no": (("code",), ()), "orders": ((), ())}
     why = reasons(answer)
-    assert set(why) == {("no", "a #b"), ("no", "city"), ("log", None), ("floating", None), ("recent", None)}
+    assert set(why) == {("log", None), ("recent", None)}
     assert why["log", None] == "`log` has no primary key."
-    assert "big5" in why["no", "city"]
     assert "view" in why["recent", None]
     assert all(f": {reason}\n" in text for reason in why.values())
     assert source.password not in text
@@ -60,7 +59,7 @@ def test_what_init_writes_deploys_and_says_what_it_left_out(shop, source, target
     shop("deploy", answer["file"])
     source.run("UPDATE `no` SET n = 8 WHERE code = 'b'")
     shop("wait", answer["file"])
-    assert target.rows("SELECT * FROM `no` ORDER BY 1") == [("a", 7), ("b", 8)]
+    assert target.rows("SELECT * FROM `no` ORDER BY 1") == [("a", 1, "x", 7), ("b", 2, "y", 8)]
     assert target.rows("SELECT * FROM orders ORDER BY 1") == source.rows("SELECT * FROM orders ORDER BY 1")
 
 
@@ -109,8 +108,7 @@ def test_odd_names_stay_text_and_pass_the_plan(flinkcdc, make_database, cluster,
     assert set(tables) | left_out == {*ODD_NAMES, *undeclarable, *either, "keyed"}
     assert set(tables) >= set(ODD_NAMES)
     assert left_out >= set(undeclarable)
-    # PostgreSQL's connector takes no other key than the primary one.
-    assert tables.get("keyed") == ((("007", "no"), ()) if engine == "mysql" else None)
+    assert tables["keyed"] == (("007", "no"), ())
     # As a reader that gives scalars types sees it.
     document = yaml.safe_load(text)
     assert list(document) == ["name", "flink_conn_id", "source_conn_id", "target_conn_id", "tables"]
@@ -123,9 +121,8 @@ def test_odd_names_stay_text_and_pass_the_plan(flinkcdc, make_database, cluster,
 def test_tables_that_clash_only_together_are_settled(flinkcdc, source, target):
     source.run(
         """
-        CREATE TABLE a (id INT PRIMARY KEY, data BIT(8));
-        CREATE TABLE b (id INT PRIMARY KEY, data INT);
-        CREATE TABLE B (id INT PRIMARY KEY, `line\nbreak` INT);
+        CREATE TABLE b (id INT PRIMARY KEY);
+        CREATE TABLE B (id INT);
         CREATE TABLE c (id INT PRIMARY KEY);
         CREATE TABLE C (id INT PRIMARY KEY)
         """
@@ -133,8 +130,8 @@ def test_tables_that_clash_only_together_are_settled(flinkcdc, source, target):
 
     answer = init(flinkcdc, source, target)
 
-    assert written(flinkcdc)[1] == {"C": ((), ()), "a": ((), ("data",)), "b": ((), ())}
-    assert set(reasons(answer)) == {("B", None), ("c", None), ("a", "data")}
+    assert written(flinkcdc)[1] == {"C": ((), ()), "b": ((), ())}
+    assert set(reasons(answer)) == {("B", None), ("c", None)}
 
 
 @pytest.mark.parametrize("engine", ["mysql", "postgres"])

@@ -13,10 +13,10 @@ from airflow_provider_flinkcdc.model.loading import load_pipelines
 from sandbox.flink_install import CONNECTORS
 from sandbox.system_jars import SYSTEMS
 
-MYSQL_CDC, JDBC, MYSQL_DRIVER = CONNECTORS
+MYSQL_CDC, _, MYSQL_DRIVER = CONNECTORS
+FOR_MYSQL = (MYSQL_CDC, MYSQL_DRIVER)
 PATHS = (
     "/maven/com/mysql/mysql-connector-j/8.4.0/mysql-connector-j-8.4.0.jar",
-    "/maven/org/apache/flink/flink-connector-jdbc/3.3.0-1.20/flink-connector-jdbc-3.3.0-1.20.jar",
     "/maven/org/apache/flink/flink-sql-connector-mysql-cdc/3.5.0/flink-sql-connector-mysql-cdc-3.5.0.jar",
 )
 JARS = {Path(path).name: path.encode() * 2000 for path in PATHS}
@@ -63,7 +63,7 @@ def test_a_folders_jars_are_listed_once_each_past_a_bad_file(flinkcdc):
     flinkcdc.declare(file="all/b.yaml", name="b")
     flinkcdc.declare(file="all/c.yaml", name="c", source="crm")
 
-    assert flinkcdc("jars", "all", code=2).stdout.splitlines() == sorted([*CONNECTORS, *SYSTEMS["postgres"]])
+    assert flinkcdc("jars", "all", code=2).stdout.splitlines() == sorted([*FOR_MYSQL, *SYSTEMS["postgres"]])
 
 
 def test_jars_are_fetched_once_and_a_different_file_is_never_replaced(flinkcdc, repository):
@@ -113,7 +113,7 @@ def test_a_mirror_needs_the_jars_that_the_tests_cluster_has(flinkcdc, monkeypatc
 
     jars, notes = needed_jars(*load_pipelines(flinkcdc.folder), AirflowConnections())
 
-    assert jars == sorted({JDBC, *SYSTEMS.get(source, CONNECTORS), *SYSTEMS[target]})
+    assert jars == sorted({*SYSTEMS.get(source, FOR_MYSQL), *SYSTEMS[target]})
     assert len(notes) == (target == "opensearch")
 
 

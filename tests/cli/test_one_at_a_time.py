@@ -37,7 +37,7 @@ class Flink:
             if path == "/jobs/overview":
                 self.cluster.tick(self.cluster.now + 1)
             reply = self._endpoint(method, path, body)
-        if body and body.get("statement", "").startswith("EXECUTE"):
+        if path.endswith("/run"):
             self.answers.wait(120)
         return reply
 
@@ -48,8 +48,7 @@ def flink(request, flinkcdc, source, target, make_database, monkeypatch):
     if request.param != "sqlite":
         flinkcdc.connect(flinkcdc_ledger=make_database(request.param).airflow_json)
     with on_loopback(flink := Flink()) as port:
-        extra = {"gateway_url": f"http://127.0.0.1:{port}"}
-        cluster = json.dumps({"conn_type": "flinkcdc", "host": "127.0.0.1", "port": port, "extra": extra})
+        cluster = json.dumps({"conn_type": "flinkcdc", "host": "127.0.0.1", "port": port})
         flinkcdc.connect(cluster=cluster, shop_db=source.airflow_json, warehouse=target.airflow_json)
         for name, value in flinkcdc.env.items():
             if name.startswith("AIRFLOW_CONN_"):

@@ -113,7 +113,7 @@ def test_a_plan_is_tried_without_a_job_and_runs_once_under_its_id(jar):
     assert (refusal.value.is_duplicate_job, jar.rest.job(job).name) == (True, jar.name)
 
     jar.cancel(job)
-    assert mirror_jar.report(jar.rest, job) is None
+    wait_until(lambda: mirror_jar.report(jar.rest, job) is None, what="its report to go")
 
 
 def test_the_log_flows_beside_a_copy_which_the_report_names(jar, source, target):

@@ -5,26 +5,28 @@ import re
 import struct
 from contextlib import closing
 from decimal import Decimal
+from os.path import commonprefix
 
 _TIMES = ("date", "datetime", "timestamp", "timestamptz", "time")
 _NUMBERS = re.compile(r"(tiny|small|medium|big)?int[248]?|decimal|numeric|year|bit")
 
 
 def unequal_cells(table, source, target):
-    """Of a `MirroredTable` whose column `id` tells its rows apart. Each is a type, an id and the two values."""
+    """Of a `MirroredTable` whose column `id` tells its rows apart. Each is a column, an id and the two values."""
     theirs, ours = (_rows(table, database, is_crossing=source.engine != target.engine) for database in (source, target))
     assert theirs, f"{table.name} is empty"
     lone = [(table.name, key, key in theirs, key in ours) for key in theirs.keys() ^ ours.keys()]
     return lone + [
-        (column.full_type[:60], key, _short(expected), _short(found))
+        (column.name, column.full_type[:60], key, *_where_they_differ(repr(expected), repr(found)))
         for key in theirs.keys() & ours.keys()
         for column, expected, found in zip(table.columns, theirs[key], ours[key], strict=True)
         if expected != found
     ]
 
 
-def _short(value):
-    return repr(value)[:200]
+def _where_they_differ(*texts):
+    start = max(len(commonprefix(texts)) - 20, 0)
+    return (text[start : start + 80] for text in texts)
 
 
 def _rows(table, database, *, is_crossing):
@@ -45,6 +47,7 @@ def _selected(engine, column, name):
     """As the server prints it, with every digit."""
     if engine == "postgres":
         is_bytes = column.type == "bytea" or re.search("binary|blob|geom|point|line|polygon", column.type)
+        is_bytes = is_bytes or (column.type in ("enum", "set") and not column.charset)
         return name if is_bytes else f"{name}::text"
     if column.type in ("float", "float4", "double", "float8"):
         return f"CONCAT(CAST({name} * 1e0 AS JSON))"

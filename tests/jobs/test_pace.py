@@ -41,12 +41,11 @@ def test_a_throttled_backfill_copies_every_row_and_no_faster_than_asked(source, 
     assert jobs.details(job)["duration"] > 3500
 
 
-def test_pieces_stream_at_once_in_one_slot_and_a_slow_job_can_be_ended(source, target, jobs):
+def test_pieces_are_read_at_once_in_one_slot_and_a_slow_job_can_be_ended(source, target, jobs):
     fill(source, 40_000)
     mirror = mirror_of([mirrored(source, "t")])
     job = jobs.start_batch(mirror, source, target, ranges(4, 10_000), readers=4, rows_per_second=160)
-    pieces_begun = "SELECT COUNT(DISTINCT (id - 1) DIV 10000) FROM t"
-    wait_until(lambda: target.rows(pieces_begun) == [(4,)], what="rows of every piece")
+    wait_until(lambda: copied(target) and len(readers(source)) == 4, what="rows, and every reader")
     assert len({vertex["slotSharingGroupId"] for vertex in jobs.details(job)["vertices"]}) == 1
 
     jobs.cancel(job)

@@ -51,7 +51,7 @@ def test_what_the_users_own_index_or_trigger_refuses_is_held_and_replaces_no_oth
     )
 
     taken = "Another row has the same value in a unique index of the target."
-    assert wait_until(held) == {("6", taken), ("8", taken), ("3", "Data too long for column 'label'")}
+    assert wait_until(held) == {("6", taken), ("8", taken), ("3", "Data truncated for column 'label'")}
     assert target.rows("SELECT id FROM items ORDER BY id") == [(1,), (2,), (3,), (4,), (5,), (7,)]
     with pytest.raises(NotCaughtUp):
         mirror.wait(1)

@@ -4,7 +4,7 @@ import io
 import os
 import subprocess
 import sys
-import tarfile
+import zipfile
 from pathlib import Path
 
 from sandbox.cache import cached
@@ -51,8 +51,7 @@ def run_release(name, program):
 
 
 def _extract(folder):
-    command = ["git", "archive", COMMIT, "airflow_provider_flinkcdc"]
+    command = ["git", "archive", "--format=zip", COMMIT, "airflow_provider_flinkcdc"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     assert done.returncode == 0, f"This needs the whole history: run `git fetch --unshallow`. {done.stderr.decode()}"
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder, filter="data")
+    zipfile.ZipFile(io.BytesIO(done.stdout)).extractall(folder)

@@ -160,7 +160,8 @@ class Jobs:
         return self.report_once(job, moment.is_passed, "the log")
 
     def catch_up(self, job, mirror, source):
-        assert self.pass_the_present(job, mirror, source).held == ()
+        held = self.pass_the_present(job, mirror, source).held
+        assert not held, "\n".join(map(str, held))
 
     def stop(self, job, mirror):
         """Returns the savepoint's path."""

@@ -48,11 +48,11 @@ def test_a_publications_statements_can_be_repeated(postgres):
     ("statement", "cause"),
     [
         ("ALTER PUBLICATION p ADD TABLE ONLY already_paid", "does not exist"),
-        ("CREATE TABLE IF NOT EXISTS taken (id int)", 'type "taken" already exists'),
+        ("CREATE TABLE t (id int)", 'relation "t" already exists'),
     ],
 )
 def test_a_statement_that_did_not_do_its_work_fails(postgres, statement, cause):
-    postgres.run("CREATE PUBLICATION p; CREATE TYPE taken AS ENUM ()")
+    postgres.run("CREATE PUBLICATION p")
 
     with pytest.raises(Rejected, match=cause):
         run_ddl(statement)
@@ -62,6 +62,8 @@ def mirror_beside(examples, postgres, name, other):
     postgres.rows(f"SELECT pg_create_logical_replication_slot('flinkcdc_{other[:44]}_2abcd00', 'pgoutput')")
     mirror = examples.mirror("postgres_shop", "mysql_warehouse", ["t"])
     mirror.name = name
+    # It starts no job, and its clean-up would cancel those of other tests' pipelines whose names begin alike.
+    examples.opened.remove(mirror)
     return mirror
 
 

@@ -43,7 +43,8 @@ def connect(examples, cluster, tmp_path):
             status, content = 401, b""
             if self.headers["Authorization"] in LOGINS:
                 (url,) = (url + self.path[len(path) :] for path, url in routes.items() if self.path.startswith(path))
-                reply = requests.request(self.command, url, data=body, timeout=60)
+                headers = {"Content-Type": self.headers["Content-Type"]}
+                reply = requests.request(self.command, url, data=body, headers=headers, timeout=60)
                 status, content = reply.status_code, reply.content
             self.send_response(status)
             self.send_header("Content-Length", len(content))

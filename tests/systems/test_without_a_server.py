@@ -402,4 +402,4 @@ def test_the_real_connector_plans_a_mirror_to_elasticsearch(source, flink_cluste
             backfill_plan(mirror, address(source), target, [Piece(table="every", condition=None)], readers=1),
         ):
             assert "'connector' = 'elasticsearch-7'" in " ".join(plan.sink_setup)
-            assert "Writer" in " ".join(mirror_jar.try_out(cluster, plan).values())
+            assert "Sink(table=" in " ".join(mirror_jar.try_out(cluster, plan).values())

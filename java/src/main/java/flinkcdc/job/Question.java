@@ -1,5 +1,6 @@
 package flinkcdc.job;
 
+import org.apache.flink.core.fs.UnsupportedFileSystemSchemeException;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.Json;
@@ -97,7 +98,7 @@ public final class Question {
         List<Map<String, Object>> states = new ArrayList<>();
         for (Map.Entry<String, String> place : folders.entrySet()) {
             Path directory = new Path(place.getKey());
-            FileSystem files = directory.getFileSystem();
+            FileSystem files = storageOf(directory);
             for (FileStatus folder :
                     files.exists(directory) ? files.listStatus(directory) : new FileStatus[0]) {
                 Path metadata = new Path(folder.getPath(), "_metadata");
@@ -112,6 +113,15 @@ public final class Question {
             }
         }
         return states;
+    }
+
+    /** Only the root cause is shown, and Flink's own names no path. */
+    private static FileSystem storageOf(Path directory) throws IOException {
+        try {
+            return directory.getFileSystem();
+        } catch (UnsupportedFileSystemSchemeException unknown) {
+            throw new IOException(unknown.getMessage());
+        }
     }
 
     /** It is written last, and a JobManager may have died in the middle of it. */

@@ -49,7 +49,8 @@ final class Resuming {
         for (TablePlan table : plan.tables) {
             Progress.Table progress = known.get(table.name);
             // A deploy that failed may have copied it, into a table that has been emptied since.
-            if (progress == null || (plan.added.contains(table.name) && !jobId.equals(progress.addedBy))) {
+            if (progress == null
+                    || (plan.added.contains(table.name) && !jobId.equals(progress.addedBy))) {
                 progress = new Progress.Table();
                 progress.since = plan.start;
                 progress.addedBy = jobId;

@@ -1,6 +1,5 @@
 package flinkcdc.job;
 
-import java.util.concurrent.locks.LockSupport;
 import flinkcdc.copy.Copier;
 import flinkcdc.copy.Pace;
 import flinkcdc.copy.Walk;
@@ -24,6 +23,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.apache.flink.util.ExceptionUtils;
@@ -32,7 +32,7 @@ import org.apache.flink.util.ExceptionUtils;
 final class Run {
     private static final long REPORT_MILLIS = 25;
     private static final long CONNECTING_NANOS = 2_000_000;
- private static final long ENDING_MILLIS = 5000;
+    private static final long ENDING_MILLIS = 5000;
 
     private final Plan plan;
     private final Outlet outlet;
@@ -113,11 +113,12 @@ final class Run {
                     applier.run(writer);
                 });
         // A checkpoint counts as a sign of health, and a report as one of a position in this log.
-        outlet.withCheckpointsHeldBack(() -> {
-            while (!backlog.isConnected() && !end.isDone()) {
-                LockSupport.parkNanos(CONNECTING_NANOS);
-            }
-        });
+        outlet.withCheckpointsHeldBack(
+                () -> {
+                    while (!backlog.isConnected() && !end.isDone()) {
+                        LockSupport.parkNanos(CONNECTING_NANOS);
+                    }
+                });
         untilTheEnd(
                 () -> {
                     String report = reports.isDone() ? reports.get().ifChanged() : null;

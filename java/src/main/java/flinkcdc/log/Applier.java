@@ -50,7 +50,7 @@ public final class Applier {
             Batch batch;
             do {
                 batch = backlog.take();
- writer.keepInTouch();
+                writer.keepInTouch();
                 if (!isLocked && meetsACopy(batch)) {
                     apartFromCopies.lockInterruptibly();
                     isLocked = true;

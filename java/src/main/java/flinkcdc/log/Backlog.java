@@ -19,13 +19,13 @@ public final class Backlog implements Changes {
 
     private static final long LONGEST_WAIT_MILLIS = 1000;
 
- private Batch filling = new Batch();
+    private Batch filling = new Batch();
     private Batch ready;
     private Batch writing;
     private boolean writerWaits;
     private boolean isCut;
     private boolean isConnected;
- private boolean closed;
+    private boolean closed;
     private long committedAt;
 
     @Override
@@ -108,7 +108,7 @@ public final class Backlog implements Changes {
         }
         if (ready == null) {
             writerWaits = true;
-            await(LONGEST_WAIT_MILLIS);
+            await();
         }
         if (ready == null) {
             return new Batch();
@@ -151,11 +151,11 @@ public final class Backlog implements Changes {
         notifyAll();
     }
 
-    @SuppressWarnings("WaitNotInLoop") // Its callers loop.
+    @SuppressWarnings("WaitNotInLoop") // Its callers look again.
     private void await() {
         try {
             if (!closed) {
-                wait();
+                wait(LONGEST_WAIT_MILLIS);
                 return;
             }
         } catch (InterruptedException e) {

@@ -32,9 +32,9 @@ public final class Progress {
         public String since;
 
         /** The id of the job that added it. */
- public String addedBy;
+        public String addedBy;
 
- public String layout;
+        public String layout;
         public boolean copied;
 
         /** The bound up to which the copy is complete; null at its start. */
@@ -49,7 +49,7 @@ public final class Progress {
             Table copy = new Table();
             copy.since = since;
             copy.addedBy = addedBy;
-copy.layout = layout;
+            copy.layout = layout;
             copy.copied = copied;
             copy.through = through;
             copy.rows = rows;

@@ -1,16 +1,16 @@
 package flinkcdc.write;
 
-import flinkcdc.sql.Sql;
-import java.sql.Savepoint;
-import java.util.Collections;
 import flinkcdc.log.Progress;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
+import flinkcdc.sql.Sql;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Savepoint;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -70,7 +70,11 @@ public final class SqlWriter implements Writer {
             ofTable.values().forEach(change -> (change.isDelete ? deletes : upserts).add(change));
             write(dialect::delete, deletes, KEYS_A_DELETE, refused);
             List<Change> again = new ArrayList<>();
-            write(dialect::upsert, upserts, Integer.MAX_VALUE, (change, refusal) -> again.add(change));
+            write(
+                    dialect::upsert,
+                    upserts,
+                    Integer.MAX_VALUE,
+                    (change, refusal) -> again.add(change));
             // A later row may have given up a value that an index of the target keeps unique.
             Collections.reverse(again);
             write(dialect::upsert, again, Integer.MAX_VALUE, refused);
@@ -186,7 +190,14 @@ public final class SqlWriter implements Writer {
 
     /** Not if the target cannot even read the key. */
     private boolean isInTheTarget(Change change) throws SQLException {
-        Sql query = new Sql().add("SELECT 1 FROM " + dialect.quote(change.table.target) + " WHERE (" + String.join(",", dialect.columns(change.table, true)) + ") = ");
+        Sql query =
+                new Sql()
+                        .add(
+                                "SELECT 1 FROM "
+                                        + dialect.quote(change.table.target)
+                                        + " WHERE ("
+                                        + String.join(",", dialect.columns(change.table, true))
+                                        + ") = ");
         dialect.appendRows(query, change.table, Collections.singletonList(change.row), true);
         Savepoint before = connection.setSavepoint();
         try {

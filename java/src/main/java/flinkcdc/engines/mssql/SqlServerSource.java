@@ -39,7 +39,7 @@ public final class SqlServerSource implements Source {
             boolean moved = true;
             while (!closed.await(moved ? 0 : POLL_MILLIS, TimeUnit.MILLISECONDS)) {
                 moved = tables.readOn();
- changes.connected();
+                changes.connected();
             }
         } catch (SQLException e) {
             if (closed.getCount() > 0) {

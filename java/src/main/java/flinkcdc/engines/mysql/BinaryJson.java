@@ -51,8 +51,9 @@ final class BinaryJson {
             return Double.toString(value);
         }
         BigDecimal digits = new BigDecimal(Double.toString(value)).stripTrailingZeros();
-        // Before Java 19, that may have a digit too many, or not the nearest.
-        for (int precision = digits.precision() < 15 ? 18 : 1; precision <= 17; precision++) {
+        // A long one may have a digit too many, or not the nearest. So may a tiny one.
+        boolean isShortest = digits.precision() < 15 && Math.abs(value) >= Double.MIN_NORMAL;
+        for (int precision = 1; !isShortest && precision <= 17; precision++) {
             BigDecimal rounded =
                     new BigDecimal(value).round(new MathContext(precision, RoundingMode.HALF_EVEN));
             if (Double.parseDouble(rounded.toString()) == value) {

@@ -112,7 +112,7 @@ final class Binlog implements BinlogConnection.Listener {
             case ROTATE:
                 long offset = event.number(8);
                 position = new BinlogPosition(event.text(event.left()), offset);
-changes.connected();
+                changes.connected();
                 break;
             case GTID:
             case ANONYMOUS_GTID:

@@ -95,7 +95,8 @@ final class Charsets {
         long code = 1;
         for (int at = 0; at < bytes.length; at++) {
             code = (code << 8) | (bytes[at] & 0xFF);
-            if (answers.get(at) != null) {
+            // Some character sets take a first byte for a text, and convert it to nothing.
+if (answers.get(at) != null && !answers.get(at).isEmpty()) {
                 known.put(code, StringUtils.hexStringToByte(answers.get(at)));
                 return;
             }

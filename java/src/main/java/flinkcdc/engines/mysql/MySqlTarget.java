@@ -1,6 +1,5 @@
 package flinkcdc.engines.mysql;
 
-import java.util.StringJoiner;
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.ColumnPlan.Rule;
 import flinkcdc.plan.TablePlan;
@@ -16,6 +15,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.StringJoiner;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -25,7 +25,7 @@ import java.util.stream.IntStream;
 public final class MySqlTarget implements Dialect {
     private static final int OUT_OF_RANGE = 1264;
     private static final int TRUNCATED = 1265;
- private static final int TWO_ROWS_IN_A_SUBQUERY = 1242;
+    private static final int TWO_ROWS_IN_A_SUBQUERY = 1242;
 
     /**
      * Errors about a row whose state does not say so: a cut or bad value, a CHECK, an SRID, a
@@ -109,7 +109,8 @@ public final class MySqlTarget implements Dialect {
     public Refusal refusal(
             SQLException error, Connection connection, TablePlan table, byte[][] row) {
         if (error.getErrorCode() == TWO_ROWS_IN_A_SUBQUERY) {
-            return new Refusal(null, "Another row has the same value in a unique index of the target.");
+            return new Refusal(
+                    null, "Another row has the same value in a unique index of the target.");
         }
         String message = error.getMessage().replaceFirst("^Data truncation: ", "");
         if (!QUOTING_NO_VALUE.contains(error.getErrorCode())) {
@@ -169,7 +170,7 @@ public final class MySqlTarget implements Dialect {
                                 + " ("
                                 + String.join(",", columns)
                                 + ") VALUES ");
-        
+
         try {
             appendRows(sql, table, rows, false);
         } catch (JsonLiteral.TooPrecise refused) {
@@ -184,16 +185,28 @@ public final class MySqlTarget implements Dialect {
                     "22003",
                     OUT_OF_RANGE);
         }
-        return sql.add(" ON DUPLICATE KEY UPDATE " + updates(columns, columns(table, true))).toString();
+        return sql.add(" ON DUPLICATE KEY UPDATE " + updates(columns, columns(table, true)))
+                .toString();
     }
 
-    /** MySQL also updates a row that only has the same value in another unique index. That must fail. */
+    /**
+     * MySQL also updates a row that only has the same value in another unique index. That must
+     * fail.
+     */
     private static String updates(List<String> columns, List<String> key) {
-        String isSameRow = key.stream().map(name -> name + "=VALUES(" + name + ")").collect(Collectors.joining(" AND "));
+        String isSameRow =
+                key.stream()
+                        .map(name -> name + "=VALUES(" + name + ")")
+                        .collect(Collectors.joining(" AND "));
         String first = key.get(0);
         StringJoiner updates = new StringJoiner(",");
-        updates.add(String.format("%s=IF(%s OR (SELECT 1 UNION SELECT 2),VALUES(%1$s),VALUES(%1$s))", first, isSameRow));
-        columns.stream().filter(name -> !name.equals(first)).forEach(name -> updates.add(name + "=VALUES(" + name + ")"));
+        updates.add(
+                String.format(
+                        "%s=IF(%s OR (SELECT 1 UNION SELECT 2),VALUES(%1$s),VALUES(%1$s))",
+                        first, isSameRow));
+        columns.stream()
+                .filter(name -> !name.equals(first))
+                .forEach(name -> updates.add(name + "=VALUES(" + name + ")"));
         return updates.toString();
     }
 

@@ -35,7 +35,7 @@ public final class OracleSource implements Source {
             Transactions transactions = new Transactions(plan, from, changes);
             Miner miner = new Miner(plan, pluggableName(), connection, transactions);
             changes.connected();
-MiningSession.run(connection, transactions.minedFrom(), miner, () -> !closed);
+            MiningSession.run(connection, transactions.minedFrom(), miner, () -> !closed);
         } catch (SQLException e) {
             if (!closed) {
                 throw e;

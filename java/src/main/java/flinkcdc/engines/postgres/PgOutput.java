@@ -1,9 +1,9 @@
 package flinkcdc.engines.postgres;
 
-import flinkcdc.log.Progress;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.log.Changes;
+import flinkcdc.log.Progress;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import java.io.ByteArrayOutputStream;
@@ -24,12 +24,12 @@ final class PgOutput {
 
     private final Plan plan;
     private final Progress from;
-private final Changes changes;
+    private final Changes changes;
     private final IntConsumer transactions;
     private final Map<Integer, Relation> relations = new HashMap<>();
     private boolean inTransaction;
     private long commitsAt;
-private long position;
+    private long position;
 
     private static final class Relation {
         TablePlan table;
@@ -94,8 +94,8 @@ private long position;
                 table.columns.stream().map(column -> column.name).collect(Collectors.toList());
         Relation relation = new Relation();
         relation.table = table;
-String since = from.tables.get(table.name).since;
-relation.since = since == null ? 0 : Long.parseLong(since);
+        String since = from.tables.get(table.name).since;
+        relation.since = since == null ? 0 : Long.parseLong(since);
         relation.places = new int[message.getShort()];
         for (int at = 0; at < relation.places.length; at++) {
             message.get();

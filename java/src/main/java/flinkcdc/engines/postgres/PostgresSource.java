@@ -75,8 +75,8 @@ public final class PostgresSource implements Source {
                                     : "it has passed that point"));
         }
         stream.start(connection, slot, position);
-changes.connected();
-stream.read(new PgOutput(plan, from, changes, this::remember));
+        changes.connected();
+        stream.read(new PgOutput(plan, from, changes, this::remember));
     }
 
     @Override

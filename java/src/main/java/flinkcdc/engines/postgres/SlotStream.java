@@ -1,11 +1,11 @@
 package flinkcdc.engines.postgres;
 
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
-import java.util.concurrent.ScheduledExecutorService;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.postgresql.PGConnection;
@@ -42,9 +42,12 @@ final class SlotStream {
 
     /** Until the connection is closed. */
     void read(PgOutput output) throws SQLException, InterruptedException {
-        // The server drops a reader that is silent, as this thread is while it waits for the writer.
+        // The server drops a reader that is silent, as this thread is while it waits for the
+        // writer.
         ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
-        Future<?> unused = timer.scheduleWithFixedDelay(this::tellIfOpen, 0, STATUS_MILLIS, TimeUnit.MILLISECONDS);
+        Future<?> unused =
+                timer.scheduleWithFixedDelay(
+                        this::tellIfOpen, 0, STATUS_MILLIS, TimeUnit.MILLISECONDS);
         try {
             readMessages(output);
         } finally {
