@@ -6,6 +6,7 @@ after our commit, so mending cannot undo the stream's work.
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ from airflow_provider_flinkcdc.model.verdicts import Key, TableVerdict
 
 SWEEP_ROWS = 20_000
 _ROWS_A_SWEEP_LOCKS = 1000
-_ROWS_A_REWRITE_LOCKS = 100
+_ROWS_A_REWRITE_LOCKS = 250
 
 
 @dataclass
@@ -111,15 +112,17 @@ def _sweep(
     reader = origin.on(replica) if replica else origin
     reader.database.configure(*reader.dialect.exact_session)
     if copy.where is None and origin.has_integer_key and copy.has_integer_key:
-        held = _key_sum(copy, after, through)
-        if not held[0] or held == _key_sum(reader, after, through):
-            return Swept(after=through, looked_up=held[0], passed=passed)
-    keys = {copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), copy.where)}
+        held = _integer_keys(copy, copy.between(after, through))
+        keys: set[Key] = {(str(key),) for key in held - _some_of(reader, held)}
+        looked_up = len(held)
+    else:
+        keys = {copy.key_of(row) for row in copy.select(copy.key_cells, copy.between(after, through), copy.where)}
+        looked_up = len(keys)
     doomed, misplaced = stale_and_misplaced(reader, keys)
     deleted = 0
     if allowance.grants(len(doomed)):
         deleted = sum(_delete(copy, stale) for stale in locked_and_stale(origin, copy, doomed))
-    return Swept(after=through, looked_up=len(keys), passed=passed, misplaced=misplaced, deleted=deleted)
+    return Swept(after=through, looked_up=looked_up, passed=passed, misplaced=misplaced, deleted=deleted)
 
 
 def stride(side: Side, after: Key | None, rows: int) -> tuple[Key | None, int]:
@@ -147,11 +150,23 @@ def locked_and_stale(origin: Side, copy: Side, keys: Collection[Key]) -> Iterato
             yield locked - copy.present(origin.present(locked))
 
 
-def _key_sum(side: Side, after: Key | None, through: Key | None) -> tuple[int, int]:
-    """Equal on two sides only if they have the same keys. That spares sending them."""
-    digest = side.dialect.digest(side.dialect.hashed(side.key[0], None, large=False))
-    ((rows, total),) = side.select(f"COUNT(*), {side.dialect.digest_sum(digest)}", side.between(after, through))
-    return int(rows), int(total or 0)
+def _some_of(side: Side, keys: set[int]) -> set[int]:
+    """Its keys among and between these, which spares looking each up. It may have far more, so the number is limited."""
+    if not keys:
+        return set()
+    span = f"{side.dialect.quote(side.key[0].name)} BETWEEN {min(keys)} AND {max(keys)}"
+    return _integer_keys(side, span, f"{side.order()} {side.dialect.limit(2 * len(keys))}")
+
+
+def _integer_keys(side: Side, condition: str | None, tail: str = "") -> set[int]:
+    # The driver takes longer over a row than the server does.
+    if packed := side.dialect.json_array("k"):
+        query = side.statement(f"{side.dialect.quote(side.key[0].name)} AS k", condition, tail=tail)
+        ((rows, text),) = side.rows(f"SELECT COUNT(*), {packed} FROM ({query}) packed")
+        # MySQL gives NULL for a value past `max_allowed_packet`.
+        if len(keys := json.loads(text or "[]")) == rows:
+            return set(keys)
+    return {int(key) for (key,) in side.select(side.key_cells, condition, tail=tail)}
 
 
 def vet_repair(source: Database, target: Database, pipeline: MirrorPipeline, found: TableVerdict) -> None:

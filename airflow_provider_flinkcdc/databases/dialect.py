@@ -138,6 +138,10 @@ class Dialect(ABC):
         """
         return None
 
+    def json_array(self, value: str) -> str | None:
+        """An aggregate that gives its rows as the text of one JSON array, if the engine has one."""
+        return None
+
     def json_object(self, key: str, value: str) -> str | None:
         """An aggregate that gives its rows as the text of one JSON object, if the engine has one."""
         return None

@@ -188,6 +188,9 @@ class MySqlDialect(Dialect):
         # A pooler may drop the session's setting, and the rest of the rows would then be cut off silently.
         return f"IF(@@group_concat_max_len >= {_UNCUT}, SHA1({rows}), NULL)"
 
+    def json_array(self, value: str) -> str:
+        return f"JSON_ARRAYAGG({value})"
+
     def json_object(self, key: str, value: str) -> str:
         return f"JSON_OBJECTAGG({key}, {value})"
 

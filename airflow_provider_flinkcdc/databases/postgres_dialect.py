@@ -128,6 +128,9 @@ class PostgresDialect(Dialect):
             parts = [f"concat_ws(',', {', '.join(parts[:90])})", *parts[90:]]
         return f"('x' || left(md5(convert_to(concat_ws(',', {', '.join(parts)}), 'UTF8')), 15))::bit(60)::int8"
 
+    def json_array(self, value: str) -> str:
+        return f"json_agg({value})::text"
+
     def json_object(self, key: str, value: str) -> str:
         return f"json_object_agg({key}, {value})::text"
 

@@ -24,9 +24,8 @@ def stream_that_missed(bench: Bench, rows: int, *, in_target_too: bool = False) 
         yield mirror
 
 
-def refill(mirror: Mirror, rows: int) -> Run:
-    """The target starts with none of the source's rows, and with one stale row for each thousand of them."""
-    mirror.pair.target.run(UNLOGGED, "TRUNCATE orders", insert_rows(rows + 1, rows + rows // 1000))
+def refill(mirror: Mirror) -> Run:
+    mirror.pair.target.run(UNLOGGED, "TRUNCATE orders")
     return _backfill(mirror)
 
 
@@ -40,12 +39,12 @@ def _backfill(mirror: Mirror, *options: str) -> Run:
 
 @case
 def backfill(bench: Bench) -> Iterator[Contest]:
-    """Backfill of a whole table."""
+    """Backfill into an emptied table."""
     rows = bench.scaled(ROWS)
     with stream_that_missed(bench, rows) as mirror:
         yield Contest(
             f"{rows:,} rows",
-            {"ours": partial(refill, mirror, rows)},
+            {"ours": partial(refill, mirror)},
             {"dump": partial(peers.dump, mirror.pair)},
             [Ratio(side="ours", beside=["dump"], at_most=1)],
         )

@@ -76,7 +76,7 @@ def scale_backfill(bench: Bench) -> Iterator[Contest]:
     """More rows in a backfill."""
 
     def prepare(rows: int, stack: ExitStack) -> Sides:
-        return {"backfill": partial(refill, stack.enter_context(stream_that_missed(bench, rows)), rows)}
+        return {"backfill": partial(refill, stack.enter_context(stream_that_missed(bench, rows)))}
 
     yield from _tenfold(bench.scaled(ROWS), "rows", prepare)
 

@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.model.loading import load_pipelines
 from sandbox.flink_install import CONNECTORS
 from sandbox.system_jars import SYSTEMS
 
-MYSQL_CDC, _, MYSQL_DRIVER = CONNECTORS
+MYSQL_CDC, JDBC, MYSQL_DRIVER = CONNECTORS
 FOR_MYSQL = (MYSQL_CDC, MYSQL_DRIVER)
 PATHS = (
     "/maven/com/mysql/mysql-connector-j/8.4.0/mysql-connector-j-8.4.0.jar",

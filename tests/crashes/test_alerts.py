@@ -2,8 +2,11 @@
 
 import pytest
 
+from airflow_provider_flinkcdc.flink.rest import Checkpoints, Job, JobState
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Check, Deploy, Reconcile, Stop
+from airflow_provider_flinkcdc.operations.alerting import about_job
+from airflow_provider_flinkcdc.operations.steps import Observed
 from tests.crashes.scenarios import running
 from tests.crashes.world import declared
 
@@ -109,3 +112,16 @@ def test_a_failed_check_alerts_until_that_very_table_passes(world):
         assert control.status().suspect_tables == ("items",)
     assert check("items", repair=True) == "pass"
     assert watched(world, tables=tables) == {}
+
+
+@pytest.mark.parametrize(
+    ("checkpoints", "cause"),
+    [(Checkpoints(pending_since=100), "One is stuck"), (Checkpoints(failure="The disk is full"), "The disk is full")],
+)
+def test_a_running_job_without_checkpoints_alerts_once_one_is_overdue(checkpoints, cause):
+    def alerts_at(now):
+        job = Job("id", "name", JobState.RUNNING, steady=True, seen_at=now, started_at=100)
+        return dict(about_job(None, declared(checkpoint_interval=10), Observed(job, checkpoints), max_lag=60))
+
+    assert alerts_at(110) == {}
+    assert cause in alerts_at(200)["checkpoints"]

@@ -81,6 +81,10 @@ def test_a_mirror_goes_on_with_no_row_lost_and_no_second_copy(
 ):
     source, target = make_database(engine), make_database(engine)
     fill(source)
+    if engine == "postgres":
+        # That release logs this password, and other tests look for the usual one in the same log.
+        source.run(f"CREATE ROLE {source.name} LOGIN SUPERUSER PASSWORD 'its own'")
+        source = replace(source, user=source.name, password="its own")
     with wired_mirror(source, target, flink_cluster, tmp_path) as mirror:
         run_release(mirror.name, DEPLOY_AND_WAIT + "; run(Stop())" * (left == "stopped"))
         plant_witness(target)

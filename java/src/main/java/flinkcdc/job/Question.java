@@ -1,6 +1,5 @@
 package flinkcdc.job;
 
-import org.apache.flink.core.fs.UnsupportedFileSystemSchemeException;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.Json;
@@ -22,6 +21,7 @@ import java.util.stream.IntStream;
 import org.apache.flink.core.fs.FileStatus;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
+import org.apache.flink.core.fs.UnsupportedFileSystemSchemeException;
 import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.factories.Factory;

@@ -96,7 +96,7 @@ final class Charsets {
         for (int at = 0; at < bytes.length; at++) {
             code = (code << 8) | (bytes[at] & 0xFF);
             // Some character sets take a first byte for a text, and convert it to nothing.
-if (answers.get(at) != null && !answers.get(at).isEmpty()) {
+            if (answers.get(at) != null && !answers.get(at).isEmpty()) {
                 known.put(code, StringUtils.hexStringToByte(answers.get(at)));
                 return;
             }
