@@ -151,7 +151,7 @@ def locked_and_stale(origin: Side, copy: Side, keys: Collection[Key]) -> Iterato
 
 
 def _some_of(side: Side, keys: set[int]) -> set[int]:
-    """Its keys among and between these, which spares looking each up. It may have far more, so the number is limited."""
+    """Its keys in the span of these, which spares looking each up. It may have far more, so not always all."""
     if not keys:
         return set()
     span = f"{side.dialect.quote(side.key[0].name)} BETWEEN {min(keys)} AND {max(keys)}"

@@ -25,7 +25,7 @@ def unequal_cells(table, source, target):
 
 
 def _where_they_differ(*texts):
-    start = max(len(commonprefix(texts)) - 20, 0)
+    start = max(len(commonprefix(texts)) - 20, 0)  # noqa: RUF071 - these are no paths
     return (text[start : start + 80] for text in texts)
 
 
