@@ -1,6 +1,6 @@
 """Tells damage from lag.
 
-A row that differs is watched through rounds. In each, a marker passes from the source to the target while both sides
+A row that differs is watched through rounds. In each, the stream catches up while both sides
 are read again and again. Two reads would not do: a row that toggles between two values can look still in both.
 """
 
@@ -28,7 +28,7 @@ STILL_ROUNDS = 3
 """In a row, to confirm a difference; twice as many if the row's other columns were changing."""
 RESTLESS_ROUNDS = 4
 """In all, to give a row up as unsettled."""
-READS_AFTER_A_MARKER = 3
+READS_ONCE_CAUGHT_UP = 3
 CLOSELY_WATCHED = 1000
 """Rows of a table that get every read. Once so many are confirmed, one still round is enough to count the rest."""
 MAX_WATCHED = 10_000
@@ -54,7 +54,7 @@ class _Watch:
 
 
 class Settler:
-    """Gathers the doubtful rows of all tables, so that they share markers."""
+    """Gathers the doubtful rows of all tables, so that they share the waits for the stream."""
 
     def __init__(
         self,
@@ -76,10 +76,10 @@ class Settler:
         return len(self._watches.get(tally, ()))
 
     def catch_up(self) -> None:
-        self._pass_marker()
+        self._catch_up()
         self._refresh()
 
-    def _pass_marker(self) -> None:
+    def _catch_up(self) -> None:
         remaining = self._pace.remaining()
         if self._stream:
             self._stream.catch_up(min(self._max_lag, remaining))
@@ -142,7 +142,7 @@ class Settler:
         return found
 
     def _count(self, tally: Tally, candidates: Sequence[Candidate]) -> list[Key]:
-        """For a riddled table: the scan, a marker and one read. Returns the rows that moved."""
+        """For a riddled table: the scan, a wait for the stream and one read. Returns the rows that moved."""
         self.catch_up()
         moved: list[Key] = []
         size = self._pace.portion(MAX_WATCHED)
@@ -166,14 +166,14 @@ class Settler:
         with ThreadPoolExecutor(1) as pool:
             polling = pool.submit(self._poll, passed)
             try:
-                self._pass_marker()
+                self._catch_up()
             finally:
                 passed.set()
             polling.result()
         # Not while the poll reads: a row that a copy lacks for a moment would look as if it had been mended.
         self._refresh()
         close = {tally: set(islice(watches, CLOSELY_WATCHED)) for tally, watches in self._watches.items()}
-        for _ in range(READS_AFTER_A_MARKER - 1):
+        for _ in range(READS_ONCE_CAUGHT_UP - 1):
             self._read(CLOSELY_WATCHED)
             self._pace.sleep(random.uniform(0, 0.01))
         self._read(None)
@@ -195,7 +195,7 @@ class Settler:
         return not disturbed
 
     def _poll(self, passed: threading.Event) -> None:
-        """Reads on while the marker travels, at uneven times, and ever less often."""
+        """Reads on while the stream catches up, at uneven times, and ever less often."""
         began = time.monotonic()
         pause = 0.0
         while self._stream and not passed.wait(pause + random.uniform(0.005, 0.03)):

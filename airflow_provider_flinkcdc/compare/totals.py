@@ -23,7 +23,7 @@ MAX_GROUPS = 100_000
 
 
 class Totalling:
-    """Reads the source when it is made. Pass a marker, then call `doubtful`."""
+    """Reads the source when it is made. Let the stream catch up, then call `doubtful`."""
 
     def __init__(self, pair: Pair, totals: Totals) -> None:
         self._pair = pair

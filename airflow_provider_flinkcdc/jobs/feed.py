@@ -15,7 +15,7 @@ _ALSO_HELD = (("char", "text"), ("uuid", "text"), ("uuid", "char"), ("json", "te
 class Portable:
     """A column's type in no engine's terms.
 
-    Flink's own types lose digits and hours, so a value travels as bytes if its kind is `bytes`, and otherwise as
+    A value travels as bytes if its kind is `bytes`, and otherwise as
     text: `-12.50`, `1.0E-7`, `1` for true, `2024-01-31`, `23:59:59.123456`, and `2024-01-31 23:59:59.123456` for a
     `datetime` and, in UTC, for an `instant`.
     """

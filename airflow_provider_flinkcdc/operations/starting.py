@@ -138,6 +138,9 @@ def undo(step: Step, seen: Seen) -> Step:
         return step.finish("The stream stays stopped." if state.revision else "Nothing is running.")
     if operation.state_is_useless:
         return step.finish("Nothing is running.")
+    if operation.upgrades and state.earlier_job and _from_empty_state(step):
+        # Only release 0.1.0 could go on from the state that is left.
+        return step.finish("Nothing is running. Once the cause is mended, run it again.")
     if not _is_new_revision(step):
         return step.finish("Nothing is running. Once the cause is mended, run `flinkcdc reconcile`.")
     going_back = step.note(revision=state.revision, tables=operation.previous_tables, load=None, going_back=True)

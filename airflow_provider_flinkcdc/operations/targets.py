@@ -60,8 +60,8 @@ class Targets:
         takes_over = replaces and self._deployed is not None and self._deployed.existing_rows != "replace"
         if edit and not (edit.changes_what_is_read or edit.reshaped or edit.retargeted or takes_over):
             return None
-        snapshot = edit.added if edit else mirror.table_names
-        tables = [mirror.table(name) for name in (*snapshot, *(edit.retargeted if edit else ()))]
+        copied = edit.added if edit else mirror.table_names
+        tables = [mirror.table(name) for name in (*copied, *(edit.retargeted if edit else ()))]
         occupied = [table for table in tables if self._holds_rows(table)]
         # An adopted job has filled its tables, though the ledger did not see it.
         self.foreign = [t for t in occupied if not (self._has_filled(t) or (resync and self._was_adopted(t)))]
@@ -69,7 +69,7 @@ class Targets:
         doubtful = mirror.tables if takes_over else tables if resync or state.is_retired else occupied
         unswept = (*(table.name for table in doubtful if table not in spared), *(edit.replaced if edit else ()))
         return Load(
-            tables=snapshot,
+            tables=copied,
             reshaped=edit.reshaped if edit else (),
             retargeted=edit.retargeted if edit else (),
             unswept=() if mirror.existing_rows == "keep" else unswept,

@@ -87,7 +87,7 @@ class Look:
         self._note(("operation", str(problem)) for problem in others)
         if state.wanted == "running":
             self._note(alerting.about_job(record, definition, self._stream, self._pipeline.max_lag))
-        if self._status.phase in ("dead", "failing"):
+        if self._status.phase in ("dead", "failing") or self._status.awaits_upgrade:
             self._unknown.update(("lag", "held"))
 
     def _measure_lag(self, definition: Definition) -> None:

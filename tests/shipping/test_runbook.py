@@ -37,7 +37,7 @@ def test_every_kind_of_alert_has_a_row_with_a_command():
 def test_every_quotation_is_part_of_a_message():
     first_cells = re.findall(r"(?m)^\| (.*?) \|", RUNBOOK)
     quotations = [quotation for cell in first_cells for quotation in re.findall(r'"(.*?)"', cell)]
-    said = "\n".join(messages())
+    said = "\n".join([*messages(), *(path.read_text() for path in (CHECKOUT / "java/src/main").rglob("*.java"))])
 
     assert len(quotations) > 100
     assert [words for words in quotations if not re.search(".*".join(map(re.escape, words.split("…"))), said)] == []

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import requests
 
-from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused
 from airflow_provider_flinkcdc.model.requests import Resync, Retire, Stop
 from sandbox.flink import Flink
 from sandbox.lifetime import run_directory
@@ -134,7 +134,8 @@ def test_a_transaction_that_is_open_during_the_copy_arrives(examples, quiet):
     with closing(quiet.connect()) as connection, connection.transaction():
         connection.execute("INSERT INTO t VALUES (3, 30); UPDATE t SET v = 11 WHERE id = 1")
         mirror.run(Resync(pipeline=mirror.declare()))
-        mirror.wait()
+        with pytest.raises(NotCaughtUp, match="a transaction that wrote to the table before its copy began"):
+            mirror.wait(3)
     mirror.wait()
 
     same_rows(quiet, examples.warehouse, ROWS)

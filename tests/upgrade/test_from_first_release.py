@@ -18,6 +18,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Savepoint,
     Stop,
 )
+from sandbox.flink import Flink
 from tests.support.background import in_background
 from tests.support.earlier_release import run_release
 from tests.support.mirror import create_items, wired_mirror
@@ -149,6 +150,40 @@ def test_the_earlier_job_runs_on_while_the_new_one_could_not(mirror, source, tar
         mirror.run(Stop())
         mirror.deploy()
     assert_went_on(mirror)
+
+
+@pytest.mark.slow
+def test_the_earlier_job_runs_on_where_the_cluster_takes_no_jars(source, target, tmp_path):
+    fill(source)
+    with (
+        Flink(tmp_path / "flink", few_rows=True, config={"web.submit.enable": "false"}) as flink,
+        wired_mirror(source, target, flink.address, tmp_path) as mirror,
+    ):
+        run_release(mirror.name, DEPLOY_AND_WAIT)
+        earlier_jobs = mirror.live_jobs()
+
+        for upgrade in (mirror.deploy, lambda: mirror.run(Reconcile())):
+            with pytest.raises(Refused, match=r"web\.submit\.enable: true"):
+                upgrade()
+
+        assert mirror.live_jobs() == earlier_jobs != []
+
+
+@pytest.mark.slow
+def test_two_tables_go_on_into_postgres_whose_dates_now_take_null(source, make_database, flink_cluster, tmp_path):
+    target = make_database("postgres")
+    fill(source)
+    source.run("CREATE TABLE posts (id INT PRIMARY KEY, day DATE NOT NULL); INSERT INTO posts VALUES (1, '2024-01-31')")
+    with wired_mirror(source, target, flink_cluster, tmp_path) as mirror:
+        run_release(mirror.name, DEPLOY_AND_WAIT.replace("'items'", "'items', 'posts'") + "; run(Stop())")
+        plant_witness(target)
+        source.run("SET sql_mode = ''; INSERT INTO posts VALUES (2, 0); DELETE FROM items WHERE id = 2")
+
+        report = mirror.deploy(["items", "posts"])
+
+        assert_went_on(mirror)
+        assert target.rows("SELECT id, day::text FROM posts ORDER BY id") == [(1, "2024-01-31"), (2, None)]
+        assert any("check --full" in warning for warning in report.warnings)
 
 
 @pytest.mark.slow

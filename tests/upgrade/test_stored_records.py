@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_flinkcdc.flink.rest import Job, JobState
 from airflow_provider_flinkcdc.ledger.journal import moment
-from airflow_provider_flinkcdc.ledger.records import EarlierJob, Operation, PipelineState, Traits
+from airflow_provider_flinkcdc.ledger.records import EarlierJob, Load, Operation, PipelineState, Traits
 from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.operations.decide import decide
 from airflow_provider_flinkcdc.operations.steps import Observed, Seen, SubmitStream, TakeSavepoint
@@ -75,3 +75,13 @@ def test_what_the_earlier_job_may_have_left_wrong_is_recorded_first(loaded, kind
     step = decide(state, starting, Seen(now=1, new_id="new", loaded=loaded))
 
     assert (step.action, step.state.unswept, step.state.unfilled) == (SubmitStream("saved"), unswept, unfilled)
+
+
+def test_a_failed_upgrade_from_empty_state_does_not_go_back_to_state_that_no_job_can_read():
+    state = EARLIER.but(job_id="new", job_ended=True, restore_point=POINT)
+    load = Load(tables=("t",), from_empty_state=True)
+    failed = DEPLOY.but(phase="undo", revision=2, upgrades=True, load=load, failure="It did not start.")
+
+    step = decide(state, failed, Seen(now=1, new_id="newer"))
+
+    assert (step.operation.phase, step.action, step.state.earlier_job) == ("done", None, EarlierJob())

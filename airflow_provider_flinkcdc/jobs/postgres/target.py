@@ -52,7 +52,7 @@ class PostgresTarget(SqlTarget):
             if name in wanted and not types.holds(found, values[name]) and narrower and values[name].holds(narrower):
                 modified.append(own)
                 clauses.append(f"ALTER COLUMN {quote(own)} TYPE {wanted[name]}")
-            if not found.nullable and (name not in wanted or table.source.column(name).nullable):
+            if not found.nullable and (name not in wanted or _takes_null(table, table.source.column(name))):
                 relaxed.append(own)
                 clauses.append(f"ALTER COLUMN {quote(own)} DROP NOT NULL")
         if not clauses:
@@ -140,8 +140,8 @@ class PostgresTarget(SqlTarget):
         )
         if has_foreign_keys or any(key != _folded(table.key) for key in keys):
             yield Problem(
-                message=f"The target's {name} has a foreign or second unique key. Rows arrive in any order, so it may"
-                " fail the job, or pass a delete on.",
+                message=f"The target's {name} has a foreign or second unique key. A row that it refuses is held back,"
+                " and a cascade may pass a delete on.",
                 fix="Replace it with a plain index.",
                 warning=True,
             )

@@ -54,6 +54,11 @@ final class Change {
         }
     }
 
+    /** False for an update of columns that are not copied. */
+    boolean mayInsert() {
+        return fault != null || (before == null && after != null);
+    }
+
     void passTo(Changes changes, long scn) {
         if (fault != null) {
             throw new IllegalStateException(

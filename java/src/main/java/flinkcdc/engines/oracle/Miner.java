@@ -99,7 +99,7 @@ final class Miner implements LogMinerEventProcessor {
             TablePlan table = tables.get(record.getString("TABLE_NAME"));
             String rowId = record.getString("ROW_ID");
             if (record.getInt("ROLLBACK") == 1) {
-                transactions.undo(id, scn, table, rowId);
+                transactions.undo(id, scn, table, rowId, type == EventType.DELETE);
             } else if (type == EventType.UNSUPPORTED || redo == null) {
                 transactions.add(
                         id, scn, Change.unreadable(table, rowId, "LogMiner cannot show it"));

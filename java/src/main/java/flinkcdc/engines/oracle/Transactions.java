@@ -82,14 +82,16 @@ final class Transactions {
         open.changes.add(change);
     }
 
-    /** A statement failed, or was rolled back to a savepoint. The newest changes go first. */
-    void undo(String id, long scn, TablePlan table, String rowId) {
+    /** A statement failed, or was rolled back to a savepoint. The newest changes go first. A row with a LOB is logged as an insert and an update, which one delete undoes. */
+    void undo(String id, long scn, TablePlan table, String rowId, boolean deletes) {
         Open open = find(id);
         for (int at = open == null ? -1 : open.changes.size() - 1; at >= 0; at--) {
             Change change = open.changes.get(at);
             if (change.table == table && mayBeOneRow(change.rowId, rowId)) {
                 open.changes.remove(at);
-                return;
+                if (!deletes || change.mayInsert()) {
+                    return;
+                }
             }
         }
         add(id, scn, Change.unreadable(table, "", "it undoes a change that LogMiner did not show"));

@@ -144,6 +144,17 @@ class OracleSourceTest {
     }
 
     @Test
+    void oneDeleteUndoesAnInsertThatWasLoggedInTwoParts() throws SQLException {
+        oracle.change(11, 'A', "r1", insert("T", 1));
+        oracle.change(12, 'A', "AAAAAAAAAAAAAAAAAA", insert("T", 2));
+        oracle.change(12, 'A', "r2", "update `APP`.`T` set `LOB` = 'x' where `ID` = '2';");
+        oracle.change(13, 'A', "r2", "delete from `APP`.`T`;").undoes = 1;
+        oracle.commit(14, 'A');
+
+        assertEquals(asList("insert T [1, new]"), changes(oracle.follow("9:10")));
+    }
+
+    @Test
     void onlyItsOwnCommitEndsATransaction() throws SQLException {
         oracle.change(11, 'A', "r1", insert("T", 1));
         oracle.commit(12, 'A').container = "ANOTHER";
