@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pymysql
-from pymysql.constants import CR, FIELD_TYPE, FLAG
+from pymysql.constants import CR, ER, FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
 from airflow_provider_flinkcdc.databases.base import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
@@ -97,6 +97,8 @@ class MySql(Database):
         reason = str(error.args[-1] or "the connection was lost")
         if error.args[0] in _DATA_ERRORS:
             reason = _QUOTED_DATA.sub(r"'***'\1", reason)
+        if error.args[0] == ER.DBACCESS_DENIED_ERROR:
+            reason += ". Check the database's name, and grant the user at least SELECT on it."
         message = redact(f"{self.address}: {reason}", [self.address.password])
         lost = isinstance(error, OSError) or error.args[0] in _CONNECTION_ERRORS
         return Unreachable(message) if lost and "CERTIFICATE_VERIFY_FAILED" not in reason else Rejected(message)

@@ -9,10 +9,7 @@ from tests.support.background import in_background
 
 @contextmanager
 def batch_blocked(connection, cluster, pipeline_name):
-    """Locks the target's order 1, until the block ends or the batch job is told to cancel.
-
-    Flink cannot interrupt a blocked write, and kills a TaskManager whose task takes three minutes to cancel.
-    """
+    """Locks the target's order 1, until the block ends or the batch job is told to cancel."""
 
     def hold(ended):
         with (
@@ -20,7 +17,8 @@ def batch_blocked(connection, cluster, pipeline_name):
             closing(RestClient(ClusterAddress(conn_id="", rest_url=cluster.rest_url))) as flink,
         ):
             while not ended.wait(0.3):
-                if any(job.name.startswith(pipeline_name) and job.state == JobState.CANCELLING for job in flink.jobs()):
+                states = {job.state for job in flink.jobs() if job.name.startswith(f"{pipeline_name}-")}
+                if states & {JobState.CANCELLING, JobState.CANCELED}:
                     return
 
     with connection.cursor() as cursor:

@@ -1,14 +1,16 @@
 """The PostgreSQL reader, on a server that nothing else writes to: any other write hides a skipped change."""
 
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 import requests
 
-from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused
+from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Resync, Retire, Stop
+from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from sandbox.flink import Flink
 from sandbox.lifetime import run_directory
 from sandbox.postgres import Postgres
@@ -131,11 +133,17 @@ def test_a_transaction_that_is_open_during_the_copy_arrives(examples, quiet):
     mirror = examples.mirror("quiet", "mysql_warehouse", ["t"])
     # Only a slot that is there already can be used while a transaction is open.
     mirror.deploy()
-    with closing(quiet.connect()) as connection, connection.transaction():
-        connection.execute("INSERT INTO t VALUES (3, 30); UPDATE t SET v = 11 WHERE id = 1")
-        mirror.run(Resync(pipeline=mirror.declare()))
-        with pytest.raises(NotCaughtUp, match="a transaction that wrote to the table before its copy began"):
-            mirror.wait(3)
+
+    def copy_waits():
+        reports = (mirror_jar.report(mirror.cluster, job) for job in mirror.live_jobs())
+        return any(copy.waiting_for for report in reports if report for copy in report.copies)
+
+    with ThreadPoolExecutor(1) as thread, closing(quiet.connect()) as connection:
+        with connection.transaction():
+            connection.execute("INSERT INTO t VALUES (3, 30); UPDATE t SET v = 11 WHERE id = 1")
+            resync = thread.submit(mirror.run, Resync(pipeline=mirror.declare()))
+            wait_until(copy_waits)
+        resync.result()
     mirror.wait()
 
     same_rows(quiet, examples.warehouse, ROWS)

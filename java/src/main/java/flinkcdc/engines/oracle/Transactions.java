@@ -82,7 +82,10 @@ final class Transactions {
         open.changes.add(change);
     }
 
-    /** A statement failed, or was rolled back to a savepoint. The newest changes go first. A row with a LOB is logged as an insert and an update, which one delete undoes. */
+    /**
+     * A statement failed, or was rolled back to a savepoint. The newest changes go first. A row
+     * with a LOB is logged as an insert and an update, which one delete undoes.
+     */
     void undo(String id, long scn, TablePlan table, String rowId, boolean deletes) {
         Open open = find(id);
         for (int at = open == null ? -1 : open.changes.size() - 1; at >= 0; at--) {
