@@ -24,6 +24,10 @@ final class SlotStream {
 
     private final AtomicLong released = new AtomicLong();
     private CopyDual stream;
+
+    /** Only a write shows that the server has gone. */
+    private volatile SQLException lost;
+
     private volatile long received;
     private volatile long toldReleased;
 
@@ -58,8 +62,8 @@ final class SlotStream {
     private void tellIfOpen() {
         try {
             tell(true);
-        } catch (SQLException ignored) {
-            // The reading thread meets the same fault.
+        } catch (SQLException error) {
+            lost = error;
         }
     }
 
@@ -71,6 +75,8 @@ final class SlotStream {
                 take(ByteBuffer.wrap(bytes), output);
                 heardAt = System.nanoTime();
                 idle = 0;
+            } else if (lost != null) {
+                throw lost;
             } else if (System.nanoTime() - heardAt > SILENCE_NANOS) {
                 throw new SQLException(
                         "The source has stopped answering on its replication connection.");
