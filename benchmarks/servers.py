@@ -56,5 +56,5 @@ def start_servers(directory: Path) -> Iterator[Servers]:
                 running.enter_context(MySQL(directory / name, settings={"default-time-zone": "+00:00", **own})).address
                 for name, own in (("source", {"server-id": "1"}), ("target", {"server-id": "2", **_SYNCING}))
             )
-            flink = running.enter_context(Flink(directory / "flink")).address
+            flink = running.enter_context(Flink(directory / "flink", systems=["postgres"])).address
         yield Servers(source, target, flink)
