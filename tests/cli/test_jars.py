@@ -31,7 +31,7 @@ def repository(flinkcdc):
     """Serves `files`. One that is in `cut` breaks off half way."""
     flinkcdc.connect(shop_db=connection("mysql"), warehouse=connection("mysql"))
     served = SimpleNamespace(files={path: JARS[Path(path).name] for path in PATHS}, cut=set(), asked=[])
-    for path, algorithm in zip(PATHS, ("sha512", "sha256", "sha1"), strict=True):
+    for path, algorithm in zip(PATHS, ("sha1", "sha256"), strict=True):
         digest = hashlib.new(algorithm, served.files[path]).hexdigest()
         served.files[f"{path}.{algorithm}"] = f"{digest.upper()}  {Path(path).name}\r\n".encode()
 

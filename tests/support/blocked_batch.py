@@ -11,16 +11,18 @@ from tests.support.background import in_background
 def batch_blocked(connection, cluster, pipeline_name):
     """Locks the target's order 1, until the block ends or the batch job is told to cancel."""
 
+    def cancelled():
+        batches = (job for job in flink.jobs() if job.name.startswith(f"{pipeline_name}-"))
+        return {job.id for job in batches if job.state in (JobState.CANCELLING, JobState.CANCELED)}
+
     def hold(ended):
-        with (
-            closing(connection),
-            closing(RestClient(ClusterAddress(conn_id="", rest_url=cluster.rest_url))) as flink,
-        ):
+        with closing(connection), closing(flink):
             while not ended.wait(0.3):
-                states = {job.state for job in flink.jobs() if job.name.startswith(f"{pipeline_name}-")}
-                if states & {JobState.CANCELLING, JobState.CANCELED}:
+                if cancelled() - earlier:
                     return
 
+    flink = RestClient(ClusterAddress(conn_id="", rest_url=cluster.rest_url))
+    earlier = cancelled()
     with connection.cursor() as cursor:
         cursor.execute("BEGIN")
         cursor.execute("SELECT * FROM orders WHERE id = 1 FOR UPDATE")

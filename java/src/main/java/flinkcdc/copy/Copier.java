@@ -14,7 +14,9 @@ import flinkcdc.write.Writer;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.StringJoiner;
 import java.util.concurrent.locks.Lock;
 import java.util.function.Supplier;
@@ -174,19 +176,27 @@ public final class Copier {
             List<HeldRow> held =
                     new ArrayList<>(recorder.progress().tables.get(table.name).held.values());
             for (int from = 0; from < held.size(); from += KEYS_A_QUERY) {
-                List<Change> changes = new ArrayList<>();
+                Set<List<String>> gone = new LinkedHashSet<>();
                 StringJoiner anyKey = new StringJoiner(" OR ");
                 for (HeldRow row : held.subList(from, Math.min(from + KEYS_A_QUERY, held.size()))) {
                     anyKey.add(matching(table, row.key));
-                    changes.add(Change.deleteOf(table, row.key));
+                    gone.add(row.key);
                 }
-                // A row that the source has is written after its delete, and so in place of it.
+                List<Change> found = new ArrayList<>();
                 source.read(
                         connection,
                         query(table, anyKey.toString()),
                         table,
-                        row -> changes.add(new Change(table, row, false)));
-                writer.apply(holds.admit(changes), holds::hold);
+                        row -> found.add(new Change(table, row, false)));
+                // This also spells each key as a held row has it.
+                List<Change> changes = holds.admit(found);
+                found.forEach(change -> gone.remove(change.keyText()));
+                changes.addAll(
+                        holds.admit(
+                                gone.stream()
+                                        .map(key -> Change.deleteOf(table, key))
+                                        .collect(Collectors.toList())));
+                writer.apply(changes, holds::hold);
             }
             recorder.commit(writer, holds::addTo);
         } finally {
