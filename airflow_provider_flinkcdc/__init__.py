@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from airflow_provider_flinkcdc.dag_factory import pipeline_dags
+    from airflow_provider_flinkcdc.model.custom_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
     from airflow_provider_flinkcdc.model.declaration import (
         CheckOptions,
         Comparison,
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     )
     from airflow_provider_flinkcdc.model.errors import FlinkCdcError
     from airflow_provider_flinkcdc.model.loading import load_pipelines
-    from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, SqlPipeline
 
     __version__: str
 
@@ -45,9 +45,9 @@ _MODULES = {
     "MirrorTable": "model.declaration",
     "QueryCheck": "model.declaration",
     "Totals": "model.declaration",
-    "CdcYamlPipeline": "model.program_declarations",
-    "JarPipeline": "model.program_declarations",
-    "SqlPipeline": "model.program_declarations",
+    "CdcYamlPipeline": "model.custom_declarations",
+    "JarPipeline": "model.custom_declarations",
+    "SqlPipeline": "model.custom_declarations",
     "load_pipelines": "model.loading",
     "pipeline_dags": "dag_factory",
 }

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import DAG, Param
 from airflow.sdk.exceptions import AirflowFailException
 
-from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
+from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.operators import (
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
@@ -74,7 +74,7 @@ def pipeline_dags(
             catchup=False,
             # A paused watch DAG would leave an interrupted operation, and so a stopped stream, as it is.
             is_paused_upon_creation=False,
-            # A run that waits out a long snapshot must not hold back the deploy that is meant to mend it.
+            # A run that waits out a long snapshot must not hold back the deploy that is meant to fix it.
             max_active_runs=16 if verb == "deploy" else 1,
             default_args=default_args or {},
             tags={"flinkcdc", name, *tags},
@@ -86,9 +86,9 @@ def pipeline_dags(
         deployed >> FlinkCdcCaughtUpSensor(task_id="caught_up", **task)
 
     dags = {"deploy": deploy}
-    if isinstance(pipeline, MirrorPipeline):
+    if pipeline.backfills_by == "tables":
         dags["backfill"] = _backfill_dag(pipeline, new_dag, task, on_inconclusive)
-    elif isinstance(pipeline, SqlPipeline) and pipeline.backfill_script:
+    elif pipeline.backfills_by == "script":
         dags["backfill"] = _script_backfill_dag(pipeline, new_dag, task, on_inconclusive)
     if pipeline.tables or pipeline.checks:
         dags["check"] = _check_dag(pipeline, new_dag, task, on_inconclusive, check_schedule)

@@ -88,11 +88,11 @@ class Story:
 
     def _damage(self) -> Counter[str]:
         orders = f"{self.target}.orders"
-        strays = (f"({n}, 1, 1, 9.99, 'placed', '2025-03-01')" for n in shop.CANCELLED_ORDERS)
+        late_jobs = (f"({n}, 1, 1, 9.99, 'placed', '2025-03-01')" for n in shop.CANCELLED_ORDERS)
         for sql in (
             f"DELETE FROM {orders} WHERE id BETWEEN 101 AND 140",
             f"UPDATE {orders} SET total = total + 1 WHERE id BETWEEN 301 AND 325",
-            f"INSERT INTO {orders} VALUES {', '.join(strays)}",
+            f"INSERT INTO {orders} VALUES {', '.join(late_jobs)}",
         ):
             self._say(sql if len(sql) < 80 else f"{sql[:76]} ...")
             shop.query(self.mysql, sql)

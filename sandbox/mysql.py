@@ -51,7 +51,7 @@ SMALL = {**FEW_CORES, "innodb-buffer-pool-size": "64M", "innodb-redo-log-capacit
 class MySQL(Server):
     """A MySQL server with its data and log in `directory`. `settings` are mysqld options, without the dashes.
 
-    It is 8.0 by default, since the `mysql-cdc` connector of a user's own job cannot read 8.4.
+    It is 8.0 by default, since the `mysql-cdc` connector of a custom job cannot read 8.4.
     """
 
     def __init__(

@@ -13,7 +13,7 @@ CUSTOMERS = 500
 PRODUCTS = 100
 ORDERS = 5000
 CLOSED_ORDERS = 600
-"""The writer leaves orders up to this id alone, so the stream will never mend damage to them."""
+"""The writer leaves orders up to this id alone, so the stream will never fix damage to them."""
 CANCELLED_ORDERS = range(501, 506)
 """Ids that the shop does not have."""
 

@@ -32,6 +32,9 @@ os.environ["AIRFLOW_HOME"] = tempfile.mkdtemp(prefix="flinkcdc-airflow-home-")
 os.environ["AIRFLOW__CORE__LOAD_EXAMPLES"] = "False"
 atexit.register(shutil.rmtree, os.environ["AIRFLOW_HOME"], ignore_errors=True)
 
+pytest_plugins = ["tests.support.mirror", "tests.support.examples", "tests.support.flink_jobs"]
+pytest.register_assert_rewrite("tests.support.edits")
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -53,7 +56,7 @@ class _ByFile(LoadFileScheduling):
 
     def _split_scope(self, nodeid: str) -> str:
         file = super()._split_scope(nodeid)
-        runs_tasks = file.startswith(("tests/airflow_pieces/", "tests/lineage/test_tasks.py"))
+        runs_tasks = file.startswith(("tests/operators/", "tests/lineage/test_tasks.py"))
         return "dag.test" if runs_tasks and not file.endswith("test_real_airflow.py") else file
 
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.cli.terminal import Block
+from airflow_provider_flinkcdc.model import names
 from airflow_provider_flinkcdc.model.advice import UPGRADE
 from airflow_provider_flinkcdc.model.describe import copy_progress, duration
 from airflow_provider_flinkcdc.model.results import Status
@@ -36,7 +37,7 @@ def outcomes(answers: Sequence[Answer]) -> Iterator[Block]:
 
 def _tally(states: Sequence[str]) -> str:
     counts = ", ".join(f"{count:,} {state}" for state, count in Counter(states).items())
-    return f"{len(states):,} {'pipeline' if len(states) == 1 else 'pipelines'}: {counts}"
+    return f"{names.count(len(states), 'pipeline')}: {counts}"
 
 
 def _urgency(answer: Answer) -> tuple[int, float, str]:
@@ -57,7 +58,7 @@ def _worries(status: Status) -> list[str]:
     return [
         *([f"Alerts: {', '.join(alert.kind for alert in status.alerts)}."] if status.alerts else []),
         *(drift.message for drift in status.drift or () if drift.spoils_target),
-        *([f"Not yet mended: {', '.join(status.unfinished_tables)}."] if status.unfinished_tables else []),
+        *([f"Unfinished: {', '.join(status.unfinished_tables)}."] if status.unfinished_tables else []),
         *([f"Held rows: {status.held_count:,}."] if status.held_count else []),
         *([UPGRADE] if status.awaits_upgrade else []),
         *(["The last check failed."] if status.last_verdict == "fail" else []),

@@ -24,8 +24,8 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.fields import MAX_NAME_LENGTH
 from airflow_provider_flinkcdc.model.loading import SUFFIXES, load_pipelines
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.operations.drafting import Draft, Entry, draft
-from airflow_provider_flinkcdc.operations.servers import Servers
+from airflow_provider_flinkcdc.pipelines.mirror.draft import Draft, Entry, draft
+from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 _HEAD = """\
 # yaml-language-server: $schema=flinkcdc.schema.json

@@ -9,13 +9,13 @@ from airflow_provider_flinkcdc.cli.maven import CENTRAL, fetch
 from airflow_provider_flinkcdc.cli.terminal import Terminal
 from airflow_provider_flinkcdc.cli.time_limit import time_limit
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.jobs.needed_jars import needed_jars
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
+from airflow_provider_flinkcdc.pipelines.kinds import jars_for
 
 
 def jars(pipeline: Pipeline, options: Namespace, terminal: Terminal) -> Answer:
     with time_limit(options.timeout):
-        needed, notes = needed_jars(pipeline, AirflowConnections())
+        needed, notes = jars_for(pipeline, AirflowConnections())
         for note in notes:
             terminal.progress(f"{pipeline.name}: {note}")
         repository = options.repository or CENTRAL

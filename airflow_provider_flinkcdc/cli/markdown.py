@@ -18,7 +18,7 @@ from airflow_provider_flinkcdc.model.results import Plan
 MAX_BYTES = 60_000
 """GitHub refuses a comment past 65,536 characters."""
 
-_ORDER = ("error", "refuse", "redeploy", "start", "resume", "mend", "nothing")
+_ORDER = ("error", "refuse", "redeploy", "start", "resume", "finish", "nothing")
 _WIDTH = 100
 # In a `diff` block, these colour a line.
 _SIGNS = {"error": "-", "problem": "-", "harmful drift": "-", "warning": "!", "drift": "!", "change": "+"}
@@ -53,7 +53,7 @@ def _action(answer: Answer) -> str:
     plan = answer.result
     if not isinstance(plan, Plan):
         return "error"
-    return "mend" if views.only_mends(plan) else plan.action
+    return "finish" if views.only_finishes_tables(plan) else plan.action
 
 
 def _row(answer: Answer) -> str:

@@ -16,10 +16,10 @@ from airflow_provider_flinkcdc.cli.answer import Answer, failure
 from airflow_provider_flinkcdc.cli.terminal import Terminal
 from airflow_provider_flinkcdc.cli.time_limit import no_answer
 from airflow_provider_flinkcdc.cli.verbs import perform
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.json_schema import json_schema
 from airflow_provider_flinkcdc.model.loading import load_pipelines
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
 _READ_ONLY = ("validate", "plan", "status", "history")
 _STATUSES_AT_ONCE = 8

@@ -15,16 +15,16 @@ from airflow_provider_flinkcdc.cli import views
 from airflow_provider_flinkcdc.cli.answer import Answer
 from airflow_provider_flinkcdc.cli.terminal import Block, Terminal
 from airflow_provider_flinkcdc.cli.time_limit import time_limit
-from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model import requests
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.faults import KeyPath
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.pipelines.validation import validate_files
 
 if TYPE_CHECKING:
-    from airflow_provider_flinkcdc.operations.control import Control
+    from airflow_provider_flinkcdc.control import Control
 
 _Request = TypeVar("_Request", requests.Check, requests.Backfill)
 _VERDICT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
@@ -42,7 +42,7 @@ def perform(pipeline: Pipeline, options: Namespace, terminal: Terminal) -> Answe
     if options.verb in ("plan", "check", "backfill"):
         _vet_expectations(pipeline)
     # Only now, so that `--help` and `validate` do not wait for SQLAlchemy.
-    from airflow_provider_flinkcdc.operations.control import Control
+    from airflow_provider_flinkcdc.control import Control
 
     with Control(pipeline.name, AirflowConnections(), _caller()) as control:
         verbs = _Verbs(pipeline, options, terminal, control)
@@ -149,14 +149,8 @@ class _Verbs:
 
 
 def _validate(pipeline: Pipeline) -> Answer:
-    if isinstance(pipeline, MirrorPipeline):
-        count = len(pipeline.tables)
-        what = f"{count:,} {'table' if count == 1 else 'tables'}"
-    else:
-        from airflow_provider_flinkcdc.jobs.programs.reading import read_program
-
-        what = f"a {read_program(pipeline).job.kind} pipeline"
-    blocks: list[Block] = [views.line(f"{pipeline.name}: valid, {what}")]
+    validate_files(pipeline)
+    blocks: list[Block] = [views.line(f"{pipeline.name}: valid, {pipeline.summary}")]
     if _expectations(pipeline):
         blocks.append(views.line("  The types and arguments of its expectations are left to `flinkcdc plan`."))
     tables = [table.name for table in pipeline.tables]
@@ -178,7 +172,7 @@ def _expectations(pipeline: Pipeline) -> dict[KeyPath, dict[str, Any]]:
 def _vet_expectations(pipeline: Pipeline) -> None:
     """Before the long work, and with file and line."""
     if declared := _expectations(pipeline):
-        from airflow_provider_flinkcdc.compare.expectations import faults_in
+        from airflow_provider_flinkcdc.checks.expectations import faults_in
 
         faults = [f"{pipeline.locate(*path)}: {fault}" for path, each in declared.items() for fault in faults_in(each)]
         if faults:

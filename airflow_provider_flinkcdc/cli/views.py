@@ -41,12 +41,12 @@ def line(text: str, style: str = "") -> Text:
     return Text(describe.printable(text), style)
 
 
-def only_mends(plan: Plan) -> bool:
+def only_finishes_tables(plan: Plan) -> bool:
     return plan.action == "nothing" and bool(plan.costs or plan.ddl)
 
 
 def deploy_would(plan: Plan) -> str:
-    return "keep the job, and mend the target" if only_mends(plan) else _ACTIONS[plan.action]
+    return "keep the job, and put the target right" if only_finishes_tables(plan) else _ACTIONS[plan.action]
 
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:
@@ -93,7 +93,7 @@ def status(status: Status) -> Iterator[Block]:
             ("WAL held", None if status.held_log_bytes is None else filesize.decimal(status.held_log_bytes)),
             *map(_drift, status.drift or ()),
             ("drift", "Unknown: the source could not be asked." if status.drift is None else None),
-            ("not yet mended", ", ".join(status.unfinished_tables) or None),
+            ("unfinished", ", ".join(status.unfinished_tables) or None),
             ("open operation", open_now and f"{open_now.kind}, for {open_now.caller}: {open_now.message}"),
             ("backfill", _progress(open_now.progress) if open_now and open_now.progress else None),
             ("Flink UI", status.job_url),

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from airflow_provider_flinkcdc.flink.http import JsonApi, ServerError
 from airflow_provider_flinkcdc.flink.script import Script
-from airflow_provider_flinkcdc.flink.session import NO_SCRIPT, STATEMENT_TIMEOUT, Row, Session, failure_of
+from airflow_provider_flinkcdc.flink.sql_session import NO_SCRIPT, STATEMENT_TIMEOUT, Row, SqlSession, failure_of
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Unreachable
 
@@ -34,7 +34,7 @@ class GatewayClient:
         with _expecting_a_gateway(self._api):
             return str(self._api.get("/v1/info")["version"])
 
-    def session(self, script: Script | None = None) -> Session:
+    def session(self, script: Script | None = None) -> SqlSession:
         """A new session, in which the script's setup has run."""
         script = script or NO_SCRIPT
         return GatewaySession(JsonApi(self._address, self._url, script.secrets), script, self._statement_timeout)
@@ -43,7 +43,7 @@ class GatewayClient:
         self._api.close()
 
 
-class GatewaySession(Session):
+class GatewaySession(SqlSession):
     def __init__(self, api: JsonApi, script: Script, statement_timeout: float) -> None:
         super().__init__(script)
         self._api = api

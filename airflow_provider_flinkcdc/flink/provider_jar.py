@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from airflow_provider_flinkcdc.flink.http import BadRequest, ServerError
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.flink.session import failure_of
+from airflow_provider_flinkcdc.flink.sql_session import failure_of
 from airflow_provider_flinkcdc.model.errors import Unreachable
 
 _JAR = files(__package__) / "flinkcdc.jar"

@@ -4,119 +4,28 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any, Literal
+from typing import Any
 
 from airflow_provider_flinkcdc.flink.http import JsonApi, NotFound, root_cause
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
+from airflow_provider_flinkcdc.model.flink_jobs import (
+    Checkpoint,
+    Checkpoints,
+    Cluster,
+    Failure,
+    Job,
+    JobState,
+    Trigger,
+    TriggerKind,
+    Vertex,
+)
 from airflow_provider_flinkcdc.model.secrets import redact
-
-STATISTICS_CACHE_SECONDS = 3
-"""How stale Flink lets a job's checkpoints and failures be, by default. States and triggers are never stale."""
-
-TriggerKind = Literal["savepoints", "checkpoints"]
 
 _DISPOSAL_SECONDS = 20
 _JAR_SECONDS = 180
 # A folder without `_metadata` is not this: its files are still there.
 _ALREADY_GONE = "Cannot find checkpoint or savepoint file/directory"
-
-
-class JobState(StrEnum):
-    INITIALIZING = "INITIALIZING"
-    CREATED = "CREATED"
-    RUNNING = "RUNNING"
-    FAILING = "FAILING"
-    FAILED = "FAILED"
-    CANCELLING = "CANCELLING"
-    CANCELED = "CANCELED"
-    FINISHED = "FINISHED"
-    RESTARTING = "RESTARTING"
-    SUSPENDED = "SUSPENDED"
-    RECONCILING = "RECONCILING"
-
-    @property
-    def is_terminal(self) -> bool:
-        return self in (JobState.FAILED, JobState.CANCELED, JobState.FINISHED)
-
-
-@dataclass(frozen=True)
-class Cluster:
-    version: str
-    slots_total: int
-    slots_free: int
-
-
-@dataclass(frozen=True)
-class Job:
-    id: str
-    name: str
-    state: JobState
-    steady: bool = False
-    """Every task is running, but those that have read a bounded source to its end."""
-    changed_at: float = 0
-    """When a task last changed state, so it differs after any restart. Times are the cluster's, in seconds."""
-    seen_at: float = 0
-    started_at: float = 0
-
-    @property
-    def is_alive(self) -> bool:
-        return not self.state.is_terminal
-
-    @property
-    def has_started(self) -> bool:
-        return self.state not in (JobState.INITIALIZING, JobState.CREATED)
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    id: int
-    path: str
-    is_savepoint: bool
-    taken_at: float
-
-
-@dataclass(frozen=True)
-class Checkpoints:
-    latest: Checkpoint | None = None
-    """The newest complete checkpoint or savepoint."""
-    restored_from: str | None = None
-    restores: int = 0
-    failure: str | None = None
-    """Of the newest checkpoint, if none has completed since."""
-    pending_since: float | None = None
-
-
-@dataclass(frozen=True)
-class Vertex:
-    """A chain of operators."""
-
-    id: str
-    description: str
-    """HTML."""
-    max_parallelism: int
-
-
-@dataclass(frozen=True)
-class Failure:
-    at: float
-    cause: str
-
-    @property
-    def may_be_a_race(self) -> bool:
-        """Flink CDC's readers of one server share a pool, and close it under each other when they start together."""
-        return "HikariDataSource" in self.cause or "Can't find any matched tables" in self.cause
-
-
-@dataclass(frozen=True)
-class Trigger:
-    """A savepoint or checkpoint that was asked for."""
-
-    done: bool
-    path: str | None = None
-    failure: str | None = None
 
 
 class RestClient:

@@ -5,37 +5,17 @@ from __future__ import annotations
 import json
 import os
 import sys
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from airflow_provider_flinkcdc.databases.engines import SQL_ENGINES
+from airflow_provider_flinkcdc.engines.engine import Engine, Malformed
+from airflow_provider_flinkcdc.engines.registry import all_engines
+from airflow_provider_flinkcdc.engines.security_extras import read_tls, refuse_unknown
 from airflow_provider_flinkcdc.hooks.connection_variables import read_variable, variable_name
-from airflow_provider_flinkcdc.hooks.security_extras import BadExtra, is_sasl, read_sasl, read_tls, refuse_unknown
-from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress, Engine
+from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 
-_ENGINES: dict[str, Engine] = {
-    "mysql": "mysql",
-    "postgres": "postgres",
-    "postgresql": "postgres",
-    "mssql": "mssql",
-    "oracle": "oracle",
-    "sqlite": "sqlite",
-    "kafka": "kafka",
-    "opensearch": "opensearch",
-    "elasticsearch": "elasticsearch",
-    "paimon": "paimon",
-}
-_DEFAULT_PORTS = {
-    "mysql": 3306,
-    "postgres": 5432,
-    "mssql": 1433,
-    "oracle": 1521,
-    "kafka": 9092,
-    "opensearch": 9200,
-    "elasticsearch": 9200,
-}
 _OWN_EXTRAS = ("engine", "flink_host", "flink_port")
 _PATH_EXTRAS = ("client_cert", "flink_home", "flink_cdc_home", "pyflink_python")
 _REST_PORT = 8081
@@ -91,45 +71,27 @@ class AirflowConnections:
 def database_address(conn: ConnectionLike) -> DatabaseAddress:
     extra = _extra(conn)
     engine = _engine(conn, extra)
-    user, password = _text(conn.login), _text(conn.password)
-    options = {name: _text(value) for name, value in extra.items() if name not in _OWN_EXTRAS and _text(value)}
     try:
-        tls = read_tls(engine, extra)
-        if engine == "kafka":
-            user, password, mechanism = read_sasl(user, password, extra)
-            options = {name: value for name, value in options.items() if not is_sasl(name)} | mechanism
-    except BadExtra as fault:
+        given = DatabaseAddress(
+            conn_id=conn.conn_id,
+            engine=engine.name,
+            host=_text(conn.host).strip(),
+            user=_text(conn.login),
+            password=_text(conn.password),
+            database=_text(conn.schema),
+            tls=read_tls(engine, extra),
+            options={name: _text(value) for name, value in extra.items() if name not in _OWN_EXTRAS and _text(value)},
+        )
+        address = engine.address(given, extra)
+    except Malformed as fault:
         raise _malformed(conn, str(fault)) from None
-    if engine == "sqlite":
-        return DatabaseAddress(conn_id=conn.conn_id, engine=engine, host=_sqlite_path(conn))
-    host = _text(conn.host).strip()
-    if engine == "paimon":
-        if not host:
-            raise _malformed(conn, "its host must be the warehouse, such as `s3://lake/warehouse`")
-        database = _text(conn.schema) or "default"
-        return DatabaseAddress(conn_id=conn.conn_id, engine=engine, host=host, database=database, options=options)
-    if engine == "kafka":
-        # Airflow's own Kafka connections have only these.
-        host = host or options.get("bootstrap.servers", "").split(",")[0].rpartition(":")[0]
-    if not host or "@" in host or "://" in host or not host.isprintable():
-        raise _malformed(conn, "its host must be the server's name or IP address alone")
-    if not conn.schema and engine in SQL_ENGINES:
-        raise _malformed(conn, "it names no database; put that in its `schema` field")
-    if engine in ("opensearch", "elasticsearch") and _text(conn.schema).lower() == "https" and not tls.is_required:
-        # As Airflow's own Elasticsearch connections have it.
-        raise _malformed(conn, "its `schema` field is a prefix of names here; for TLS, put https in the extra `scheme`")
-    return DatabaseAddress(
-        conn_id=conn.conn_id,
-        engine=engine,
-        host=host,
-        port=_port(conn, "its port", conn.port) or _DEFAULT_PORTS[engine],
-        user=user,
-        password=password,
-        options=options,
-        database=_text(conn.schema),
+    if not engine.default_port:
+        return address
+    return replace(
+        address,
+        port=_port(conn, "its port", conn.port) or engine.default_port,
         flink_host=_text(extra.get("flink_host")) or None,
         flink_port=_port(conn, "its extra `flink_port`", extra.get("flink_port")),
-        tls=tls,
     )
 
 
@@ -139,7 +101,7 @@ def cluster_address(conn: ConnectionLike) -> ClusterAddress:
     extra = _extra(conn)
     try:
         refuse_unknown(extra, ("auth_type", "verify", "client_cert"))
-    except BadExtra as fault:
+    except Malformed as fault:
         raise _malformed(conn, str(fault)) from None
     auth_type = _text(extra.get("auth_type")).lower() or "basic"
     if auth_type not in ("basic", "bearer"):
@@ -202,24 +164,17 @@ def _ask_airflow(conn_id: str) -> ConnectionLike | None:
 
 
 def _engine(conn: ConnectionLike, extra: dict[str, Any]) -> Engine:
-    engines = ", ".join(dict.fromkeys(_ENGINES.values()))
+    by_type = {name: engine for engine in all_engines() for name in (engine.name, *engine.other_conn_types)}
+    engines = ", ".join(engine.name for engine in all_engines())
     if conn.conn_type == "generic":
         name = _text(extra.get("engine")).lower()
         fault = f"the type `generic` needs the extra `engine`, set to one of {engines}"
     else:
         name = _text(conn.conn_type).lower()
         fault = f"a database needs one of the types {engines} or generic, and it has {_type_of(conn)}"
-    if name not in _ENGINES:
-        raise _malformed(conn, fault, did_you_mean(name, _ENGINES))
-    return _ENGINES[name]
-
-
-def _sqlite_path(conn: ConnectionLike) -> str:
-    # In the URI `sqlite:////var/ledger.db`, Airflow takes the path for the schema.
-    path = Path(_text(conn.host or conn.schema)).expanduser()
-    if not path.is_absolute():
-        raise _malformed(conn, "its host must be the SQLite file's absolute path, so that every process finds one file")
-    return str(path)
+    if name not in by_type:
+        raise _malformed(conn, fault, did_you_mean(name, by_type))
+    return by_type[name]
 
 
 def _rest_url(conn: ConnectionLike) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from airflow.sdk import BaseHook
 
-from airflow_provider_flinkcdc.databases.base import Database, Row
-from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.engines.registry import open_database
+from airflow_provider_flinkcdc.engines.sql.database import Database, Row
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.schema import Table

@@ -9,10 +9,11 @@ from typing import Any
 from airflow.sdk import BaseHook
 
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
-from airflow_provider_flinkcdc.flink.rest import Cluster, Job, RestClient
+from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.flink_jobs import Cluster, Job
 
 
 class _ClusterHook(BaseHook):

@@ -13,11 +13,12 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, false, func, or_, 
 
 from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, summary_of
 from airflow_provider_flinkcdc.ledger.ledger import operation_record
-from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineState, Revision
+from airflow_provider_flinkcdc.ledger.records import OperationRecord, Revision
+from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import alerts, checks, operations, pipelines, readings, revisions, suspects
 from airflow_provider_flinkcdc.ledger.watch_log import alert_of, reading_of
-from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.names import among
 from airflow_provider_flinkcdc.model.results import Alert, CheckSummary, Reading
 
 # A revision describes every column, and can run to megabytes. A mirror's connections stand at its start.
@@ -62,8 +63,7 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
         return true() if only is None else name == only
 
     def newest(table: Table, *columns: Any, only_if: tuple[ColumnElement[bool], ...] = ()) -> dict[str, Row[Any]]:
-        if connection.dialect.name == "mysql":
-            # Only for GROUP BY does MySQL skip through the index, and only for a subquery do the others.
+        if store.database.skips_by_group:
             ids = (
                 select(func.max(table.c.id).label("id"))
                 .where(chosen(table.c.pipeline), *only_if)
@@ -88,7 +88,7 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
         open_alerts = select(alerts).where(alerts.c.cleared_at.is_(None), chosen(alerts.c.pipeline))
         firing = _by_pipeline(connection, open_alerts.order_by(alerts.c.id))
         named = select(suspects.c.pipeline, suspects.c.table_name).where(chosen(suspects.c.pipeline))
-        doubted = _by_pipeline(connection, named.order_by(suspects.c.table_name))
+        suspected = _by_pipeline(connection, named.order_by(suspects.c.table_name))
         now = float(connection.execute(select(store.now)).scalar_one())
 
         found: dict[str, Overview] = {}
@@ -107,11 +107,11 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
                 found[name] = Overview(name, now, is_readable=False)
         deployed = {name: each.state.revision for name, each in found.items() if each.state.revision}
         heads = _bodies(connection, func.substr(revisions.c.body, 1, _HEAD_LENGTH), deployed)
-        whole = _bodies(connection, revisions.c.body, {name: at for name, at in deployed.items() if doubted[name]})
+        whole = _bodies(connection, revisions.c.body, {name: at for name, at in deployed.items() if suspected[name]})
 
     for name, each in found.items():
         try:
-            tables = _still_followed(tuple(row.table_name for row in doubted[name]), whole.get(name))
+            tables = _still_followed(tuple(row.table_name for row in suspected[name]), whole.get(name))
             found[name] = replace(each, suspect_tables=tables, **_connections(heads.get(name, "{}")))
         except ValueError:
             found[name] = Overview(name, now, is_readable=False)
@@ -141,7 +141,5 @@ def _connections(head: str) -> dict[str, Any]:
 
 def _still_followed(tables: tuple[str, ...], revision: str | None) -> tuple[str, ...]:
     """No check would ever clear a table that has left the mirror."""
-    definition = Revision.model_validate_json(revision).definition if revision else None
-    if isinstance(definition, Mirror):
-        return tuple(table for table in tables if table in definition.table_names)
-    return tables
+    followed = Revision.model_validate_json(revision).definition.mirrored_names if revision else ()
+    return among(tables, followed) if followed else tables

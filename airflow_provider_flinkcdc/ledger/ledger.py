@@ -12,19 +12,14 @@ from sqlalchemy import Connection, Row, column, func, insert, select, table, upd
 from sqlalchemy.exc import IntegrityError
 
 from airflow_provider_flinkcdc.ledger.neighbours import Neighbour, read_neighbours
-from airflow_provider_flinkcdc.ledger.records import (
-    Operation,
-    OperationRecord,
-    PipelineRecord,
-    PipelineState,
-    Revision,
-)
+from airflow_provider_flinkcdc.ledger.operation import Operation
+from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord, Revision
 from airflow_provider_flinkcdc.ledger.schema import VERSION_TABLE
+from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import operations, pipelines, restore_points, revisions
 from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, LeaseLost, Refused, Unreachable
-from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import RestorePoint
 
 LEASE_SECONDS = 10
@@ -87,10 +82,9 @@ class Ledger:
         with self._store.transaction() as connection:
             return (connection.scalar(query) or 0) + 1
 
-    def mirror_revisions(self) -> list[Revision]:
+    def revisions(self) -> list[Revision]:
         """Oldest first, those that never ran too."""
-        found = map(self.revision, range(1, self.next_revision_number()))
-        return [revision for revision in found if isinstance(revision.definition, Mirror)]
+        return [*map(self.revision, range(1, self.next_revision_number()))]
 
     def neighbours(self) -> list[Neighbour]:
         with self._store.transaction() as connection:
@@ -204,7 +198,7 @@ class Lease:
             self._extend(connection)
 
     def save(self, state: PipelineState, operation: Operation, new_point: RestorePoint | None = None) -> None:
-        now, done = self._store.now, operation.phase == "done"
+        now, done = self._store.now, operation.is_done
         with self._store.transaction() as connection:
             self._extend(
                 connection,

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select, tuple_
 
-from airflow_provider_flinkcdc.ledger.records import Operation, PipelineState, Revision
+from airflow_provider_flinkcdc.ledger.operation import Operation
+from airflow_provider_flinkcdc.ledger.records import Revision
+from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.ledger.tables import operations, pipelines, revisions
 from airflow_provider_flinkcdc.model.routes import Route
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 
-from sqlalchemy import Connection, column, inspect, select, table, text
+from sqlalchemy import Connection, column, inspect, select, table
 
-from airflow_provider_flinkcdc.model.errors import Refused, Unreachable
+from airflow_provider_flinkcdc.engines.ledger_database import LedgerDatabase
+from airflow_provider_flinkcdc.model.errors import Refused
 
 VERSION_TABLE = "flinkcdc_ledger_version"
-NEWEST = "0001"
+NEWEST = "0002"
 
 # Alembic keeps its context in a global.
 _one_thread = Lock()
 
 
-def migrate(connection: Connection) -> None:
+def migrate(connection: Connection, database: LedgerDatabase) -> None:
     if _is_current(connection):
         return
     from alembic import command
@@ -27,7 +26,7 @@ def migrate(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     connection.rollback()
-    with _one_thread, _one_process(connection):
+    with _one_thread, database.migration_lock(connection):
         # Whoever had the lock before may be a newer release.
         if not _is_current(connection):
             command.upgrade(config, NEWEST)
@@ -48,18 +47,3 @@ def _version(connection: Connection) -> str:
     if not inspect(connection).has_table(VERSION_TABLE):
         return ""
     return connection.scalar(select(column("version_num")).select_from(table(VERSION_TABLE))) or ""
-
-
-@contextmanager
-def _one_process(connection: Connection) -> Iterator[None]:
-    if connection.dialect.name == "mysql":
-        if not connection.scalar(text("SELECT GET_LOCK('flinkcdc_ledger', 20)")):
-            raise Unreachable("Another process has been migrating the ledger for 20 seconds. Try again.")
-        try:
-            yield
-        finally:
-            connection.execute(text("DO RELEASE_LOCK('flinkcdc_ledger')"))
-        return
-    sqlite = connection.dialect.name == "sqlite"
-    connection.execute(text("BEGIN IMMEDIATE" if sqlite else "SELECT pg_advisory_xact_lock(hashtext('flinkcdc'))"))
-    yield

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Asset, AssetAlias, BaseOperator
 
-from airflow_provider_flinkcdc.lineage.locations import escaped
+from airflow_provider_flinkcdc.model.locations import escaped
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

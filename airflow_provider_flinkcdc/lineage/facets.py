@@ -10,7 +10,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset as columns
 from openlineage.client.facet_v2 import data_quality_assertions_dataset as quality
 from openlineage.client.facet_v2 import schema_dataset as schema
 
-from airflow_provider_flinkcdc.lineage.datasets import Ancestor, Dataset, Lineage
+from airflow_provider_flinkcdc.model.datasets import Ancestor, Dataset, Lineage
 
 
 def operator_lineage(lineage: Lineage) -> OperatorLineage[Any, Any]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Protocol
 
 from airflow_provider_flinkcdc.model.tls import Tls
 
 LEDGER_CONN_ID = "flinkcdc_ledger"
 
-Engine = Literal["mysql", "postgres", "mssql", "oracle", "sqlite", "kafka", "opensearch", "elasticsearch", "paimon"]
+EngineName = str
+"""A key of `engines.registry`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class DatabaseAddress:
     """For SQLite, which serves only as a ledger, `host` is the file's path."""
 
     conn_id: str
-    engine: Engine
+    engine: EngineName
     host: str
     port: int = 0
     user: str = ""
@@ -31,9 +32,14 @@ class DatabaseAddress:
     """What only its own engine understands. It may hold secrets."""
 
     @property
-    def schema(self) -> str:
-        """The one that holds a mirror's tables, on an engine that has schemas."""
-        return self.options.get("schema") or {"mssql": "dbo", "oracle": self.user.upper()}.get(self.engine, "public")
+    def host_for_flink(self) -> str:
+        """As it stands in a URL."""
+        name = self.flink_host or self.host
+        return f"[{name}]" if ":" in name and not name.startswith("[") else name
+
+    @property
+    def port_for_flink(self) -> int:
+        return self.flink_port or self.port
 
     def __str__(self) -> str:
         place = f"{self.host}:{self.port}" if self.port else self.host

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
@@ -35,6 +36,7 @@ from airflow_provider_flinkcdc.model.fields import (
 )
 from airflow_provider_flinkcdc.model.limits import COPIER_THREADS
 from airflow_provider_flinkcdc.model.mirror import ExistingRows, Format, Layout, OnNewColumn
+from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.value import Value
 
 MAX_PARALLELISM = 128
@@ -278,6 +280,19 @@ class BasePipeline(Declared):
             raise InvalidDeclaration(faults=faults)
         return checks
 
+    @property
+    def backfills_by(self) -> Literal["tables", "script"] | None:
+        return None
+
+    @property
+    def summary(self) -> str:
+        return f"a {self.kind} pipeline"
+
+    @property
+    def _yaml_files(self) -> tuple[Path, ...]:
+        """Those that it names, and that are no declarations."""
+        return ()
+
     def locate(self, *path: str | int) -> str:
         """Where a part of the declaration stands, for messages.
 
@@ -370,7 +385,18 @@ class MirrorPipeline(BasePipeline):
                 path = ("tables", self._declared_at[at], *rest)
         return self._origin.locate(path)
 
-    def _spelled_out(self, tables: Sequence[tuple[int, MirrorTable]]) -> Self:
+    @property
+    def backfills_by(self) -> Literal["tables"]:
+        return "tables"
+
+    @property
+    def summary(self) -> str:
+        return count(len(self.tables), "table")
+
+    def _as_compared(self) -> MirrorPipeline:
+        return self
+
+    def _spelled_out(self, tables: Sequence[tuple[int, MirrorTable]]) -> MirrorPipeline:
         """With these tables, each of which comes from the entry at that position."""
         pipeline = self.but(tables=tuple(table for _, table in tables))
         pipeline._declared_at = tuple(at for at, _ in tables)

@@ -2,10 +2,29 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from airflow_provider_flinkcdc.model.routes import Route
 from airflow_provider_flinkcdc.model.value import Value
 
 SAVEPOINT_INTERVAL = 6 * 3600.0
 KEEP_SAVEPOINTS = 5
+
+
+@dataclass(frozen=True)
+class Link:
+    """All that feeds one target, for people to read."""
+
+    sources: tuple[str, ...]
+    target: str
+    checked_as: tuple[str, ...]
+    """The names that its verdicts have."""
+    columns: tuple[str, ...] = ()
+    """What becomes of those that are not copied as they are."""
+    note: str = ""
 
 
 class BaseDefinition(Value):
@@ -17,6 +36,36 @@ class BaseDefinition(Value):
     savepoint_dir: str
     savepoint_interval: float = SAVEPOINT_INTERVAL
     keep_savepoints: int = KEEP_SAVEPOINTS
+
+    @property
+    @abstractmethod
+    def kind(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def table_names(self) -> tuple[str, ...]:
+        """Those that can be swept."""
+
+    @property
+    @abstractmethod
+    def links(self) -> list[Link]: ...
+
+    @property
+    def mirrored_names(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        """Those that are known without asking a server."""
+        return ()
+
+    @property
+    def refuses_existing_rows(self) -> bool:
+        return False
+
+    def table_outlines(self) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
+        """Each table's name, its settings, and its columns' types."""
+        return iter(())
 
     @property
     def task_slots(self) -> int:

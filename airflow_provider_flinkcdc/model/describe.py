@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.results import TableCopy
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Difference, TableVerdict
 
@@ -65,7 +66,7 @@ def findings(table: TableVerdict) -> list[tuple[str, str]]:
         subject = f"{outcome.type} on {outcome.column}" if outcome.column else outcome.type
         found.append(("expectation met" if outcome.success else "expectation failed", f"{subject}: {outcome.message}"))
     if table.repaired:
-        found.append(("repaired", f"{table.repaired:,} {'row' if table.repaired == 1 else 'rows'}"))
+        found.append(("repaired", count(table.repaired, "row")))
     found += [("note", note) for note in table.notes]
     return [(label, printable(text)) for label, text in found]
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_core import to_jsonable_python
 
-from airflow_provider_flinkcdc.model.mirror import MARKER_TABLE
+from airflow_provider_flinkcdc.model.mirror import HEARTBEAT_TABLE
 
 MAX_NAME_LENGTH = 100
 MAX_IDENTIFIER_LENGTH = 128
@@ -58,9 +58,9 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _not_a_marker_table(name: str) -> str:
-    if name.lower().startswith(MARKER_TABLE):
-        raise ValueError(f"must not start with `{MARKER_TABLE}`: the provider keeps its markers in such tables.")
+def _not_a_heartbeat_table(name: str) -> str:
+    if name.lower().startswith(HEARTBEAT_TABLE):
+        raise ValueError(f"must not start with `{HEARTBEAT_TABLE}`: the provider keeps its heartbeats in such tables.")
     return name
 
 
@@ -134,7 +134,7 @@ def _plain_expectation(value: Any) -> dict[str, Any]:
 PipelineName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_pipeline_name)]
 ConnId = Annotated[str, Field(max_length=250), AfterValidator(_conn_id)]
 Identifier = Annotated[str, Field(max_length=MAX_IDENTIFIER_LENGTH), AfterValidator(_one_line)]
-TableName = Annotated[Identifier, AfterValidator(_not_a_marker_table)]
+TableName = Annotated[Identifier, AfterValidator(_not_a_heartbeat_table)]
 Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_one_line), AfterValidator(_pattern)]
 Columns = Annotated[tuple[Identifier, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
 NewColumnName = Annotated[Identifier, AfterValidator(_plain_name)]

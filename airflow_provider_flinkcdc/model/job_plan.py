@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from airflow_provider_flinkcdc.model.connections import Engine
+from airflow_provider_flinkcdc.model.connections import EngineName
 from airflow_provider_flinkcdc.model.results import HeldRow, TableCopy
 from airflow_provider_flinkcdc.model.value import Value
 
@@ -18,7 +18,7 @@ Rule = Literal["no_nul", "calendar", "finite", "zero_date_is_null", "empty_label
 
 
 class Endpoint(Value):
-    engine: Engine
+    engine: EngineName
     driver: str
     url: str = Field(repr=False)
     user: str
@@ -130,5 +130,5 @@ class JobReport(Value):
     held: tuple[HeldRow, ...] = ()
     """The first twenty of each table."""
     held_count: int = 0
-    markers: tuple[str, ...] = ()
-    """The newest tokens that came through the log of an engine which proves by markers."""
+    heartbeats: tuple[str, ...] = ()
+    """The newest tokens that came through the log of an engine which proves by heartbeats."""

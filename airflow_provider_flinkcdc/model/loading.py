@@ -9,9 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from airflow_provider_flinkcdc.model.custom_declarations import CdcYamlPipeline, JarPipeline, Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
-from airflow_provider_flinkcdc.model.program_declarations import CdcYamlPipeline, JarPipeline, Pipeline, SqlPipeline
 from airflow_provider_flinkcdc.model.yaml_document import YamlDocument
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,7 @@ def load_pipelines(
             errors[file] = error
         else:
             by_name[pipeline.name][file] = pipeline
-            if isinstance(pipeline, CdcYamlPipeline):
-                definitions.add(pipeline._file(pipeline.definition).resolve())
+            definitions.update(named.resolve() for named in pipeline._yaml_files)
     for file in errors:
         if file.resolve() not in definitions:
             report(file, errors[file])

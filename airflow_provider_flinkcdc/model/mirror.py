@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from operator import attrgetter, indexOf
 from typing import Any, Literal
 
-from pydantic import model_validator
-
-from airflow_provider_flinkcdc.model.connections import Engine
-from airflow_provider_flinkcdc.model.definition import BaseDefinition
+from airflow_provider_flinkcdc.model.connections import EngineName
+from airflow_provider_flinkcdc.model.definition import BaseDefinition, Link
+from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.routes import Route, table_id
 from airflow_provider_flinkcdc.model.schema import Column, Table
-from airflow_provider_flinkcdc.model.value import Value, without_keys
+from airflow_provider_flinkcdc.model.value import Value
 
-MARKER_TABLE = "flinkcdc_heartbeat"
+HEARTBEAT_TABLE = "flinkcdc_heartbeat"
 """In a SQL Server source, unless `heartbeat` is off. Release 0.1.0 made one in every source and target."""
 
 OnNewColumn = Literal["ignore", "add", "fail"]
@@ -23,6 +23,8 @@ Format = Literal["json", "debezium-json"]
 _TEXT_LENGTH = 128
 """Of a table's name or a mask."""
 HASH_LENGTH = 64
+_FIRST_ENGINE = "mysql"
+"""For revisions that name none."""
 
 
 class Layout(Value):
@@ -47,7 +49,7 @@ class MirroredTable(Value):
     excluded: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     """Those of `excluded` that nobody named: they appeared at the source after the table was first deployed."""
-    engine: Engine = "mysql"
+    engine: EngineName = _FIRST_ENGINE
     """In whose terms `source` is described."""
     origin_column: str | None = None
     """Where shards share a target: its column that holds each row's source table."""
@@ -128,17 +130,12 @@ class Mirror(BaseDefinition):
     tables: tuple[MirroredTable, ...]
     patterns: tuple[str, ...] = ()
     """A source table that matches one belongs in `tables`."""
-    target_engine: Engine = "mysql"
+    target_engine: EngineName = _FIRST_ENGINE
     on_new_column: OnNewColumn = "ignore"
     existing_rows: ExistingRows = "refuse"
     hash_key_conn_id: str | None = None
     snapshot_rows_per_second: int | None = None
     heartbeat: bool = True
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_release_0_1(cls, stored: Any) -> Any:
-        return without_keys(stored, "marker_generation")
 
     @property
     def task_slots(self) -> int:
@@ -148,6 +145,27 @@ class Mirror(BaseDefinition):
     @property
     def table_names(self) -> tuple[str, ...]:
         return tuple(table.name for table in self.tables)
+
+    @property
+    def kind(self) -> str:
+        return "mirror"
+
+    @property
+    def mirrored_names(self) -> tuple[str, ...]:
+        return self.table_names
+
+    @property
+    def refuses_existing_rows(self) -> bool:
+        return self.existing_rows == "refuse"
+
+    @property
+    def links(self) -> list[Link]:
+        return [_link(target, shards) for target, shards in self.by_target.items()]
+
+    def table_outlines(self) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
+        for table in self.tables:
+            settings = table.model_dump(mode="json", exclude={"source", "ignored", "engine"}, exclude_defaults=True)
+            yield table.name, settings, {column.name: column.full_type for column in table.columns}
 
     def table(self, name: str) -> MirroredTable:
         return self.tables[indexOf(map(attrgetter("name"), self.tables), name)]
@@ -174,3 +192,14 @@ class Mirror(BaseDefinition):
             )
             for table in self.tables
         )
+
+
+def _link(target: str, shards: Sequence[MirroredTable]) -> Link:
+    table, names = shards[0], tuple(shard.name for shard in shards)
+    changes = [f"{column} is left out" for column in table.excluded]
+    changes += [f"{column} becomes {name}" for column, name in table.renamed]
+    changes += [f"{column} is hashed" for column in table.hashed]
+    changes += [f"{column} is masked" for column, _ in table.masked]
+    kinds = {"left out": table.excluded, "renamed": table.renamed, "hashed": table.hashed, "masked": table.masked}
+    parts = [count(len(table.columns), "column"), *(f"{len(each)} {kind}" for kind, each in kinds.items() if each)]
+    return Link(names, target, names, tuple(changes), ", ".join(parts))

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
+from typing import cast
+
 from pydantic import Field
 
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.fields import Text
 from airflow_provider_flinkcdc.model.limits import COPIER_THREADS, MAX_READERS, MIN_PAUSE
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
+from airflow_provider_flinkcdc.model.results import Kind
 from airflow_provider_flinkcdc.model.value import Value
 
 
@@ -118,3 +122,12 @@ class Check(Value):
     timeout: float = Field(default=3600, gt=0)
     max_lag: float = Field(default=120, gt=0)
     """Seconds to wait for the stream to catch up once."""
+
+
+def kind_of(request: Request) -> Kind:
+    return cast(Kind, type(request).__name__.lower())
+
+
+def request_digest(request: Request) -> str:
+    """Tells one request from another."""
+    return hashlib.sha256(f"{kind_of(request)} {request.model_dump_json()}".encode()).hexdigest()

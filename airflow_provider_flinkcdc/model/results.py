@@ -5,6 +5,8 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from airflow_provider_flinkcdc.model.value import Value
 
 Kind = Literal[
@@ -40,7 +42,7 @@ class Problem(Value):
     """The declaration names something that does not exist."""
 
     @property
-    def is_mended_by_a_statement(self) -> bool:
+    def is_fixed_by_a_statement(self) -> bool:
         """Such a `fix` is worded `Run: STATEMENT;`. `init` keeps the table, and notes the statement beside it."""
         return self.fix.startswith("Run: ")
 
@@ -118,6 +120,9 @@ class OperationReport(Result):
     """The longest time from asking the job to stop until the next one ran."""
     started_at: datetime
     finished_at: datetime | None = None
+    driver: Literal["task", "triggerer", "either", "same"] = Field(default="either", exclude=True)
+    """Who should take its next steps in Airflow: the task for rows, the triggerer for a batch job, and whoever has
+    stopped the stream until it runs again."""
 
 
 class Alert(Result):
@@ -194,7 +199,7 @@ class Status(Result):
     drift: tuple[Drift, ...] | None = ()
     """None if the source could not be asked."""
     unfinished_tables: tuple[str, ...] = ()
-    """Not right, however far the stream is, until an operation has gone over them."""
+    """Not right, however far the stream is, until an operation has finished them."""
     operation: OperationReport | None = None
     """The open one."""
     alerts: tuple[Alert, ...] = ()

@@ -7,7 +7,7 @@ from airflow_provider_flinkcdc.model.value import Value
 
 class Route(Value):
     source: str | None
-    """None for a user's own job."""
+    """None for a custom job."""
     target: str
     target_name: str
 

@@ -1,8 +1,14 @@
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
+
+_Of = TypeVar("_Of", covariant=True)
+
+
+class Fields(Generic[_Of]):
+    """As the type of `**changes`: any of that value's fields, each with its own type. See `typecheck/`."""
 
 
 class Value(BaseModel):
@@ -10,11 +16,6 @@ class Value(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    def but(self, **changes: Any) -> Self:
+    def but(self, **changes: Fields[Self]) -> Self:
         """A copy with these fields changed."""
         return self.model_copy(update=changes)
-
-
-def without_keys(stored: Any, *keys: str) -> Any:
-    """For a validator that opens what an earlier release stored."""
-    return {key: value for key, value in stored.items() if key not in keys} if isinstance(stored, dict) else stored

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
 
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, PipelineBusy, TimedOut
 from airflow_provider_flinkcdc.model.results import OperationReport
-from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
-from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
-from airflow_provider_flinkcdc.triggers.operation import KILLED, OperationTrigger, TurnTrigger
+from airflow_provider_flinkcdc.triggers.base import Event
+from airflow_provider_flinkcdc.triggers.operation import KILLED, AdvancingTrigger, OperationTrigger, TurnTrigger
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -40,9 +40,10 @@ class PipelineOperator(PipelineTask):
         if self.timeout <= 0:
             raise ValueError(f"`timeout` of task {self.task_id} must be more than 0 seconds.")
         self._running_as: str | None = None
+        self._waiting_on: str | None = None
         self._killed = False
 
-    def _start(self, context: Context, control: Control, deadline: float) -> Event | PipelineTrigger:
+    def _start(self, context: Context, control: Control, deadline: float) -> Event | AdvancingTrigger:
         """Does the work and says how it went, or begins it and says what to wait for."""
         raise NotImplementedError
 
@@ -56,12 +57,16 @@ class PipelineOperator(PipelineTask):
     def execute_complete(self, context: Context, event: Event) -> Summary | None:
         """Every outcome arrives here, whether the task was deferred or not."""
         self._running_as = self._caller(context)
-        while event["outcome"] == "free":
-            step = self._take_turn(context, event["deadline"])
-            event = self._wait(step) if isinstance(step, PipelineTrigger) else step
+        while event["outcome"] in ("free", "rows", "defer"):
+            if event["outcome"] == "free":
+                step = self._take_turn(context, event["deadline"])
+                event = self._wait(step) if isinstance(step, AdvancingTrigger) else step
+            else:
+                kind = OperationTrigger if event["is_own"] else TurnTrigger
+                event = self._wait(kind(**event["arguments"]), for_rows=event["outcome"] == "rows")
         return self._conclude(context, event)
 
-    def _take_turn(self, context: Context, deadline: float) -> Event | PipelineTrigger:
+    def _take_turn(self, context: Context, deadline: float) -> Event | AdvancingTrigger:
         with no_retry_on_bad_input(), self._control(context) as control:
             try:
                 return self._start(context, control, deadline)
@@ -71,15 +76,16 @@ class PipelineOperator(PipelineTask):
                 arguments = self._trigger_arguments(context, deadline, POLL_SECONDS)
                 return TurnTrigger(operation_id=busy.operation_id, **arguments)
 
-    def _wait(self, trigger: PipelineTrigger) -> Event:
+    def _wait(self, trigger: AdvancingTrigger, *, for_rows: bool = False) -> Event:
+        self._waiting_on = trigger.pipeline
         if self._killed:
             # The kill came before there was an operation to abort.
             self._abort_own_operation()
             raise OperationFailed(f"{trigger.pipeline}: {KILLED}.")
-        if self.deferrable:
+        if self.deferrable and not for_rows:
             self.defer(trigger=trigger, method_name="execute_complete")
         try:
-            return trigger.wait()
+            return trigger.wait_while_rows_move() if for_rows else trigger.wait()
         except AirflowTaskTimeout:
             # Airflow's alarm comes before our own deadline, and would leave the stream stopped.
             if isinstance(trigger, OperationTrigger):
@@ -120,7 +126,7 @@ class PipelineOperator(PipelineTask):
     def _abort_own_operation(self) -> None:
         if self._running_as is None:
             return
-        with Control(self._declaration.name, AirflowConnections(), self._running_as) as control:
+        with Control(self._waiting_on or self._declaration.name, AirflowConnections(), self._running_as) as control:
             for operation in control.history().operations:
                 if operation.state == "open" and operation.caller == self._running_as:
                     control.abort(operation.id, KILLED)

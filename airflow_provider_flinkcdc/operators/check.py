@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.lineage.assets import alias_of, announce
+from airflow_provider_flinkcdc.model.custom import Definition
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.describe import describe_check
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, PipelineBusy, did_you_mean
-from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.program import Definition
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
-from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators.base import PipelineOperator, Summary
 from airflow_provider_flinkcdc.triggers.base import Event
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from airflow_provider_flinkcdc.lineage.datasets import Lineage
+    from airflow_provider_flinkcdc.model.datasets import Lineage
 
 OnInconclusive = Literal["fail", "retry", "skip", "pass"]
 
@@ -151,10 +150,12 @@ class FlinkCdcCheckOperator(PipelineOperator):
             elif deployed != control.deployed():
                 self.log.info("No Asset gets an event: the pipeline was changed during the check.")
             else:
-                self._announce(context, deployed, result, started)
+                self._announce(context, deployed, result, started, proved=control.proves_catching_up(deployed))
         return {"outcome": result.verdict, "summary": _summary(result), "message": _headline(result)}
 
-    def _announce(self, context: Context, deployed: Definition, result: CheckResult, started: datetime) -> None:
+    def _announce(
+        self, context: Context, deployed: Definition, result: CheckResult, started: datetime, *, proved: bool
+    ) -> None:
         from airflow_provider_flinkcdc.lineage.checks import checked_tables
 
         tables = checked_tables(self._declaration, deployed, result, AirflowConnections())
@@ -162,7 +163,6 @@ class FlinkCdcCheckOperator(PipelineOperator):
         if not whole:
             self.log.info("No Asset gets an event: nothing that was compared is known to be all of a target table.")
         ran_every_query = {query.name for query in self._declaration.checks} <= {t.table for t in result.tables}
-        proved = isinstance(deployed, Mirror) and (deployed.heartbeat or deployed.tables[0].engine != "mssql")
         whole_pipeline = ran_every_query and whole == tables
         announce(self, context, result, whole, as_of=started, proved=proved, whole_pipeline=whole_pipeline)
 

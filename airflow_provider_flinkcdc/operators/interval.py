@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from datetime import UTC
 from typing import TYPE_CHECKING
 
-from airflow_provider_flinkcdc.databases.dialect import DATES
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.databases.patterns import spelled_out
-from airflow_provider_flinkcdc.databases.predicate import one_expression
+from airflow_provider_flinkcdc.engines.registry import engine_of, open_database
+from airflow_provider_flinkcdc.engines.sql.dialect import DATES
+from airflow_provider_flinkcdc.engines.sql.patterns import spelled_out
+from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.hooks import FlinkCdcDatabaseHook
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -32,15 +32,14 @@ def within_interval(pipeline: Pipeline, where: str | None, column: str | None, c
             "`interval_column` needs a data interval, and this run has none or an empty one. Nothing was changed."
             " Give a manual run a logical date, and a DAG of your own a CronDataIntervalTimetable."
         )
-    if not isinstance(pipeline, MirrorPipeline):
+    if pipeline.backfills_by != "tables":
         raise DeclarationError(
             "`interval_column` is for a mirror. Give a `backfill_script` the interval in `variables`."
         )
-    source, target = (
-        AirflowConnections().database(each) for each in (pipeline.source_conn_id, pipeline.target_conn_id)
-    )
-    # SQL Server's `datetime` and Oracle's DATE refuse six digits. Both ends are floored, so intervals still tile.
-    spelling = "%Y-%m-%d %H:%M:%S" + ("" if source.engine in ("mssql", "oracle") else ".%f")
+    mirror, connections = pipeline._as_compared(), AirflowConnections()
+    source, target = connections.database(mirror.source_conn_id), connections.database(mirror.target_conn_id)
+    # Where the format has no fraction, both ends are floored, so intervals still tile.
+    spelling = engine_of(source).time_format
     low, high = (f"'{moment.astimezone(UTC):{spelling}}'" for moment in (start, end))
     name = _as_both_sides_read(source, target, column)
     interval = f"{name} >= {low} AND {name} < {high}"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.model.errors import PipelineBusy
 from airflow_provider_flinkcdc.model.requests import (
     Adopt,
@@ -20,24 +20,23 @@ from airflow_provider_flinkcdc.model.requests import (
     Savepoint,
     Stop,
 )
-from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators.base import POLL_SECONDS, PipelineOperator, Summary
 from airflow_provider_flinkcdc.operators.interval import require_moments, within_interval
 from airflow_provider_flinkcdc.operators.task import JOB_LINK
-from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
-from airflow_provider_flinkcdc.triggers.operation import OperationTrigger
+from airflow_provider_flinkcdc.triggers.base import Event
+from airflow_provider_flinkcdc.triggers.operation import AdvancingTrigger, OperationTrigger
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from airflow_provider_flinkcdc.lineage.datasets import Lineage
+    from airflow_provider_flinkcdc.model.datasets import Lineage
 
 
 class _OperationOperator(PipelineOperator):
     def _request(self, context: Context) -> Request:
         raise NotImplementedError
 
-    def _start(self, context: Context, control: Control, deadline: float) -> Event | PipelineTrigger:
+    def _start(self, context: Context, control: Control, deadline: float) -> Event | AdvancingTrigger:
         request = self._request(context)
         self._link_newest_job(context, control.history())
         report = control.begin(request)
@@ -47,7 +46,9 @@ class _OperationOperator(PipelineOperator):
             # Someone else left the same request open. This task may help that along, but must never abort it.
             raise PipelineBusy(f"A {report.kind} by {report.caller} holds the pipeline.", report.id)
         JOB_LINK.point_at(context, report.job_url)
-        return OperationTrigger(operation_id=report.id, **self._trigger_arguments(context, deadline, POLL_SECONDS))
+        trigger = OperationTrigger(operation_id=report.id, **self._trigger_arguments(context, deadline, POLL_SECONDS))
+        # Deferring would only wake the task at once.
+        return trigger.handing_over("rows") if self.deferrable and control.begins_with_rows(report.id) else trigger
 
 
 class _StartingOperator(_OperationOperator):
@@ -234,8 +235,8 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         options = {name: value for name in self._options if (value := getattr(self, name)) is not None}
         tables, column = self._chosen_tables(), self._narrowing("interval_column")
         where = within_interval(self._declaration, self._narrowing("where"), column, context)
-        if column and isinstance(self._declaration, MirrorPipeline):
-            require_moments(self._declaration, tables, column)
+        if column:
+            require_moments(self._declaration._as_compared(), tables, column)
             self.log.info("The range is %s", where)
         return Backfill(tables=tables, where=where, **options, **self._given("allow_deletes"))
 

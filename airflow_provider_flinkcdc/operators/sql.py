@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import BaseOperator
 
-from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.hooks.flink import FlinkCdcRestHook
-from airflow_provider_flinkcdc.jobs.bounded_run import BoundedRun, Progress
-from airflow_provider_flinkcdc.jobs.user_script import UserScript
 from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, no_retry_on_bad_input, task_name
+from airflow_provider_flinkcdc.pipelines.custom.bounded_run import BoundedRun, Progress
+from airflow_provider_flinkcdc.pipelines.custom.user_script import UserScript
+from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from airflow_provider_flinkcdc.triggers.base import Event
 from airflow_provider_flinkcdc.triggers.sql import SqlJobTrigger
 
@@ -85,7 +86,7 @@ class FlinkCdcSqlOperator(BaseOperator):
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> OperatorLineage[Any, Any]:
         from airflow_provider_flinkcdc.lineage.facets import operator_lineage
-        from airflow_provider_flinkcdc.lineage.scripts import script_lineage
+        from airflow_provider_flinkcdc.pipelines.custom.lineage.scripts import script_lineage
 
         return operator_lineage(script_lineage(self._script(), AirflowConnections()))
 
@@ -93,9 +94,9 @@ class FlinkCdcSqlOperator(BaseOperator):
         with no_retry_on_bad_input():
             self._run = run = self._restored_run(context, deadline)
             run.killed = self._killed
-            with closing(run.rest):
+            with closing(run.runtime):
                 while job_id := self._next_job(run, event):
-                    JOB_LINK.point_at(context, run.rest.address.job_url(job_id))
+                    JOB_LINK.point_at(context, run.runtime.address.job_url(job_id))
                     trigger = SqlJobTrigger(flink_conn_id=self.flink_conn_id, job_id=job_id, deadline=deadline)
                     if self._killed:
                         # The kill came before there was a job to cancel.
@@ -123,7 +124,7 @@ class FlinkCdcSqlOperator(BaseOperator):
         return BoundedRun(
             script=self._script(),
             connections=connections,
-            rest=RestClient(connections.cluster(self.flink_conn_id)),
+            runtime=open_runtime(connections.cluster(self.flink_conn_id)),
             job_name=f"{ti.dag_id}.{task_name(context)} {ti.run_id}",
             # Clearing a task raises `max_tries`, and a retry does not.
             run=f"until try {ti.max_tries + 1}",

@@ -14,20 +14,20 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic import ValidationError
 
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.links import FlinkJobLink
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.loading import load_pipelines
-from airflow_provider_flinkcdc.model.program_declarations import Pipeline
 from airflow_provider_flinkcdc.model.results import History
-from airflow_provider_flinkcdc.operations.control import Control
 
 if TYPE_CHECKING:
     from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
 
-    from airflow_provider_flinkcdc.lineage.datasets import Lineage
-    from airflow_provider_flinkcdc.model.program import Definition
+    from airflow_provider_flinkcdc.model.custom import Definition
+    from airflow_provider_flinkcdc.model.datasets import Lineage
 
 PipelineArgument = Pipeline | str | PathLike[str]
 
@@ -88,10 +88,10 @@ class PipelineTask(BaseOperator):
     def _stream_lineage(
         self, tables: Sequence[str] = (), backfill: Mapping[str, object] | None = None
     ) -> Lineage | None:
-        from airflow_provider_flinkcdc.lineage.pipelines import lineage_of
+        from airflow_provider_flinkcdc.pipelines.kinds import workload_class
 
         deployed = self._deployed()
-        return lineage_of(deployed, AirflowConnections(), tables, backfill) if deployed else None
+        return workload_class(deployed).lineage(deployed, AirflowConnections(), tables, backfill) if deployed else None
 
     def _note_narrowing(self) -> None:
         """Ends a constructor: after rendering, a field that was left out and one that came out empty look alike."""

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, AirflowSkipException
 
-from airflow_provider_flinkcdc.flink.rest import JobState
-from airflow_provider_flinkcdc.lineage.datasets import Lineage
+from airflow_provider_flinkcdc.model.datasets import Lineage
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, did_you_mean
+from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
 from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
 from airflow_provider_flinkcdc.triggers.stream import CaughtUpTrigger, JobStateTrigger

@@ -6,16 +6,16 @@ import asyncio
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, LeaseLost, Unreachable
-from airflow_provider_flinkcdc.operations.control import Control
 
 Event = dict[str, Any]
 """JSON. It has an `outcome`, and carries all that the task needs to go on."""
@@ -37,6 +37,7 @@ class PipelineTrigger(BaseTrigger):
         self.deadline = deadline
         self.interval = interval
         self._progress = "nothing has answered yet"
+        self._is_in_a_task = False
         self._resources = ExitStack()
         # A cancelled trigger is cleaned up while its last poll may still be running in another thread.
         self._polling = threading.Lock()
@@ -67,8 +68,12 @@ class PipelineTrigger(BaseTrigger):
 
     def wait(self) -> Event:
         """Waits in this thread instead of the triggerer."""
+        return self._wait_in_a_task(lambda: None)
+
+    def _wait_in_a_task(self, instead: Callable[[], Event | None]) -> Event:
+        self._is_in_a_task = True
         try:
-            while (event := self._poll()) is None:
+            while (event := self._poll() or instead()) is None:
                 time.sleep(self.interval)
             return event
         finally:

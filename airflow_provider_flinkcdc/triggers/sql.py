@@ -11,10 +11,11 @@ from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.flink_jobs import JobState
+from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from airflow_provider_flinkcdc.triggers.base import Event
 
 CANCEL_SECONDS = 60
@@ -65,8 +66,8 @@ class SqlJobTrigger(BaseTrigger):
     def _poll(self) -> Event | None:
         overdue = time.time() >= self.deadline
         try:
-            with closing(RestClient(self._address)) as rest:
-                job = rest.job(self.job_id)
+            with closing(open_runtime(self._address)) as runtime:
+                job = runtime.job(self.job_id)
             if job is None or not job.is_alive:
                 was_cut_short = overdue and job is not None and job.state is JobState.CANCELED
                 return self._event(job.state if job else None, overdue=was_cut_short)
@@ -83,8 +84,8 @@ class SqlJobTrigger(BaseTrigger):
         return {"outcome": outcome, "overdue": overdue, "deadline": self.deadline}
 
     def _cancel(self) -> None:
-        with closing(RestClient(self._address)) as rest:
-            rest.cancel(self.job_id)
+        with closing(open_runtime(self._address)) as runtime:
+            runtime.cancel(self.job_id)
 
     def _tell(self, news: str) -> None:
         if news != self._news:

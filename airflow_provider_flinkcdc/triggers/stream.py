@@ -9,7 +9,7 @@ from airflow_provider_flinkcdc.model.errors import NotCaughtUp
 from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
 
 if TYPE_CHECKING:
-    from airflow_provider_flinkcdc.operations.catch_up import CatchUp
+    from airflow_provider_flinkcdc.monitor.catch_up import CatchUp
 
 
 class JobStateTrigger(PipelineTrigger):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
-from airflow_provider_flinkcdc.model.program import Definition
-from airflow_provider_flinkcdc.ui.words import count
+from airflow_provider_flinkcdc.model.custom import Definition
+from airflow_provider_flinkcdc.model.definition import Link
 
 _MOST_TARGETS = 12
 _MOST_SOURCES = 4
@@ -16,14 +15,7 @@ _ORDER = {"fail": 0, "unfinished": 1, "inconclusive": 2}
 
 
 @dataclass(frozen=True)
-class Route:
-    """All that feeds one target."""
-
-    sources: tuple[str, ...]
-    target: str
-    columns: tuple[str, ...] = ()
-    """What becomes of those that are not copied as they are."""
-    note: str = ""
+class Route(Link):
     verdict: str | None = None
 
 
@@ -39,7 +31,8 @@ class Diagram:
 
 
 def diagram_of(definition: Definition, verdicts: Mapping[str, str]) -> Diagram:
-    routes = sorted(_routes(definition, verdicts), key=lambda route: _ORDER.get(route.verdict or "", len(_ORDER)))
+    judged = (Route(**vars(link), verdict=_verdict(link, verdicts)) for link in definition.links)
+    routes = sorted(judged, key=lambda route: _ORDER.get(route.verdict or "", len(_ORDER)))
     rows: dict[str, float] = {}
     targets, edges, used = [], [], 0
     for route in routes[:_MOST_TARGETS]:
@@ -56,29 +49,7 @@ def diagram_of(definition: Definition, verdicts: Mapping[str, str]) -> Diagram:
     return Diagram(routes, list(rows.items()), targets, edges, used)
 
 
-def _routes(definition: Definition, verdicts: Mapping[str, str]) -> list[Route]:
-    if isinstance(definition, Mirror):
-        return [_mirrored(target, tables, verdicts) for target, tables in definition.by_target.items()]
-    return [
-        Route(
-            tuple(dict.fromkeys(source.name for source in flow.sources)),
-            flow.sink.name,
-            note="joined or aggregated" if flow.combines else "",
-            verdict=verdicts.get(flow.sink.name),
-        )
-        for flow in definition.flows
-    ]
-
-
-def _mirrored(target: str, shards: Sequence[MirroredTable], verdicts: Mapping[str, str]) -> Route:
-    table = shards[0]
-    changes = [f"{column} is left out" for column in table.excluded]
-    changes += [f"{column} becomes {name}" for column, name in table.renamed]
-    changes += [f"{column} is hashed" for column in table.hashed]
-    changes += [f"{column} is masked" for column, _ in table.masked]
-    kinds = {"left out": table.excluded, "renamed": table.renamed, "hashed": table.hashed, "masked": table.masked}
-    parts = [count(len(table.columns), "column"), *(f"{len(each)} {kind}" for kind, each in kinds.items() if each)]
+def _verdict(link: Link, verdicts: Mapping[str, str]) -> str | None:
     # A shard that was never checked keeps the others from speaking for the target.
-    found = [verdicts.get(shard.name) for shard in shards]
-    verdict = next((each for each in (*_ORDER, None) if each in found), "pass")
-    return Route(tuple(shard.name for shard in shards), target, tuple(changes), ", ".join(parts), verdict)
+    found = [verdicts.get(name) for name in link.checked_as]
+    return next((each for each in (*_ORDER, None) if each in found), "pass")

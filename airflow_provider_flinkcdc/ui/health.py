@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from airflow_provider_flinkcdc.ledger.fleet import Overview
+from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.results import AlertKind, Status
-from airflow_provider_flinkcdc.ui.words import PHASES, count, span
+from airflow_provider_flinkcdc.ui.words import PHASES, span
 
 if TYPE_CHECKING:
     from airflow_provider_flinkcdc.ui.access import Dag
@@ -90,19 +91,19 @@ class Health:
 def health_of(overview: Overview, dags: Mapping[str, Dag]) -> Health:
     if not overview.is_readable:
         return Health(overview, (Finding("unknown", "Unreadable", UNREADABLE),), is_current=False)
-    doubt = _doubt(overview, dags.get("watch"))
+    not_current = _why_not_current(overview, dags.get("watch"))
     # A retired pipeline's watch DAG may be gone before it has cleared them.
     alerts = () if overview.state.is_retired else overview.alerts
     found = [
         *(Finding(*_ALERTS[alert.kind], alert.message, alert.started_at) for alert in alerts),
         *_of_operation(overview),
-        *_of_stream(overview, doubt),
+        *_of_stream(overview, not_current),
         *_of_data(overview),
     ]
     # An alert comes first, and says the same as its finding with more detail.
     distinct = [*{finding.label: finding for finding in reversed(found)}.values()]
     findings = sorted(distinct, key=lambda finding: (finding.rank, found.index(finding)))
-    is_current = doubt is None and not _holds_the_stream(overview)
+    is_current = not_current is None and not _holds_the_stream(overview)
     return Health(overview, tuple(findings or [_healthy(overview)]), is_current)
 
 
@@ -112,7 +113,7 @@ def alert_label(kind: AlertKind) -> str:
 
 def _holds_the_stream(overview: Overview) -> bool:
     record = overview.operation
-    return bool(record and record.is_open and not record.operation.lets_the_stream_run)
+    return bool(record and record.is_open and not record.operation.phase.lets_the_stream_run)
 
 
 def _about_this_job(overview: Overview) -> Status | None:
@@ -120,7 +121,7 @@ def _about_this_job(overview: Overview) -> Status | None:
     return status if status and (status.job_id, status.wanted) == (state.job_id, state.wanted) else None
 
 
-def _doubt(overview: Overview, watch: Dag | None) -> Finding | None:
+def _why_not_current(overview: Overview, watch: Dag | None) -> Finding | None:
     """Why the last reading cannot be taken for the present."""
     if watch is None:
         why = "Airflow has no watch DAG for it: pass its declaration to `pipeline_dags`."
@@ -147,16 +148,16 @@ def _of_operation(overview: Overview) -> Iterator[Finding]:
         return
     operation, idle = record.operation, overview.now - record.touched_at
     if idle > _STALLED_SECONDS:
-        level: Level = "warning" if operation.lets_the_stream_run else "broken"
+        level: Level = "warning" if operation.phase.lets_the_stream_run else "broken"
         text = f"Nothing has moved its {operation.kind} on for {span(idle)}. The watch DAG or `flinkcdc reconcile`"
         yield Finding(level, "Interrupted", f"{text} finishes it.")
-    elif operation.outage:
-        yield Finding("warning", "Waiting", f"Its {operation.kind} is waiting for a server: {operation.outage}")
+    elif operation.phase.outage:
+        yield Finding("warning", "Waiting", f"Its {operation.kind} is waiting for a server: {operation.phase.outage}")
     else:
         yield Finding("busy", f"{operation.kind.capitalize()} under way", operation.message)
 
 
-def _of_stream(overview: Overview, doubt: Finding | None) -> Iterator[Finding]:
+def _of_stream(overview: Overview, not_current: Finding | None) -> Iterator[Finding]:
     state, record = overview.state, overview.operation
     if _holds_the_stream(overview):
         return
@@ -170,11 +171,11 @@ def _of_stream(overview: Overview, doubt: Finding | None) -> Iterator[Finding]:
     elif state.wanted == "stopped":
         yield Finding("off", "Stopped", "It was stopped on purpose. A deploy resumes it.")
     else:
-        if doubt:
-            yield doubt
+        if not_current:
+            yield not_current
         # Bad news stands until a reading withdraws it, however old it is.
         if status := _about_this_job(overview):
-            yield from _of_reading(status, is_current=doubt is None)
+            yield from _of_reading(status, is_current=not_current is None)
 
 
 def _of_reading(status: Status, *, is_current: bool) -> Iterator[Finding]:
@@ -207,7 +208,7 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
         return
     if check and check.verdict == "fail":
         text = f"The last check found {count(check.differences, 'wrong row')}."
-        text += " A repair or a backfill mends the target, and deletes the rows that the source lacks."
+        text += " A repair or a backfill puts the target right, and deletes the rows that the source lacks."
         yield Finding(*_ALERTS["check"], text if check.differences else "The last check failed.")
     elif overview.suspect_tables:
         text = f"No check has cleared the differences that were found in {_listed(overview.suspect_tables)}."
@@ -215,7 +216,9 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
     elif check and check.verdict != "pass" and overview.state.wanted == "running":
         yield Finding("warning", "Check inconclusive", "The last check could not tell whether the target is right.")
     if overview.state.unfinished and not (record and record.is_open):
-        text = f"The target may be wrong for {_listed(overview.state.unfinished)}, until the watch DAG has mended it."
+        text = (
+            f"The target may be wrong for {_listed(overview.state.unfinished)}, until the watch DAG has put it right."
+        )
         if overview.state.sweep_refusal:
             text = f"The target may be wrong for {_listed(overview.state.unfinished)}. {overview.state.sweep_refusal}"
         yield Finding("warning", "Tables unfinished", text)

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from airflow_provider_flinkcdc.ledger.journal import moment
+from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.results import CheckSummary
-from airflow_provider_flinkcdc.ui.words import count, span
+from airflow_provider_flinkcdc.ui.words import span
 
 _HOUR = 3600
 _DAY = 24 * _HOUR

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
-from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
+
+from airflow_provider_flinkcdc.ui.paths import ROOT
 
 if TYPE_CHECKING:
     from starlette.types import Receive, Scope, Send
 
-AIRFLOW_ROOT = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
-ROOT = f"{AIRFLOW_ROOT}/flinkcdc"
 # Its colour must stand out from Airflow's menu in both themes, and from the chosen item's background.
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#e8618c" stroke-width="2"'

@@ -15,8 +15,9 @@ from markupsafe import Markup, escape
 
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.model import describe
+from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.ui import health, plots, words
-from airflow_provider_flinkcdc.ui.plugin import AIRFLOW_ROOT, ROOT
+from airflow_provider_flinkcdc.ui.paths import AIRFLOW_ROOT, ROOT
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _NOTHING_ELSE = "default-src 'none'; img-src data:; base-uri 'none'; frame-ancestors 'self'"
@@ -66,7 +67,7 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.filters |= {"prose": _prose, "ago": _ago, "span": words.span, "counted": words.count, "moment": moment}
+_environment.filters |= {"prose": _prose, "ago": _ago, "span": words.span, "counted": count, "moment": moment}
 _environment.globals |= {
     "STYLE": Markup(_STYLE),
     "SCRIPT": Markup(_SCRIPT),

@@ -10,8 +10,7 @@ from typing import Any, Literal
 
 from airflow_provider_flinkcdc.ledger.fleet import Overview
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.model.mirror import Mirror
-from airflow_provider_flinkcdc.model.program import Definition
+from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.results import RevisionSummary
 
 _MOST_LINES = 300
@@ -51,10 +50,9 @@ def revision_views(ledger: Ledger, overview: Overview, summaries: Sequence[Revis
 def _outline(definition: Definition) -> list[str]:
     """Each line names its table, so that it can be read out of context."""
     lines = list(_lines("", definition.model_dump(mode="json", exclude=_DERIVED)))
-    for table in definition.tables if isinstance(definition, Mirror) else ():
-        settings = table.model_dump(mode="json", exclude={"source", "ignored", "engine"}, exclude_defaults=True)
-        lines += _lines(f"table {table.name}, ", settings)
-        lines += [f"column {table.name}.{column.name}: {column.full_type}" for column in table.columns]
+    for table, settings, types in definition.table_outlines():
+        lines += _lines(f"table {table}, ", settings)
+        lines += [f"column {table}.{column}: {full_type}" for column, full_type in types.items()]
     return lines
 
 

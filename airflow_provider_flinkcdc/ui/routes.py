@@ -25,8 +25,8 @@ from airflow_provider_flinkcdc.ui import render
 from airflow_provider_flinkcdc.ui.access import Access
 from airflow_provider_flinkcdc.ui.data_docs import report_page
 from airflow_provider_flinkcdc.ui.health import LEVELS, UNREADABLE
+from airflow_provider_flinkcdc.ui.paths import AIRFLOW_ROOT
 from airflow_provider_flinkcdc.ui.plots import PERIODS
-from airflow_provider_flinkcdc.ui.plugin import AIRFLOW_ROOT
 from airflow_provider_flinkcdc.ui.views import fleet_view, pipeline_view
 
 _log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Times, counts and phases as the page words them."""
+"""Times and phases as the page words them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,3 @@ def span(seconds: float, *, exact: bool = False) -> str:
     if seconds < 90 * 60:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.0f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.0f} days"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -55,7 +55,7 @@ def backfill_differences(bench: Bench) -> Iterator[Contest]:
     """Backfill where 1% of rows are wrong."""
     rows = bench.scaled(ROWS)
 
-    def mend() -> Run:
+    def only_differences() -> Run:
         mirror.pair.target.run(
             UNLOGGED,
             "UPDATE orders SET qty = qty + 1 WHERE id % 125 = 7",
@@ -67,7 +67,7 @@ def backfill_differences(bench: Bench) -> Iterator[Contest]:
     with stream_that_missed(bench, rows, in_target_too=True) as mirror:
         yield Contest(
             f"{rows:,} rows: 0.8% changed and 0.1% missing, evenly spread, and 0.1% extra",
-            {"only differences": mend},
+            {"only differences": only_differences},
             {"dump": partial(peers.dump, mirror.pair)},
             [Ratio(side="only differences", beside=["dump"], at_most=1 / 3)],
         )

@@ -80,7 +80,7 @@ class Watch(AbstractContextManager):
         if finished:
             self._closed_at = self._closed_at or now
             return None
-        return json.loads(body)["phase"]
+        return json.loads(body)["phase"]["name"]
 
     def reaches_moment(self, round_: Round, usual: Duration | None, has_ended: Callable[[], bool]) -> bool:
         """Returns at the round's moment, or with False once the operation is over."""

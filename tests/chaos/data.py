@@ -1,7 +1,7 @@
 """Three small tables, their writer, damage to plant, and a comparison that owes nothing to the product.
 
 Each row has a number `n`, from which its key is made. The writer leaves every tenth row alone, so the stream never
-mends damage to those by chance. The SQL suits both MySQL and PostgreSQL.
+fixes damage to those by chance. The SQL suits both MySQL and PostgreSQL.
 """
 
 import random

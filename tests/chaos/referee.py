@@ -7,8 +7,8 @@ import traceback
 from dataclasses import dataclass, field, replace
 from unittest.mock import patch
 
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.operations.control import Control
 from tests.chaos import data
 from tests.chaos.aim import CopyWatch, Duration, Watch
 from tests.chaos.arena import Arena

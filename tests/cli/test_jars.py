@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.jobs.needed_jars import needed_jars
 from airflow_provider_flinkcdc.model.loading import load_pipelines
+from airflow_provider_flinkcdc.pipelines.kinds import jars_for
 from sandbox.flink_install import CONNECTORS
 from sandbox.system_jars import SYSTEMS
 
@@ -111,7 +111,7 @@ def test_a_mirror_needs_the_jars_that_the_tests_cluster_has(flinkcdc, monkeypatc
     monkeypatch.setenv("AIRFLOW_CONN_SHOP_DB", connection(source))
     monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", connection(target))
 
-    jars, notes = needed_jars(*load_pipelines(flinkcdc.folder), AirflowConnections())
+    jars, notes = jars_for(*load_pipelines(flinkcdc.folder), AirflowConnections())
 
     assert jars == sorted({*SYSTEMS.get(source, FOR_MYSQL), *SYSTEMS[target]})
     assert len(notes) == (target == "opensearch")
@@ -139,7 +139,7 @@ def test_a_script_needs_the_jars_of_its_connectors(tmp_path, monkeypatch, script
     declaration = "name: a\nkind: sql\nflink_conn_id: c\nscript: stream.sql\nbackfill_script: batch.sql"
     (tmp_path / "a.yaml").write_text(declaration)
 
-    found, notes = needed_jars(*load_pipelines(tmp_path), AirflowConnections())
+    found, notes = jars_for(*load_pipelines(tmp_path), AirflowConnections())
 
     assert found == sorted(jars)
     assert [note in each for each in notes] == ([True] if note else [])

@@ -9,12 +9,12 @@ import pytest
 from sqlalchemy import text
 
 from airflow_provider_flinkcdc import load_pipelines
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID
 from airflow_provider_flinkcdc.model.errors import PipelineBusy
 from airflow_provider_flinkcdc.model.requests import Deploy
-from airflow_provider_flinkcdc.operations.control import Control
 from tests.fake_flink.cluster import Cluster
 from tests.fake_flink.network import Endpoint, on_loopback
 from tests.support.waiting import wait_until

@@ -29,10 +29,10 @@ class Scenario:
     arrange: Callable[[World], None]
     request: requests.Request
     is_done: Callable[[World], bool] = lambda _: True
-    mends: bool = False
+    repairs: bool = False
     """The target is damaged beforehand."""
     fails: bool = False
-    leaves_doubt: bool = False
+    leaves_unfinished: bool = False
     """What its failed job did to the target may be left to `reconcile`, if it says so."""
 
 
@@ -130,11 +130,11 @@ SCENARIOS = {
     "stop": Scenario(running, Stop()),
     "savepoint": Scenario(running, Savepoint()),
     "savepoint and disposal": Scenario(with_savepoints_to_dispose_of, Savepoint(), has_only_a_new_savepoint),
-    "backfill in slices": Scenario(damaged, SLICED, went_in_slices, mends=True),
-    "backfill": Scenario(damaged, Backfill(), mends=True),
-    "backfill of differences": Scenario(damaged, Backfill(only_differences=True), mends=True),
-    "repair": Scenario(damaged, REPAIR, mends=True),
-    "resync": Scenario(damaged, Resync(pipeline=declared()), mends=True),
+    "backfill in slices": Scenario(damaged, SLICED, went_in_slices, repairs=True),
+    "backfill": Scenario(damaged, Backfill(), repairs=True),
+    "backfill of differences": Scenario(damaged, Backfill(only_differences=True), repairs=True),
+    "repair": Scenario(damaged, REPAIR, repairs=True),
+    "resync": Scenario(damaged, Resync(pipeline=declared()), repairs=True),
     "reconcile a failed job": Scenario(failed, Reconcile()),
     "reconcile a forgotten job": Scenario(forgotten, Reconcile()),
     "scheduled savepoint": Scenario(with_a_savepoint_due, Reconcile(), has_only_a_new_savepoint),
@@ -148,14 +148,16 @@ _ALIKE = (
 )
 POSTGRES_SCENARIOS = {
     **{name: scenario for name, scenario in SCENARIOS.items() if name not in _ALIKE},
-    "bad deploy": replace(SCENARIOS["bad deploy"], leaves_doubt=True),
+    "bad deploy": replace(SCENARIOS["bad deploy"], leaves_unfinished=True),
     "resync without a slot": Scenario(without_its_slot, Resync(pipeline=declared())),
-    "bad deploy that moves the slot": Scenario(running, SKIPS_CHANGES, runs_with(1), fails=True, leaves_doubt=True),
+    "bad deploy that moves the slot": Scenario(
+        running, SKIPS_CHANGES, runs_with(1), fails=True, leaves_unfinished=True
+    ),
     "bad deploy of another table": Scenario(
         running,
         Deploy(pipeline=declared(["items", "orders"], parallelism=BAD_PARALLELISM)),
         runs_with(1),
         fails=True,
-        leaves_doubt=True,
+        leaves_unfinished=True,
     ),
 }

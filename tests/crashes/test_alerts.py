@@ -2,11 +2,10 @@
 
 import pytest
 
-from airflow_provider_flinkcdc.flink.rest import Checkpoints, Job, JobState
 from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.flink_jobs import Checkpoints, Job, JobState, Observed
 from airflow_provider_flinkcdc.model.requests import Check, Deploy, Reconcile, Stop
-from airflow_provider_flinkcdc.operations.alerting import about_job
-from airflow_provider_flinkcdc.operations.steps import Observed
+from airflow_provider_flinkcdc.monitor.alerts import about_job
 from tests.crashes.scenarios import running
 from tests.crashes.world import declared
 

@@ -99,11 +99,11 @@ class Rehearsal:
             stopped = self.world.ledger_row()[1]["wanted"] == "stopped"
             # One that is given up once the job has ended leaves the stream stopped, as was asked.
             assert self._was_stopped or not stopped or isinstance(self.scenario.request, Retire)
-            self.world.assert_converged(stopped=stopped, damaged=self.scenario.mends)
+            self.world.assert_converged(stopped=stopped, damaged=self.scenario.repairs)
         elif own:
             self._assert_done()
         else:
-            self.world.assert_converged(stopped=self._was_stopped, damaged=self.scenario.mends)
+            self.world.assert_converged(stopped=self._was_stopped, damaged=self.scenario.repairs)
 
     def _ended_as_meant(self, outcome):
         if self.scenario.fails:
@@ -114,7 +114,10 @@ class Rehearsal:
         assert self._ended_as_meant(outcome), outcome
 
     def _assert_done(self):
-        if self.scenario.leaves_doubt and "may still hold wrong rows" in self.world.history().operations[0].message:
+        if (
+            self.scenario.leaves_unfinished
+            and "may still hold wrong rows" in self.world.history().operations[0].message
+        ):
             self.world.succeed(Reconcile())
         self.world.assert_converged(stopped=isinstance(self.scenario.request, Stop | Retire))
         assert self.scenario.is_done(self.world)

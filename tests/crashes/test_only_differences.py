@@ -1,8 +1,8 @@
 """A backfill of only the differences, on real databases and the fake cluster."""
 
+from airflow_provider_flinkcdc.lifecycle import differences
 from airflow_provider_flinkcdc.model.errors import OperationFailed
 from airflow_provider_flinkcdc.model.requests import Backfill
-from airflow_provider_flinkcdc.operations import mending
 from tests.crashes.scenarios import damaged, running
 from tests.crashes.shop import COLD_ROWS
 
@@ -30,7 +30,7 @@ def test_a_right_target_costs_the_stream_no_pause(world):
 
 
 def test_many_differences_are_rewritten_over_several_pauses(world, monkeypatch):
-    monkeypatch.setattr(mending, "KEYS_A_PAUSE", 5)
+    monkeypatch.setattr(differences, "KEYS_A_PAUSE", 5)
     running(world)
     add_unlogged(world, 3000, wrong_every=100)
 

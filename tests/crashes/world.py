@@ -6,10 +6,10 @@ import sqlite3
 from contextlib import closing, contextmanager, nullcontext, suppress
 
 from airflow_provider_flinkcdc import MirrorPipeline
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.requests import Resync
-from airflow_provider_flinkcdc.operations.control import Control
 from tests.crashes.boundaries import Killed, boundaries
 from tests.crashes.faults import Caller
 from tests.crashes.postgres_shop import PostgresShop
@@ -162,7 +162,7 @@ class World:
         """Of the newest operation."""
         with closing(sqlite3.connect(self._ledger_file)) as ledger:
             (body,) = ledger.execute("SELECT body FROM flinkcdc_operations ORDER BY id DESC").fetchone()
-        return json.loads(body)["phase"]
+        return json.loads(body)["phase"]["name"]
 
     def save(self):
         """All that outlives a process."""

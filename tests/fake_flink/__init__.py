@@ -1,1 +1,1 @@
-"""A Flink cluster and its SQL Gateway, written by hand. tests/flink/test_contract.py holds it to the real one."""
+"""A Flink cluster and its SQL Gateway, written by hand. Tests in runtimes/session hold it to the real one."""

@@ -12,7 +12,9 @@ from sqlalchemy import Engine, event, inspect, text
 
 from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects
 from airflow_provider_flinkcdc.ledger.ledger import Lease, Ledger
-from airflow_provider_flinkcdc.ledger.records import Operation, PipelineState
+from airflow_provider_flinkcdc.ledger.operation import Operation
+from airflow_provider_flinkcdc.ledger.phases import StopPhase
+from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import metadata
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
@@ -20,7 +22,7 @@ from airflow_provider_flinkcdc.model.declaration import MAX_PARALLELISM
 from airflow_provider_flinkcdc.model.errors import LeaseLost, Refused, Unreachable
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, TableVerdict
 
-STOP = Operation(kind="stop", caller="a test", request="digest", goal="Stopped 🛑", phase="stop")
+STOP = Operation(kind="stop", caller="a test", request="digest", goal="Stopped 🛑", phase=StopPhase())
 
 
 @pytest.fixture(params=["sqlite", "mysql", "postgres"])

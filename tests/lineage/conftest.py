@@ -12,7 +12,7 @@ import yaml
 from airflow_provider_flinkcdc import load_pipelines
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from tests.airflow_pieces.conftest import run_dag  # noqa: F401
+from tests.operators.conftest import run_dag  # noqa: F401
 from tests.support.stack import ScratchDatabase, own_user, scratch_database
 
 TABLES = [

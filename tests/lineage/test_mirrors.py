@@ -3,9 +3,9 @@
 import json
 
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.lineage.mirrors import mirror_lineage
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.pipelines.mirror.lineage import mirror_lineage
 
 COLUMNS = [Column(name=name, type="bigint", full_type="bigint") for name in ("id", "phone", "cost")]
 PEOPLE = MirroredTable(

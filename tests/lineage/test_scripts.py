@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from airflow.sdk import Asset
 
+from airflow_provider_flinkcdc.engines.registry import table_at
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.jobs.user_script import UserScript
-from airflow_provider_flinkcdc.lineage.locations import table_at
-from airflow_provider_flinkcdc.lineage.scripts import script_lineage
+from airflow_provider_flinkcdc.pipelines.custom.lineage.scripts import script_lineage
+from airflow_provider_flinkcdc.pipelines.custom.user_script import UserScript
 
 EXAMPLES = Path(__file__).parents[2] / "dags" / "examples" / "sql"
 LOGIN = {"login": "app", "password": "kiwi7"}

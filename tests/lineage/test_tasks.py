@@ -17,9 +17,9 @@ from airflow.utils.session import create_session
 from sqlalchemy import delete, select
 
 from airflow_provider_flinkcdc import QueryCheck, SqlPipeline, pipeline_dags
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.requests import Deploy
-from airflow_provider_flinkcdc.operations.control import Control
 from airflow_provider_flinkcdc.operators import (
     FlinkCdcAdoptOperator,
     FlinkCdcBackfillOperator,

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.mirror import MirrorUnderTest, mirror  # noqa: F401
+from tests.support.mirror import MirrorUnderTest
 
 
 @pytest.fixture
-def other(mirror):  # noqa: F811
+def other(mirror):
     """A second pipeline, with the same ledger and connections."""
     second = MirrorUnderTest(mirror.source, mirror.target)
     yield second

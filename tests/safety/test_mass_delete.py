@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_provider_flinkcdc import CheckOptions
-from airflow_provider_flinkcdc.ledger.records import Count
+from airflow_provider_flinkcdc.ledger.operation import Count
+from airflow_provider_flinkcdc.lifecycle.mass_delete import refusal
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Retire
-from airflow_provider_flinkcdc.operations.mass_delete import refusal
 from tests.safety.rows import add_stale, count
 from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items

@@ -12,11 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_flinkcdc import MirrorTable
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.databases.hashing import current_key, hash_sql
+from airflow_provider_flinkcdc.engines.registry import open_database
+from airflow_provider_flinkcdc.engines.sql.hashing import current_key, hash_sql
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Retire, Rollback, Stop
-from airflow_provider_flinkcdc.operations import planning
 from tests.safety.rows import add_stale
 from tests.support.clusters import fake_in_ci
 from tests.support.comparing import address
@@ -50,7 +49,7 @@ def test_hashes_are_keyed_and_replace_all_that_told_the_values(mirror, source, t
     )
     unkeyed = [MirrorTable("items", hash_columns=["phone"])]
     with monkeypatch.context() as as_released:
-        as_released.setattr(planning, "missing_key", lambda _: [])
+        as_released.setattr("airflow_provider_flinkcdc.pipelines.mirror.planner.missing_key", lambda _: [])
         mirror.deploy(unkeyed)
     mirror.wait()
     target.run("UPDATE items SET phone = NULL; INSERT INTO items VALUES (9, 'stale', 0, SHA2('777', 256))")

@@ -8,7 +8,9 @@ import pytest
 
 from airflow_provider_flinkcdc import MirrorTable, SqlPipeline
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Operation, Revision
+from airflow_provider_flinkcdc.ledger.operation import Operation
+from airflow_provider_flinkcdc.ledger.phases import AlterPhase
+from airflow_provider_flinkcdc.ledger.records import Revision
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
@@ -16,7 +18,7 @@ from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.requests import Backfill, Deploy, Resync, Retire, Rollback, Stop
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.schema import Table
-from airflow_provider_flinkcdc.operations.ownership import Claim
+from airflow_provider_flinkcdc.pipelines.ownership import Claim
 from tests.safety.rows import add_stale, count, edit_ledger
 from tests.support.clusters import fake_in_ci
 from tests.support.comparing import address
@@ -184,7 +186,7 @@ def open_deploy(ledger_address, wanted, ready=lambda: None):
         ledger = Ledger(store, wanted.definition.name)
         ledger.enrol()
         record = ledger.read()
-        operation = Operation(kind="deploy", caller="a test", request="", goal="", phase="alter", revision=1)
+        operation = Operation(kind="deploy", caller="a test", request="", goal="", phase=AlterPhase(), revision=1)
         ready()
         return ledger.open_operation(record, record.state, operation, wanted, Claim(wanted.routes, ()).is_free)
     finally:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.mirror import create_items, mirror  # noqa: F401
+from tests.support.mirror import create_items
 
 CHECKOUT = Path(__file__).parents[2]
 EXAMPLE = CHECKOUT / "examples/pipelines-repository"
@@ -134,7 +134,7 @@ def runner(dist, tmp_path):
     }
 
 
-def test_the_example_plans_a_pull_request_and_deploys_its_merge(mirror, runner, source, target, tmp_path):  # noqa: F811
+def test_the_example_plans_a_pull_request_and_deploys_its_merge(mirror, runner, source, target, tmp_path):
     repository = Path(shutil.copytree(EXAMPLE, tmp_path / "repository"))
     declaration, summary = repository / "pipelines/shop.yaml", Path(runner["GITHUB_STEP_SUMMARY"])
     declaration.write_text(declaration.read_text().replace("name: shop", f"name: {mirror.name}"))

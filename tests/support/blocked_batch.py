@@ -2,8 +2,9 @@
 
 from contextlib import closing, contextmanager
 
-from airflow_provider_flinkcdc.flink.rest import JobState, RestClient
+from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from tests.support.background import in_background
 
 

@@ -4,9 +4,9 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from airflow_provider_flinkcdc.compare.check import run_check
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.databases.resolve import resolve_table
+from airflow_provider_flinkcdc.checks.check import run_check
+from airflow_provider_flinkcdc.engines.registry import open_database
+from airflow_provider_flinkcdc.engines.sql.resolve import resolve_table
 from airflow_provider_flinkcdc.ledger.journal import Suspects
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
@@ -82,18 +82,18 @@ def counts(table):
 
 
 class ScriptedStream:
-    """Calls `on_marker` with each marker's number, from 1."""
+    """Calls `on_wait` with each wait's number, from 1."""
 
     basis = "A scripted stream."
 
-    def __init__(self, on_marker=lambda number: None, disturbed=lambda: False):
-        self.markers = 0
+    def __init__(self, on_wait=lambda number: None, disturbed=lambda: False):
+        self.waits = 0
         self.disturbed = disturbed
-        self._on_marker = on_marker
+        self._on_wait = on_wait
 
     def catch_up(self, timeout):
-        self.markers += 1
-        self._on_marker(self.markers)
+        self.waits += 1
+        self._on_wait(self.waits)
 
 
 class LaggingStream:
@@ -128,9 +128,9 @@ class LaggingStream:
 
     def catch_up(self, timeout):
         with self._log_lock:
-            marker = self.written
+            wait = self.written
         with self._progress:
-            assert self._progress.wait_for(lambda: self._applied >= marker, timeout)
+            assert self._progress.wait_for(lambda: self._applied >= wait, timeout)
 
     def disturbed(self):
         return False

@@ -27,11 +27,16 @@ def declare(*tables, **settings):
 def run(request):
     return control.run(request, timeout=240)
 
-def leave_open(request, at):
-    operation = control.begin(request)
-    while at not in operation.message:
-        assert operation.state == "open", operation.message
-        operation = control.advance(operation.id)
+def leave_open(request, phase, message=""):
+    # One decision at a time, since the release goes through some phases without a pause.
+    from airflow_provider_flinkcdc.operations import machine
+
+    one_step = machine._step
+    machine._step = lambda *arguments: one_step(*arguments) and False
+    report = control.begin(request)
+    while not (control._ledger.read().open_operation.operation.phase == phase and message in report.message):
+        report = control.advance(report.id)
+        assert report.state == "open", report.message
         time.sleep(0.05)
 """
 

@@ -13,7 +13,7 @@ def reviewed_deploy(mirror, tables=("items",), **settings):
 
 
 def plant_witness(mirror, table):
-    """Spoils a row in the target, which only a second copy of the table would mend."""
+    """Spoils a row in the target, which only a second copy of the table would fix."""
     mirror.source.run(f"INSERT INTO `{table}` (id, label) VALUES ({WITNESS}, 'copied')")
     mirror.wait()
     mirror.target.run(f"UPDATE `{table}` SET label = 'witness' WHERE id = {WITNESS}")

@@ -126,3 +126,10 @@ def same_rows(one, other, query, other_query=None):
     ours, theirs = sorted(one.rows(query)), sorted(other.rows(other_query or query))
     assert ours
     assert theirs == ours
+
+
+@pytest.fixture
+def examples(source, target, cluster, make_database, tmp_path):
+    """Asks for `make_database` so that its jobs end before those databases are dropped."""
+    with wired_examples(source, target, cluster, tmp_path) as wired:
+        yield wired

@@ -4,19 +4,19 @@ import random
 import uuid
 from contextlib import closing, suppress
 
+import pytest
 import requests
 
-from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.engines.mysql.ddl import quote
+from airflow_provider_flinkcdc.engines.registry import open_database, open_target, source_for
+from airflow_provider_flinkcdc.engines.target import written_tables
 from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.jobs.mysql.ddl import quote
-from airflow_provider_flinkcdc.jobs.preflight import preflight
-from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
-from airflow_provider_flinkcdc.jobs.target import written_tables
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.job_plan import Piece
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan, with_target_names
+from airflow_provider_flinkcdc.pipelines.mirror.preflight import preflight
 from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from tests.support.waiting import wait_until
 
@@ -115,7 +115,8 @@ class Jobs:
             create_tables(mirror, writing)
             for statement in engine.ddl(mirror, reading, server_id):
                 engine.run_ddl(reading, statement)
-            engine.before_start(mirror, reading, server_id)
+            if slot := engine.slot(mirror, reading, server_id):
+                slot.ensure()
             plan = with_target_names(stream_plan(mirror, address, writing, server_id), writing)
             return self.submit(plan.but(start=engine.position(mirror, reading)), restore_from)
 
@@ -199,3 +200,10 @@ class Jobs:
 
     def _get(self, job, path):
         return requests.get(self._url(job, path), timeout=30).json()
+
+
+@pytest.fixture
+def jobs(flink_cluster, source, target, make_database):
+    """Asks for the databases so that its jobs are cancelled before those are dropped."""
+    with closing(Jobs(flink_cluster)) as started:
+        yield started

@@ -13,9 +13,9 @@ _FORKS.set_forkserver_preload(
         "pytest",
         "sqlalchemy.dialects.sqlite",
         "airflow_provider_flinkcdc.cli.run",
-        "airflow_provider_flinkcdc.databases.mysql",
-        "airflow_provider_flinkcdc.operations.checking",
-        "airflow_provider_flinkcdc.operations.control",
+        "airflow_provider_flinkcdc.engines.mysql.database",
+        "airflow_provider_flinkcdc.monitor.check",
+        "airflow_provider_flinkcdc.control",
     ]
 )
 

@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 import pytest
 
 from airflow_provider_flinkcdc import MirrorPipeline
+from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
-from airflow_provider_flinkcdc.operations.control import Control
 from tests.support.background import in_background
 from tests.support.waiting import wait_until
 

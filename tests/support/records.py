@@ -8,7 +8,8 @@ from sqlalchemy import literal
 
 from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects, moment
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
-from airflow_provider_flinkcdc.ledger.records import Operation, Revision
+from airflow_provider_flinkcdc.ledger.operation import Operation
+from airflow_provider_flinkcdc.ledger.records import Revision
 from airflow_provider_flinkcdc.ledger.watch_log import WatchLog
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import RestorePoint, Status
@@ -65,7 +66,7 @@ class Past:
         seen = ledger.read()
         number = revision.number if revision else seen.state.revision
         fields = {"caller": f"flinkcdc_{self.name}_{kind}", "message": fields.get("failure") or "Done.", **fields}
-        operation = Operation(kind=kind, request="", goal="", phase=phase, revision=number, **fields)
+        operation = Operation(kind=kind, request="", goal="", phase={"name": phase}, revision=number, **fields)
         with ledger.lease(ledger.open_operation(seen, seen.state, operation, revision)) as lease:
             lease.save(seen.state.but(**state or {}), operation, point)
         return self

@@ -3,11 +3,9 @@
 from contextlib import closing
 from dataclasses import replace
 
-from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.engines.registry import connector_options, open_database, open_target, source_for
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table
-from airflow_provider_flinkcdc.jobs.connector_options import connector_options
-from airflow_provider_flinkcdc.jobs.systems import open_target, source_for
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.tls import Tls
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import stream_plan

@@ -4,11 +4,12 @@ import pytest
 
 from airflow_provider_flinkcdc import CdcYamlPipeline
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.jobs.programs.cdc_yaml import CdcYamlLauncher
-from airflow_provider_flinkcdc.jobs.programs.reading import read_program
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.model.custom import Custom
 from airflow_provider_flinkcdc.model.errors import DeclarationError, OperationFailed
-from airflow_provider_flinkcdc.model.program import Program
+from airflow_provider_flinkcdc.pipelines.custom.cdc_yaml import CdcYamlLauncher
+from airflow_provider_flinkcdc.pipelines.custom.reading import read_files
+from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from sandbox.examples import cluster_json
 from sandbox.flink import Flink
 from sandbox.java import java_home
@@ -18,13 +19,15 @@ from tests.support.waiting import wait_until
 
 def test_a_type_that_is_handed_only_a_login_refuses_a_connection_that_asks_for_tls(connect, tmp_path):
     (tmp_path / "a.yaml").write_text("source: {type: values}\nsink: {type: doris, airflow.conn-id: c}")
-    job = read_program(CdcYamlPipeline(name="a", flink_conn_id="f", definition=str(tmp_path / "a.yaml"))).job
-    program = Program(name="a", flink_conn_id="f", job=job, checkpoint_dir="/c", savepoint_dir="/s")
-    launcher = CdcYamlLauncher(program, job, ClusterAddress(conn_id="f", rest_url=""), AirflowConnections(), 1)
+    job = read_files(CdcYamlPipeline(name="a", flink_conn_id="f", definition=str(tmp_path / "a.yaml"))).job
+    program = Custom(name="a", flink_conn_id="f", job=job, checkpoint_dir="/c", savepoint_dir="/s")
+    launcher = CdcYamlLauncher(
+        program, open_runtime(ClusterAddress(conn_id="f", rest_url="")), AirflowConnections(), 1, job
+    )
     connect("c", "mysql", {"ssl_mode": "REQUIRED"})
 
     with pytest.raises(DeclarationError, match=r"doris .* cannot honour `ssl_mode` of connection c"):
-        launcher.flow()
+        launcher.flows()
 
 
 @pytest.mark.slow

@@ -6,13 +6,11 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 
-from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.engines.registry import connector_options, open_database, open_target
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.jobs.connector_options import connector_options
-from airflow_provider_flinkcdc.jobs.credentials import options_of
-from airflow_provider_flinkcdc.jobs.systems import open_target
-from airflow_provider_flinkcdc.jobs.user_script import UserScript
 from airflow_provider_flinkcdc.model.errors import DeclarationError
+from airflow_provider_flinkcdc.pipelines.custom.credentials import options_of
+from airflow_provider_flinkcdc.pipelines.custom.user_script import UserScript
 
 SASL = {"sasl.username": "ann", "sasl.password": "hunter2"}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_flinkcdc.databases.engines import open_database
+from airflow_provider_flinkcdc.engines.kafka.client import KafkaClient
+from airflow_provider_flinkcdc.engines.registry import open_database
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.jobs.kafka.client import KafkaClient
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, Rejected
 from airflow_provider_flinkcdc.model.requests import Backfill
 from sandbox.certificates import sandbox_authority

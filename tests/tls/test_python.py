@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.jobs.kafka.client import KafkaClient
+from airflow_provider_flinkcdc.engines.kafka.client import KafkaClient
+from airflow_provider_flinkcdc.engines.registry import open_database
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 from sandbox.ports import HOST

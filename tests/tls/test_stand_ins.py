@@ -8,8 +8,7 @@ from threading import Thread
 
 import pytest
 
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.jobs.systems import open_target
+from airflow_provider_flinkcdc.engines.registry import open_database, open_target
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Unreachable
 from sandbox.certificates import CERTIFIED_NAME, sandbox_authority
 from sandbox.ports import HOST

@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.verdicts import TableVerdict
-from airflow_provider_flinkcdc.operations.alerting import about_lag
+from airflow_provider_flinkcdc.monitor.alerts import about_lag
 from sandbox.airflow import Airflow
 from sandbox.browser import installed_chromium
 from sandbox.lifetime import run_directory

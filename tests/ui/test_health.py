@@ -6,6 +6,7 @@ from typing import get_args
 import pytest
 
 from airflow_provider_flinkcdc.ledger.fleet import read_fleet
+from airflow_provider_flinkcdc.ledger.state import TableState
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.results import AlertKind, Drift, HeldRow, Kind
@@ -47,8 +48,8 @@ CASES = {
         "healthy: Healthy",
     ),
     "inconclusive": (lambda p: p.deploy().watch().check(UNSURE), "warning: Check inconclusive"),
-    "unswept": (
-        lambda p: p.deploy().operation("resync", state={"unswept": ("orders",)}).watch(),
+    "unfinished": (
+        lambda p: p.deploy().operation("resync", state={"tables": {"orders": TableState(needs_sweep=True)}}).watch(),
         "warning: Tables unfinished",
     ),
     "being adopted": (lambda p: p.operation("adopt", phase="stop"), "busy: Adopt under way"),
@@ -57,7 +58,7 @@ CASES = {
         "broken: Interrupted",
     ),
     "dead during a sweep": (
-        lambda p: p.deploy().watch("dead").operation("reconcile", phase="sweep"),
+        lambda p: p.deploy().watch("dead").operation("reconcile", phase="finish"),
         "broken: Job is down",
     ),
     "stopped since the reading": (lambda p: p.deploy().watch().operation("stop", state=STOPPED), "off: Stopped"),

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import text
 
-from airflow_provider_flinkcdc.compare.expectations import validate
-from airflow_provider_flinkcdc.model.program import End, Flow, JarJob, KeptFile, Program, SqlJob
+from airflow_provider_flinkcdc.checks.expectations import validate
+from airflow_provider_flinkcdc.model.custom import Custom, End, Flow, JarJob, KeptFile, SqlJob
 from airflow_provider_flinkcdc.model.results import Drift
 from sandbox.server import local_session
 from tests.support.browser import chromium, new_context
@@ -183,7 +183,7 @@ def test_a_copys_progress_and_a_held_row_are_listed(visit, extra):
 
 def test_a_script_and_a_jar_have_a_page_too(visit, extra):
     def program(job, **fields):
-        return Program(name="extra", flink_conn_id="flink_eu", job=job, **FOLDERS, **fields)
+        return Custom(name="extra", flink_conn_id="flink_eu", job=job, **FOLDERS, **fields)
 
     orders, customers, sales = (End(name=name, identity="") for name in ("orders", "customers", "sales"))
     flows = [Flow(sink=sales, sources=[orders, customers], logic="", combines=True)]

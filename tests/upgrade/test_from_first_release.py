@@ -53,7 +53,7 @@ def changing(source):
 
 
 def plant_witness(target):
-    """Only a second copy would mend this."""
+    """Only a second copy would fix this."""
     target.run("UPDATE items SET label = 'witness' WHERE id = 1")
 
 
@@ -186,20 +186,28 @@ def test_two_tables_go_on_into_postgres_whose_dates_now_take_null(source, make_d
         assert any("check --full" in warning for warning in report.warnings)
 
 
+REDEPLOY = "Deploy(pipeline=declare('items', parallelism=2))"
+LEFT_OPEN = {
+    "alter": f"leave_open({REDEPLOY}, 'alter')",
+    "savepoint": "leave_open(Savepoint(), 'savepoint', 'Taking')",
+    "slice": "leave_open(Backfill(where='id > 1'), 'slice', 'Choosing the next slice')",
+    "stop": f"leave_open({REDEPLOY}, 'stop', 'Stopping the job')",
+    "work": "leave_open(Backfill(where='id > 1'), 'work', 'Submitting the batch job')",
+    "start": f"leave_open({REDEPLOY}, 'start', 'Starting revision')",
+    "verify": f"leave_open({REDEPLOY}, 'verify')",
+    "undo": "leave_open(Deploy(pipeline=declare('items', checkpoint_dir='file:///dev/null/unwritable')), 'undo')",
+    "sweep": f"leave_open({REDEPLOY}, 'sweep')",
+    "dispose": "run(Savepoint()); leave_open(Deploy(pipeline=declare('items', keep_savepoints=1)), 'dispose')",
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("request_", "at"),
-    [
-        ("Backfill(where='id > 1')", "Choosing the next slice"),
-        ("Backfill(where='id > 1')", "Submitting the batch job"),
-        ("Deploy(pipeline=declare('items', parallelism=2))", "Stopping the job"),
-        ("Deploy(pipeline=declare('items', parallelism=2))", "Starting revision"),
-    ],
-)
-def test_an_operation_that_the_release_left_open_converges(mirror, source, target, request_, at):
+@pytest.mark.parametrize("phase", LEFT_OPEN)
+def test_an_operation_that_the_release_left_open_converges(mirror, source, target, phase):
     fill(source)
-    run_release(mirror.name, f"{DEPLOY_AND_WAIT}; leave_open({request_}, {at!r})")
+    run_release(mirror.name, f"{DEPLOY_AND_WAIT}; {LEFT_OPEN[phase]}")
     plant_witness(target)
+    assert mirror.history().operations[0].state == "open"
 
     with changing(source):
         mirror.run(Reconcile())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.mssql_dialect import text_literal
+from airflow_provider_flinkcdc.engines.mssql.dialect import text_literal
+from airflow_provider_flinkcdc.engines.sql.database import Database
 
 # Places in a row of sys.sp_cdc_help_change_data_capture.
 _SCHEMA, _TABLE, _INSTANCE, _START, _CREATED, _COLUMNS = 0, 1, 2, 5, 12, 14
@@ -30,7 +30,7 @@ def newest_captures(database: Database) -> dict[str, Capture]:
             frozenset(part.replace("]]", "]") for part in row[_COLUMNS][1:-1].split("], [")),
         )
         for row in sorted(database.rows("EXEC sys.sp_cdc_help_change_data_capture"), key=lambda row: row[_CREATED])
-        if row[_SCHEMA] == database.address.schema
+        if row[_SCHEMA] == database.schema
     }
 
 

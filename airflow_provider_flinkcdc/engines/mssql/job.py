@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.databases.mssql_dialect import SqlServerDialect
+from airflow_provider_flinkcdc.engines.mssql.dialect import SqlServerDialect
 from airflow_provider_flinkcdc.model.job_plan import KeyColumn
 from airflow_provider_flinkcdc.model.schema import Column
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.databases.mysql_dialect import MySqlDialect
+from airflow_provider_flinkcdc.engines.mysql.dialect import MySqlDialect
+from airflow_provider_flinkcdc.engines.mysql.types import BINARIES
 from airflow_provider_flinkcdc.model.job_plan import KeyColumn
 from airflow_provider_flinkcdc.model.schema import Column
 
@@ -19,8 +20,6 @@ WRITING_SESSION = (
     " innodb_lock_wait_timeout = 20, lock_wait_timeout = 20, wait_timeout = 120",
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 )
-
-_BYTES = ("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob")
 
 
 def select(column: Column) -> str:
@@ -43,7 +42,7 @@ def key_column(column: Column) -> KeyColumn:
         # Some character sets have several codes for one character, so only the bytes mark a place.
         own = f"USING {column.charset}) COLLATE {column.collation}"
         bound, at_bound, at_value = f"HEX({name})", f"CONVERT(UNHEX({{}}) {own}", f"CONVERT({{}} {own}"
-    elif column.type in _BYTES:
+    elif column.type in BINARIES:
         bound, at_bound = f"HEX({name})", "UNHEX({})"
     elif column.type in ("float", "double"):
         at_bound = "({} + 0e0)"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.databases.base import Database
-from airflow_provider_flinkcdc.databases.postgres_dialect import PostgresDialect
+from airflow_provider_flinkcdc.engines.postgres.dialect import PostgresDialect
+from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.model.job_plan import KeyColumn
 from airflow_provider_flinkcdc.model.schema import Column
 

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.jobs.connectors import Jar
+from airflow_provider_flinkcdc.engines.jars import Jar
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.runtime import Runtime
 
 
-def jar_problems(cluster: RestClient, jars: Iterable[Jar]) -> list[Problem]:
+def jar_problems(runtime: Runtime, jars: Iterable[Jar]) -> list[Problem]:
     """Starts no job, and connects to no database."""
     needs = {jar.need: jar for jar in jars}
     try:
-        lacking = mirror_jar.lacking(cluster, list(needs))
+        lacking = runtime.lacking(list(needs))
     except Rejected as rejection:
         return [Problem(message=f"The cluster cannot run the provider's jar: {rejection}", fix="Nothing was changed.")]
     return [

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 
-from airflow_provider_flinkcdc.databases.engines import open_database
-from airflow_provider_flinkcdc.databases.treatments import in_target_terms
+from airflow_provider_flinkcdc.engines.feed import Carried, Feed, Part
+from airflow_provider_flinkcdc.engines.portable import Portable
+from airflow_provider_flinkcdc.engines.registry import open_database, open_target, portable_columns, source_for
+from airflow_provider_flinkcdc.engines.sql.treatments import in_target_terms
+from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.flink.sql import identifier
-from airflow_provider_flinkcdc.jobs.feed import Carried, Feed, Part, Portable
-from airflow_provider_flinkcdc.jobs.streaming import default_config, pinned_config
-from airflow_provider_flinkcdc.jobs.systems import portable_columns, source_for
-from airflow_provider_flinkcdc.jobs.target import Target
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, JobPlan, Piece, TablePlan
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.secrets import is_secret
+from airflow_provider_flinkcdc.pipelines.job_settings import default_config, pinned_config
+from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 # Pinned, since a cluster's own defaults could change what a job writes, or the order in which it does.
 _EXACT = {
@@ -139,3 +144,16 @@ def _feed(place: int, table: MirroredTable) -> Feed:
         for at, (name, value) in enumerate(values.items())
     }
     return Feed(carried, identifier(f"rows {place}"))
+
+
+def fingerprint_of(servers: Servers, mirror: Mirror) -> str:
+    """Covers the job's plan too, so that a new address, or a release that plans better, redeploys."""
+    source, target = servers.source(mirror.source_conn_id), servers.target_of(mirror)
+    with closing(open_target(_without_secrets(target.address))) as bare:
+        plan = stream_plan(mirror, _without_secrets(source.address), bare, 1)
+    return digest([mirror.model_dump(), plan.model_dump()], digits=64)
+
+
+def _without_secrets(address: DatabaseAddress) -> DatabaseAddress:
+    options = {key: value for key, value in address.options.items() if not is_secret(key, value)}
+    return replace(address, password="", options=options)

@@ -1,10 +1,14 @@
-"""The table of a SQL target in which each mirror's job records its progress."""
+"""What a mirror's job needs in its databases, such as the table of a SQL target in which it records its progress."""
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.jobs.sql_target import SqlTarget
-from airflow_provider_flinkcdc.jobs.target import Target
+from airflow_provider_flinkcdc.engines.registry import source_for
+from airflow_provider_flinkcdc.engines.sql_target import SqlTarget
+from airflow_provider_flinkcdc.engines.target import Target
+from airflow_provider_flinkcdc.ledger.phases import Ddl
 from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 
 def missing_ddl(target: Target) -> tuple[str, ...]:
@@ -16,3 +20,12 @@ def missing_ddl(target: Target) -> tuple[str, ...]:
 def forget(target: Target, pipeline: str) -> None:
     if isinstance(target, SqlTarget) and POSITION_TABLE in target.table_names():
         target.database.execute(f"DELETE FROM {POSITION_TABLE} WHERE pipeline = %s", [pipeline])
+
+
+def own_ddl(servers: Servers, mirror: Mirror, first_server_id: int) -> tuple[Ddl, ...]:
+    """What the job itself needs in the two databases. A plan shows only the users' tables."""
+    source, target = servers.source(mirror.source_conn_id), servers.target_of(mirror)
+    return (
+        *(Ddl(side="target", sql=sql) for sql in missing_ddl(target)),
+        *(Ddl(side="source", sql=sql) for sql in source_for(source.address).ddl(mirror, source, first_server_id)),
+    )

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
-from airflow_provider_flinkcdc.flink.rest import Checkpoint, RestClient
-from airflow_provider_flinkcdc.flink.session import UNSPLIT_CODE, jar_submission, submission_config
+from airflow_provider_flinkcdc.flink.rest import RestClient
+from airflow_provider_flinkcdc.flink.sql_session import UNSPLIT_CODE, jar_submission, submission_config
+from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint
 from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need
+from airflow_provider_flinkcdc.runtimes.runtime import LostJob
 from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
 REPORTER = "5e3b69c3364bd05669e9dbe0d2409c7b"
@@ -45,17 +47,12 @@ def lacking(cluster: RestClient, needs: Sequence[Need]) -> list[Need]:
     return [needs[place] for place in places]
 
 
-def newest_saved_state(
-    cluster: RestClient, *, job_id: str, checkpoint_dir: str, savepoint_dir: str, last_only: bool = False
-) -> Checkpoint | None:
-    """A forgotten job's newest complete checkpoint or savepoint, as the JobManager finds them in its storage.
-
-    A job that someone else stopped leaves no checkpoints, and may have gone on long after its savepoints here.
-    With `last_only`, those do not count.
-    """
-    folders = {f"{checkpoint_dir.rstrip('/')}/{job_id}": "chk-", savepoint_dir: f"savepoint-{job_id[:6]}-"}
+def newest_saved_state(cluster: RestClient, lost: LostJob) -> Checkpoint | None:
+    """Its newest complete checkpoint or savepoint, as the JobManager finds them in its storage."""
+    checkpoints = f"{lost.checkpoint_dir.rstrip('/')}/{lost.job_id}"
+    folders = {checkpoints: "chk-", lost.savepoint_dir: f"savepoint-{lost.job_id[:6]}-"}
     found = [_state(entry["path"], entry["written"] / 1000) for entry in ask(cluster, {"folders": folders})]
-    if last_only and all(state.is_savepoint for state in found):
+    if lost.last_only and all(state.is_savepoint for state in found):
         return None
     # Some stores keep only whole seconds.
     return max(found, key=lambda state: (state.taken_at, state.is_savepoint, state.id), default=None)

@@ -11,7 +11,7 @@ from typing import Any
 
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.flink.session import jar_submission
+from airflow_provider_flinkcdc.flink.sql_session import jar_submission
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected
 from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 

@@ -80,7 +80,7 @@ public final class Copier {
     }
 
     /**
-     * Reads the held rows again from time to time, as the target may have been mended. Ends only
+     * Reads the held rows again from time to time, as the target may have been fixed. Ends only
      * with an exception.
      */
     public void retryHeldRows(Supplier<Writer> writers) throws Exception {

@@ -22,7 +22,7 @@ final class Report {
     private final List<Copy> copies = new ArrayList<>();
     private final List<Held> held = new ArrayList<>();
     private int heldCount;
-    private List<String> markers;
+    private List<String> heartbeats;
 
     private static final class Copy {
         String table;
@@ -69,14 +69,14 @@ final class Report {
         String ifChanged() {
             Report report = new Report();
             // Before the progress, which is then at least as new.
-            report.markers = applier.markers();
+            report.heartbeats = applier.heartbeats();
             long pendingSince = backlog.pendingSince();
             Progress progress = recorder.progress();
             List<Object> facts =
                     Arrays.asList(
                             progress,
                             pendingSince,
-                            report.markers,
+                            report.heartbeats,
                             walks.stream().filter(Walk::awaitsWriters).count());
             if (facts.equals(reported)) {
                 return null;

@@ -14,13 +14,13 @@ import java.util.concurrent.locks.Lock;
 
 /** Writes the log's changes in their order, and commits only where a source transaction ends. */
 public final class Applier {
-    private static final int MARKERS_KEPT = 200;
+    private static final int HEARTBEATS_KEPT = 200;
 
     private final Backlog backlog;
     private final Recorder recorder;
     private final Lock apartFromCopies;
     private final Shape shape;
-    private volatile List<String> markers = Collections.emptyList();
+    private volatile List<String> heartbeats = Collections.emptyList();
 
     public Applier(Backlog backlog, Recorder recorder, Lock apartFromCopies, Shape shape) {
         this.backlog = backlog;
@@ -30,8 +30,8 @@ public final class Applier {
     }
 
     /** The newest that have been written past. */
-    public List<String> markers() {
-        return markers;
+    public List<String> heartbeats() {
+        return heartbeats;
     }
 
     /** Ends only with an exception. */
@@ -57,7 +57,7 @@ public final class Applier {
                 }
                 writer.apply(holds.admit(batch.changes), holds::hold);
                 layouts.putAll(batch.layouts);
-                passed.addAll(batch.markers);
+                passed.addAll(batch.heartbeats);
             } while (batch.position == null);
             String position = batch.position;
             recorder.commit(
@@ -73,11 +73,11 @@ public final class Applier {
             }
         }
         if (!passed.isEmpty()) {
-            passed.addAll(0, markers);
-            markers =
+            passed.addAll(0, heartbeats);
+            heartbeats =
                     new ArrayList<>(
                             passed.subList(
-                                    Math.max(passed.size() - MARKERS_KEPT, 0), passed.size()));
+                                    Math.max(passed.size() - HEARTBEATS_KEPT, 0), passed.size()));
         }
     }
 

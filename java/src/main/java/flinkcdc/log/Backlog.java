@@ -66,9 +66,9 @@ public final class Backlog implements Changes {
     }
 
     @Override
-    public synchronized void marker(String token) {
+    public synchronized void heartbeat(String token) {
         filling.position = null;
-        filling.markers.add(token);
+        filling.heartbeats.add(token);
     }
 
     @Override

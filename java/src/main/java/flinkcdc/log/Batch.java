@@ -10,7 +10,7 @@ import java.util.Map;
 final class Batch {
     final List<Change> changes = new ArrayList<>();
     final Map<String, String> layouts = new HashMap<>();
-    final List<String> markers = new ArrayList<>();
+    final List<String> heartbeats = new ArrayList<>();
     long bytes;
 
     /** Null unless it ends where a transaction does. */

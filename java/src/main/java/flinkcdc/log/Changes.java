@@ -22,8 +22,8 @@ public interface Changes {
     /** What the reader must know of a table to go on from the next position. It gets that back. */
     void layout(TablePlan table, String layout);
 
-    /** A row of the marker table, for an engine that proves by markers. */
-    void marker(String token);
+    /** A row of the heartbeat table, for an engine that proves by heartbeats. */
+    void heartbeat(String token);
 
     /**
      * Every transaction so far is whole, and a reader can go on from this position. It is also

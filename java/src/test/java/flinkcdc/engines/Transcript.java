@@ -97,8 +97,8 @@ public final class Transcript implements Changes {
     }
 
     @Override
-    public void marker(String token) {
-        lines.add("marker " + token);
+    public void heartbeat(String token) {
+        lines.add("heartbeat " + token);
     }
 
     @Override

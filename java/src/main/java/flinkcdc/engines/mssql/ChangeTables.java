@@ -100,8 +100,8 @@ final class ChangeTables {
             }
         }
         for (SqlServerChangeTable capture : captures) {
-            if (isOf(capture, plan.source.log.get("marker_table"))) {
-                readMarkers(capture, to);
+            if (isOf(capture, plan.source.log.get("heartbeat_table"))) {
+                readHeartbeats(capture, to);
             }
         }
         position = to;
@@ -195,7 +195,7 @@ final class ChangeTables {
         }
     }
 
-    private void readMarkers(SqlServerChangeTable capture, Lsn to) throws SQLException {
+    private void readHeartbeats(SqlServerChangeTable capture, Lsn to) throws SQLException {
         String query = "SELECT token" + within(capture) + " AND __$operation <> 1 AND pipeline = ?";
         try (PreparedStatement statement = connection.prepareStatement(query)) {
             statement.setBytes(1, position.getBinary());
@@ -203,7 +203,7 @@ final class ChangeTables {
             statement.setString(3, plan.name);
             try (ResultSet result = statement.executeQuery()) {
                 while (result.next()) {
-                    changes.marker(result.getString(1));
+                    changes.heartbeat(result.getString(1));
                 }
             }
         }

@@ -48,18 +48,19 @@ class SqlServerSourceTest {
     }
 
     @Test
-    void changesAfterThePositionComeInWholeTransactionsAndThenTheirMarkers() throws Exception {
+    void changesAfterThePositionComeInWholeTransactionsAndThenTheirHeartbeats() throws Exception {
         Transcript.table(server.plan, "lines", "id integer");
-        server.plan.source.log.put("marker_table", "flinkcdc_heartbeat");
-        CaptureJob.Capture markers = server.capture("flinkcdc_heartbeat", 11, "token", "pipeline");
+        server.plan.source.log.put("heartbeat_table", "flinkcdc_heartbeat");
+        CaptureJob.Capture heartbeats =
+                server.capture("flinkcdc_heartbeat", 11, "token", "pipeline");
         capture.add(10, INSERT, "0", "x", "applied");
         capture.add(11, INSERT, "1", "x", "é");
         server.capture("lines", 5, "id").add(11, INSERT, "7");
         capture.add(12, OLD, "1", "x", null);
         capture.add(12, NEW, "1", "x", "");
         capture.add(13, DELETE, "0", "x", "applied");
-        markers.add(14, INSERT, "ours", "shop");
-        markers.add(15, INSERT, "theirs", "another");
+        heartbeats.add(14, INSERT, "ours", "shop");
+        heartbeats.add(15, INSERT, "theirs", "another");
 
         assertEquals(
                 asList(
@@ -67,7 +68,7 @@ class SqlServerSourceTest {
                         "update a] b 1 [1, ]",
                         "delete a] b 0",
                         "insert lines [7]",
-                        "marker ours",
+                        "heartbeat ours",
                         "reached " + lsn(15)),
                 follow(10));
         assertTrue(seen.committedAt <= System.currentTimeMillis() - 60_000);

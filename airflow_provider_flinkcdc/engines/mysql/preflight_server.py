@@ -1,0 +1,134 @@
+"""Judges the settings of a mirror's two servers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from airflow_provider_flinkcdc.engines.mysql.ddl import BYTEWISE, target_ddl
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
+
+_DAY = 86_400
+_SHORT_RETENTION = 3 * _DAY
+_OLDEST_READABLE, _FIRST_UNREADABLE = (5, 7), (8, 5)
+_FIRST_WITH_BYTEWISE = (8, 0, 17)
+
+# By variable: the value it needs, and what happens otherwise. A server too old to have one behaves as needed.
+_NEEDED = {
+    "binlog_format": ("ROW", "the log holds statements, not rows"),
+    "binlog_row_image": ("FULL", "the log leaves out unchanged columns"),
+    "binlog_row_value_options": ("", "the log holds partial updates of JSON, which a mirror cannot read"),
+    "binlog_transaction_compression": ("OFF", "the log holds compressed transactions, which a mirror cannot read"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerFacts:
+    conn_id: str
+    database: str
+    database_as_given: str
+    variables: Mapping[str, str]
+    """The global ones."""
+    logged_databases: tuple[str, ...] = ()
+    ignored_databases: tuple[str, ...] = ()
+    is_replica: bool = False
+    is_admin: bool = False
+    """Whether the user may write despite `read_only`."""
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.variables["version"])[:3]))
+
+    @property
+    def is_mysql(self) -> bool:
+        return not re.search("mariadb|tidb|vitess|oceanbase", self.variables["version"], re.IGNORECASE)
+
+    @property
+    def log_retention(self) -> float | None:
+        in_seconds = float(self.variables.get("binlog_expire_logs_seconds") or 0)
+        seconds = in_seconds or float(self.variables.get("expire_logs_days", 0)) * _DAY
+        return seconds if seconds and self.variables.get("binlog_expire_logs_auto_purge") != "OFF" else None
+
+    def is_on(self, variable: str) -> bool:
+        return self.variables.get(variable) == "ON"
+
+
+def source_problems(facts: ServerFacts) -> Iterator[Problem]:
+    if not facts.is_mysql or not _OLDEST_READABLE <= facts.version < _FIRST_UNREADABLE:
+        yield Problem(
+            message=f"{facts.conn_id} runs version {facts.variables['version']}, whose log a mirror cannot read.",
+            fix="Read from MySQL 5.7, 8.0 or 8.4.",
+        )
+    if facts.database != facts.database_as_given or not facts.database:
+        yield Problem(
+            message=f"{facts.conn_id} does not name its database as the log does.",
+            fix=f"Set the connection's schema to {f'`{facts.database}`' if facts.database else 'the database'}.",
+        )
+    if facts.is_on("log_bin"):
+        yield from _gaps_in_the_log(facts)
+        yield from _retention(facts)
+    else:
+        yield Problem(
+            message=f"{facts.conn_id} keeps no binary log (log_bin is OFF).",
+            fix="Set `log_bin` and `server_id` in its configuration, remove `skip-log-bin`, and restart it.",
+        )
+    for variable, (needed, otherwise) in _NEEDED.items():
+        if (value := facts.variables.get(variable, needed)).upper() != needed:
+            yield Problem(
+                message=f"{facts.conn_id} has {variable} = {value}, so {otherwise}.",
+                fix=f"Run `{_set(facts, variable, repr(needed))}`, and have its clients reconnect.",
+            )
+
+
+def target_problems(facts: ServerFacts, to_create: Sequence[MirroredTable]) -> Iterator[Problem]:
+    if not facts.database:
+        yield Problem(message=f"{facts.conn_id} names no database.", fix="Set the connection's schema.")
+    if facts.is_on("super_read_only") or (facts.is_on("read_only") and not facts.is_admin):
+        yield Problem(
+            message=f"{facts.conn_id} is read-only.", fix="Write to the primary, or run `SET GLOBAL read_only = OFF;`"
+        )
+    if not facts.is_mysql or facts.version < _FIRST_WITH_BYTEWISE:
+        for table in to_create:
+            if BYTEWISE in target_ddl(table):
+                yield Problem(
+                    message=f"{facts.conn_id} lacks the collation {BYTEWISE}, which the key of `{table.target}` needs.",
+                    fix="Use MySQL 8.0.17 or later, or create the table yourself with a `_bin` collation on its key.",
+                )
+
+
+def _gaps_in_the_log(facts: ServerFacts) -> Iterator[Problem]:
+    # MySQL does not look at the ignored databases once some are chosen.
+    if facts.logged_databases and facts.database not in facts.logged_databases:
+        yield Problem(
+            message=f"{facts.conn_id} logs only {', '.join(facts.logged_databases)}, and not `{facts.database}`.",
+            fix=f"Add `binlog-do-db={facts.database}` to its configuration, and restart it.",
+        )
+    elif not facts.logged_databases and facts.database in facts.ignored_databases:
+        yield Problem(
+            message=f"{facts.conn_id} leaves `{facts.database}` out of its log.",
+            fix=f"Remove `binlog-ignore-db={facts.database}` from its configuration, and restart it.",
+        )
+    if facts.is_replica and not (facts.is_on("log_replica_updates") or facts.is_on("log_slave_updates")):
+        yield Problem(
+            message=f"{facts.conn_id} is a replica that does not log what it replicates.",
+            fix="Set `log_replica_updates=ON` (`log_slave_updates` before 8.0.26) in its configuration, and restart.",
+        )
+
+
+def _retention(facts: ServerFacts) -> Iterator[Problem]:
+    seconds = facts.log_retention
+    if seconds and seconds < _SHORT_RETENTION:
+        in_seconds = "binlog_expire_logs_seconds" in facts.variables
+        variable, week = ("binlog_expire_logs_seconds", 7 * _DAY) if in_seconds else ("expire_logs_days", 7)
+        yield Problem(
+            message=f"{facts.conn_id} keeps its log for only {seconds / 3600:.3g} h. "
+            "A stop or an outage that lasts longer will need a resync.",
+            fix=f"Run `{_set(facts, variable, str(week))}`",
+            warning=True,
+        )
+
+
+def _set(facts: ServerFacts, variable: str, value: str) -> str:
+    return f"SET {'PERSIST' if facts.is_mysql and facts.version >= (8,) else 'GLOBAL'} {variable} = {value};"

@@ -1,0 +1,59 @@
+"""PostgreSQL's types, to and from those of no engine."""
+
+from __future__ import annotations
+
+from airflow_provider_flinkcdc.engines.portable import Portable
+from airflow_provider_flinkcdc.engines.registry import engine_named
+from airflow_provider_flinkcdc.model.connections import EngineName
+from airflow_provider_flinkcdc.model.schema import Column
+
+_PLAIN = {
+    "bool": Portable("boolean"),
+    "int2": Portable("integer", 16),
+    "int4": Portable("integer", 32),
+    "int8": Portable("integer", 64),
+    "float4": Portable("float"),
+    "float8": Portable("double"),
+    "date": Portable("date"),
+    "uuid": Portable("uuid"),
+    "json": Portable("json"),
+    "jsonb": Portable("json"),
+    "bytea": Portable("bytes"),
+}
+_INTEGERS = {16: "smallint", 32: "integer", 64: "bigint", 65: "numeric(20,0)"}
+
+
+def portable(column: Column) -> Portable | None:
+    match column.type:
+        case "numeric" if column.precision is None or 0 <= (column.scale or 0) <= column.precision:
+            return Portable("decimal", column.precision, column.scale)
+        case "time":
+            return Portable("time", scale=column.scale)
+        case "timestamp" | "timestamptz":
+            return Portable("datetime" if column.type == "timestamp" else "instant", scale=column.scale)
+        case "bpchar":
+            return Portable("char", column.length)
+        case "varchar" | "text" | "enum":
+            return Portable("text", column.length)
+    return _PLAIN.get(column.type)
+
+
+def type_for(value: Portable, source: EngineName) -> str:
+    match value.kind:
+        case "integer":
+            return next(name for bits, name in _INTEGERS.items() if bits >= (value.size or 64))
+        case "decimal":
+            return f"numeric({value.size},{value.scale or 0})" if value.size else "numeric"
+        case "time":
+            return f"{'interval' if engine_named(source).times_are_durations else 'time'}({value.scale or 0})"
+        case "datetime" | "instant":
+            return f"{'timestamp' if value.kind == 'datetime' else 'timestamptz'}({value.scale or 0})"
+        case "char" | "text":
+            return f"{'char' if value.kind == 'char' else 'varchar'}({value.size})" if value.size else "text"
+    names = {"float": "real", "double": "double precision", "json": "jsonb", "bytes": "bytea"}
+    return names.get(value.kind, value.kind)
+
+
+def holds(column: Column, value: Portable) -> bool:
+    own = Portable("time", scale=column.scale) if column.type == "interval" else portable(column)
+    return own is not None and column.type != "enum" and own.holds(value)

@@ -1,0 +1,78 @@
+"""What all targets that are SQL databases do alike."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from airflow_provider_flinkcdc.engines.registry import open_database
+from airflow_provider_flinkcdc.engines.sql.database import Database
+from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
+from airflow_provider_flinkcdc.engines.sql.treatments import in_target_terms
+from airflow_provider_flinkcdc.engines.target import Target
+from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.names import counterpart
+from airflow_provider_flinkcdc.model.schema import Table
+
+
+class SqlTarget(Target):
+    rewrites_rows = True
+
+    def __init__(self, address: DatabaseAddress) -> None:
+        super().__init__(address)
+        self.database = open_database(address)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def identity(self) -> str:
+        return self.database.identity()
+
+    def table_names(self) -> list[str]:
+        return self.database.table_names()
+
+    def holds_rows(self, table: MirroredTable) -> bool:
+        database = self.database
+        rows = f"SELECT 1 FROM {database.quote(table.target)}"
+        existing = table.origin_column and database.describe(table.target)
+        if not (table.origin_column and existing and table.origin_column in existing.column_names):
+            return bool(database.rows(f"{rows} LIMIT 1"))
+        own = f"{rows} WHERE {database.quote(table.origin_column)}".replace("%", "%%")
+        return bool(database.rows(f"{own} = %s LIMIT 1", [table.name]))
+
+    def holds_other_shards(self, shards: Sequence[MirroredTable]) -> bool:
+        table = self.database.describe(shards[0].target)
+        others = table and of_no_shard(self.database, table, shards)
+        return bool(
+            table
+            and others
+            and self.database.rows(f"SELECT 1 FROM {self.database.quote(table.name)} WHERE {others} LIMIT 1")
+        )
+
+    def has_columns(self, table: str, columns: Collection[str]) -> bool:
+        described = self.database.describe(table)
+        return described is not None and all(counterpart(name, described.column_names) for name in columns)
+
+    def try_selection(self, table: MirroredTable, where: str | None) -> None:
+        select_nothing_written(self.database, table, where)
+
+
+def select_nothing(database: Database, name: str, table: MirroredTable, predicate: str | None) -> None:
+    """Has the server judge the columns, and a condition that has been vetted."""
+    live = database.describe(name) or table.source
+    columns = ", ".join(database.quote(counterpart(c.name, live.column_names) or c.name) for c in table.columns)
+    condition = "" if predicate is None else f"{predicate} AND "
+    database.rows(f"SELECT {columns} FROM {database.relation(name)} WHERE {condition}1 = 0")
+
+
+def select_nothing_written(target: Database, table: MirroredTable, where: str | None) -> None:
+    predicate = in_target_terms(table, where and one_expression(where, table.engine), target)
+    select_nothing(target, table.target, table.as_written, predicate)
+
+
+def of_no_shard(target: Database, table: Table, shards: Sequence[MirroredTable]) -> str | None:
+    name = shards and counterpart(shards[0].origin_column or "", table.column_names)
+    if not name:
+        return None
+    origins = filter(None, (target.dialect.comparand(table.column(name), shard.name) for shard in shards))
+    return f"NOT {target.dialect.one_of(target.quote(name), list(origins))}"

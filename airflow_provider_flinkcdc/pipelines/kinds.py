@@ -1,0 +1,61 @@
+"""Every kind of pipeline."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import Any
+
+from airflow_provider_flinkcdc.ledger.ledger import Ledger
+from airflow_provider_flinkcdc.ledger.records import PipelineRecord
+from airflow_provider_flinkcdc.model.connections import Connections
+from airflow_provider_flinkcdc.model.custom import Definition
+from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
+from airflow_provider_flinkcdc.pipelines.plans import Planned, PlanOptions
+from airflow_provider_flinkcdc.pipelines.servers import Servers
+from airflow_provider_flinkcdc.pipelines.workload import Workload
+
+_KINDS = {
+    "mirror": "mirror.workload:MirrorWorkload",
+    **dict.fromkeys(("sql", "jar", "cdc-yaml"), "custom.workload:CustomWorkload"),
+}
+
+AnyWorkload = Workload[Any, Definition]
+
+
+def workload_class(of: Pipeline | Definition) -> type[AnyWorkload]:
+    found: type[AnyWorkload] = resolve_name(f"{__package__}.{_KINDS[of.kind]}")
+    return found
+
+
+class Workloads:
+    """Those of one pipeline's revisions, for one caller."""
+
+    def __init__(self, servers: Servers, ledger: Ledger) -> None:
+        self.servers = servers
+        self.ledger = ledger
+        self._known: list[AnyWorkload] = []
+
+    def of(self, definition: Definition) -> AnyWorkload:
+        for known in self._known:
+            if known.definition is definition or known.definition == definition:
+                return known
+        self._known.append(workload_class(definition)(definition, self))
+        return self._known[-1]
+
+    def at(self, revision: int | None) -> AnyWorkload:
+        return self.of(self.ledger.revision(revision or 0).definition)
+
+    def plan(self, pipeline: Pipeline, record: PipelineRecord, options: PlanOptions) -> Planned:
+        return workload_class(pipeline).plan(pipeline, self, record, options)
+
+    def close(self) -> None:
+        """Forgets what they have prepared."""
+        while self._known:
+            self._known.pop().close()
+
+
+def jars_for(pipeline: Pipeline, connections: Connections) -> tuple[list[str], list[str]]:
+    """Maven's coordinates, and a sentence for each thing that they leave out. No server is asked."""
+    jars, notes = workload_class(pipeline).needed_jars(pipeline, connections)
+    coordinates = sorted({each for jar in jars for each in jar.with_companions})
+    return coordinates, list(dict.fromkeys([*notes, *(jar.note for jar in jars if jar.note)]))

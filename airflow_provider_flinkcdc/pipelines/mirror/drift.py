@@ -1,0 +1,139 @@
+"""How the source's tables have changed since a revision was deployed, and what the stream makes of that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from airflow_provider_flinkcdc.engines.registry import source_named
+from airflow_provider_flinkcdc.engines.sql.database import Database
+from airflow_provider_flinkcdc.engines.sql.patterns import matching
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
+from airflow_provider_flinkcdc.model.results import Drift
+from airflow_provider_flinkcdc.model.schema import Column, Table
+
+CHOOSE = "To copy it, declare `on_new_column: add`. To leave it out for good, name it in `exclude_columns`."
+_FATE: dict[OnNewColumn, str] = {
+    "ignore": f"It is not copied. {CHOOSE}",
+    "add": "The next deploy adds it to the target, and backfills it.",
+    "fail": f"`on_new_column` is `fail`. {CHOOSE}",
+}
+
+
+def is_retyped(before: Column, after: Column) -> bool:
+    return (before.full_type, before.charset) != (after.full_type, after.charset)
+
+
+def keeps_values(table: MirroredTable, before: Column, after: Column) -> bool:
+    """Whether the rows that the target has, and those that the old job writes, stay right."""
+    if not is_retyped(before, after):
+        return True
+    source = source_named(table.engine)
+    alike = any({before.type, after.type} <= family for family in source.alike_types)
+    return alike and before.charset == after.charset and source.is_widened(before, after)
+
+
+def drift_of(mirror: Mirror, source: Database, tables: Sequence[str] = ()) -> tuple[Drift, ...]:
+    changed = tuple(
+        drift
+        for table in mirror.tables
+        if not tables or table.name in tables
+        for drift in table_drift(table, source.describe(table.name), mirror.on_new_column)
+    )
+    return (*changed, *_new_tables(mirror, source, tables))
+
+
+def _new_tables(mirror: Mirror, source: Database, asked: Sequence[str]) -> Iterator[Drift]:
+    """Whoever asks for some tables is told only of a pattern that one of them matches."""
+    patterns = [p for p in mirror.patterns if not asked or (p != ".*" and matching(p, asked))]
+    present = source.table_names() if patterns else []
+    for name in sorted({name for pattern in patterns for name in matching(pattern, present)} - {*mirror.table_names}):
+        message = f"`{name}` is new, and belongs to the pipeline. The next deploy copies it."
+        yield Drift(table=name, kind="table added", message=message, spoils_target=True)
+
+
+def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:
+    """Those on which nobody has decided. MySQL ignores the letter case of their names."""
+    known = {name.lower() for name in deployed.source.column_names if name not in deployed.ignored}
+    return tuple(name for name in live.column_names if name.lower() not in known)
+
+
+def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> tuple[str, ...]:
+    """Those that the target is meant to lack. A suspected rename is not one of them until it has been deployed."""
+    added = [drift.column for drift in table_drift(deployed, live, policy) if drift.kind == "added" and drift.column]
+    return tuple(name for name in added if policy == "ignore" or name in deployed.ignored)
+
+
+def is_replaced(before: Table, after: Table) -> bool:
+    return before.instance != after.instance
+
+
+def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> Iterator[Drift]:
+    table = deployed.name
+    if live is None:
+        message = f"The source no longer has `{table}`. Its target stays as it is; take it out of `tables`."
+        yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
+        return
+    if is_replaced(deployed.source, live):
+        message = f"`{table}` has been replaced, and the stream does not follow the new one. The next deploy copies it."
+        yield Drift(table=table, kind="table replaced", message=message, spoils_target=True)
+    if set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):
+        message = f"({', '.join(deployed.key)}) is no longer a key of `{table}`. Run `flinkcdc plan`."
+        yield Drift(table=table, kind="key changed", message=message, spoils_target=True)
+    new = list(new_columns(deployed, live))
+    for column in deployed.columns:
+        if column.name in live.column_names:
+            yield from _type_drift(deployed, column, live.column(column.name))
+        elif renamed := successor(deployed, column, live):
+            fate = _FATE[policy] if renamed in new else ""
+            message = (
+                f"`{table}`.`{column.name}` seems to have been renamed to `{renamed}`. Until the next deploy, the"
+                f" stream writes NULL under the old name, or fails if that is NOT NULL. The new name counts as a new"
+                f" column. {fate}"
+            )
+            yield Drift(table=table, column=renamed, kind="renamed", message=message.strip(), spoils_target=True)
+            new = [name for name in new if name != renamed]
+        else:
+            message = (
+                f"`{table}`.`{column.name}` was dropped. Until the next deploy, the stream writes NULL to it in the"
+                " rows that change, or fails if it is NOT NULL. The target keeps the column."
+            )
+            yield Drift(table=table, column=column.name, kind="dropped", message=message)
+    for name in new:
+        yield Drift(table=table, column=name, kind="added", message=f"`{table}`.`{name}` is new. {_FATE[policy]}")
+
+
+def _type_drift(deployed: MirroredTable, before: Column, after: Column) -> Iterator[Drift]:
+    table, name = deployed.name, f"`{deployed.name}`.`{after.name}`"
+    if is_retyped(before, after):
+        widened, harmless = (
+            source_named(deployed.engine).is_widened(before, after),
+            keeps_values(deployed, before, after),
+        )
+        charset = f" in {after.charset}" if before.charset != after.charset and after.charset else ""
+        risk = "holds back a row that the target cannot take" if harmless else "may round or misread its values"
+        yield Drift(
+            table=table,
+            column=after.name,
+            kind="widened" if widened else "changed",
+            message=f"{name} was {'widened' if widened else 'changed'} from {before.full_type} to"
+            f" {after.full_type}{charset}. Until the next deploy, the stream {risk}.",
+            spoils_target=not harmless,
+        )
+    elif after.nullable and not before.nullable:
+        message = f"{name} now takes NULL. Until the next deploy, such a row is held back if the target does not."
+        yield Drift(table=table, column=after.name, kind="widened", message=message)
+
+
+def successor(deployed: MirroredTable, gone: Column, live: Table) -> str | None:
+    """The server keeps no trace of a rename. An unknown column of the same type in the same place is taken for one."""
+
+    def place(table: Table, name: str, shared: set[str]) -> int:
+        return sum(other in shared for other in table.column_names[: table.column_names.index(name)])
+
+    def unmatched(table: Table, shared: set[str], at: int) -> list[Column]:
+        return [c for c in table.columns if c.name not in shared and place(table, c.name, shared) == at]
+
+    shared = set(deployed.source.column_names) & set(live.column_names)
+    at = place(deployed.source, gone.name, shared)
+    pairs = zip(unmatched(deployed.source, shared, at), unmatched(live, shared, at), strict=False)
+    return next((new.name for old, new in pairs if old == gone and not is_retyped(old, new)), None)

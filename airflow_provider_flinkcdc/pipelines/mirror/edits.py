@@ -1,0 +1,125 @@
+"""What an edit changes, and what the running stream's state can make of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from airflow_provider_flinkcdc.model.advice import RESYNC
+from airflow_provider_flinkcdc.model.definition import JOB_SETTINGS
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.pipelines.mirror.drift import is_replaced, is_retyped, keeps_values
+from airflow_provider_flinkcdc.pipelines.plans import setting_changes
+
+SETTINGS = (
+    *JOB_SETTINGS,
+    "source_conn_id",
+    "target_conn_id",
+    "on_new_column",
+    "existing_rows",
+    "hash_key_conn_id",
+    "snapshot_rows_per_second",
+    "heartbeat",
+)
+"""What a declaration and its revision have under the same name."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    changes: tuple[str, ...]
+    unsafe: tuple[Problem, ...]
+    """Changes after which a restored job would run green over wrong data."""
+    added: tuple[str, ...]
+    reshaped: tuple[str, ...]
+    """Tables with values that the target lacks, and that the log will not bring."""
+    replaced: tuple[str, ...]
+    """Those of them that are other tables now, and may lack some of the target's rows."""
+    retargeted: tuple[str, ...]
+    changes_what_is_read: bool
+
+
+def edit_between(old: Mirror, new: Mirror) -> Edit:
+    added = tuple(name for name in new.table_names if name not in old.table_names)
+    removed = tuple(name for name in old.table_names if name not in new.table_names)
+    kept = [(old.table(table.name), table) for table in new.tables if table.name not in added]
+    changes = [
+        *(f"Add table {name}, and copy it." for name in added),
+        *(f"Stop following table {name}. Its target stays as it is." for name in removed),
+        *(change for before, after in kept for change in _table_changes(before, after)),
+        *setting_changes(old, new, SETTINGS),
+    ]
+    unsafe = [
+        Problem(message=f"The key of `{after.name}` has changed.", fix=RESYNC)
+        for before, after in kept
+        if before.key != after.key
+        or not all(keeps_values(after, before.source.column(name), after.source.column(name)) for name in after.key)
+    ]
+    unsafe += [
+        Problem(message=f"`{after.target}` cannot be laid out anew.", fix="Give it another `target`.")
+        for before, after in kept
+        if before.target == after.target
+        and (before.layout, before.origin_column) != (after.layout, after.origin_column)
+    ]
+    unsafe += [
+        Problem(message=f"The key of `{after.target}` cannot be renamed.", fix="Give it another `target`.")
+        for before, after in kept
+        if before.target == after.target and any(before.target_name_of(c) != after.target_name_of(c) for c in after.key)
+    ]
+    if old.source_identity != new.source_identity:
+        message = f"{new.source_conn_id} is not the server and database whose log the stream has been reading."
+        unsafe.append(Problem(message=message, fix=RESYNC))
+    if old.target_identity != new.target_identity:
+        message = f"{new.target_conn_id} is not the server and database that the stream has been filling."
+        unsafe.append(Problem(message=message, fix=RESYNC))
+    return Edit(
+        changes=tuple(changes),
+        unsafe=tuple(unsafe),
+        added=added,
+        reshaped=tuple(after.name for before, after in kept if _is_reshaped(before, after)),
+        replaced=tuple(after.name for before, after in kept if is_replaced(before.source, after.source)),
+        retargeted=tuple(after.name for before, after in kept if before.target != after.target),
+        changes_what_is_read=bool(added or removed),
+    )
+
+
+def _table_changes(before: MirroredTable, after: MirroredTable) -> Iterator[str]:
+    old, new = ({column.name: column for column in table.columns} for table in (before, after))
+    if before.target != after.target:
+        yield f"Write {after.name} to {after.target}. {before.target} stays as it is."
+    if is_replaced(before.source, after.source):
+        yield f"Follow the table that has replaced {after.name}, and copy it."
+    for name, column in new.items():
+        if name not in old:
+            yield f"Copy column {after.name}.{name}."
+        elif is_retyped(old[name], column):
+            yield f"Copy column {after.name}.{name} as {column.full_type}, not {old[name].full_type}."
+        if name in old and before.treatment_of(name) != after.treatment_of(name):
+            yield _new_treatment(before, after, name)
+    yield from (f"Stop copying column {after.name}.{name}. The target keeps it." for name in old if name not in new)
+    for name in after.excluded:
+        if name not in before.source.column_names:
+            yield f"Leave out the new column {after.name}.{name}."
+        elif name in before.ignored and name not in after.ignored:
+            yield f"Leave out column {after.name}.{name} for good."
+
+
+def _new_treatment(before: MirroredTable, after: MirroredTable, name: str) -> str:
+    was, now = before.target_name_of(name), after.target_name_of(name)
+    how = {"hash": "hashed", "mask": "masked", None: "as it is"}[after.disguise_of(name)]
+    kept = f" The target keeps {was}, with the values that it has."
+    if was == now or (after.disguise_of(name) and before.reveals(name)):
+        kept = ""
+    return f"Write column {after.name}.{name} to {now}, {how}.{kept}"
+
+
+def _is_reshaped(before: MirroredTable, after: MirroredTable) -> bool:
+    if is_replaced(before.source, after.source):
+        return True
+    old = {column.name: column for column in before.columns}
+    return any(
+        column.name not in old
+        or not keeps_values(after, old[column.name], column)
+        or before.treatment_of(column.name) != after.treatment_of(column.name)
+        for column in after.columns
+    )

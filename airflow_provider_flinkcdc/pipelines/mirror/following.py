@@ -1,0 +1,39 @@
+"""Whether the deployed stream writes the tables that a check is about to compare."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from airflow_provider_flinkcdc.engines.sql.hashing import current_key
+from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp
+from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.pipelines.servers import Servers
+
+
+def require_following(
+    servers: Servers, mirror: Mirror, pipeline: MirrorPipeline, tables: Sequence[MirrorTable]
+) -> None:
+    same_databases = (mirror.source_identity, mirror.target_identity) == (
+        servers.source(pipeline.source_conn_id).identity(),
+        servers.target_of(pipeline).identity(),
+    )
+    if not same_databases:
+        raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
+    if waiting := [table.name for table in tables if not _follows(mirror, table)]:
+        raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} as declared. Run `flinkcdc plan`.")
+    key_id, source = pipeline.hash_key_conn_id, servers.source(pipeline.source_conn_id)
+    if any(table.hash_columns for table in tables):
+        declared = key_id and current_key(key_id, source.passwords).fingerprint
+        if declared != (mirror.hash_key and mirror.hash_key.fingerprint):
+            raise NotCaughtUp("The stream does not hash with the key that is declared. Run `flinkcdc plan`.")
+
+
+def _follows(mirror: Mirror, declared: MirrorTable) -> bool:
+    if declared.name not in mirror.table_names:
+        return False
+    table = mirror.table(declared.name)
+    treated = (dict(table.renamed), set(table.hashed), dict(table.masked))
+    if treated != (declared.rename_columns, set(declared.hash_columns), declared.mask_columns):
+        return False
+    return (table.target, table.key) == (declared.target_name, declared.key or table.source.primary_key)

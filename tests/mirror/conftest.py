@@ -1,1 +1,0 @@
-from tests.support.mirror import mirror  # noqa: F401
