@@ -108,12 +108,12 @@ class Diagnosis:
         return not self._pair.is_query and not self._pair.source.database.logs_every_change
 
     def _unlogged_changes(self, compared: int) -> Iterator[str]:
-        """MySQL logs no rows for these, so no stream can bring them."""
+        """MySQL logs no rows for these, so a custom job misses them, as release 0.1.0 did."""
         deleting = [key.parent for key in self._cascades if self._extra and "ON DELETE CASCADE" in key.rules]
         if self._extra >= 3 and self._extra * 3 >= compared:
-            yield f"That is what a TRUNCATE at the source leaves: the log has no rows for one. {RESYNC}"
+            yield f"That is what a TRUNCATE at the source leaves, where no mirror has followed it. {RESYNC}"
         elif self._extra >= 3 and not deleting:
-            yield f"A TRUNCATE and a reload at the source leave such rows: the log has no deletes for them. {RESYNC}"
+            yield f"A TRUNCATE and a reload at the source leave such rows, where no mirror has followed them. {RESYNC}"
         if deleting:
             yield (
                 f"Cascaded deletes: ON DELETE CASCADE removes this table's rows along with those of"

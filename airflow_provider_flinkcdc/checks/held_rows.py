@@ -20,6 +20,11 @@ _SPELLED_ALIKE = ("integer", "char", "text")
 
 def in_words(rows: Sequence[HeldRow]) -> str:
     """Names a row of each table before a second of any."""
+    if tables := [row for row in rows if not row.key]:
+        held = " ".join(sentence(str(table)) for table in tables[:_SHOWN])
+        keyed = [row for row in rows if row.key]
+        advice = in_words(keyed) if keyed else "All else flows. Bring it back at the source, or run `flinkcdc plan`."
+        return f"Whole tables are held: {held} {advice}"
     firsts = [*{row.table: row for row in reversed(rows)}.values()][::-1]
     shown = [*firsts, *(row for row in rows if row not in firsts)][:_SHOWN]
     more = " There are more." * (len(rows) > len(shown))
@@ -33,7 +38,7 @@ def in_words(rows: Sequence[HeldRow]) -> str:
 def among_suspects(suspects: Mapping[str, Suspects], mirror: Mirror, rows: Sequence[HeldRow]) -> dict[str, Suspects]:
     """So that a check compares them, whichever sample it draws."""
     found = dict(suspects)
-    for row in (row for row in rows if row.table in mirror.table_names):
+    for row in (row for row in rows if row.key and row.table in mirror.table_names):
         table = mirror.table(row.table)
         known = found.get(row.table, Suspects(key_columns=table.key))
         if known.key_columns == table.key and all(portable_columns(table)[c].kind in _SPELLED_ALIKE for c in table.key):
@@ -51,7 +56,8 @@ def in_verdict(result: CheckResult, rows: Sequence[HeldRow]) -> CheckResult:
         if table.verdict != "pass" or table.bound is None:
             return table.but(causes=(in_words(held), *table.causes)) if table.verdict == "fail" else table
         table = table.but(summary=in_words(held), bound=None, confidence=None)
-        if result.partial == "rows":
+        held = [row for row in held if row.key]
+        if result.partial == "rows" or not held:
             return table.but(verdict="inconclusive")
         examples = (Difference(key=r.key, kind="different", columns=(r.column,) if r.column else ()) for r in held)
         return table.but(verdict="fail", different=len(held), examples=tuple(examples))

@@ -83,7 +83,7 @@ def status(status: Status) -> Iterator[Block]:
             ("revision", status.revision),
             ("lag", None if status.lag_seconds is None else f"{status.lag_seconds:.1f} s"),
             *(("copying", f"{copy.table}: {describe.copy_progress(copy)}") for copy in status.copies),
-            *(("held row", row) for row in status.held_rows),
+            *(("held row" if row.key else "held table", row) for row in status.held_rows),
             ("held in all", f"{status.held_count:,} rows" if status.held_count > len(status.held_rows) else None),
             ("upgrade", advice.UPGRADE if status.awaits_upgrade else None),
             ("last checkpoint", _time(status.last_checkpoint_at)),

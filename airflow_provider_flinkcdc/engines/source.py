@@ -25,6 +25,10 @@ class Moment(ABC):
     @abstractmethod
     def is_passed(self, report: JobReport) -> bool: ...
 
+    def precedes(self, position: str) -> bool:
+        """Whether a job's position is known to be at or past it."""
+        return False
+
     def close(self) -> None:  # noqa: B027 - only a heartbeat leaves anything behind
         pass
 
@@ -36,7 +40,10 @@ class LogPosition(Moment):
     """Reads a job's position as something to compare with `place`."""
 
     def is_passed(self, report: JobReport) -> bool:
-        return bool(self.place_of(report.position) >= self.place)
+        return self.precedes(report.position)
+
+    def precedes(self, position: str) -> bool:
+        return bool(self.place_of(position) >= self.place)
 
 
 class Slot(Protocol):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from airflow_provider_flinkcdc.engines.registry import open_database
+from airflow_provider_flinkcdc.engines.registry import open_database, source_for
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.engines.sql.treatments import in_target_terms
 from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, TablePlan
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.names import counterpart
 from airflow_provider_flinkcdc.model.schema import Table
@@ -52,6 +53,29 @@ class SqlTarget(Target):
     def has_columns(self, table: str, columns: Collection[str]) -> bool:
         described = self.database.describe(table)
         return described is not None and all(counterpart(name, described.column_names) for name in columns)
+
+    def written_keys(self, table: TablePlan) -> TablePlan | None:
+        database, reading = self.database, source_for(self.address)
+        described, planned = database.describe(table.target), {column.name: column for column in table.columns}
+        names = [planned[part.column].target for part in table.key]
+        if described is None or not all(counterpart(name, described.column_names) for name in names):
+            return None
+        own = [described.column(counterpart(name, described.column_names) or name) for name in names]
+        origin = table.origin_column and counterpart(table.origin_column, described.column_names)
+        shard = origin and database.dialect.comparand(described.column(origin), table.name)
+        return TablePlan(
+            name=table.name,
+            relation=database.quote(table.target),
+            target=table.target,
+            columns=tuple(
+                ColumnPlan(
+                    name=column.name, target=column.name, kind=planned[part.column].kind, select=reading.select(column)
+                )
+                for column, part in zip(own, table.key, strict=True)
+            ),
+            key=tuple(map(reading.key_column, own)),
+            condition=f"{database.quote(origin)} = {shard}" if origin else None,
+        )
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
         select_nothing_written(self.database, table, where)

@@ -12,7 +12,7 @@ from airflow_provider_flinkcdc.engines.jars import Jar
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.registry import may_become_null
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, EngineName
-from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, Endpoint, Rule
+from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, Endpoint, Rule, TablePlan
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -113,6 +113,10 @@ class Target(ABC):
     def own_names(self, table: str, columns: Sequence[str]) -> Sequence[str]:
         """The columns, as an existing table spells them."""
         return columns
+
+    def written_keys(self, table: TablePlan) -> TablePlan | None:
+        """How the job reads the table's keys back. None if it cannot, or the table is not there yet."""
+        return None
 
     def limited(self, plan: ColumnPlan, column: Column, value: Portable, source: EngineName) -> ColumnPlan:
         """With all that keeps the target from changing a value of this column in silence."""

@@ -88,6 +88,7 @@ class Count(Value):
     """Another pipeline that writes the table."""
     is_inherited: bool = False
     """It held rows before the pipeline came, and nobody has said what becomes of them."""
+    is_loss_logged: bool = False
     through: Key | None = None
     is_complete: bool = False
     deleted: int = 0

@@ -70,6 +70,10 @@ class TableState(Value):
     needs_sweep: bool = False
     """Its target may hold rows that were deleted while nothing followed them."""
     swept_through: Key | None = None
+    is_loss_logged: bool = False
+    """The job has seen in the log why it needs the sweep, so that a mass delete needs no consent."""
+    swept_for: str | None = None
+    """The token in the job's `stale` that was last answered with a sweep."""
     is_reshaped: bool = False
     """Its columns have changed, so that replaying the log from before then would spoil it."""
     is_inherited: bool = False

@@ -76,4 +76,6 @@ def _mass(counts: Mapping[str, Count]) -> dict[str, Count]:
 
 
 def _most_without_consent(count: Count) -> int:
+    if count.is_loss_logged:
+        return count.rows
     return count.rows // 2 if count.rows >= SMALL_TABLE else max(count.rows - 1, 0)

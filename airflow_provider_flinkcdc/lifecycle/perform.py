@@ -37,6 +37,7 @@ from airflow_provider_flinkcdc.lifecycle.actions import (
     TakeSavepoint,
 )
 from airflow_provider_flinkcdc.lifecycle.perform_rows import perform_on_rows
+from airflow_provider_flinkcdc.lifecycle.stale import spared_by_the_job
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.lifecycle.sweep import STEP_SECONDS
 from airflow_provider_flinkcdc.model.errors import Refused
@@ -73,8 +74,9 @@ class Performer:
                 next((other for other in others if other.job(action.job_id)), runtime).cancel(action.job_id)
             case SubmitStream(restore_from):
                 added = step.handover.load.tables if step.handover.load else ()
+                spared = spared_by_the_job(step, workload, self.workloads.ledger.neighbours())
                 workload.submit_stream(
-                    Submission(job_id, first_server_id, lease.confirm, restore_from, state.log_mark, added)
+                    Submission(job_id, first_server_id, lease.confirm, restore_from, state.log_mark, added, spared)
                 )
             case SubmitBatch(batch):
                 where = state.bookmark.where if state.bookmark else None

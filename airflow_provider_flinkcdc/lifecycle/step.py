@@ -138,7 +138,7 @@ class Step(Generic[P]):
 
     def must_sweep(self, tables: tuple[str, ...], *, inherited_too: bool = False) -> Step[P]:
         """They are copied, which deletes nothing, and the log may have been skipped for them."""
-        state = self.state.marked(self.state.tables, swept_through=None)
+        state = self.state.marked(self.state.tables, swept_through=None).marked(tables, is_loss_logged=False)
         state = state.marked(tables if inherited_too else without(tables, state.inherited), needs_sweep=True)
         return self.with_state(state.but(load=state.load + 1, sweep_refusal=None)).deleting(counts={})
 
@@ -148,7 +148,9 @@ class Step(Generic[P]):
 
     def swept(self, tables: tuple[str, ...]) -> Step[P]:
         """These hold no row that the source lacks."""
-        state = self.state.marked(tables, needs_sweep=False, swept_through=None, is_inherited=False)
+        state = self.state.marked(
+            tables, needs_sweep=False, swept_through=None, is_inherited=False, is_loss_logged=False
+        )
         return self.with_state(state.but(sweep_refusal=None))
 
     def end(self, outcome: str) -> Step[Done]:

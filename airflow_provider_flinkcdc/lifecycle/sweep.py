@@ -54,6 +54,7 @@ def count(step: AnyStep, workload: AnyWorkload, action: CountRows, neighbours: S
         so_far = counts.get(table) or Count(
             shared_with=writers.get(workload.target_id(table)),
             is_inherited=step.state.holds_undecided_rows(workload.definition, table),
+            is_loss_logged=step.state.table(table).is_loss_logged and step.operation.backfilling != "asked",
         )
         while not so_far.is_complete and time.monotonic() - started < STEP_SECONDS:
             nothing = Allowance(0)

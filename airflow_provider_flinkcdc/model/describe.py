@@ -97,6 +97,7 @@ def copy_progress(copy: TableCopy) -> str:
         f"{copy.rows:,}{total} rows",
         copy.percent is not None and f"{copy.percent:.0f}%",
         copy.seconds_left is not None and f"about {duration(copy.seconds_left)} left",
+        copy.reason and f"again after {copy.reason}",
         copy.waiting_for and f"waiting for {copy.waiting_for}",
     ]
     return ", ".join(part for part in parts if isinstance(part, str) and part)

@@ -68,6 +68,10 @@ class TablePlan(Value):
     origin_column: str | None = None
     columns: tuple[ColumnPlan, ...]
     key: tuple[KeyColumn, ...]
+    written: TablePlan | None = None
+    """Its keys as a SQL target has them, in the order of `key`. None if the job may not sweep it."""
+    condition: str | None = None
+    """Of `written`: which rows are this table's, where shards share a target."""
 
 
 class Piece(Value):
@@ -132,3 +136,5 @@ class JobReport(Value):
     held_count: int = 0
     heartbeats: tuple[str, ...] = ()
     """The newest tokens that came through the log of an engine which proves by heartbeats."""
+    stale: dict[str, str] = Field(default_factory=dict)
+    """Tables that need a sweep which the job may not do, each with a token that changes when it needs another."""

@@ -146,6 +146,10 @@ class TableCopy(Value):
     percent: float | None = None
     seconds_left: float | None = None
     waiting_for: str | None = None
+    reason: str | None = None
+    """What it is copied again after. None for its first copy."""
+    after: str | None = Field(default=None, exclude=True)
+    """The log's position up to which the target is right without this copy."""
 
 
 class HeldRow(Value):
@@ -153,10 +157,13 @@ class HeldRow(Value):
 
     table: str
     key: tuple[str, ...]
+    """Empty where the whole table is held."""
     column: str | None = None
     error: str
 
     def __str__(self) -> str:
+        if not self.key:
+            return f"`{self.table}`: {self.error}"
         column = f", column `{self.column}`" if self.column else ""
         return f"`{self.table}`, key ({', '.join(self.key)}){column}: {self.error}"
 
@@ -183,7 +190,7 @@ class Status(Result):
     lag_seconds: float | None = None
     """How long the job took to pass the source's position; or, while it is behind, the age of what it is writing."""
     copies: tuple[TableCopy, ...] = ()
-    """The tables whose first copy has not ended."""
+    """The tables whose copy has not ended."""
     held_rows: tuple[HeldRow, ...] = ()
     """The first twenty of each table."""
     held_count: int = 0

@@ -11,6 +11,7 @@ from airflow_provider_flinkcdc.checks import held_rows
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.lifecycle import upgrade
 from airflow_provider_flinkcdc.lifecycle.causes import explained, needs_purged_log
+from airflow_provider_flinkcdc.lifecycle.stale import stale_tables
 from airflow_provider_flinkcdc.model.advice import RECONCILE
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.flink_jobs import Job
@@ -137,6 +138,11 @@ class CatchUp:
             )
         if proof.covers_every_table and not record.loaded:
             self._ledger.mark_loaded(record.state.load)
+        stale = [t for t in stale_tables(record.state, workload, proof.report) if not self._tables or t in self._tables]
+        if stale and self._exact:
+            if record.open_operation:
+                return self._pause(f"Waiting for the {record.open_operation.operation.kind} to end.")
+            raise NotCaughtUp(f"{record.name}: {', '.join(stale)} may hold rows that the source has lost. {RECONCILE}")
         if self._exact:
             self._vet_schema(workload)
             if self.held:

@@ -13,8 +13,10 @@ from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRe
 from airflow_provider_flinkcdc.ledger.work import Batch
 from airflow_provider_flinkcdc.lifecycle import upgrade
 from airflow_provider_flinkcdc.lifecycle.causes import explained
+from airflow_provider_flinkcdc.lifecycle.stale import stale_tables
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
+from airflow_provider_flinkcdc.model.names import joined
 from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationReport, Status
 from airflow_provider_flinkcdc.monitor.catch_up import CatchUp
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
@@ -161,6 +163,9 @@ def measured(
     if progress is None:
         return known.but(phase="behind" if record.loaded else "snapshot")
     known = known.but(copies=progress.copies, held_rows=progress.held, held_count=progress.held_count)
+    known = known.but(
+        unfinished_tables=joined(known.unfinished_tables, tuple(stale_tables(record.state, workload, progress)))
+    )
     if lag is not None:
         return known.but(phase="streaming", lag_seconds=round(lag, 2))
     # The source's clock may differ from the ledger's, but the job is behind by the time waited at least.

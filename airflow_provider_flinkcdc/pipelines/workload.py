@@ -28,6 +28,7 @@ from airflow_provider_flinkcdc.model.declaration import BasePipeline, MirrorPipe
 from airflow_provider_flinkcdc.model.definition import BaseDefinition
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused
 from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint, Job, Vertex
+from airflow_provider_flinkcdc.model.job_plan import JobReport
 from airflow_provider_flinkcdc.model.locations import Location
 from airflow_provider_flinkcdc.model.requests import Backfill, Pacing, Repair
 from airflow_provider_flinkcdc.model.results import Drift, Problem
@@ -56,6 +57,8 @@ class Submission:
     log_mark: str | None = None
     added: tuple[str, ...] = ()
     """Tables to copy, whatever an earlier job has recorded of them."""
+    spared: tuple[str, ...] = ()
+    """Tables whose target may hold rows that are not the job's to delete."""
 
     def require_restorable(self, slots: Iterable[Slot], mark: str | None) -> None:
         """A restore would otherwise skip changes in silence."""
@@ -218,6 +221,10 @@ class Workload(ABC, Generic[Declared, Defined]):
     def excused_columns(self, state: PipelineState, source: Database) -> dict[str, tuple[str, ...]]:
         """By table, the source's columns that a check may pass over."""
         return {}
+
+    def report(self, job_id: str) -> JobReport | None:
+        """What its job says of itself, if it `reports_progress`."""
+        return None
 
     def with_held_rows(self, suspects: dict[str, Suspects], job_id: str) -> dict[str, Suspects]:
         return suspects

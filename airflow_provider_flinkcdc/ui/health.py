@@ -194,7 +194,8 @@ def _of_reading(status: Status, *, is_current: bool) -> Iterator[Finding]:
     elif is_current and status.phase != "streaming":
         yield Finding("unknown", "Not measured", "The last reading could not tell whether it keeps up.")
     if status.held_rows:
-        text = f"The target cannot hold {count(status.held_count, 'row')}, such as {status.held_rows[0]}"
+        first = status.held_rows[0]
+        text = f"The target cannot hold {count(status.held_count, 'row')}, such as {first}" if first.key else str(first)
         yield Finding(*_ALERTS["held"], text)
     if status.drift is None:
         yield Finding(*_ALERTS["unreachable"], "The source could not be asked at the last reading.")

@@ -67,17 +67,17 @@ def test_an_idle_stream_outlives_a_purge_and_one_during_a_stop_is_diagnosed_for_
 
 
 @pytest.mark.slow
-def test_a_truncate_a_cascade_and_lost_state_are_named_and_resync_recovers(mirror, source, tmp_path):
+def test_unlogged_deletes_and_lost_state_are_named_and_resync_recovers(mirror, source, tmp_path):
     tables, settings = ("items", "parents", "children"), {"savepoint_dir": (tmp_path / "savepoints").as_uri()}
     for table in tables:
         create_items(source, table, rows=1000)
     source.run("ALTER TABLE children ADD FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE")
-    assert "cascading foreign keys" in mirror.deploy(tables, **settings).warnings[0]
+    mirror.deploy(tables, **settings)
     mirror.wait()
 
-    source.run("TRUNCATE items; INSERT INTO items VALUES (400, 'again', 1); DELETE FROM parents WHERE id > 990")
+    source.run("SET sql_log_bin = 0; DELETE FROM items WHERE id <> 400; DELETE FROM parents WHERE id > 990")
     truncated, parents, cascaded = mirror.check(mirror.declare(tables), full=True).tables
-    assert (truncated.extra, parents.verdict, cascaded.extra) == (999, "pass", 10)
+    assert (truncated.extra, parents.extra, cascaded.extra) == (999, 10, 10)
     assert re.search(r"TRUNCATE.*flinkcdc resync", truncated.causes[1])
     assert re.search(r"Cascaded deletes.*`parents`.*flinkcdc resync", cascaded.causes[1])
     resync_without_emptying(mirror, *tables, allow_deletes=999, **settings)

@@ -15,7 +15,12 @@ from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.model.connections import ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.job_plan import Piece
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
-from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan, with_target_names
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import (
+    backfill_plan,
+    stream_plan,
+    with_sweeps,
+    with_target_names,
+)
 from airflow_provider_flinkcdc.pipelines.mirror.preflight import preflight
 from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from tests.support.waiting import wait_until
@@ -117,7 +122,7 @@ class Jobs:
                 engine.run_ddl(reading, statement)
             if slot := engine.slot(mirror, reading, server_id):
                 slot.ensure()
-            plan = with_target_names(stream_plan(mirror, address, writing, server_id), writing)
+            plan = with_sweeps(with_target_names(stream_plan(mirror, address, writing, server_id), writing), writing)
             return self.submit(plan.but(start=engine.position(mirror, reading)), restore_from)
 
     def start_batch(self, mirror, source, target, pieces=(), *, readers=1, rows_per_second=None):

@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.engines.mysql.preflight_privileges import source_
 from airflow_provider_flinkcdc.engines.mysql.preflight_zero_dates import zero_date_warnings
 from airflow_provider_flinkcdc.engines.mysql.statements import log_status, replica_status
 from airflow_provider_flinkcdc.engines.mysql.types import has_hidden_labels, portable
+from airflow_provider_flinkcdc.engines.registry import target_class
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
@@ -95,11 +96,14 @@ def _source_table_problems(
                 fix="Declare another `key`, or make the column a VARCHAR.",
             )
     yield from zero_date_warnings(table, source, mirror.target_engine)
-    if cascades := [" ".join([key.name, *key.rules]) for key in cascading_keys(source, table.name)]:
+    is_swept_by_the_job = target_class(mirror.target_engine).rewrites_rows and mirror.existing_rows != "keep"
+    if not is_swept_by_the_job and (keys := cascading_keys(source, table.name)):
+        fate = "they stay in the target" if mirror.existing_rows == "keep" else "no wait succeeds until it is swept"
+        named = "; ".join(" ".join([key.name, *key.rules]) for key in keys)
         yield Problem(
-            message=f"`{table.name}` has cascading foreign keys ({'; '.join(cascades)}). "
-            "MySQL does not log the rows that a cascade changes, so the mirror misses them.",
-            fix="Change child rows with statements of their own, or schedule a check with repair.",
+            message=f"`{table.name}` has cascading foreign keys ({named}). MySQL does not log the rows that a cascade"
+            f" deletes, so {fate}. One that changes rows copies the table again.",
+            fix="Where that happens often, make the keys RESTRICT, and change child rows with statements of their own.",
             warning=True,
         )
 

@@ -18,9 +18,8 @@ _FIRST_WITH_BYTEWISE = (8, 0, 17)
 # By variable: the value it needs, and what happens otherwise. A server too old to have one behaves as needed.
 _NEEDED = {
     "binlog_format": ("ROW", "the log holds statements, not rows"),
-    "binlog_row_image": ("FULL", "the log leaves out unchanged columns"),
-    "binlog_row_value_options": ("", "the log holds partial updates of JSON, which a mirror cannot read"),
-    "binlog_transaction_compression": ("OFF", "the log holds compressed transactions, which a mirror cannot read"),
+    "binlog_row_image": ("FULL", "the job has to read each changed row from it again"),
+    "binlog_row_value_options": ("", "the job has to read each row whose JSON changes from it again"),
 }
 
 
@@ -79,6 +78,7 @@ def source_problems(facts: ServerFacts) -> Iterator[Problem]:
             yield Problem(
                 message=f"{facts.conn_id} has {variable} = {value}, so {otherwise}.",
                 fix=f"Run `{_set(facts, variable, repr(needed))}`, and have its clients reconnect.",
+                warning=variable != "binlog_format",
             )
 
 

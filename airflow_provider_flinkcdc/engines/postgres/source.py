@@ -83,8 +83,10 @@ class PostgresSource(Source):
         if alike and name not in alike and (problems := list(_first_start_problems(database))):
             raise Refused(" ".join(f"{problem.message} {problem.fix}" for problem in problems))
         statements = []
-        if not database.rows("SELECT 1 FROM pg_publication WHERE pubname = %s", [name]):
-            statements.append(f"CREATE PUBLICATION {name} WITH (publish = 'insert, update, delete')")
+        truncates = database.rows("SELECT pubtruncate FROM pg_publication WHERE pubname = %s", [name])
+        if truncates != [(True,)]:
+            verb, settings = ("ALTER", "SET") if truncates else ("CREATE", "WITH")
+            statements.append(f"{verb} PUBLICATION {name} {settings} (publish = 'insert, update, delete, truncate')")
         published = database.rows("SELECT tablename::text FROM pg_publication_tables WHERE pubname = %s", [name])
         lacking = [table for table in mirror.table_names if (table,) not in published]
         return (*statements, *(f"ALTER PUBLICATION {name} ADD TABLE ONLY {database.quote(each)}" for each in lacking))

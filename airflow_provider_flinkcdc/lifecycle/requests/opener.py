@@ -8,6 +8,7 @@ from airflow_provider_flinkcdc.ledger.operation import Deletes, Handover, Operat
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, AnyPhase, Ddl, Done, StopPhase
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Revision
 from airflow_provider_flinkcdc.ledger.state import PipelineState
+from airflow_provider_flinkcdc.lifecycle.stale import stale_tables, taking_on
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.errors import Refused
@@ -89,8 +90,9 @@ class Opener:
         state, running = self.state, self.state.wanted == "running"
         self._refuse_other_jobs(workload)
         elsewhere = clusters_with_late_jobs(self.workloads.servers, workload.definition, state)
-        if elsewhere or late_jobs(workload.runtime.jobs(), state) or ddl or (running and state.unfinished):
-            return self.begin(AlterPhase(ddl=ddl), "Tidied up.").hand_over(elsewhere=elsewhere)
+        stale = stale_tables(state, workload, workload.report(state.job_id or "")) if running else {}
+        if elsewhere or late_jobs(workload.runtime.jobs(), state) or ddl or stale or (running and state.unfinished):
+            return taking_on(self.begin(AlterPhase(ddl=ddl), "Tidied up."), stale).hand_over(elsewhere=elsewhere)
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."
         return self.nothing(f"Nothing to do. {outcome}")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -43,7 +43,7 @@ _BACKFILL = {"execution.runtime-mode": "streaming", "restart-strategy.type": "no
 def stream_plan(
     mirror: Mirror, source: DatabaseAddress, target: Target, first_server_id: int, hash_key: str = ""
 ) -> JobPlan:
-    """Asks no server. Whoever submits it adds `start`, `rows_expected` and `with_target_names`."""
+    """Asks no server. Whoever submits it adds `start`, `rows_expected`, `with_target_names` and `with_sweeps`."""
     tables = sorted(mirror.tables, key=lambda table: table.name)
     feeds = {table.name: _feed(place, table) for place, table in enumerate(tables)}
     sinks = target.sinks(
@@ -83,6 +83,15 @@ def with_target_names(plan: JobPlan, target: Target) -> JobPlan:
         return table.but(columns=columns, origin_column=names[-1] or None)
 
     return plan.but(tables=tuple(map(spelled, plan.tables)))
+
+
+def with_sweeps(plan: JobPlan, target: Target, spared: Collection[str] = ()) -> JobPlan:
+    """Lets the job sweep all but the `spared` tables. It asks the target only what the plan does not know yet."""
+    tables = (
+        table.but(written=None if table.name in spared else table.written or target.written_keys(table))
+        for table in plan.tables
+    )
+    return plan.but(tables=tuple(tables))
 
 
 def _plan(

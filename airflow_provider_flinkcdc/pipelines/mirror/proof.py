@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.flink_jobs import Job
 from airflow_provider_flinkcdc.model.job_plan import JobReport
 from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.results import TableCopy
 from airflow_provider_flinkcdc.pipelines.proof import Proof
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
@@ -33,23 +34,29 @@ class PositionProof(Proof):
     def _gather(self) -> Iterator[str]:
         self.close()
         report = yield from self._next_report()
-        while copies := [copy for copy in report.copies if not self._tables or copy.table in self._tables]:
-            shown = "; ".join(f"{copy.table}: {copy_progress(copy)}" for copy in copies[:_COPIES_SHOWN])
-            more = f"; and {len(copies) - _COPIES_SHOWN} more" if copies[_COPIES_SHOWN:] else ""
-            yield f"the copy to end. {shown}{more}"
+        while copies := [copy for copy in self._copies(report) if copy.reason is None]:
+            yield _awaiting(copies)
             report = yield from self._next_report()
-        self.covers_every_table = not report.copies
+        self.covers_every_table = len(self._copies(report)) == len(report.copies)
         # The position of another server would prove nothing.
         source, target = self._servers.databases_of(self._mirror)
         moment = self._moment = source_for(source.address).moment(self._mirror, source)
         self.basis, started = moment.basis, time.monotonic()
-        while not moment.is_passed((yield from self._next_report())):
+        while not moment.is_passed(report := (yield from self._next_report())):
             yield "the stream to reach the source's position"
+        self.covers_every_table &= len(self._copies(report)) == len(report.copies)
+        # A table may be copied again and again. What was logged after the moment does not count.
+        while copies := [copy for copy in self._copies(report) if not (copy.after and moment.precedes(copy.after))]:
+            yield _awaiting(copies)
+            report = yield from self._next_report()
         self.lag = time.monotonic() - started
         if target.endpoint() is None:
             # Paimon commits only once it hears that a checkpoint is complete, and before it takes the next.
             yield from self._checkpoint()
             yield from self._checkpoint()
+
+    def _copies(self, report: JobReport) -> list[TableCopy]:
+        return [copy for copy in report.copies if not self._tables or copy.table in self._tables]
 
     def _next_report(self) -> Generator[str, None, JobReport]:
         while (report := self._runtime.mirror_report(self._job.id)) is None:
@@ -62,3 +69,9 @@ class PositionProof(Proof):
         if moment:
             with suppress(FlinkCdcError):
                 moment.close()
+
+
+def _awaiting(copies: Sequence[TableCopy]) -> str:
+    shown = "; ".join(f"{copy.table}: {copy_progress(copy)}" for copy in copies[:_COPIES_SHOWN])
+    more = f"; and {len(copies) - _COPIES_SHOWN} more" if copies[_COPIES_SHOWN:] else ""
+    return f"the copy to end. {shown}{more}"

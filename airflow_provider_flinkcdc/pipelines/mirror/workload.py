@@ -24,7 +24,7 @@ from airflow_provider_flinkcdc.model.datasets import Lineage
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
 from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint, Job, Vertex
-from airflow_provider_flinkcdc.model.job_plan import JobPlan
+from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport
 from airflow_provider_flinkcdc.model.locations import Location
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Backfill, Pacing, Repair
@@ -36,7 +36,7 @@ from airflow_provider_flinkcdc.pipelines.mirror import adoption, backfill, posit
 from airflow_provider_flinkcdc.pipelines.mirror.costs import own_pacing
 from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of
 from airflow_provider_flinkcdc.pipelines.mirror.following import require_following
-from airflow_provider_flinkcdc.pipelines.mirror.job_plan import stream_plan, with_target_names
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import stream_plan, with_sweeps, with_target_names
 from airflow_provider_flinkcdc.pipelines.mirror.lineage import mirror_lineage
 from airflow_provider_flinkcdc.pipelines.mirror.lost_columns import excused_columns
 from airflow_provider_flinkcdc.pipelines.mirror.planner import MirrorPlanner
@@ -125,7 +125,7 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         mirror, (source, target) = self.definition, self.servers.databases_of(self.definition)
         plan = stream_plan(mirror, source.address, target, first_server_id, self.servers.hash_key_of(mirror))
         tables = tuple(table.but(rows_expected=source.estimate_rows(table.name)) for table in plan.tables)
-        return with_target_names(plan.but(tables=tables), target)
+        return with_sweeps(with_target_names(plan.but(tables=tables), target), target)
 
     def submit_stream(self, submission: Submission) -> None:
         # A connection that leads elsewhere is the cause to report, not the slot that is missing there.
@@ -135,6 +135,7 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         plan = self._stream_plan(submission.first_server_id)
         for statement in position_table.missing_ddl(target):
             target.run_ddl(statement)
+        plan = with_sweeps(plan, target, submission.spared)
         for slot in slots:
             # One that is there is older than any new copy, so it serves a start from empty state too.
             slot.ensure()
@@ -187,8 +188,11 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
     def excused_columns(self, state: PipelineState, source: Database) -> dict[str, tuple[str, ...]]:
         return excused_columns(self.definition, self.workloads.ledger, state, source)
 
+    def report(self, job_id: str) -> JobReport | None:
+        return self.runtime.mirror_report(job_id)
+
     def with_held_rows(self, suspects: dict[str, Suspects], job_id: str) -> dict[str, Suspects]:
-        report = self.runtime.mirror_report(job_id)
+        report = self.report(job_id)
         return among_suspects(suspects, self.definition, report.held if report else ())
 
     @property

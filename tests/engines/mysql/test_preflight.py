@@ -38,8 +38,7 @@ def run_fixes(problems, database):
         (facts({"log_bin": "OFF"}), "refusal.*log_bin"),
         (facts({"binlog_format": "MIXED"}), "refusal.*SET PERSIST binlog_format = 'ROW';"),
         (facts({"binlog_row_image": "MINIMAL", "version": "5.7.44-log"}), "SET GLOBAL binlog_row_image = 'FULL';"),
-        (facts({"binlog_row_value_options": "PARTIAL_JSON"}), "refusal.*binlog_row_value_options = '';"),
-        (facts({"binlog_transaction_compression": "ON"}), "refusal.*compression = 'OFF';"),
+        (facts({"binlog_row_value_options": "PARTIAL_JSON"}), "warning.*binlog_row_value_options = '';"),
         (facts({"version": "9.1.0"}), "refusal.*9.1.0"),
         (facts({"version": "5.5.5-10.11.6-MariaDB"}), "refusal.*MariaDB"),
         (facts({"version": "8.0.11-TiDB-v7.5.0"}), "refusal.*TiDB"),
@@ -131,9 +130,10 @@ def test_a_postgres_target_must_let_the_job_record_its_position(source, make_dat
         target.run(f"DROP OWNED BY {user}; DROP ROLE {user}")
 
 
-def test_a_cascade_is_warned_of(source, target):
+def test_a_cascade_is_warned_of_where_the_job_may_not_delete(source, target):
     source.run("CREATE TABLE t (id INT PRIMARY KEY, c INT, FOREIGN KEY (c) REFERENCES t (id) ON DELETE CASCADE)")
-    problems = problems_of(mirror_of([mirrored(source, "t")]), source, target)
+    assert problems_of(mirror_of([mirrored(source, "t")]), source, target) == []
+    problems = problems_of(mirror_of([mirrored(source, "t")], existing_rows="keep"), source, target)
     assert re.match("warning: .*ON DELETE CASCADE", only(problems))
 
 

@@ -1,10 +1,9 @@
 package flinkcdc.copy;
 
-import flinkcdc.log.Progress.HeldRow;
+import flinkcdc.log.Reader;
 import flinkcdc.log.Source;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
-import flinkcdc.plan.TablePlan.KeyColumn;
 import flinkcdc.sql.Connections;
 import flinkcdc.write.Change;
 import flinkcdc.write.Holds;
@@ -14,10 +13,7 @@ import flinkcdc.write.Writer;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Set;
-import java.util.StringJoiner;
 import java.util.concurrent.locks.Lock;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -35,7 +31,8 @@ public final class Copier {
     private static final int POLLS_UNDER_THE_LOCK = 20;
     private static final double POLL_SECONDS = 0.002;
     private static final double RETRY_SECONDS = 3;
-    private static final int KEYS_A_QUERY = 100;
+
+    private static final int KEYS_A_SWEEP = 2000;
 
     private final Plan plan;
     private final Source source;
@@ -66,17 +63,36 @@ public final class Copier {
         Shape shape = new Shape(plan.hashKey);
         try (Connection connection = connections.open(plan.source)) {
             for (Walk walk = nextToCut(walks); walk != null; walk = nextToCut(walks)) {
-                Walk.Chunk chunk;
                 try {
-                    chunk = walk.cut(connection, pace.mostRows(), pace);
-                } finally {
-                    walk.cutting.unlock();
+                    copyNextChunk(connection, writer, shape, walk);
+                } catch (MissingName missing) {
+                    walk.obstacle = missing.getMessage();
+                    walk.isCut = true;
                 }
-                pace.awaitTurn(chunk.size);
-                copyChunk(connection, writer, holds(shape), walk, chunk);
-                pace.giveBack(chunk.size - chunk.rows);
             }
         }
+    }
+
+    private void copyNextChunk(Connection connection, Writer writer, Shape shape, Walk walk)
+            throws Exception {
+        Walk.Chunk chunk;
+        try {
+            chunk = walk.cut(connection, pace.mostRows(), pace);
+        } catch (SQLException error) {
+            throw ofTheSource(walk.table, error);
+        } finally {
+            walk.cutting.unlock();
+        }
+        pace.awaitTurn(chunk.size);
+        copyChunk(connection, writer, holds(shape), walk, chunk);
+        pace.giveBack(chunk.size - chunk.rows);
+    }
+
+    /** A first copy fails, so that its deploy does. A later one must not stop the other tables. */
+    private SQLException ofTheSource(TablePlan table, SQLException error) {
+        boolean isLater =
+                recorder != null && recorder.progress().tables.get(table.name).cause != null;
+        return isLater && Reader.isAboutAName(error) ? new MissingName(error) : error;
     }
 
     /**
@@ -102,6 +118,62 @@ public final class Copier {
             }
             // The log waits meanwhile, so this gets a tenth of the time at most.
             pace.rest(Math.max(RETRY_SECONDS, 10 * secondsSince(began)));
+        }
+    }
+
+    /**
+     * Deletes the target's rows that the source lacks. A copy has to follow, which brings back any
+     * row whose key the two spell differently.
+     */
+    void sweep(TablePlan table, Reader target, Writer writer) throws Exception {
+        Shape shape = new Shape(plan.hashKey);
+        Walk walk = new Walk(target, table.written, table.written.condition, null);
+        try (Connection fromSource = connections.open(plan.source);
+                Connection fromTarget = connections.open(plan.target)) {
+            while (!walk.isCut) {
+                Walk.Chunk chunk =
+                        walk.cut(fromTarget, Math.min(pace.mostRows(), KEYS_A_SWEEP), pace);
+                pace.awaitTurn(chunk.size);
+                lockOnceLoggedIsVisible(fromSource);
+                try {
+                    List<List<String>> keys = new ArrayList<>();
+                    target.readWhere(
+                            fromTarget,
+                            table.written,
+                            chunk.condition,
+                            row -> {
+                                Change key = new Change(table.written, row, true);
+                                shape.apply(key);
+                                keys.add(key.keyText());
+                            });
+                    List<Change> found = lookUp(fromSource, table, keys);
+                    found.forEach(shape::apply);
+                    Holds holds = holds(shape);
+                    writer.apply(holds.admit(Change.deletesOf(table, keys, found)), holds::hold);
+                    recorder.commit(writer, holds::addTo);
+                    pace.giveBack(chunk.size - keys.size());
+                } finally {
+                    besideTheLog.unlock();
+                }
+            }
+        }
+    }
+
+    /** So that nothing is deleted of a table that could not then be copied. */
+    void requireNames(TablePlan table) throws Exception {
+        try (Connection connection = connections.open(plan.source)) {
+            source.readWhere(connection, table, "1 = 0", row -> {});
+        } catch (SQLException error) {
+            throw ofTheSource(table, error);
+        }
+    }
+
+    private List<Change> lookUp(Connection connection, TablePlan table, List<List<String>> keys)
+            throws Exception {
+        try {
+            return source.readKeys(connection, table.keyOnly(), keys);
+        } catch (SQLException error) {
+            throw ofTheSource(table, error);
         }
     }
 
@@ -137,21 +209,26 @@ public final class Copier {
             long began = System.nanoTime();
             List<Change> rows = new ArrayList<>();
             long[] bytes = {0};
-            source.read(
-                    connection,
-                    query(walk.table, chunk.condition),
-                    walk.table,
-                    row -> {
-                        Change change = new Change(walk.table, row, false);
-                        rows.add(change);
-                        chunk.rows++;
-                        bytes[0] += change.bytes();
-                        if (bytes[0] >= WRITE_BYTES) {
-                            writer.copy(holds.admit(rows), holds::hold);
-                            rows.clear();
-                            bytes[0] = 0;
-                        }
-                    });
+            try {
+                source.readWhere(
+                        connection,
+                        walk.table,
+                        chunk.condition,
+                        row -> {
+                            Change change = new Change(walk.table, row, false);
+                            rows.add(change);
+                            chunk.rows++;
+                            bytes[0] += change.bytes();
+                            if (bytes[0] >= WRITE_BYTES) {
+                                writer.copy(holds.admit(rows), holds::hold);
+                                rows.clear();
+                                bytes[0] = 0;
+                            }
+                        });
+            } catch (SQLException error) {
+                // A statement is refused before its first row. Any later error may be the target's.
+                throw chunk.rows == 0 ? ofTheSource(walk.table, error) : error;
+            }
             writer.copy(holds.admit(rows), holds::hold);
             if (recorder == null) {
                 writer.commit();
@@ -173,31 +250,15 @@ public final class Copier {
             throws Exception {
         lockOnceLoggedIsVisible(connection);
         try {
-            List<HeldRow> held =
-                    new ArrayList<>(recorder.progress().tables.get(table.name).held.values());
-            for (int from = 0; from < held.size(); from += KEYS_A_QUERY) {
-                Set<List<String>> gone = new LinkedHashSet<>();
-                StringJoiner anyKey = new StringJoiner(" OR ");
-                for (HeldRow row : held.subList(from, Math.min(from + KEYS_A_QUERY, held.size()))) {
-                    anyKey.add(matching(table, row.key));
-                    gone.add(row.key);
-                }
-                List<Change> found = new ArrayList<>();
-                source.read(
-                        connection,
-                        query(table, anyKey.toString()),
-                        table,
-                        row -> found.add(new Change(table, row, false)));
-                // This also spells each key as a held row has it.
-                List<Change> changes = holds.admit(found);
-                found.forEach(change -> gone.remove(change.keyText()));
-                changes.addAll(
-                        holds.admit(
-                                gone.stream()
-                                        .map(key -> Change.deleteOf(table, key))
-                                        .collect(Collectors.toList())));
-                writer.apply(changes, holds::hold);
-            }
+            List<List<String>> held =
+                    recorder.progress().tables.get(table.name).held.values().stream()
+                            .map(row -> row.key)
+                            .collect(Collectors.toList());
+            List<Change> found = source.readKeys(connection, table, held);
+            // This also spells each key as a held row has it.
+            List<Change> changes = holds.admit(found);
+            changes.addAll(holds.admit(Change.deletesOf(table, held, found)));
+            writer.apply(changes, holds::hold);
             recorder.commit(writer, holds::addTo);
         } finally {
             besideTheLog.unlock();
@@ -209,13 +270,12 @@ public final class Copier {
      * meanwhile.
      */
     @SuppressWarnings("LockNotBeforeTry")
-    private void lockOnceLoggedIsVisible(Connection connection)
-            throws SQLException, InterruptedException {
+    void lockOnceLoggedIsVisible(Connection connection) throws SQLException, InterruptedException {
         while (true) {
             besideTheLog.lockInterruptibly();
             boolean isVisible = false;
             try {
-                Source.Barrier logged = source.loggedSoFar(connection);
+                Reader.Barrier logged = source.loggedSoFar(connection);
                 for (int poll = 0; poll < POLLS_UNDER_THE_LOCK && !isVisible; poll++) {
                     pace.rest(poll * POLL_SECONDS);
                     isVisible = logged.hasPassed();
@@ -230,26 +290,6 @@ public final class Copier {
             }
             pace.rest(0.2);
         }
-    }
-
-    private String matching(TablePlan table, List<String> key) {
-        StringJoiner all = new StringJoiner(" AND ", "(", ")");
-        for (int part = 0; part < key.size(); part++) {
-            KeyColumn column = table.key.get(part);
-            all.add(
-                    column.quoted
-                            + " = "
-                            + column.atValue.replace("{}", source.literal(key.get(part))));
-        }
-        return all.toString();
-    }
-
-    private static String query(TablePlan table, String condition) {
-        String cells =
-                table.columns.stream()
-                        .map(column -> column.select)
-                        .collect(Collectors.joining(", "));
-        return "SELECT " + cells + " FROM " + table.relation + " WHERE " + condition;
     }
 
     private static double secondsSince(long nanos) {

@@ -1,7 +1,7 @@
 package flinkcdc.copy;
 
 import flinkcdc.log.Progress;
-import flinkcdc.log.Source;
+import flinkcdc.log.Reader;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.plan.TablePlan.KeyColumn;
 import flinkcdc.sql.Connections;
@@ -18,7 +18,7 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /**
- * Cuts a table into chunks along the source's own index, so that no key is missed however keys are
+ * Cuts a table into chunks along the reader's own index, so that no key is missed however keys are
  * spread.
  */
 public final class Walk {
@@ -37,8 +37,11 @@ public final class Walk {
     volatile boolean isCut;
     volatile boolean awaitsWriters;
 
+    /** Why it was given up: the source lacks the table, or one of its columns. */
+    volatile String obstacle;
+
     private final String condition;
-    private final Source source;
+    private final Reader source;
     private final Deque<Chunk> unrecorded = new ArrayDeque<>();
     private List<String> after;
     private boolean hasBegun;
@@ -54,7 +57,7 @@ public final class Walk {
     }
 
     /** The condition and the bound may be null. */
-    public Walk(Source source, TablePlan table, String condition, List<String> after) {
+    public Walk(Reader source, TablePlan table, String condition, List<String> after) {
         this.source = source;
         this.table = table;
         this.condition = condition;
@@ -67,7 +70,7 @@ public final class Walk {
 
     Chunk cut(Connection connection, int most, Pace pace) throws SQLException {
         if (!hasBegun) {
-            Source.Barrier writers = source.earlierWriters(connection, table);
+            Reader.Barrier writers = source.earlierWriters(connection, table);
             while (!writers.hasPassed()) {
                 awaitsWriters = true;
                 pace.rest(0.05);
@@ -116,7 +119,9 @@ public final class Walk {
                 Chunk done = unrecorded.remove();
                 progress.rows += done.rows;
                 progress.through = done.through;
-                progress.copied = done.through == null;
+                if (done.through == null) {
+                    progress.endCopy();
+                }
             }
         }
     }

@@ -1,11 +1,14 @@
 package flinkcdc.job;
 
 import flinkcdc.engines.mssql.SqlServerSource;
+import flinkcdc.engines.mysql.MySqlReader;
 import flinkcdc.engines.mysql.MySqlSource;
 import flinkcdc.engines.mysql.MySqlTarget;
 import flinkcdc.engines.oracle.OracleSource;
+import flinkcdc.engines.postgres.PostgresReader;
 import flinkcdc.engines.postgres.PostgresSource;
 import flinkcdc.engines.postgres.PostgresTarget;
+import flinkcdc.log.Reader;
 import flinkcdc.log.Source;
 import flinkcdc.plan.Plan;
 import flinkcdc.sql.Connections;
@@ -29,6 +32,17 @@ final class Engines {
                 return new OracleSource(plan, connections);
             default:
                 throw new IllegalArgumentException("No mirror reads " + plan.source.engine + ".");
+        }
+    }
+
+    static Reader targetReader(Plan plan) {
+        switch (plan.target.engine) {
+            case "mysql":
+                return new MySqlReader();
+            case "postgres":
+                return new PostgresReader();
+            default:
+                throw new IllegalArgumentException("No mirror writes " + plan.target.engine + ".");
         }
     }
 

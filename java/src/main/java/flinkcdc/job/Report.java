@@ -1,15 +1,22 @@
 package flinkcdc.job;
 
-import flinkcdc.copy.Walk;
+import flinkcdc.copy.Copies;
 import flinkcdc.log.Applier;
 import flinkcdc.log.Backlog;
 import flinkcdc.log.Progress;
 import flinkcdc.log.Progress.HeldRow;
 import flinkcdc.plan.Json;
+import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.write.Holds;
 import flinkcdc.write.Recorder;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 
 /** What the job says of itself, as `JobReport` in `model/job_plan.py` reads it. */
 @SuppressWarnings("UnusedVariable") // The fields are read as JSON.
@@ -23,6 +30,7 @@ final class Report {
     private final List<Held> held = new ArrayList<>();
     private int heldCount;
     private List<String> heartbeats;
+    private final Map<String, String> stale = new HashMap<>();
 
     private static final class Copy {
         String table;
@@ -31,6 +39,8 @@ final class Report {
         Double percent;
         Double secondsLeft;
         String waitingFor;
+        String reason;
+        String after;
     }
 
     private static final class Held {
@@ -38,6 +48,13 @@ final class Report {
         List<String> key;
         String column;
         String error;
+
+        /** A whole table. */
+        Held(String table, String error) {
+            this.table = table;
+            key = Collections.emptyList();
+            this.error = error;
+        }
 
         Held(HeldRow row) {
             table = row.table;
@@ -49,20 +66,24 @@ final class Report {
 
     /** Makes a run's reports. */
     static final class Maker {
+        private final Plan plan;
         private final Recorder recorder;
         private final Backlog backlog;
         private final Applier applier;
-        private final List<Walk> walks;
-        private final long beganAt = System.nanoTime();
-        private final long rowsAtFirst;
+        private final Copies copies;
+        private final Map<String, Long> rowsSeen = new HashMap<>();
+        private long beganAt = System.nanoTime();
+        private long rowsCopied;
+        private boolean isIdle;
         private List<Object> reported;
 
-        Maker(Recorder recorder, Backlog backlog, Applier applier, List<Walk> walks) {
+        Maker(Plan plan, Recorder recorder, Backlog backlog, Applier applier, Copies copies) {
+            this.plan = plan;
             this.recorder = recorder;
             this.backlog = backlog;
             this.applier = applier;
-            this.walks = walks;
-            rowsAtFirst = rowsCopied(recorder.progress());
+            this.copies = copies;
+            recorder.progress().tables.forEach((name, table) -> rowsSeen.put(name, table.rows));
         }
 
         /** Null if there is nothing new. */
@@ -71,46 +92,43 @@ final class Report {
             // Before the progress, which is then at least as new.
             report.heartbeats = applier.heartbeats();
             long pendingSince = backlog.pendingSince();
+            Map<String, String> obstacles = copies.obstacles();
+            Set<String> waiting = copies.awaitingWriters();
             Progress progress = recorder.progress();
             List<Object> facts =
-                    Arrays.asList(
-                            progress,
-                            pendingSince,
-                            report.heartbeats,
-                            walks.stream().filter(Walk::awaitsWriters).count());
+                    Arrays.asList(progress, pendingSince, report.heartbeats, obstacles, waiting);
             if (facts.equals(reported)) {
                 return null;
             }
             reported = facts;
             report.position = progress.position;
             report.pendingSince = pendingSince == 0 ? null : pendingSince / 1000.0;
-            for (Progress.Table table : progress.tables.values()) {
-                table.held.values().stream()
-                        .limit(HELD_SHOWN)
-                        .map(Held::new)
-                        .forEach(report.held::add);
-                report.heldCount += table.held.size();
-            }
-            addCopies(report, progress);
+            progress.tables.forEach((name, table) -> report.add(name, table, obstacles.get(name)));
+            addCopies(report, progress, obstacles.keySet(), waiting);
             return Json.write(report);
         }
 
         /** Tables are copied in turn, so each has to wait for those before it. */
-        private void addCopies(Report report, Progress progress) {
-            double rowsPerSecond =
-                    (rowsCopied(progress) - rowsAtFirst) / ((System.nanoTime() - beganAt) / 1e9);
+        private void addCopies(
+                Report report, Progress progress, Set<String> held, Set<String> waiting) {
+            double rowsPerSecond = rowsPerSecond(progress);
             long rowsLeft = 0;
-            for (Walk walk : walks) {
-                Progress.Table table = progress.tables.get(walk.table.name);
-                if (table.copied) {
+            for (TablePlan planned : plan.tables) {
+                Progress.Table table = progress.tables.get(planned.name);
+                if (table.copied || held.contains(planned.name)) {
                     continue;
                 }
                 Copy copy = new Copy();
-                copy.table = walk.table.name;
+                copy.table = planned.name;
                 copy.rows = table.rows;
-                copy.rowsExpected = walk.table.rowsExpected;
+                copy.rowsExpected = planned.rowsExpected;
+                if (table.cause != null) {
+                    copy.reason = table.cause.reason;
+                    boolean isKnown = table.nextCause == null || table.nextCause.after != null;
+                    copy.after = isKnown ? table.cause.after : null;
+                }
                 copy.waitingFor =
-                        walk.awaitsWriters()
+                        waiting.contains(planned.name)
                                 ? "a transaction that wrote to the table before its copy began"
                                 : null;
                 if (copy.rowsExpected != null && copy.rowsExpected > 0) {
@@ -125,10 +143,41 @@ final class Report {
             }
         }
 
-        private long rowsCopied(Progress progress) {
-            return walks.stream()
-                    .mapToLong(walk -> progress.tables.get(walk.table.name).rows)
-                    .sum();
+        /** Since it last had nothing to copy. */
+        private double rowsPerSecond(Progress progress) {
+            if (isIdle) {
+                beganAt = System.nanoTime();
+                rowsCopied = 0;
+            }
+            isIdle = progress.tables.values().stream().allMatch(table -> table.copied);
+            progress.tables.forEach(
+                    (name, table) ->
+                            rowsCopied += Math.max(table.rows - rowsSeen.put(name, table.rows), 0));
+            return rowsCopied / (Math.max(System.nanoTime() - beganAt, 1) / 1e9);
+        }
+    }
+
+    private void add(String name, Progress.Table table, String obstacle) {
+        if (obstacle != null && !table.copied) {
+            held.add(
+                    new Held(
+                            name,
+                            "It has to be copied again after "
+                                    + table.cause.reason
+                                    + ", and the source says: "
+                                    + obstacle));
+        } else if (table.hasOverflowed) {
+            held.add(
+                    new Held(
+                            name,
+                            "The target refuses over "
+                                    + Holds.MOST_IN_A_TABLE
+                                    + " of its rows. It is copied again once those have been written"));
+        }
+        table.held.values().stream().limit(HELD_SHOWN).map(Held::new).forEach(held::add);
+        heldCount += table.held.size();
+        if (table.staleAsOf != null) {
+            stale.put(name, table.staleAsOf);
         }
     }
 }

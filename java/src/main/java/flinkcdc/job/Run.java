@@ -1,18 +1,20 @@
 package flinkcdc.job;
 
 import flinkcdc.copy.Copier;
+import flinkcdc.copy.Copies;
 import flinkcdc.copy.Pace;
 import flinkcdc.copy.Walk;
 import flinkcdc.log.Applier;
 import flinkcdc.log.Backlog;
+import flinkcdc.log.Present;
 import flinkcdc.log.Progress;
 import flinkcdc.log.Source;
 import flinkcdc.plan.Plan;
-import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
 import flinkcdc.write.Recorder;
 import flinkcdc.write.Shape;
 import flinkcdc.write.SqlWriter;
+import flinkcdc.write.Watchdog;
 import flinkcdc.write.Writer;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -41,6 +43,7 @@ final class Run {
     private final Source source;
     private final Backlog backlog = new Backlog();
     private final Pace pace;
+    private final Watchdog watchdog;
     private final ReadWriteLock copying = new ReentrantReadWriteLock(true);
     private final List<Thread> threads = new ArrayList<>();
     private final CompletableFuture<Void> end = new CompletableFuture<>();
@@ -55,6 +58,7 @@ final class Run {
         this.outlet = outlet;
         source = Engines.source(plan, connections);
         pace = new Pace(plan.rowsPerSecond);
+        watchdog = new Watchdog(plan.target, connections);
     }
 
     /** Null until the run has found what it goes on from. */
@@ -88,28 +92,31 @@ final class Run {
                                                             recorded,
                                                             source::compare)));
                     Progress progress = recorder.progress();
-                    List<Walk> walks = new ArrayList<>();
-                    for (TablePlan table : plan.tables) {
-                        Progress.Table known = progress.tables.get(table.name);
-                        if (!known.copied) {
-                            walks.add(new Walk(source, table, null, known.through));
-                        }
-                    }
+                    Copies copies =
+                            new Copies(
+                                    plan,
+                                    source,
+                                    () -> Engines.targetReader(plan),
+                                    this::writer,
+                                    copier(),
+                                    recorder,
+                                    pace);
                     Applier applier =
                             new Applier(
                                     backlog,
                                     recorder,
                                     copying.writeLock(),
-                                    new Shape(plan.hashKey));
+                                    new Shape(plan.hashKey),
+                                    new Present(source, plan.source, connections));
                     start(
                             "log",
                             () -> {
                                 source.follow(progress, backlog);
                                 throw new IOException("The source has ended its log's stream.");
                             });
-                    startCopiers(walks);
+                    start("copies", () -> copies.run(this::copy));
                     start("held rows", () -> copier().retryHeldRows(this::writer));
-                    reports.complete(new Report.Maker(recorder, backlog, applier, walks));
+                    reports.complete(new Report.Maker(plan, recorder, backlog, applier, copies));
                     applier.run(writer);
                 });
         // A checkpoint counts as a sign of health, and a report as one of a position in this log.
@@ -134,24 +141,32 @@ final class Run {
                 piece ->
                         walks.add(
                                 new Walk(source, plan.table(piece.table), piece.condition, null)));
-        startCopiers(walks);
-        untilTheEnd(
+        start(
+                "copies",
                 () -> {
-                    if (threads().stream().noneMatch(Thread::isAlive)) {
-                        stop();
-                    }
+                    copy(walks);
+                    stop();
                 });
+        untilTheEnd(() -> {});
     }
 
-    private void startCopiers(List<Walk> walks) {
-        for (int number = 0; number < plan.readers && !walks.isEmpty(); number++) {
-            start(
-                    "copier " + number,
-                    () -> {
-                        try (Writer writer = writer()) {
-                            copier().copy(walks, writer);
-                        }
-                    });
+    private void copy(List<Walk> walks) throws InterruptedException {
+        List<Thread> copiers = new ArrayList<>();
+        for (int number = 0; number < plan.readers; number++) {
+            copiers.add(
+                    start(
+                            "copier " + number,
+                            () -> {
+                                try (Writer writer = writer()) {
+                                    copier().copy(walks, writer);
+                                }
+                            }));
+        }
+        for (Thread copier : copiers) {
+            copier.join();
+        }
+        if (end.isDone()) {
+            throw new CancellationException();
         }
     }
 
@@ -162,10 +177,16 @@ final class Run {
     private Writer writer() {
         return plan.target == null
                 ? outlet
-                : new SqlWriter(plan, id, connections, Engines.target(plan));
+                : new SqlWriter(
+                        plan,
+                        id,
+                        connections,
+                        Engines.target(plan),
+                        Engines.targetReader(plan),
+                        watchdog);
     }
 
-    private synchronized void start(String name, Work work) {
+    private synchronized Thread start(String name, Work work) {
         Thread thread =
                 new Thread(
                         () -> {
@@ -179,8 +200,10 @@ final class Run {
                         },
                         "flinkcdc " + plan.name + " " + name);
         thread.setDaemon(true);
+        threads.removeIf(earlier -> !earlier.isAlive());
         threads.add(thread);
         thread.start();
+        return thread;
     }
 
     private synchronized List<Thread> threads() {
@@ -188,6 +211,9 @@ final class Run {
     }
 
     private void untilTheEnd(Work meanwhile) throws Exception {
+        if (plan.target != null) {
+            start("watchdog", () -> watchdog.run(Engines.target(plan), end));
+        }
         try {
             while (true) {
                 try {

@@ -1,16 +1,17 @@
 package flinkcdc.log;
 
+import flinkcdc.log.Progress.Cause;
 import flinkcdc.write.Holds;
 import flinkcdc.write.Recorder;
 import flinkcdc.write.Shape;
 import flinkcdc.write.Writer;
-import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.locks.Lock;
+import java.util.function.Predicate;
 
 /** Writes the log's changes in their order, and commits only where a source transaction ends. */
 public final class Applier {
@@ -20,9 +21,16 @@ public final class Applier {
     private final Recorder recorder;
     private final Lock apartFromCopies;
     private final Shape shape;
+    private final Present present;
     private volatile List<String> heartbeats = Collections.emptyList();
 
-    public Applier(Backlog backlog, Recorder recorder, Lock apartFromCopies, Shape shape) {
+    public Applier(
+            Backlog backlog,
+            Recorder recorder,
+            Lock apartFromCopies,
+            Shape shape,
+            Present present) {
+        this.present = present;
         this.backlog = backlog;
         this.recorder = recorder;
         this.apartFromCopies = apartFromCopies;
@@ -35,16 +43,18 @@ public final class Applier {
     }
 
     /** Ends only with an exception. */
-    public void run(Writer writer) throws SQLException, InterruptedException {
+    public void run(Writer writer) throws Exception {
         while (true) {
             transaction(writer);
         }
     }
 
-    private void transaction(Writer writer) throws SQLException, InterruptedException {
+    private void transaction(Writer writer) throws Exception {
         Map<String, String> layouts = new HashMap<>();
+        Map<String, String> toCopy = new HashMap<>();
         List<String> passed = new ArrayList<>();
         Holds holds = new Holds(recorder::progress, shape);
+        Cascades cascades = new Cascades(writer, holds, shape, present, recorder::progress);
         boolean isLocked = false;
         try {
             Batch batch;
@@ -56,13 +66,19 @@ public final class Applier {
                     isLocked = true;
                 }
                 writer.apply(holds.admit(batch.changes), holds::hold);
+                cascades.follow(batch);
                 layouts.putAll(batch.layouts);
+                batch.toCopy.forEach(toCopy::putIfAbsent);
                 passed.addAll(batch.heartbeats);
             } while (batch.position == null);
             String position = batch.position;
             recorder.commit(
                     writer,
                     edit -> {
+                        String before = recorder.progress().position;
+                        toCopy.forEach(
+                                (table, why) -> edit.table(table).copyAgain(Cause.of(why, before)));
+                        cascades.addTo(edit, before);
                         edit.moveTo(position);
                         layouts.forEach((table, layout) -> edit.table(table).layout = layout);
                         holds.addTo(edit);
@@ -84,8 +100,11 @@ public final class Applier {
     /** A held row is read again as a chunk is. */
     private boolean meetsACopy(Batch batch) {
         Map<String, Progress.Table> tables = recorder.progress().tables;
-        return batch.changes.stream()
-                .map(change -> tables.get(change.table.name))
-                .anyMatch(table -> !table.copied || !table.held.isEmpty());
+        Predicate<Progress.Table> isRead = table -> !table.copied || !table.held.isEmpty();
+        return batch.cascades.isEmpty()
+                ? batch.changes.stream()
+                        .map(change -> tables.get(change.table.name))
+                        .anyMatch(isRead)
+                : tables.values().stream().anyMatch(isRead);
     }
 }

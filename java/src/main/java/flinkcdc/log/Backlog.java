@@ -66,6 +66,28 @@ public final class Backlog implements Changes {
     }
 
     @Override
+    public synchronized void copyAgain(TablePlan table, String reason) {
+        filling.position = null;
+        filling.toCopy.putIfAbsent(table.name, reason);
+    }
+
+    @Override
+    public synchronized void cascade(ForeignKey key, ForeignKey.Effect effect, byte[][] parent) {
+        filling.position = null;
+        Cascade cascade =
+                filling.cascades.computeIfAbsent(
+                        Arrays.asList(key, effect),
+                        first -> new Cascade(key, effect, filling.changes.size()));
+        if (parent == null
+                || cascade.parents == null
+                || cascade.parents.size() > Cascades.MOST_ROWS) {
+            cascade.parents = null;
+        } else {
+            cascade.parents.add(parent);
+        }
+    }
+
+    @Override
     public synchronized void heartbeat(String token) {
         filling.position = null;
         filling.heartbeats.add(token);
@@ -122,10 +144,8 @@ public final class Backlog implements Changes {
     private synchronized void add(Change change) {
         for (int place : change.table.keyPlaces) {
             if (change.row[place] == null) {
-                throw new IllegalStateException(
-                        String.format(
-                                "The log has a change of `%s` without the key's column `%s`. If the key has changed, run `flinkcdc resync`.",
-                                change.table.name, change.table.columns.get(place).name));
+                copyAgain(change.table, "a change that was logged without its key");
+                return;
             }
         }
         filling.position = null;

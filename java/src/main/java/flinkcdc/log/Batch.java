@@ -3,6 +3,7 @@ package flinkcdc.log;
 import flinkcdc.write.Change;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
@@ -10,6 +11,13 @@ import java.util.Map;
 final class Batch {
     final List<Change> changes = new ArrayList<>();
     final Map<String, String> layouts = new HashMap<>();
+
+    /** By table, why. */
+    final Map<String, String> toCopy = new HashMap<>();
+
+    /** By their foreign key and its effect. */
+    final Map<List<Object>, Cascade> cascades = new LinkedHashMap<>();
+
     final List<String> heartbeats = new ArrayList<>();
     long bytes;
 

@@ -19,6 +19,19 @@ public interface Changes {
 
     void delete(TablePlan table, byte[][] before);
 
+    /**
+     * The table's rows have changed in a way that the log does not spell out. The reason quotes no
+     * value, and follows "after".
+     */
+    void copyAgain(TablePlan table, String reason);
+
+    /**
+     * A parent's row has been deleted or has changed, so the key has had that effect on its
+     * children. `parent` has the old cells of the key's parent columns, or is null if those are not
+     * known.
+     */
+    default void cascade(ForeignKey key, ForeignKey.Effect effect, byte[][] parent) {}
+
     /** What the reader must know of a table to go on from the next position. It gets that back. */
     void layout(TablePlan table, String layout);
 

@@ -4,6 +4,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 
 /**
  * How far a mirror has got. Flink's state holds it, and so does a SQL target. Users' savepoints
@@ -42,6 +43,21 @@ public final class Progress {
 
         public long rows;
 
+        /** Why it is being copied again. Null for its first copy, and once it is copied. */
+        public Cause cause;
+
+        /** Why it has to be copied once more, when this copy has ended. */
+        public Cause nextCause;
+
+        /** This copy has yet to delete the target's rows that the source lacks. */
+        public boolean mustSweep;
+
+        /** Changes whenever the target may have got such rows, and the job may not delete them. */
+        public String staleAsOf;
+
+        /** More rows were refused than are held. */
+        public boolean hasOverflowed;
+
         /** By key. */
         public Map<String, HeldRow> held = new LinkedHashMap<>();
 
@@ -54,7 +70,51 @@ public final class Progress {
             copy.through = through;
             copy.rows = rows;
             copy.held = new LinkedHashMap<>(held);
+            copy.cause = cause;
+            copy.nextCause = nextCause;
+            copy.mustSweep = mustSweep;
+            copy.staleAsOf = staleAsOf;
+            copy.hasOverflowed = hasOverflowed;
             return copy;
+        }
+
+        /** A copy that is under way goes on first, so that frequent causes cannot starve it. */
+        public void copyAgain(Cause why) {
+            if (nextCause == null || why.after == null) {
+                nextCause = why;
+            }
+            if (copied) {
+                endCopy();
+            }
+        }
+
+        /** Not by the position: a replay can bring stale rows back, and pass the same one. */
+        public void leaveSweep() {
+            staleAsOf = UUID.randomUUID().toString();
+        }
+
+        public void endCopy() {
+            cause = nextCause;
+            nextCause = null;
+            copied = cause == null;
+            mustSweep = !copied;
+            through = null;
+            rows = copied ? rows : 0;
+        }
+    }
+
+    /** Why the log is not enough for a table. */
+    public static final class Cause {
+        public String reason;
+
+        /** The target has all that was logged up to this position. Null if that is not known. */
+        public String after;
+
+        public static Cause of(String reason, String after) {
+            Cause cause = new Cause();
+            cause.reason = reason;
+            cause.after = after;
+            return cause;
         }
     }
 

@@ -15,7 +15,7 @@ public final class ColumnPlan {
     public boolean hashed;
     public String mask;
 
-    /** A type in no engine's terms. `jobs/feed.py` says how each is spelled. */
+    /** A type in no engine's terms. `engines/portable.py` says how each is spelled. */
     public enum Kind {
         @JsonProperty("boolean")
         BOOLEAN,

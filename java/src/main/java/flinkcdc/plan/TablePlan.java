@@ -1,7 +1,9 @@
 package flinkcdc.plan;
 
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** A mirrored table. Its rows travel as one cell for each column: UTF-8 text, bytes, or null. */
 public final class TablePlan {
@@ -12,6 +14,15 @@ public final class TablePlan {
     public String originColumn;
     public List<ColumnPlan> columns;
     public List<KeyColumn> key;
+
+    /**
+     * Its keys as the target has them, in the order of {@link #key}. Null if the job may not sweep
+     * it.
+     */
+    public TablePlan written;
+
+    /** Of `written`: which rows are this table's, where shards share a target. */
+    public String condition;
 
     /** Among the plan's tables. */
     public transient int place;
@@ -37,9 +48,32 @@ public final class TablePlan {
         return false;
     }
 
+    /** Of a column's cell in a row; -1 if it is not copied. */
+    public int placeOf(String column) {
+        return IntStream.range(0, columns.size())
+                .filter(at -> columns.get(at).name.equalsIgnoreCase(column))
+                .findFirst()
+                .orElse(-1);
+    }
+
+    /** The same table, of which only the key's columns are read. */
+    public TablePlan keyOnly() {
+        TablePlan table = new TablePlan();
+        table.name = name;
+        table.relation = relation;
+        table.key = key;
+        table.columns =
+                Arrays.stream(keyPlaces).mapToObj(columns::get).collect(Collectors.toList());
+        table.link(place);
+        return table;
+    }
+
     void link(int place) {
         List<String> names = columns.stream().map(each -> each.name).collect(Collectors.toList());
         this.place = place;
         keyPlaces = key.stream().mapToInt(each -> names.indexOf(each.column)).toArray();
+        if (written != null) {
+            written.link(place);
+        }
     }
 }

@@ -19,10 +19,20 @@ public final class Connections implements AutoCloseable {
         return open(endpoint, new Properties());
     }
 
+    /** With the driver's timeouts replaced by those of a URL's query. */
+    public Connection openImpatient(Endpoint endpoint, String timeouts) throws SQLException {
+        return open(endpoint, endpoint.url + "&" + timeouts, new Properties());
+    }
+
     public Connection open(Endpoint endpoint, Properties properties) throws SQLException {
+        return open(endpoint, endpoint.url, properties);
+    }
+
+    private Connection open(Endpoint endpoint, String url, Properties properties)
+            throws SQLException {
         properties.setProperty("user", endpoint.user);
         properties.setProperty("password", endpoint.password);
-        Connection connection = driver(endpoint).connect(endpoint.url, properties);
+        Connection connection = driver(endpoint).connect(url, properties);
         keep(connection);
         for (String statement : endpoint.session) {
             execute(connection, statement);

@@ -2,7 +2,7 @@ package flinkcdc.sql;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import flinkcdc.log.Source;
+import flinkcdc.log.Reader;
 import flinkcdc.plan.ColumnPlan;
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
@@ -24,7 +24,7 @@ public final class PlainRows {
         this.quotesAValue = quotesAValue;
     }
 
-    public void read(Connection connection, String query, TablePlan table, Source.Rows rows)
+    public void read(Connection connection, String query, TablePlan table, Reader.Rows rows)
             throws Exception {
         try (Statement statement = Connections.plainStatement(connection)) {
             statement.setFetchSize(1000);

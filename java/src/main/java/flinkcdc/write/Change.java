@@ -6,7 +6,10 @@ import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.apache.flink.util.StringUtils;
 
 /** A row to write, or one to delete, of which only the key's cells count. */
@@ -23,8 +26,15 @@ public final class Change {
         this.isDelete = isDelete;
     }
 
-    /** The delete of a key that {@link #keyText} gave. */
-    public static Change deleteOf(TablePlan table, List<String> key) {
+    /** Of those keys, as {@link #keyText} gives them, that no row has. */
+    public static List<Change> deletesOf(
+            TablePlan table, List<List<String>> keys, List<Change> rows) {
+        Set<List<String>> gone = new LinkedHashSet<>(keys);
+        rows.forEach(row -> gone.remove(row.keyText()));
+        return gone.stream().map(key -> deleteOf(table, key)).collect(Collectors.toList());
+    }
+
+    private static Change deleteOf(TablePlan table, List<String> key) {
         byte[][] row = new byte[table.columns.size()][];
         for (int part = 0; part < key.size(); part++) {
             int place = table.keyPlaces[part];

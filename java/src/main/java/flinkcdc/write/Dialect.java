@@ -34,6 +34,23 @@ public interface Dialect {
     Refusal refusal(SQLException error, Connection connection, TablePlan table, byte[][] row)
             throws SQLException;
 
+    /** Whether a delete of the table's rows changes those of another. */
+    boolean passesDeletesOn(Connection connection, TablePlan table) throws SQLException;
+
+    /** The server's number for the connection. */
+    long session(Connection connection) throws SQLException;
+
+    /**
+     * For how long the server has waited for a session's client; 0 while it works, null if it is
+     * gone.
+     */
+    Integer idleSeconds(Connection connection, long session) throws SQLException;
+
+    void endSession(Connection connection, long session) throws SQLException;
+
+    /** The driver's settings for giving up after so long, as a URL's query. */
+    String timeouts(int seconds);
+
     default List<String> columns(TablePlan table, boolean keyOnly) {
         List<String> names = new ArrayList<>();
         if (table.originColumn != null) {

@@ -1,25 +1,31 @@
 package flinkcdc.write;
 
 import flinkcdc.log.Progress;
+import flinkcdc.log.Progress.Cause;
 import flinkcdc.log.Progress.HeldRow;
 import flinkcdc.plan.Json;
+import flinkcdc.plan.TablePlan;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Supplier;
 
 /** The rows that one target transaction holds back, and those that it lets go. */
 public final class Holds {
-    static final int MOST_IN_A_TABLE = 1000;
+    public static final int MOST_IN_A_TABLE = 1000;
 
     private final Supplier<Progress> known;
     private final Shape shape;
 
     /** By table and key. Null lets a row go. */
     private final Map<String, Map<String, HeldRow>> changed = new HashMap<>();
+
+    private final Set<String> overflowed = new HashSet<>();
 
     /** `known` is null for a backfill, which has nowhere to keep a row, and fails at the first. */
     public Holds(Supplier<Progress> known, Shape shape) {
@@ -54,19 +60,33 @@ public final class Holds {
         }
         Map<String, HeldRow> rows =
                 changed.computeIfAbsent(row.table, name -> new LinkedHashMap<>());
-        rows.put(Json.write(row.key), row);
-        if (rows.size() > 2 * MOST_IN_A_TABLE) {
-            throw tooMany(row);
+        String key = Json.write(row.key);
+        if (rows.size() < 2 * MOST_IN_A_TABLE || rows.containsKey(key)) {
+            rows.put(key, row);
+        } else {
+            overflowed.add(row.table);
         }
+    }
+
+    /** Whether a row of the table is held, or let go. */
+    public boolean hasAny(TablePlan table) {
+        return changed.containsKey(table.name);
     }
 
     public void addTo(Edit edit) {
         changed.forEach(
                 (name, rows) -> {
-                    Map<String, HeldRow> held = edit.table(name).held;
+                    Progress.Table table = edit.table(name);
+                    Map<String, HeldRow> held = table.held;
                     rows.forEach((key, row) -> held.compute(key, (same, before) -> row));
-                    if (held.size() > MOST_IN_A_TABLE) {
-                        throw tooMany(held.values().iterator().next());
+                    table.hasOverflowed |=
+                            overflowed.contains(name) || held.size() > MOST_IN_A_TABLE;
+                    new ArrayList<>(held.keySet())
+                            .stream().skip(MOST_IN_A_TABLE).forEach(held::remove);
+                    // Which the other rows were is not known.
+                    if (table.hasOverflowed && held.isEmpty()) {
+                        table.hasOverflowed = false;
+                        table.copyAgain(Cause.of("the target refused too many of its rows", null));
                     }
                 });
     }
@@ -84,13 +104,5 @@ public final class Holds {
         } else if (changed.containsKey(table)) {
             changed.get(table).remove(key);
         }
-    }
-
-    private static IllegalStateException tooMany(HeldRow row) {
-        return new IllegalStateException(
-                "The target cannot hold over "
-                        + MOST_IN_A_TABLE
-                        + " rows of one table, such as "
-                        + row);
     }
 }

@@ -7,7 +7,15 @@ public final class Refusal {
 
     public final String error;
 
+    /** Another row has its value in a unique index. */
+    public final boolean isClash;
+
     public Refusal(String column, String error) {
+        this(column, error, false);
+    }
+
+    public Refusal(String column, String error, boolean isClash) {
+        this.isClash = isClash;
         this.column = column;
         this.error = error;
     }

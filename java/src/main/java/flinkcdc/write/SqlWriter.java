@@ -1,19 +1,23 @@
 package flinkcdc.write;
 
 import flinkcdc.log.Progress;
+import flinkcdc.log.Reader;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
@@ -36,12 +40,23 @@ public final class SqlWriter implements Writer {
     private final Plan plan;
     private final Connections connections;
     private final Dialect dialect;
+    private final Reader reader;
+    private final Watchdog watchdog;
     private final PositionTable positions;
+    private long session;
     private Connection connection;
     private boolean hasWritten;
     private long usedAt;
 
-    public SqlWriter(Plan plan, String run, Connections connections, Dialect dialect) {
+    public SqlWriter(
+            Plan plan,
+            String run,
+            Connections connections,
+            Dialect dialect,
+            Reader reader,
+            Watchdog watchdog) {
+        this.reader = reader;
+        this.watchdog = watchdog;
         this.plan = plan;
         this.connections = connections;
         this.dialect = dialect;
@@ -77,8 +92,120 @@ public final class SqlWriter implements Writer {
                     (change, refusal) -> again.add(change));
             // A later row may have given up a value that an index of the target keeps unique.
             Collections.reverse(again);
-            write(dialect::upsert, again, Integer.MAX_VALUE, refused);
+            Map<Change, Refusal> left = refusedOf(again);
+            if (left.values().stream().filter(refusal -> refusal.isClash).count() > 1) {
+                left = untangled(left, changes);
+            }
+            left.forEach(refused);
         }
+    }
+
+    private Map<Change, Refusal> refusedOf(Collection<Change> upserts) throws SQLException {
+        Map<Change, Refusal> left = new LinkedHashMap<>();
+        write(dialect::upsert, new ArrayList<>(upserts), Integer.MAX_VALUE, left::put);
+        return left;
+    }
+
+    /**
+     * Rows that swap unique values cannot be written in any order. They take the steps that they
+     * took at the source, or else are deleted first. Returns those that are still refused, which
+     * keep their earlier version.
+     */
+    private Map<Change, Refusal> untangled(Map<Change, Refusal> refused, List<Change> log)
+            throws SQLException {
+        TablePlan table = refused.keySet().iterator().next().table;
+        Set<ByteBuffer> keys =
+                refused.keySet().stream().map(Change::key).collect(Collectors.toSet());
+        List<Change> steps =
+                log.stream()
+                        .filter(step -> step.table.equals(table) && keys.contains(step.key()))
+                        .collect(Collectors.toList());
+        if (steps.size() > keys.size() && tryOut(() -> takesEach(steps))) {
+            return new LinkedHashMap<>();
+        }
+        Map<Change, Refusal> left = new LinkedHashMap<>(refused);
+        List<Change> clashing =
+                refused.keySet().stream()
+                        .filter(row -> refused.get(row).isClash)
+                        .collect(Collectors.toList());
+        if (losesNothingByADelete(table)) {
+            while (clashing.size() > 1 && !tryOut(() -> takesAnew(clashing))) {
+                // Each try has taken out those that something else is in the way of.
+            }
+            if (clashing.size() > 1) {
+                clashing.forEach(left::remove);
+            }
+        }
+        return left;
+    }
+
+    private boolean takesEach(List<Change> steps) throws SQLException {
+        List<Change> refused = new ArrayList<>();
+        for (int at = 0; at < steps.size() && refused.isEmpty(); at++) {
+            Statement statement = steps.get(at).isDelete ? dialect::delete : dialect::upsert;
+            write(statement, steps.subList(at, at + 1), 1, (step, why) -> refused.add(step));
+        }
+        return refused.isEmpty();
+    }
+
+    private boolean takesAnew(List<Change> rows) throws SQLException {
+        write(dialect::delete, rows, KEYS_A_DELETE, (kept, why) -> {});
+        return !rows.removeAll(refusedOf(rows).keySet());
+    }
+
+    /** Undoes what was written unless the answer is yes. */
+    private boolean tryOut(Watchdog.Call<Boolean, SQLException> attempt) throws SQLException {
+        Savepoint before = asking(connection::setSavepoint);
+        boolean isKept = attempt.run();
+        return asking(
+                () -> {
+                    if (!isKept) {
+                        connection.rollback(before);
+                    }
+                    connection.releaseSavepoint(before);
+                    return isKept;
+                });
+    }
+
+    /** Not if the target's table has columns of its own. */
+    private boolean losesNothingByADelete(TablePlan table) throws SQLException {
+        String query = "SELECT * FROM " + dialect.quote(table.target) + " LIMIT 0";
+        return asking(
+                () -> {
+                    try (java.sql.Statement statement = Connections.plainStatement(connection);
+                            ResultSet result = statement.executeQuery(query)) {
+                        return result.getMetaData().getColumnCount()
+                                        == dialect.columns(table, false).size()
+                                && !dialect.passesDeletesOn(connection, table);
+                    }
+                });
+    }
+
+    @Override
+    public List<Change> keysReferring(
+            TablePlan table, int[] places, List<byte[][]> values, int most) throws Exception {
+        String condition = References.condition(dialect, table, places, values);
+        if (condition == null || most < 0) {
+            return null;
+        }
+        String own = table.written.condition == null ? "" : " AND " + table.written.condition;
+        List<Change> keys = new ArrayList<>();
+        Connection open = connection();
+        watchdog.during(
+                session,
+                () -> {
+                    reader.readWhere(
+                            open,
+                            table.written,
+                            condition + own + " LIMIT " + (most + 1),
+                            row -> keys.add(new Change(table.written, row, true)));
+                    return null;
+                });
+        return keys.size() > most ? null : keys;
+    }
+
+    private <T> T asking(Watchdog.Call<T, SQLException> call) throws SQLException {
+        return watchdog.during(session, call);
     }
 
     @Override
@@ -88,8 +215,14 @@ public final class SqlWriter implements Writer {
 
     @Override
     public Progress claim(UnaryOperator<Progress> fromRecorded) throws SQLException {
-        Progress progress = fromRecorded.apply(positions.lock(connection()));
-        positions.replace(connection, progress);
+        connection();
+        Progress progress =
+                asking(
+                        () -> {
+                            Progress next = fromRecorded.apply(positions.lock(connection));
+                            positions.replace(connection, next);
+                            return next;
+                        });
         commit();
         return progress;
     }
@@ -105,20 +238,29 @@ public final class SqlWriter implements Writer {
         if (!hasWritten && tables.isEmpty()) {
             return;
         }
-        if (hasMoved || tables.isEmpty()) {
-            after.writes++;
-            positions.updatePosition(connection(), after);
-        }
-        for (String table : tables) {
-            positions.updateTable(connection(), table, after);
-        }
+        connection();
+        asking(
+                () -> {
+                    if (hasMoved || tables.isEmpty()) {
+                        after.writes++;
+                        positions.updatePosition(connection, after);
+                    }
+                    for (String table : tables) {
+                        positions.updateTable(connection, table, after);
+                    }
+                    return null;
+                });
         commit();
     }
 
     @Override
     public void commit() throws SQLException {
         if (hasWritten) {
-            connection.commit();
+            asking(
+                    () -> {
+                        connection.commit();
+                        return null;
+                    });
         }
         hasWritten = false;
         usedAt = System.nanoTime();
@@ -128,7 +270,7 @@ public final class SqlWriter implements Writer {
     @Override
     public void keepInTouch() throws SQLException {
         if (System.nanoTime() - usedAt > PING_NANOS) {
-            if (!connection.isValid(PING_TIMEOUT_SECONDS)) {
+            if (!asking(() -> connection.isValid(PING_TIMEOUT_SECONDS))) {
                 throw new SQLException("The connection to the target was lost.");
             }
             usedAt = System.nanoTime();
@@ -165,11 +307,15 @@ public final class SqlWriter implements Writer {
             Statement statement, List<Change> changes, BiConsumer<Change, Refusal> refused)
             throws SQLException {
         Change first = changes.get(0);
+        List<byte[][]> rows =
+                changes.stream().map(change -> change.row).collect(Collectors.toList());
+        connection();
         try {
-            statement.run(
-                    connection(),
-                    first.table,
-                    changes.stream().map(change -> change.row).collect(Collectors.toList()));
+            asking(
+                    () -> {
+                        statement.run(connection, first.table, rows);
+                        return null;
+                    });
         } catch (SQLException error) {
             if (!dialect.isAboutValues(error)) {
                 throw error;
@@ -216,7 +362,7 @@ public final class SqlWriter implements Writer {
     private static Refusal inSourceTerms(TablePlan table, Refusal refusal) {
         return table.columns.stream()
                 .filter(column -> column.target.equalsIgnoreCase(refusal.column))
-                .map(column -> new Refusal(column.name, refusal.error))
+                .map(column -> new Refusal(column.name, refusal.error, refusal.isClash))
                 .findFirst()
                 .orElse(refusal);
     }
@@ -226,6 +372,7 @@ public final class SqlWriter implements Writer {
         if (connection == null || (!hasWritten && System.nanoTime() - usedAt > IDLE_NANOS)) {
             close();
             connection = connections.open(plan.target);
+            session = dialect.session(connection);
             connection.setAutoCommit(false);
         }
         hasWritten = true;

@@ -1,6 +1,7 @@
 package flinkcdc.write;
 
 import flinkcdc.log.Progress;
+import flinkcdc.plan.TablePlan;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.function.BiConsumer;
@@ -13,6 +14,15 @@ public interface Writer extends AutoCloseable {
 
     /** Writes rows of one table, each with a key of its own. */
     void copy(List<Change> rows, BiConsumer<Change, Refusal> refused) throws SQLException;
+
+    /**
+     * The keys of all rows that have one of these values in those columns, and maybe of some more.
+     * Null if there are too many, or the target cannot be asked.
+     */
+    default List<Change> keysReferring(
+            TablePlan table, int[] places, List<byte[][]> values, int most) throws Exception {
+        return null;
+    }
 
     /** Takes the pipeline over from any earlier run, and says what to go on from. */
     default Progress claim(UnaryOperator<Progress> fromRecorded) throws SQLException {

@@ -97,6 +97,11 @@ public final class Transcript implements Changes {
     }
 
     @Override
+    public void copyAgain(TablePlan table, String reason) {
+        lines.add("copy " + table.name + " after " + reason);
+    }
+
+    @Override
     public void heartbeat(String token) {
         lines.add("heartbeat " + token);
     }

@@ -8,9 +8,10 @@ import flinkcdc.plan.TablePlan;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.BitSet;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -22,19 +23,13 @@ final class Binlog implements BinlogConnection.Listener {
     private static final int QUERY = 2;
     private static final int ROTATE = 4;
     private static final int XID = 16;
+    private static final int LOAD_DATA = 18;
     private static final int TABLE_MAP = 19;
-    private static final int OLD_WRITE = 23;
-    private static final int OLD_UPDATE = 24;
-    private static final int OLD_DELETE = 25;
     private static final int INCIDENT = 26;
     private static final int HEARTBEAT = 27;
-    private static final int WRITE = 30;
-    private static final int UPDATE = 31;
-    private static final int DELETE = 32;
     private static final int GTID = 33;
     private static final int ANONYMOUS_GTID = 34;
     private static final int XA_PREPARE = 38;
-    private static final int PARTIAL_UPDATE = 39;
     private static final int COMPRESSED = 40;
     private static final int HEARTBEAT_2 = 41;
     private static final int TAGGED_GTID = 42;
@@ -51,6 +46,12 @@ final class Binlog implements BinlogConnection.Listener {
 
     private final Map<String, Followed> tables = new HashMap<>();
     private final Map<Long, Followed> mapped = new HashMap<>();
+    private final PartialRows partialRows;
+    private final Parents parents;
+
+    /** By XA transaction, the tables that it has written. */
+    private final Map<String, Set<TablePlan>> writtenBy = new HashMap<>();
+
     private BinlogPosition position;
     private boolean inTransaction;
     private String xid;
@@ -78,6 +79,7 @@ final class Binlog implements BinlogConnection.Listener {
         database = plan.source.log.get("database");
         charsets = new Charsets(catalog);
         labels = new Labels(catalog);
+        partialRows = new PartialRows(catalog, changes);
         position = BinlogPosition.parse(from.position);
         List<String> unknown = new ArrayList<>();
         for (TablePlan table : plan.tables) {
@@ -94,11 +96,12 @@ final class Binlog implements BinlogConnection.Listener {
         }
         Map<String, Layout> live = catalog.layouts(unknown);
         unknown.forEach(name -> setLayout(tables.get(name), live.get(name)));
+        parents = new Parents(plan, catalog, this::parentDecoder, changes);
         changes.reached(from.position);
     }
 
     @Override
-    public void accept(int type, long epochSeconds, long next, Event event) throws SQLException {
+    public void accept(int type, long epochSeconds, long next, Event event) throws Exception {
         if (type == HEARTBEAT || type == HEARTBEAT_2) {
             return;
         }
@@ -121,57 +124,69 @@ final class Binlog implements BinlogConnection.Listener {
                 changes.committedAt(epochSeconds * 1000);
                 return;
             case QUERY:
-                statement(event);
+                statement(event, 0);
+                break;
+            case LOAD_DATA:
+                // Its file's id and the place of its name.
+                statement(event, 13);
                 break;
             case TABLE_MAP:
                 inTransaction = true;
                 map(event);
                 break;
-            case OLD_WRITE:
-            case OLD_UPDATE:
-            case OLD_DELETE:
-            case WRITE:
-            case UPDATE:
-            case DELETE:
-            case PARTIAL_UPDATE:
-                rows(type, event);
+            case RowsEvent.OLD_WRITE:
+            case RowsEvent.OLD_UPDATE:
+            case RowsEvent.OLD_DELETE:
+            case RowsEvent.WRITE:
+            case RowsEvent.UPDATE:
+            case RowsEvent.DELETE:
+            case RowsEvent.PARTIAL_UPDATE:
+                rows(new RowsEvent(type, event));
                 break;
             case XA_PREPARE:
                 boolean commitsAtOnce = event.next() != 0;
                 if (!commitsAtOnce) {
                     prepared.add(xid);
+                    partialRows.leaveToACopy();
+                } else {
+                    writtenBy.remove(xid);
                 }
+                xid = null;
                 inTransaction = false;
                 break;
             case XID:
                 inTransaction = false;
                 break;
             case COMPRESSED:
-                throw unreadable(
-                        "a compressed transaction. Turn binlog_transaction_compression off");
+                Compressed.unpack(event, this);
+                break;
             case INCIDENT:
-                throw unreadable("a note that changes are missing from it");
+                copyAgain(tables.keySet(), "a note in the log that changes are missing from it");
+                break;
             default:
                 break;
         }
         if (!inTransaction) {
             mapped.clear();
+            parents.endOfTransaction();
+            partialRows.read();
             changes.reached(position.toString());
         }
     }
 
-    private void statement(Event event) {
+    private void statement(Event event, int moreOfAHeader) throws SQLException {
         event.skip(8);
         int nameLength = event.next();
         event.skip(2);
-        event.skip((int) event.number(2));
+        event.skip((int) event.number(2) + moreOfAHeader);
         String current = event.text(nameLength);
         event.skip(1);
         String sql = event.text(event.left());
         if (sql.startsWith("XA START ")) {
             xid = sql.substring("XA START ".length());
+            writtenBy.put(xid, new HashSet<>());
         } else if (sql.startsWith("XA COMMIT ") || sql.startsWith("XA ROLLBACK ")) {
-            prepared.remove(sql.substring(sql.indexOf("X'")));
+            endOfXa(sql.substring(sql.indexOf("X'")), sql.startsWith("XA ROLLBACK "));
         }
         if (sql.equals("BEGIN") || sql.startsWith("XA START")) {
             inTransaction = true;
@@ -179,11 +194,72 @@ final class Binlog implements BinlogConnection.Listener {
             inTransaction = false;
         } else if (isOurs(current)
                 || sql.toLowerCase(Locale.ROOT).contains(database.toLowerCase(Locale.ROOT))) {
-            follow(sql, current);
+            if (Statements.writesRows(sql, this::isOurs)) {
+                followText(sql);
+            } else {
+                follow(sql, current);
+            }
         }
     }
 
-    private void follow(String sql, String current) {
+    /**
+     * Its rows were applied when it was prepared. Which they were is not known if that was in an
+     * earlier run.
+     */
+    private void endOfXa(String ended, boolean isRolledBack) {
+        Set<TablePlan> written = writtenBy.remove(ended);
+        prepared.remove(ended);
+        if (isRolledBack) {
+            copyAgain(
+                    written == null
+                            ? tables.keySet()
+                            : written.stream()
+                                    .map(table -> table.name)
+                                    .collect(Collectors.toList()),
+                    "an XA ROLLBACK");
+        }
+    }
+
+    /**
+     * Through a view, a function or a trigger, it may have written tables that it does not name.
+     */
+    private void followText(String sql) throws SQLException {
+        List<String> named = namedIn(sql);
+        boolean reachesAll = named.isEmpty() || catalog.hasTriggers();
+        copyAgain(reachesAll ? tables.keySet() : named, "a statement that was logged as text");
+        parents.mayHaveCascaded(parent -> Statements.names(sql, parent));
+    }
+
+    private List<String> namedIn(String sql) {
+        return tables.keySet().stream()
+                .filter(name -> Statements.names(sql, name))
+                .collect(Collectors.toList());
+    }
+
+    private void copyAgain(Collection<String> names, String reason) {
+        for (String name : names) {
+            Followed table = tables.get(name);
+            if (hasBegun(table)) {
+                changes.copyAgain(table.plan, reason);
+                noteForXa(table.plan);
+            }
+        }
+    }
+
+    private void noteForXa(TablePlan table) {
+        if (xid != null && writtenBy.containsKey(xid)) {
+            writtenBy.get(xid).add(table);
+        }
+    }
+
+    private void follow(String sql, String current) throws SQLException {
+        if (Ddl.isOfTables(sql)) {
+            parents.afterDdl(sql);
+        }
+        String replacing = Statements.replacesRows(sql);
+        if (replacing != null) {
+            copyAgain(namedIn(sql), replacing);
+        }
         List<String> named =
                 tables.keySet().stream()
                         .filter(name -> hasBegun(tables.get(name)) && Ddl.mayChange(sql, name))
@@ -196,7 +272,19 @@ final class Binlog implements BinlogConnection.Listener {
                 .filter(name -> !tables.get(name).layout.columns.isEmpty())
                 .forEach(name -> before.put(name, tables.get(name).layout));
         Map<String, Layout> after = Ddl.after(sql, current, database, before, named, foldsCase);
-        named.forEach(name -> setLayout(tables.get(name), after.get(name)));
+        for (String name : named) {
+            Followed table = tables.get(name);
+            Layout was = table.layout;
+            Layout now = after.get(name);
+            if (now == null) {
+                changes.copyAgain(
+                        table.plan, "DDL that drops or replaces it, or that the job cannot read");
+            } else if (table.plan.columns.stream()
+                    .anyMatch(column -> now.has(column.name) && !was.has(column.name))) {
+                changes.copyAgain(table.plan, "DDL that brings one of its columns back");
+            }
+            setLayout(table, now);
+        }
     }
 
     private void map(Event event) throws SQLException {
@@ -204,8 +292,12 @@ final class Binlog implements BinlogConnection.Listener {
         event.skip(2);
         String schema = event.text(event.next());
         event.skip(1);
-        Followed table = tables.get(event.text(event.next()));
+        String name = event.text(event.next());
+        Followed table = tables.get(name);
         event.skip(1);
+        if (parents.has(schema, name)) {
+            parents.map(id, schema, name, event.fork().take(event.left()));
+        }
         if (table == null || !isOurs(schema) || !hasBegun(table)) {
             mapped.remove(id);
             return;
@@ -220,48 +312,54 @@ final class Binlog implements BinlogConnection.Listener {
                                 .get(table.plan.name));
             }
             if (!table.layout.fits(map)) {
-                throw unreadable(
-                        "rows of `"
-                                + table.plan.name
-                                + "` with other columns than its DDL gave it, and than it has now");
+                changes.copyAgain(
+                        table.plan, "changes that were logged with columns which it no longer has");
+                noteForXa(table.plan);
+                mapped.remove(id);
+                return;
             }
             table.decoder = new RowDecoder(table.plan, map, table.layout, charsets, labels);
             table.map = bytes;
         }
         mapped.put(id, table);
+        noteForXa(table.plan);
     }
 
-    private void rows(int type, Event event) throws SQLException {
-        Followed table = mapped.get(event.number(6));
+    private void rows(RowsEvent event) throws SQLException {
+        parents.rows(event, xid == null);
+        Followed table = mapped.get(event.table);
         if (table == null) {
             return;
         }
-        if (type == PARTIAL_UPDATE) {
-            throw unreadable(
-                    "a partial update of JSON in `"
-                            + table.plan.name
-                            + "`. Empty binlog_row_value_options");
-        }
-        event.skip(2);
-        if (type >= WRITE) {
-            event.skip((int) event.number(2) - 2);
-        }
-        int width = event.packed();
-        boolean isUpdate = type == UPDATE || type == OLD_UPDATE;
-        BitSet first = event.bits(width);
-        BitSet second = isUpdate ? event.bits(width) : null;
-        while (event.left() > 0) {
-            if (isUpdate) {
-                changes.update(
-                        table.plan,
-                        table.decoder.row(event, first, true),
-                        table.decoder.row(event, second, false));
-            } else if (type == WRITE || type == OLD_WRITE) {
-                changes.insert(table.plan, table.decoder.row(event, first, false));
-            } else {
-                changes.delete(table.plan, table.decoder.row(event, first, true));
-            }
-        }
+        boolean isWhole =
+                event.after == null || (!event.isPartial && table.decoder.isWhole(event.after));
+        event.forEach(
+                table.decoder,
+                !isWhole,
+                (before, after) -> {
+                    if (after == null) {
+                        changes.delete(table.plan, before);
+                    } else if (!isWhole) {
+                        partialRows.add(table.plan, before, after);
+                    } else if (before == null) {
+                        changes.insert(table.plan, after);
+                    } else {
+                        changes.update(table.plan, before, after);
+                    }
+                });
+    }
+
+    private RowDecoder parentDecoder(TablePlan columns, TableMap map) throws SQLException {
+        Followed table = tables.get(columns.name);
+        Layout layout =
+                table != null && hasBegun(table) && table.layout.fits(map)
+                        ? table.layout
+                        : catalog.layouts(Collections.singleton(columns.name)).get(columns.name);
+        boolean isKnown =
+                layout != null
+                        && layout.fits(map)
+                        && columns.columns.stream().allMatch(column -> layout.has(column.name));
+        return isKnown ? new RowDecoder(columns, map, layout, charsets, labels) : null;
     }
 
     /** Null is one with no columns, which no rows fit: the source is asked when the next come. */
@@ -280,14 +378,5 @@ final class Binlog implements BinlogConnection.Listener {
 
     private boolean isOurs(String schema) {
         return foldsCase ? schema.equalsIgnoreCase(database) : schema.equals(database);
-    }
-
-    private IllegalStateException unreadable(String what) {
-        return new IllegalStateException(
-                "Before "
-                        + position
-                        + ", the log has "
-                        + what
-                        + ". The stream cannot pass it: run `flinkcdc resync`.");
     }
 }

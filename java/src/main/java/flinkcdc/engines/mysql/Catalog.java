@@ -1,7 +1,9 @@
 package flinkcdc.engines.mysql;
 
 import flinkcdc.plan.Endpoint;
+import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
+import flinkcdc.write.Change;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Collection;
@@ -38,6 +40,18 @@ final class Catalog {
             Thread.currentThread().interrupt();
             throw new SQLException(cancelled);
         }
+    }
+
+    /** The rows as they are now, which is after all that has been read from the log. */
+    List<Change> current(TablePlan table, List<List<String>> keys) throws Exception {
+        awaitLogged();
+        return new MySqlReader().readKeys(connection(), table, keys);
+    }
+
+    /** Only those that the user may see. */
+    boolean hasTriggers() throws SQLException {
+        return !rows("SELECT 1 FROM information_schema.triggers WHERE trigger_schema = DATABASE() LIMIT 1")
+                .isEmpty();
     }
 
     private Connection connection() throws SQLException {

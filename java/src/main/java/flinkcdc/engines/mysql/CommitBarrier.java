@@ -1,6 +1,6 @@
 package flinkcdc.engines.mysql;
 
-import flinkcdc.log.Source;
+import flinkcdc.log.Reader;
 import flinkcdc.sql.Connections;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
@@ -15,7 +15,7 @@ import java.util.List;
  * count is no more than the transactions logged since. A new file is begun only when none is on the
  * way.
  */
-final class CommitBarrier implements Source.Barrier {
+final class CommitBarrier implements Reader.Barrier {
     private static final int EVENTS_A_LOOK = 500;
 
     private final Connection connection;

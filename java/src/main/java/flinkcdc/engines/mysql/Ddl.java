@@ -29,19 +29,11 @@ final class Ddl {
 
     /** Spares the parser, which is slow to start, most statements. */
     static boolean mayChange(String statement, String table) {
-        String text = statement.toLowerCase(Locale.ROOT);
-        String name = table.toLowerCase(Locale.ROOT);
-        if (!text.contains(name) && !text.contains(name.replace("`", "``"))) {
-            return false;
-        }
-        String whole =
-                "(?<![\\w$])("
-                        + Pattern.quote(name)
-                        + "|"
-                        + Pattern.quote(name.replace("`", "``"))
-                        + ")(?![\\w$])";
-        return Pattern.compile(whole).matcher(text).find()
-                && OF_TABLES.matcher(statement).matches();
+        return Statements.names(statement, table) && isOfTables(statement);
+    }
+
+    static boolean isOfTables(String statement) {
+        return OF_TABLES.matcher(statement).matches();
     }
 
     /** Leaves out a table that is gone, or of which the statement does not tell enough. */

@@ -17,6 +17,11 @@ final class Event {
         this.end = end;
     }
 
+    /** Reads the same bytes from here on. */
+    Event fork() {
+        return new Event(bytes, at, end);
+    }
+
     int left() {
         return end - at;
     }

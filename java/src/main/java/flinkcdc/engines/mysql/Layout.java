@@ -21,6 +21,10 @@ final class Layout {
         List<String> labels;
     }
 
+    boolean has(String name) {
+        return columns.stream().anyMatch(column -> column.name.equalsIgnoreCase(name));
+    }
+
     boolean fits(TableMap map) {
         return columns.size() == map.types.length
                 && IntStream.range(0, map.types.length)

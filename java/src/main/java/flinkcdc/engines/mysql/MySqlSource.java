@@ -16,7 +16,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** MySQL, as a mirror reads it. */
-public final class MySqlSource implements Source {
+public final class MySqlSource extends MySqlReader implements Source {
     /** For want of XA_RECOVER_ADMIN. */
     private static final int MAY_NOT_LIST_XA = 1401;
 
@@ -53,22 +53,6 @@ public final class MySqlSource implements Source {
     @Override
     public Progress earlierProgress(List<byte[]> splits) throws IOException {
         return EarlierSplits.progress(splits);
-    }
-
-    @Override
-    public void read(Connection connection, String query, TablePlan table, Rows rows)
-            throws Exception {
-        MySqlSql.read(connection, query, table.columns.size(), rows);
-    }
-
-    @Override
-    public String literal(String text) {
-        return MySqlSql.literal(text);
-    }
-
-    @Override
-    public String oneRowAfter(long skipped) {
-        return "LIMIT 1 OFFSET " + skipped;
     }
 
     /** A replica that a backfill reads has been seen to commit all that the stream has applied. */

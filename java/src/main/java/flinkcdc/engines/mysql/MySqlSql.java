@@ -2,7 +2,7 @@ package flinkcdc.engines.mysql;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import flinkcdc.log.Source;
+import flinkcdc.log.Reader;
 import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
 import java.sql.Connection;
@@ -39,7 +39,7 @@ final class MySqlSql {
     }
 
     /** The rows of a query, with each cell as the server sends it. */
-    static void read(Connection connection, String query, int width, Source.Rows rows)
+    static void read(Connection connection, String query, int width, Reader.Rows rows)
             throws Exception {
         try (Statement statement = Connections.plainStatement(connection)) {
             // The driver's sign to stream a result, not to hold it.

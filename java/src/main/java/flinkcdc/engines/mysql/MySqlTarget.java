@@ -23,6 +23,7 @@ import java.util.stream.IntStream;
 
 /** Writes MySQL. An upsert, unlike REPLACE, keeps the columns that a user has added. */
 public final class MySqlTarget implements Dialect {
+    private static final int DUPLICATE = 1062;
     private static final int OUT_OF_RANGE = 1264;
     private static final int TRUNCATED = 1265;
     private static final int TWO_ROWS_IN_A_SUBQUERY = 1242;
@@ -110,7 +111,7 @@ public final class MySqlTarget implements Dialect {
             SQLException error, Connection connection, TablePlan table, byte[][] row) {
         if (error.getErrorCode() == TWO_ROWS_IN_A_SUBQUERY) {
             return new Refusal(
-                    null, "Another row has the same value in a unique index of the target.");
+                    null, "Another row has the same value in a unique index of the target.", true);
         }
         String message = error.getMessage().replaceFirst("^Data truncation: ", "");
         if (!QUOTING_NO_VALUE.contains(error.getErrorCode())) {
@@ -119,7 +120,39 @@ public final class MySqlTarget implements Dialect {
         Matcher column = COLUMN.matcher(message);
         return new Refusal(
                 column.matches() ? column.group(1) : null,
-                message.replaceFirst(" at row \\d+$", ""));
+                message.replaceFirst(" at row \\d+$", ""),
+                error.getErrorCode() == DUPLICATE);
+    }
+
+    /** Our sessions do not check foreign keys. */
+    @Override
+    public boolean passesDeletesOn(Connection connection, TablePlan table) {
+        return false;
+    }
+
+    @Override
+    public long session(Connection connection) throws SQLException {
+        return Long.parseLong(Connections.rows(connection, "SELECT CONNECTION_ID()").get(0).get(0));
+    }
+
+    @Override
+    public Integer idleSeconds(Connection connection, long session) throws SQLException {
+        List<List<String>> found =
+                Connections.rows(
+                        connection,
+                        "SELECT IF(command = 'Sleep', time, 0) FROM information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1) AND id = "
+                                + session);
+        return found.isEmpty() ? null : Integer.valueOf(found.get(0).get(0));
+    }
+
+    @Override
+    public void endSession(Connection connection, long session) throws SQLException {
+        Connections.execute(connection, "KILL " + session);
+    }
+
+    @Override
+    public String timeouts(int seconds) {
+        return "connectTimeout=" + seconds * 1000 + "&socketTimeout=" + seconds * 1000;
     }
 
     /**

@@ -60,37 +60,21 @@ final class RowDecoder {
         places = new int[map.types.length];
         for (int at = 0; at < places.length; at++) {
             Layout.Column column = layout.columns.get(at);
-            places[at] =
-                    IntStream.range(0, table.columns.size())
-                            .filter(
-                                    place ->
-                                            table.columns
-                                                    .get(place)
-                                                    .name
-                                                    .equalsIgnoreCase(column.name))
-                            .findFirst()
-                            .orElse(-1);
+            places[at] = table.placeOf(column.name);
             String charset =
                     map.collations[at] == 0 ? column.charset : charsets.of(map.collations[at]);
             toUtf8.add(charsets.converter(charset));
         }
     }
 
-    /** `present` are the columns that the image has. Of an old row, only the key is wanted. */
+    /** `present` are the columns that the image has. Any other cell is null. */
     byte[][] row(Event event, BitSet present, boolean keyOnly) throws SQLException {
         byte[][] row = new byte[table.columns.size()][];
         BitSet nulls = event.bits(present.cardinality());
         int number = 0;
         for (int at = 0; at < places.length; at++) {
             boolean isWanted = places[at] >= 0 && (!keyOnly || table.isKey(places[at]));
-            if (!present.get(at)) {
-                if (isWanted) {
-                    throw new IllegalStateException(
-                            String.format(
-                                    "The log has a change of `%s` without its column `%s`: a session wrote it with a binlog_row_image other than FULL. Run `flinkcdc resync`.",
-                                    table.name, layout.columns.get(at).name));
-                }
-            } else if (!nulls.get(number++)) {
+            if (present.get(at) && !nulls.get(number++)) {
                 int size = size(event, at);
                 if (isWanted) {
                     row[places[at]] = cell(event, at, size);
@@ -100,6 +84,25 @@ final class RowDecoder {
             }
         }
         return row;
+    }
+
+    /** Whether an image with these columns has all that are copied. */
+    boolean isWhole(BitSet present) {
+        return IntStream.range(0, places.length).allMatch(at -> places[at] < 0 || present.get(at));
+    }
+
+    boolean hasAny(BitSet present) {
+        return present.stream().anyMatch(at -> places[at] >= 0);
+    }
+
+    /**
+     * What a partial update has before its new row: options, and maybe a bit for each JSON column.
+     */
+    void skipOptions(Event event) {
+        if ((event.packed() & 1) != 0) {
+            event.skip(
+                    ((int) IntStream.of(map.types).filter(type -> type == JSON).count() + 7) / 8);
+        }
     }
 
     static String decimal(int precision, int scale, byte[] packed) {

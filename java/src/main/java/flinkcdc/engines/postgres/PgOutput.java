@@ -73,6 +73,15 @@ final class PgOutput {
             changes.reached(Long.toString(position));
         } else if (type == 'R') {
             describe(message);
+        } else if (type == 'T') {
+            int count = message.getInt();
+            message.get();
+            for (int number = 0; number < count; number++) {
+                Relation relation = relations.get(message.getInt());
+                if (relation != null && commitsAt >= relation.since) {
+                    changes.copyAgain(relation.table, "a TRUNCATE");
+                }
+            }
         } else if (type == 'I' || type == 'U' || type == 'D') {
             Relation relation = relations.get(message.getInt());
             if (relation != null && commitsAt >= relation.since) {
@@ -122,12 +131,10 @@ final class PgOutput {
             // The new row leaves out a large value that has not changed.
             if (after[at] == UNCHANGED) {
                 if (image != 'O' || first[at] == UNCHANGED) {
-                    throw new IllegalStateException(
-                            String.format(
-                                    "The log lacks a value of `%s`.`%s`. Run: ALTER TABLE %s REPLICA IDENTITY FULL; and then `flinkcdc resync`.",
-                                    relation.table.name,
-                                    relation.table.columns.get(at).name,
-                                    relation.table.relation));
+                    changes.copyAgain(
+                            relation.table,
+                            "an update that was logged without a large value, for want of REPLICA IDENTITY FULL");
+                    return;
                 }
                 after[at] = first[at];
             }

@@ -17,11 +17,9 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.postgresql.PGConnection;
-import org.postgresql.copy.CopyOut;
 
 /** PostgreSQL, as a mirror reads it. */
-public final class PostgresSource implements Source {
+public final class PostgresSource extends PostgresReader implements Source {
     static final String AT_THE_SLOT = "0";
 
     /** Far more than can commit while one waits to be shown and a copy does not notice. */
@@ -51,6 +49,11 @@ public final class PostgresSource implements Source {
         replication.setProperty("replication", "database");
         replication.setProperty("assumeMinServerVersion", "10");
         Connection connection = connections.open(plan.source, replication);
+        // A busy server answers after half of this, and frees the slot of a dead connection after
+        // all of it.
+        Connections.rows(
+                connection,
+                "SELECT set_config(name, '30s', false) FROM pg_settings WHERE name = 'wal_sender_timeout' AND setting::int NOT BETWEEN 1 AND 30000");
         String query =
                 "SELECT active, confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE slot_name = "
                         + literal(slot);
@@ -92,36 +95,6 @@ public final class PostgresSource implements Source {
     @Override
     public Progress earlierProgress(List<byte[]> splits) throws IOException {
         return EarlierSplits.progress(splits);
-    }
-
-    @Override
-    public void read(Connection connection, String query, TablePlan table, Rows rows)
-            throws Exception {
-        CopyOut copy =
-                connection
-                        .unwrap(PGConnection.class)
-                        .getCopyAPI()
-                        .copyOut("COPY (" + query + ") TO STDOUT");
-        for (byte[] line = copy.readFromCopy(); line != null; line = copy.readFromCopy()) {
-            rows.accept(Cells.row(table, line));
-        }
-    }
-
-    @Override
-    public String literal(String text) {
-        return "'" + text.replace("'", "''") + "'";
-    }
-
-    /** Only this form starts an index scan at the place. */
-    @Override
-    public String beyond(List<String> columns, List<String> values, String operator) {
-        return "("
-                + String.join(", ", columns)
-                + ") "
-                + operator
-                + " ("
-                + String.join(", ", values)
-                + ")";
     }
 
     /**

@@ -154,7 +154,8 @@ public final class PostgresTarget implements Dialect {
         if (!error.getSQLState().startsWith("22")) {
             return new Refusal(
                     said == null ? null : said.getColumn(),
-                    error.getSQLState().startsWith("23") ? message : masked(message));
+                    error.getSQLState().startsWith("23") ? message : masked(message),
+                    DUPLICATE_KEY.equals(error.getSQLState()));
         }
         // Only COPY says which column a bad value is for.
         String column = null;
@@ -173,6 +174,45 @@ public final class PostgresTarget implements Dialect {
             column = place.find() ? place.group(1) : null;
         }
         return new Refusal(column, masked(message));
+    }
+
+    @Override
+    public boolean passesDeletesOn(Connection connection, TablePlan table) throws SQLException {
+        Sql query =
+                new Sql()
+                        .add(
+                                "SELECT 1 FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd') AND confrelid = to_regclass(");
+        return !Connections.rows(
+                        connection,
+                        query.addQuoted(quote(table.target).getBytes(UTF_8)).add(')').toString())
+                .isEmpty();
+    }
+
+    @Override
+    public long session(Connection connection) throws SQLException {
+        return Long.parseLong(
+                Connections.rows(connection, "SELECT pg_backend_pid()").get(0).get(0));
+    }
+
+    /** In a COPY the server counts as active while it waits for rows. */
+    @Override
+    public Integer idleSeconds(Connection connection, long session) throws SQLException {
+        List<List<String>> found =
+                Connections.rows(
+                        connection,
+                        "SELECT CASE WHEN state LIKE 'idle%' OR wait_event = 'ClientRead' THEN extract(epoch FROM now() - state_change)::int ELSE 0 END FROM pg_stat_activity WHERE usename = session_user AND pid = "
+                                + session);
+        return found.isEmpty() ? null : Integer.valueOf(found.get(0).get(0));
+    }
+
+    @Override
+    public void endSession(Connection connection, long session) throws SQLException {
+        Connections.rows(connection, "SELECT pg_terminate_backend(" + session + ")");
+    }
+
+    @Override
+    public String timeouts(int seconds) {
+        return "connectTimeout=" + seconds + "&socketTimeout=" + seconds;
     }
 
     private void copy(

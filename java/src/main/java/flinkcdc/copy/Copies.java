@@ -1,0 +1,134 @@
+package flinkcdc.copy;
+
+import flinkcdc.log.Progress;
+import flinkcdc.log.Reader;
+import flinkcdc.log.Source;
+import flinkcdc.plan.Plan;
+import flinkcdc.plan.TablePlan;
+import flinkcdc.write.Recorder;
+import flinkcdc.write.Writer;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+
+/** Copies a stream's tables: at first, and again whenever the log is not enough for one. */
+public final class Copies {
+    private static final double IDLE_SECONDS = 0.05;
+    private static final long RETRY_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+    private final Plan plan;
+    private final Source source;
+    private final Supplier<Reader> target;
+    private final Supplier<Writer> writers;
+    private final Copier copier;
+    private final Recorder recorder;
+    private final Pace pace;
+    private final Map<String, String> obstacles = new ConcurrentHashMap<>();
+    private volatile List<Walk> walks = Collections.emptyList();
+
+    /** Runs the work on each of the copier's threads, and returns once all have ended well. */
+    public interface Crew {
+        void copy(List<Walk> walks) throws Exception;
+    }
+
+    public Copies(
+            Plan plan,
+            Source source,
+            Supplier<Reader> target,
+            Supplier<Writer> writers,
+            Copier copier,
+            Recorder recorder,
+            Pace pace) {
+        this.plan = plan;
+        this.source = source;
+        this.target = target;
+        this.writers = writers;
+        this.copier = copier;
+        this.recorder = recorder;
+        this.pace = pace;
+    }
+
+    /** By table, why it cannot be copied. */
+    public Map<String, String> obstacles() {
+        return new HashMap<>(obstacles);
+    }
+
+    /** The tables whose copy waits for an earlier transaction. */
+    public Set<String> awaitingWriters() {
+        return walks.stream()
+                .filter(Walk::awaitsWriters)
+                .map(walk -> walk.table.name)
+                .collect(Collectors.toSet());
+    }
+
+    /** Ends only with an exception. */
+    public void run(Crew crew) throws Exception {
+        long retriedAt = System.nanoTime();
+        while (true) {
+            boolean retries = System.nanoTime() - retriedAt > RETRY_NANOS;
+            List<Walk> due = new ArrayList<>();
+            for (TablePlan table : plan.tables) {
+                if (!of(table).copied
+                        && (retries || !obstacles.containsKey(table.name))
+                        && isSwept(table)) {
+                    due.add(new Walk(source, table, null, of(table).through));
+                }
+            }
+            retriedAt = retries ? System.nanoTime() : retriedAt;
+            walks = due;
+            if (due.isEmpty()) {
+                pace.rest(IDLE_SECONDS);
+                continue;
+            }
+            crew.copy(due);
+            due.stream()
+                    .filter(walk -> walk.obstacle != null)
+                    .forEach(walk -> obstacles.put(walk.table.name, walk.obstacle));
+        }
+    }
+
+    private boolean isSwept(TablePlan table) throws Exception {
+        try {
+            if (obstacles.containsKey(table.name)) {
+                copier.requireNames(table);
+                obstacles.remove(table.name);
+            }
+            if (of(table).mustSweep) {
+                sweep(table);
+            }
+            return true;
+        } catch (MissingName missing) {
+            obstacles.put(table.name, missing.getMessage());
+            return false;
+        }
+    }
+
+    private void sweep(TablePlan table) throws Exception {
+        copier.requireNames(table);
+        try (Writer writer = writers.get()) {
+            if (table.written != null) {
+                copier.sweep(table, target.get(), writer);
+            }
+            recorder.commit(
+                    writer,
+                    edit -> {
+                        Progress.Table progress = edit.table(table.name);
+                        progress.mustSweep = false;
+                        if (table.written == null) {
+                            progress.leaveSweep();
+                        }
+                    });
+        }
+    }
+
+    private Progress.Table of(TablePlan table) {
+        return recorder.progress().tables.get(table.name);
+    }
+}

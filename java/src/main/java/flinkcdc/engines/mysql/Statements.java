@@ -1,0 +1,79 @@
+package flinkcdc.engines.mysql;
+
+import java.util.Locale;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** What a statement in the log may have done to rows, which the log then does not have. */
+final class Statements {
+    private static final String GAP = "(?:\\s|/\\*[^!].*?\\*/|/\\*!\\d*|\\*/|(?:--|#)[^\\n]*\\n)*+";
+    private static final String NAME = "(`(?:[^`]|``)++`|\"[^\"]++\"|[\\w$]++)";
+    private static final Pattern WRITES =
+            beginning("(?:INSERT|REPLACE|UPDATE|DELETE|LOAD|WITH|SELECT|DO|CALL)\\b");
+    private static final Pattern INSERTS_INTO =
+            beginning("(?:INSERT|REPLACE)\\s+(?:IGNORE\\s+)?INTO\\s*" + NAME + "\\s*\\.");
+    private static final Pattern TRUNCATES = beginning("TRUNCATE\\b");
+    private static final Pattern RENAMES = beginning("RENAME\\b");
+    private static final Pattern ALTERS = beginning("ALTER\\b");
+    private static final Pattern DROPS_A_KEY =
+            Pattern.compile("(?is)\\bDROP" + GAP + "(?:FOREIGN|CONSTRAINT)\\b");
+    private static final Pattern MOVES_ROWS =
+            Pattern.compile(
+                    "(?is)\\b(?:(?:DROP|TRUNCATE|EXCHANGE|DISCARD|IMPORT|REORGANIZE)"
+                            + GAP
+                            + "(?:PARTITION|TABLESPACE)|ALTER"
+                            + GAP
+                            + "IGNORE)\\b");
+
+    private Statements() {}
+
+    /**
+     * Whether it is DML. One that only inserts into another database, as pt-table-checksum does, is
+     * not counted.
+     */
+    static boolean writesRows(String statement, Predicate<String> isOurDatabase) {
+        Matcher insert = INSERTS_INTO.matcher(statement);
+        return insert.lookingAt()
+                ? isOurDatabase.test(
+                        insert.group(1).replaceAll("^[`\"]|[`\"]$", "").replace("``", "`"))
+                : WRITES.matcher(statement).lookingAt();
+    }
+
+    /**
+     * Of DDL: what it is, in words, if it changes the rows of a table that it names. Otherwise
+     * null.
+     */
+    static String replacesRows(String statement) {
+        if (TRUNCATES.matcher(statement).lookingAt()) {
+            return "a TRUNCATE";
+        }
+        if (RENAMES.matcher(statement).lookingAt()) {
+            return "a RENAME TABLE";
+        }
+        if (ALTERS.matcher(statement).lookingAt() && DROPS_A_KEY.matcher(statement).find()) {
+            // A job that is behind has not known of it.
+            return "an ALTER TABLE that drops a constraint, which may have cascaded";
+        }
+        boolean movesRows =
+                ALTERS.matcher(statement).lookingAt() && MOVES_ROWS.matcher(statement).find();
+        return movesRows ? "an ALTER TABLE that moves whole partitions or drops rows" : null;
+    }
+
+    /** Whether the table's name is a word of it. */
+    static boolean names(String statement, String table) {
+        String text = statement.toLowerCase(Locale.ROOT);
+        String name = table.toLowerCase(Locale.ROOT);
+        String quoted = name.replace("`", "``");
+        if (!text.contains(name) && !text.contains(quoted)) {
+            return false;
+        }
+        String whole =
+                "(?<![\\w$])(" + Pattern.quote(name) + "|" + Pattern.quote(quoted) + ")(?![\\w$])";
+        return Pattern.compile(whole).matcher(text).find();
+    }
+
+    private static Pattern beginning(String words) {
+        return Pattern.compile("(?is)" + GAP + words);
+    }
+}
