@@ -19,7 +19,7 @@ from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connecti
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
-from airflow_provider_flinkcdc.model.requests import Check, Reconcile, Request, request_digest
+from airflow_provider_flinkcdc.model.requests import Check, Reconcile, Request, Savepoint, Stop, request_digest
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.monitor.catch_up import CatchUp
@@ -57,15 +57,18 @@ class Control:
 
     def plan(self, pipeline: Pipeline) -> Plan:
         try:
+            self._workloads.take_in_followed()
             return self._workloads.plan(pipeline, self._ledger.read(), PlanOptions()).plan
         finally:
             self._performer.close()
 
     def status(self) -> Status:
+        self._workloads.take_in_followed()
         return self._with_alerts(status(self._workloads, self._journal))
 
     def watch(self, pipeline: Pipeline) -> Status:
         """Looks for problems and records them. A stream that is behind makes it wait for up to `max_lag`."""
+        self._workloads.take_in_followed()
         return self._with_alerts(Watch(self._workloads, self._journal, self._watch_log, pipeline).look())
 
     def tell(self, recipients: Recipients) -> dict[str, Exception]:
@@ -100,6 +103,9 @@ class Control:
         """Opens an operation, or finds the one that the same request left open. Raises `PipelineBusy` for any other."""
         self._ledger.enrol()
         while True:
+            # These need neither database.
+            if not isinstance(request, Stop | Savepoint):
+                self._workloads.take_in_followed()
             record = self._ledger.read()
             if record.open_operation:
                 return self._join(record, record.open_operation, request)

@@ -23,7 +23,7 @@ def in_words(rows: Sequence[HeldRow]) -> str:
     if tables := [row for row in rows if not row.key]:
         held = " ".join(sentence(str(table)) for table in tables[:_SHOWN])
         keyed = [row for row in rows if row.key]
-        advice = in_words(keyed) if keyed else "All else flows. Bring it back at the source, or run `flinkcdc plan`."
+        advice = in_words(keyed) if keyed else "All else flows. The job goes on by itself once that is put right."
         return f"Whole tables are held: {held} {advice}"
     firsts = [*{row.table: row for row in reversed(rows)}.values()][::-1]
     shown = [*firsts, *(row for row in rows if row not in firsts)][:_SHOWN]
@@ -31,7 +31,6 @@ def in_words(rows: Sequence[HeldRow]) -> str:
     return (
         f"The target cannot hold these rows: {' '.join(sentence(str(row)) for row in shown)}{more} All else flows."
         " Change the value in the source, or the column in the target, and the job writes the row by itself."
-        " If the source's column was widened, deploy."
     )
 
 

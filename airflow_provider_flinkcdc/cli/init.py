@@ -34,7 +34,7 @@ _HEAD = """\
 _TAIL = """
 # parallelism: 1          # how many of Flink's slots the job takes
 # max_lag: 300            # seconds that the target may be behind before the watch alerts
-# on_new_column: ignore   # or add, or fail
+# on_new_column: ignore   # or fail. By default a new column is added, unless its table hides any
 # existing_rows: refuse   # or keep them, or replace, which deletes target rows that the source lacks
 """
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -81,6 +81,16 @@ class Source(ABC):
     """Within each of these, the stream writes a value as it is or fails, and never rounds it."""
     unicode_types: ClassVar[tuple[str, ...]] = ()
     """Where other text has fewer characters."""
+
+    folds_column_case: ClassVar[bool] = False
+    logs_generated_columns: ClassVar[bool] = False
+
+    def samples(self) -> Iterable[tuple[str, Column]]:
+        """For `TypeRule`: a pattern and the largest such column, for all that are planned alike. The first match counts.
+
+        With any, the job follows changes of this engine's columns.
+        """
+        return ()
 
     @abstractmethod
     def portable(self, column: Column) -> Portable | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Collection, Sequence
 
 from airflow_provider_flinkcdc.engines.registry import open_database, source_for
@@ -53,6 +54,10 @@ class SqlTarget(Target):
     def has_columns(self, table: str, columns: Collection[str]) -> bool:
         described = self.database.describe(table)
         return described is not None and all(counterpart(name, described.column_names) for name in columns)
+
+    @abstractmethod
+    def definition(self, table: MirroredTable, column: str) -> str:
+        """The type that `creation` gives a column that is not part of the key."""
 
     def written_keys(self, table: TablePlan) -> TablePlan | None:
         database, reading = self.database, source_for(self.address)

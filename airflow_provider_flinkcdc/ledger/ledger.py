@@ -127,13 +127,28 @@ class Ledger:
             if not connection.execute(claim.values(version=seen.version + 1, state=state.model_dump_json())).rowcount:
                 return None
             if revision:
-                row = {"pipeline": self.name, "number": revision.number, "body": revision.model_dump_json()}
-                connection.execute(insert(revisions).values(**row, created_at=now))
+                self._add(connection, revision)
             row = {"pipeline": self.name, "body": operation.model_dump_json()}
             inserted: Any = connection.execute(insert(operations).values(**row, started_at=now, touched_at=now))
             operation_id: int = inserted.inserted_primary_key[0]
             connection.execute(update(pipelines).where(self._mine).values(operation_id=operation_id))
         return operation_id
+
+    def take_in(self, seen: PipelineRecord, revision: Revision) -> bool:
+        """Makes it the deployed one, as the job has become. False if the pipeline has changed since it was `seen`."""
+        state = seen.state.succeeded_by(revision.number)
+        state = state.with_exposures(each.but(revision=revision.number) for each in seen.state.due_exposures)
+        unchanged = (pipelines.c.version == seen.version) & pipelines.c.operation_id.is_(None)
+        with self._store.transaction() as connection:
+            claim = update(pipelines).where(self._mine, unchanged)
+            if not connection.execute(claim.values(version=seen.version + 1, state=state.model_dump_json())).rowcount:
+                return False
+            self._add(connection, revision)
+        return True
+
+    def _add(self, connection: Connection, revision: Revision) -> None:
+        row = {"pipeline": self.name, "number": revision.number, "body": revision.model_dump_json()}
+        connection.execute(insert(revisions).values(**row, created_at=self._store.now))
 
     def ask_to_abort(self, operation_id: int, reason: str) -> None:
         first = operations.c.abort_reason.is_(None) & operations.c.finished_at.is_(None)

@@ -18,7 +18,13 @@ class Revision(Value):
     changes: tuple[str, ...] = ()
     rollback_to: int | None = None
     """The revision whose definition this one brings back."""
+    follows: int | None = None
+    """The revision that somebody deployed, where this one only follows the source from there."""
     custom_routes: tuple[Route, ...] = ()
+
+    @property
+    def origin(self) -> int:
+        return self.follows or self.number
 
     @property
     def routes(self) -> tuple[Route, ...]:

@@ -17,6 +17,8 @@ from airflow_provider_flinkcdc.model.results import RestorePoint
 from airflow_provider_flinkcdc.model.value import Fields, Value
 from airflow_provider_flinkcdc.model.verdicts import Key
 
+_REVISIONS_KEPT = 100
+
 
 class Bookmark(Value):
     """How far a backfill has got. It outlives an operation that fails, so that the next can go on from it."""
@@ -130,6 +132,14 @@ class PipelineState(Value):
     """By a target's column, the revision up to which the original values that it got are gone."""
     sweep_refusal: str | None = None
     """Why the tables that need a sweep were last left as they are."""
+
+    def succeeded_by(self, revision: int | None) -> PipelineState:
+        earlier = (
+            (*self.earlier_revisions, self.revision)
+            if self.revision not in (None, revision)
+            else self.earlier_revisions
+        )
+        return self.but(revision=revision, earlier_revisions=tuple(filter(None, earlier))[-_REVISIONS_KEPT:])
 
     def table(self, name: str) -> TableState:
         return self.tables.get(name) or TableState()

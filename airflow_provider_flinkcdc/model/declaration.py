@@ -310,7 +310,8 @@ class MirrorPipeline(BasePipeline):
     tables: Annotated[tuple[MirrorTable, ...], AfterValidator(not_empty)]
     parallelism: Annotated[Count, Field(le=MAX_PARALLELISM)] = COPIER_THREADS
     heartbeat: bool = True
-    on_new_column: OnNewColumn = "ignore"
+    on_new_column: OnNewColumn | None = None
+    """Unless it is declared: `add`, but `ignore` for a table that excludes, hashes or masks any column."""
     existing_rows: ExistingRows = "refuse"
     """What becomes of the rows in a target table that this pipeline did not fill."""
     hash_key_conn_id: ConnId | None = None
@@ -338,7 +339,7 @@ class MirrorPipeline(BasePipeline):
             savepoint_interval: float = ...,
             keep_savepoints: int = ...,
             max_lag: float = ...,
-            on_new_column: OnNewColumn = ...,
+            on_new_column: OnNewColumn | None = None,
             existing_rows: ExistingRows = ...,
             hash_key_conn_id: str | None = None,
             snapshot_rows_per_second: int | None = None,

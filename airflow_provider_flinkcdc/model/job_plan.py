@@ -8,6 +8,7 @@ from pydantic import Field
 
 from airflow_provider_flinkcdc.model.connections import EngineName
 from airflow_provider_flinkcdc.model.results import HeldRow, TableCopy
+from airflow_provider_flinkcdc.model.schema import Column
 from airflow_provider_flinkcdc.model.value import Value
 
 POSITION_TABLE = "flinkcdc_position"
@@ -59,6 +60,63 @@ class ColumnPlan(Value):
     mask: str | None = None
 
 
+class TypeRule(Value):
+    """What the planner makes of a sample column. It goes for all that match, and have no larger sizes than that."""
+
+    pattern: str
+    """Of a column's `type`, `full_type` and `charset`, with a space between them."""
+    sample: Column
+    kind: str
+    size: int | None
+    scale: int | None
+    """These three are its `Portable`. Where a number is the sample's, here or in `plan`, it stands for the column's."""
+    family: str | None
+    """A change to a type of the same family that holds the old one keeps every value."""
+    plan: ColumnPlan | None = None
+    """In its `select`, `{}` stands for the quoted name."""
+    definition: str | None = None
+    """The target's type, with `{type}`, `{length}`, `{precision}`, `{scale}`, `{charset}` and `{collation}`."""
+
+
+class Catalog(Value):
+    """How one database describes its columns, and what their types mean."""
+
+    query: str
+    """Gives the fields of each `Column`, in their order. `%s` stands for the table's name."""
+    folds_case: bool
+    logs_generated: bool
+    types: tuple[TypeRule, ...]
+
+
+class Following(Value):
+    on_new_column: str | None
+    source: Catalog
+    target: Catalog
+
+
+class Schema(Value):
+    """What the job needs to follow one table's columns."""
+
+    columns: tuple[Column, ...]
+    """Those that are not copied too."""
+    once_hidden: tuple[str, ...]
+    renames_in_target: bool
+    followed: int
+
+
+class Followed(Value):
+    """A change of a table's columns that the job has made in the target. Its parts apply in this order."""
+
+    number: int
+    dropped: tuple[str, ...]
+    renamed: dict[str, str]
+    changed: tuple[Column, ...]
+    added: tuple[Column, ...]
+    left_out: tuple[Column, ...]
+    targets: dict[str, str]
+    """By its new name, what the target calls a renamed or added column that is copied."""
+
+
 class TablePlan(Value):
     name: str
     relation: str
@@ -72,6 +130,7 @@ class TablePlan(Value):
     """Its keys as a SQL target has them, in the order of `key`. None if the job may not sweep it."""
     condition: str | None = None
     """Of `written`: which rows are this table's, where shards share a target."""
+    known: Schema | None = None
 
 
 class Piece(Value):
@@ -107,6 +166,8 @@ class JobPlan(Value):
     A view's columns are `c0`, `c1` and so on, after the origin if there is one. They are BYTES or STRING.
     """
     tables: tuple[TablePlan, ...]
+    following: Following | None = None
+    """With it, the job follows changes of columns by itself."""
     pieces: tuple[Piece, ...] | None = None
     """A backfill copies these, and ends. It reads no log."""
     readers: int = 1

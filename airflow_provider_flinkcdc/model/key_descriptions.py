@@ -20,7 +20,7 @@ _BY_KEY = {
     "checks": "Checks that compare the results of two queries.",
     "tables": 'Source table names, or tables with settings; or `all`. In a list, "*" stands for all the others.',
     "heartbeat": "Let a wait write to a SQL Server or Oracle source, to prove that the target has caught up.",
-    "on_new_column": "What a deploy does about a column that has appeared in the source.",
+    "on_new_column": "What becomes of a new column of the source. By default it is added, unless its table hides any.",
     "existing_rows": "Target rows that the pipeline did not write: `refuse`, `keep`, or `replace`, which deletes them.",
     "hash_key_conn_id": "The id of an Airflow connection whose password keys `hash_columns`.",
     "snapshot_rows_per_second": "Throttles the first copy of each table.",

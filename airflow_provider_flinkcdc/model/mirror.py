@@ -23,6 +23,7 @@ Format = Literal["json", "debezium-json"]
 _TEXT_LENGTH = 128
 """Of a table's name or a mask."""
 HASH_LENGTH = 64
+_NOT_SETTINGS = {"source", "ignored", "engine", "followed", "former_names", "once_hidden"}
 _FIRST_ENGINE = "mysql"
 """For revisions that name none."""
 
@@ -61,6 +62,19 @@ class MirroredTable(Value):
     """A revision that hashes without one goes on running, but none is deployed."""
     masked: tuple[tuple[str, str], ...] = ()
     """A column, and the text that stands for its values."""
+    followed: int = 0
+    """How many of the job's changes of its columns are in here."""
+    former_names: tuple[tuple[str, str | None], ...] = ()
+    """A name that a declaration may still use, and the column's name now; None if it was dropped."""
+    once_hidden: tuple[str, ...] = ()
+    """Names under which a column was excluded, hashed or masked. A new column of such a name is not copied unasked."""
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        return (*self.excluded, *self.hashed, *dict(self.masked))
+
+    def takes_new_columns(self, policy: OnNewColumn | None) -> bool:
+        return policy == "add" if policy else not (self.hidden or self.once_hidden)
 
     def target_name_of(self, column: str) -> str:
         return dict(self.renamed).get(column, column)
@@ -131,7 +145,7 @@ class Mirror(BaseDefinition):
     patterns: tuple[str, ...] = ()
     """A source table that matches one belongs in `tables`."""
     target_engine: EngineName = _FIRST_ENGINE
-    on_new_column: OnNewColumn = "ignore"
+    on_new_column: OnNewColumn | None = "ignore"
     existing_rows: ExistingRows = "refuse"
     hash_key_conn_id: str | None = None
     snapshot_rows_per_second: int | None = None
@@ -164,7 +178,7 @@ class Mirror(BaseDefinition):
 
     def table_outlines(self) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
         for table in self.tables:
-            settings = table.model_dump(mode="json", exclude={"source", "ignored", "engine"}, exclude_defaults=True)
+            settings = table.model_dump(mode="json", exclude=_NOT_SETTINGS, exclude_defaults=True)
             yield table.name, settings, {column.name: column.full_type for column in table.columns}
 
     def table(self, name: str) -> MirroredTable:

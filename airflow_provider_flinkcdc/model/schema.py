@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from airflow_provider_flinkcdc.model.value import Value
@@ -26,6 +28,16 @@ class Column(Value):
     srid: int | None = None
     only_ascii: bool = Field(default=False, exclude=True)
     """Of a hash or a mask, which then fits any character set."""
+
+    @classmethod
+    def sample(cls, type_: str, words: str = "", **facts: object) -> Column:
+        return cls.model_validate({"name": "sample", "type": type_, "full_type": type_ + words, **facts})
+
+    @classmethod
+    def of(cls, row: Sequence[object]) -> Column:
+        """From the values of its stored fields, in their order."""
+        stored = (name for name, field in cls.model_fields.items() if not field.exclude)
+        return cls.model_validate(dict(zip(stored, row, strict=False)))
 
 
 class Table(Value):

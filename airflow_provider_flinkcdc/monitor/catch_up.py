@@ -46,6 +46,7 @@ class CatchUp:
         self._tables = tuple(tables)
         self._finished = finished
         self._quiet_until = 0.0
+        self._faults: list[str] = []
         self._held_since: float | None = None
         self._started = time.monotonic()
         self._proofs = CurrentProof()
@@ -143,10 +144,8 @@ class CatchUp:
             if record.open_operation:
                 return self._pause(f"Waiting for the {record.open_operation.operation.kind} to end.")
             raise NotCaughtUp(f"{record.name}: {', '.join(stale)} may hold rows that the source has lost. {RECONCILE}")
-        if self._exact:
-            self._vet_schema(workload)
-            if self.held:
-                return self._await_held(record.name)
+        if self._exact and not self._is_exact(record):
+            return None
         return CaughtUp(
             pipeline=record.name,
             proved=workload.proves_catching_up,
@@ -165,19 +164,31 @@ class CatchUp:
             self._quiet_until = now + min(_PROGRESS_SECONDS + (now - self._started) / 20, _LONGEST_SILENCE)
         self.waiting_for = f"Waiting for {proof.waiting_for}."
 
-    def _await_held(self, name: str) -> CaughtUp | None:
+    def _await_held(self, name: str) -> None:
         self._held_since = self._held_since or time.monotonic()
         if time.monotonic() - self._held_since > held_rows.RETRY_SECONDS:
             raise NotCaughtUp(f"{name}: the stream has not caught up. {held_rows.in_words(self.held)}")
         self.waiting_for = held_rows.in_words(self.held)
-        return None
 
-    def _vet_schema(self, workload: AnyWorkload) -> None:
+    def _is_exact(self, record: PipelineRecord) -> bool:
+        """Raises once it is plain that the job will not put the rest right."""
+        self._workloads.take_in_followed()
+        workload = self._workloads.at(self._ledger.read().state.revision)
         drift = workload.drift(self._tables)
-        if faults := [
-            d.message for d in drift if d.spoils_target or (d.kind == "added" and workload.fails_on_new_columns)
-        ]:
-            raise NotCaughtUp("\n- ".join([f"{self._ledger.name}: the source has changed under the stream.", *faults]))
+        earlier, whole = self._faults, {row.table for row in self.held if not row.key}
+        self._faults = [
+            d.message
+            for d in drift
+            if d.table not in whole and (d.spoils_target or (d.kind == "added" and workload.fails_on_new_columns))
+        ]
+        if self._faults and record.open_operation:
+            self._pause(f"Waiting for the {record.open_operation.operation.kind} to end.")
+        # The change may have come after the moment, so the job gets one more proof in which to follow it.
+        elif self._faults and self._faults == earlier:
+            raise NotCaughtUp("\n- ".join([f"{record.name}: the source has changed under the stream.", *self._faults]))
+        elif self.held and not self._faults:
+            self._await_held(record.name)
+        return not (self._faults or self.held)
 
     def _explain_unsteady(self, record: PipelineRecord, workload: AnyWorkload, job: Job | None) -> CaughtUp | None:
         observed = observe_job(workload.runtime, job.id if job else None)

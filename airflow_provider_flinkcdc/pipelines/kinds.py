@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,6 +11,7 @@ from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.pipelines.plans import Planned, PlanOptions
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 from airflow_provider_flinkcdc.pipelines.workload import Workload
@@ -47,6 +49,24 @@ class Workloads:
 
     def plan(self, pipeline: Pipeline, record: PipelineRecord, options: PlanOptions) -> Planned:
         return workload_class(pipeline).plan(pipeline, self, record, options)
+
+    def take_in_followed(self) -> bool:
+        """Records what the job has followed as a new revision, unless an operation is open. True if there was any."""
+        record = self.ledger.read()
+        if (
+            record.state.revision is None
+            or record.open_operation
+            or record.state.is_retired
+            or record.state.earlier_job
+        ):
+            return False
+        own = self.ledger.revision(record.state.revision)
+        # Whoever needs those servers says that they cannot be reached.
+        with suppress(FlinkCdcError):
+            if revision := self.of(own.definition).followed(own):
+                self.ledger.take_in(record, revision)
+                return True
+        return False
 
     def close(self) -> None:
         """Forgets what they have prepared."""

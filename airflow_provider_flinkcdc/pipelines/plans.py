@@ -32,6 +32,8 @@ class PlanOptions:
     adopting: bool = False
     """A job that is to be taken over has filled the target."""
     back_to: Revision | None = None
+    follows: Revision | None = None
+    """The deployed one, where nobody asked for this deploy."""
 
 
 @dataclass(frozen=True)

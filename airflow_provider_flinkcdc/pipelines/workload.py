@@ -150,6 +150,18 @@ class Workload(ABC, Generic[Declared, Defined]):
     def adoption_problems(self, vertices: Sequence[Vertex], first_server_id: int) -> list[Problem]:
         """Why its job could not go on from the state of one that has these vertices."""
 
+    def plan_following(self, record: PipelineRecord, own: Revision) -> Planned | None:
+        """The deploy that takes in what has changed at the source, where its job cannot. None if none is called for."""
+        return None
+
+    def followed(self, own: Revision) -> Revision | None:
+        """The revision that its job has become by following the source. None if that is still its own."""
+        return None
+
+    def in_present_names(self, pipeline: MirrorPipeline) -> MirrorPipeline:
+        """A declaration that is spelled out, with the names that its columns have got at the source since."""
+        return pipeline
+
     def plan_upgrade(self, record: PipelineRecord) -> Upgrade | None:
         """None unless release 0.1.0 left a job that must be replaced."""
         return None

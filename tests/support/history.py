@@ -6,6 +6,7 @@ import psycopg
 import pymysql
 
 from airflow_provider_flinkcdc.model.requests import Reconcile
+from tests.support.changing_columns import ChangingColumns, columns_of, plain_rows
 from tests.support.mirror import cut_the_jobs_connections
 
 KEYS = 12
@@ -27,13 +28,8 @@ SCHEMA = f"""
 """
 EVENTS = "(id INT PRIMARY KEY, v INT)"
 PARTITIONS = "PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (6), PARTITION high VALUES LESS THAN MAXVALUE)"
-COLUMNS = {
-    "customers": "id, region, name, v, j",
-    "orders": "id, customer, coupon, v",
-    "parts": "id, n, v",
-    "tree": "id, above, v",
-    "events": "id, v",
-}
+TABLES = ("customers", "orders", "parts", "tree", "events")
+MIRRORED = (*TABLES, "things")
 # {a} and {b} are keys, {v} is a value that no other step has, and {table} is any mirrored table.
 INSERTS = (
     "INSERT INTO regions VALUES ({a})",
@@ -96,14 +92,16 @@ class History:
     def __init__(self, mirror, seed):
         self.mirror, self.steps = mirror, []
         self._chance, self._source = random.Random(seed), mirror.source
+        self._columns = ChangingColumns(mirror.source.engine, self._chance)
 
     def begin(self):
         source = self._source
         source.run(f"{SCHEMA}; CREATE TABLE events {EVENTS} {PARTITIONS if source.engine == 'mysql' else ''}")
-        for table in COLUMNS if source.engine == "postgres" else ():
+        source.run(ChangingColumns.TABLE)
+        for table in MIRRORED if source.engine == "postgres" else ():
             source.run(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
         self.fill()
-        self.mirror.deploy(COLUMNS)
+        self.mirror.deploy(MIRRORED)
         self.mirror.target.run("ALTER TABLE customers ADD UNIQUE (name)")
 
     def fill(self):
@@ -136,13 +134,16 @@ class History:
             upset()
         elif draw > 0.95:
             self.fill()
+        elif draw > 0.65:
+            self.play(self._columns.statement())
         else:
             self.play(chance.choice(chance.choices([INSERTS, CHANGES, ODD[self._source.engine]], [3, 5, 1])[0]))
 
     def assert_converged(self):
         self.mirror.wait()
-        for table, columns in COLUMNS.items():
-            found, wanted = (_rows(side, table, columns) for side in (self.mirror.target, self._source))
+        for table in MIRRORED:
+            columns = columns_of(self._source, table)
+            found, wanted = (plain_rows(side, table, columns) for side in (self.mirror.target, self._source))
             assert found == wanted, "\n".join([f"{table}: {sorted(found ^ wanted)}, after:", *self.steps[-60:]])
         assert len(self.mirror.live_jobs()) == 1
 
@@ -150,10 +151,10 @@ class History:
         chance, number = self._chance, self._chance.randrange(10**8)
         keys = {"a": chance.randint(1, KEYS), "b": chance.randint(1, KEYS)}
         # An XA transaction's name is the whole server's.
-        return statement.format(**keys | given, v=number, xa=self._source.name, table=chance.choice([*COLUMNS]))
+        return statement.format(**keys | given, v=number, xa=self._source.name, table=chance.choice(TABLES))
 
     def _redeploy(self):
-        self.mirror.deploy(COLUMNS, restart=True)
+        self.mirror.deploy(MIRRORED, restart=True)
 
     def _cut_connections(self):
         # Its next step would otherwise meet a job that is about to fail.
@@ -166,8 +167,3 @@ class History:
         for _ in range(10):
             self.step(upsets=0)
         self.mirror.run(Reconcile())
-
-
-def _rows(database, table, columns):
-    as_text = "CAST(j AS CHAR)" if database.engine == "mysql" else "CAST(CAST(j AS jsonb) AS text)"
-    return set(map(repr, database.rows(f"SELECT {columns.replace(', j', f', {as_text}')} FROM {table}")))

@@ -95,6 +95,13 @@ def _tls_context(address: DatabaseAddress) -> ssl.SSLContext:
 class MySqlDatabase(Database):
     dialect = MySqlDialect()
     logs_every_change = False
+    columns_query = (
+        "SELECT column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length, numeric_precision,"
+        " COALESCE(numeric_scale, datetime_precision), character_set_name, collation_name,"
+        " INSTR(extra, 'STORED GENERATED') OR INSTR(extra, 'VIRTUAL GENERATED'),"
+        " column_default IS NOT NULL OR INSTR(extra, 'auto_increment'), /*!80003 srs_id, */ NULL"
+        " FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = %s ORDER BY ordinal_position"
+    )
 
     def _connect(self) -> Any:
         return connect(self.address, autocommit=True, init_command="SET time_zone = '+00:00'")
@@ -129,13 +136,7 @@ class MySqlDatabase(Database):
         return cascading_keys(self, table)
 
     def describe(self, name: str) -> Table | None:
-        columns = self.rows(
-            "SELECT column_name, data_type, column_type, is_nullable, character_maximum_length, numeric_precision,"
-            " COALESCE(numeric_scale, datetime_precision), character_set_name, collation_name, extra,"
-            " column_default IS NOT NULL, /*!80003 srs_id, */ NULL FROM information_schema.columns"
-            " WHERE table_schema = DATABASE() AND table_name = %s ORDER BY ordinal_position",
-            [name],
-        )
+        columns = self.rows(self.columns_query, [name])
         if not columns:
             return None
         keys: dict[str, list[str]] = defaultdict(list)
@@ -147,7 +148,7 @@ class MySqlDatabase(Database):
             keys[index].append(column)
         return Table(
             name=name,
-            columns=tuple(map(_column, columns)),
+            columns=tuple(map(Column.of, columns)),
             primary_key=tuple(keys.pop("PRIMARY", ())),
             unique_keys=tuple(map(tuple, keys.values())),
         )
@@ -205,21 +206,3 @@ def _result_column(field: Any) -> Column:
     if field.charsetnr == _BINARY_CHARSET:
         type_ = {"char": "binary", "varchar": "varbinary", "text": "blob"}.get(type_, type_)
     return Column(name=field.name, type=type_, full_type=f"{type_} zerofill" if field.flags & FLAG.ZEROFILL else type_)
-
-
-def _column(row: Row) -> Column:
-    name, type_, full_type, nullable, length, precision, scale, charset, collation, extra, default, srid, *_ = row
-    return Column(
-        name=name,
-        type=type_,
-        full_type=full_type,
-        nullable=nullable == "YES",
-        length=length,
-        precision=precision,
-        scale=scale,
-        charset=charset,
-        collation=collation,
-        generated="STORED GENERATED" in extra or "VIRTUAL GENERATED" in extra,
-        has_default=bool(default) or "auto_increment" in extra,
-        srid=srid,
-    )

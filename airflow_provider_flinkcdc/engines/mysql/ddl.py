@@ -55,14 +55,17 @@ def target_column(table: MirroredTable, column: Column) -> Column:
 
 
 def column_ddl(column: Column) -> str:
-    parts = [quote(column.name), column.full_type]
+    return f"{quote(column.name)} {type_ddl(column)} {'NULL' if column.nullable else 'NOT NULL'}"
+
+
+def type_ddl(column: Column) -> str:
+    parts = [column.full_type]
     if column.charset and column.collation:
         parts.append(f"CHARACTER SET {column.charset} COLLATE {column.collation}")
     elif has_binary_labels(column):
         parts.append("CHARACTER SET binary")
     if column.srid is not None:
         parts.append(f"SRID {column.srid}")
-    parts.append("NULL" if column.nullable else "NOT NULL")
     return " ".join(parts)
 
 

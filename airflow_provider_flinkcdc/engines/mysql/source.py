@@ -26,6 +26,9 @@ class MySqlSource(Source):
         {"enum"},
         {"set"},
     )
+    folds_column_case = True
+    logs_generated_columns = True
+    samples = staticmethod(types.samples)
     select = staticmethod(job.select)
     key_column = staticmethod(job.key_column)
 

@@ -22,6 +22,10 @@ class MySqlTarget(SqlTarget):
     def creation(self, table: MirroredTable) -> str:
         return ddl.target_ddl(in_mysql_terms(table))
 
+    def definition(self, table: MirroredTable, column: str) -> str:
+        own = in_mysql_terms(table)
+        return ddl.type_ddl(ddl.target_column(own, own.source.column(column)))
+
     def alteration(self, table: MirroredTable, copied_so_far: Collection[str]) -> Alteration | None:
         existing = self.database.describe(table.target)
         return alter.alteration(in_mysql_terms(table), existing, copied_so_far, self.database) if existing else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from airflow_provider_flinkcdc.engines.mysql.dialect import has_binary_labels
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.model.schema import Column
@@ -61,3 +63,25 @@ def is_unsigned(column: Column) -> bool:
 def has_hidden_labels(column: Column) -> bool:
     """MySQL describes an emoji in a label as `?`."""
     return column.type in ("enum", "set") and column.charset in ALL_OF_UNICODE and "?" in column.full_type
+
+
+def samples() -> Iterator[tuple[str, Column]]:
+    text = {"charset": "utf16le", "collation": "utf16le_bin"}
+    for name in (*INTEGERS, "decimal", "double"):
+        digits = {"precision": 65, "scale": 30} if name == "decimal" else {}
+        if name == "double":
+            yield r"double double\(.*", Column.sample(name, scale=30)
+        for words in (" unsigned zerofill", " unsigned", ""):
+            yield rf"{name} \S+{words} .*", Column.sample(name, words, **digits)
+    for name in ("enum", "set"):
+        yield rf"{name} .*\) ", Column.sample(name, length=2**22)
+        yield rf"{name} .*\?.* ({'|'.join(ALL_OF_UNICODE)})", Column.sample(name, "('?')", length=2**22, **text)
+    sized = [
+        *(Column.sample(name, length=n, **text) for name in ("char", "varchar", "enum", "set") for n in (0, 2**22)),
+        *(Column.sample(name, length=2**22) for name in ("binary", "varbinary")),
+        *(Column.sample("bit", precision=bits) for bits in (15, 31, 63, 64)),
+        *(Column.sample(name, scale=6) for name in ("time", "datetime", "timestamp")),
+        *(Column.sample(name, **text) for name in TEXTS[2:]),
+        *map(Column.sample, ("year", "float", "date", "json", *BINARIES[2:], *GEOMETRIES)),
+    ]
+    yield from ((f"{column.type} .*", column) for column in sized)

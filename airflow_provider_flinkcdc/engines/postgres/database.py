@@ -51,6 +51,23 @@ def connect(address: DatabaseAddress, **options: Any) -> Any:
 
 class PostgresDatabase(Database):
     dialect = PostgresDialect()
+    columns_query = (
+        "SELECT a.attname, CASE t.typtype WHEN 'e' THEN 'enum' ELSE t.typname END,"
+        " COALESCE((SELECT 'enum(' || string_agg(chr(39) || replace(enumlabel, chr(39), repeat(chr(39), 2))"
+        "  || chr(39), ',' ORDER BY enumsortorder) || ')' FROM pg_enum WHERE enumtypid = t.oid),"
+        "  format_type(a.atttypid, a.atttypmod)), NOT a.attnotnull,"
+        " information_schema._pg_char_max_length(t.oid, m.typmod),"
+        " COALESCE(information_schema._pg_numeric_precision(t.oid, m.typmod),"
+        "  information_schema._pg_char_max_length(t.oid, m.typmod)),"
+        " COALESCE(information_schema._pg_numeric_scale(t.oid, m.typmod),"
+        "  information_schema._pg_datetime_precision(t.oid, m.typmod)),"
+        " current_setting('server_encoding'), c.collname, a.attgenerated <> '', a.atthasdef OR a.attidentity <> '', NULL"
+        " FROM pg_attribute a JOIN pg_type d ON d.oid = a.atttypid"
+        " JOIN pg_type t ON t.oid = COALESCE(NULLIF(d.typbasetype, 0), d.oid)"
+        " CROSS JOIN LATERAL (SELECT GREATEST(a.atttypmod, d.typtypmod)) m (typmod)"
+        " LEFT JOIN pg_collation c ON c.oid = a.attcollation"
+        " WHERE a.attrelid = to_regclass(quote_ident(%s)) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"
+    )
 
     def _connect(self) -> Any:
         connection = connect(self.address, autocommit=True, prepare_threshold=None)
@@ -119,24 +136,7 @@ class PostgresDatabase(Database):
         return [name for (name,) in rows]
 
     def describe(self, name: str) -> Table | None:
-        columns = self.rows(
-            "SELECT a.attname, CASE t.typtype WHEN 'e' THEN 'enum' ELSE t.typname END,"
-            " COALESCE((SELECT 'enum(' || string_agg(chr(39) || replace(enumlabel, chr(39), repeat(chr(39), 2))"
-            "  || chr(39), ',' ORDER BY enumsortorder) || ')' FROM pg_enum WHERE enumtypid = t.oid),"
-            "  format_type(a.atttypid, a.atttypmod)), NOT a.attnotnull,"
-            " information_schema._pg_char_max_length(t.oid, m.typmod),"
-            " COALESCE(information_schema._pg_numeric_precision(t.oid, m.typmod),"
-            "  information_schema._pg_char_max_length(t.oid, m.typmod)),"
-            " COALESCE(information_schema._pg_numeric_scale(t.oid, m.typmod),"
-            "  information_schema._pg_datetime_precision(t.oid, m.typmod)),"
-            " current_setting('server_encoding'), c.collname, a.attgenerated <> '', a.atthasdef OR a.attidentity <> ''"
-            " FROM pg_attribute a JOIN pg_type d ON d.oid = a.atttypid"
-            " JOIN pg_type t ON t.oid = COALESCE(NULLIF(d.typbasetype, 0), d.oid)"
-            " CROSS JOIN LATERAL (SELECT GREATEST(a.atttypmod, d.typtypmod)) m (typmod)"
-            " LEFT JOIN pg_collation c ON c.oid = a.attcollation"
-            " WHERE a.attrelid = to_regclass(%s) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum",
-            [self.quote(name)],
-        )
+        columns = self.rows(self.columns_query, [name])
         if not columns:
             return None
         keys = self.rows(
@@ -150,10 +150,9 @@ class PostgresDatabase(Database):
             "  WHERE h.inhparent = i.indrelid AND r.relkind = 'r') ORDER BY i.indexrelid",
             [self.quote(name)],
         )
-        fields = "name type full_type nullable length precision scale charset collation generated has_default"
         return Table(
             name=name,
-            columns=tuple(Column(**dict(zip(fields.split(), row, strict=True))) for row in columns),
+            columns=tuple(map(Column.of, columns)),
             primary_key=next((tuple(names) for primary, names in keys if primary), ()),
             unique_keys=tuple(tuple(names) for primary, names in keys if not primary),
             instance=self.rows("SELECT to_regclass(%s)::oid::text", [self.quote(name)])[0][0],

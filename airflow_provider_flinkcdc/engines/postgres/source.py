@@ -31,6 +31,7 @@ class PostgresSource(Source):
     jars = (CDC_JAR, DRIVER_JAR)
     has_slots = True
     alike_types = ({"int2", "int4", "int8"}, {"bpchar"}, {"varchar", "text"}, {"enum"})
+    samples = staticmethod(types.samples)
     select = staticmethod(job.select)
     key_column = staticmethod(job.key_column)
 

@@ -35,6 +35,9 @@ class PostgresTarget(SqlTarget):
         parts = ",\n  ".join([*columns, f"PRIMARY KEY ({', '.join(map(quote, table.key))})"])
         return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n)"
 
+    def definition(self, table: MirroredTable, column: str) -> str:
+        return _wanted_types(table)[column]
+
     def alteration(self, table: MirroredTable, copied_so_far: Collection[str]) -> Alteration | None:
         existing = self.database.describe(table.target)
         if existing is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.registry import engine_named
 from airflow_provider_flinkcdc.model.connections import EngineName
@@ -57,3 +59,15 @@ def type_for(value: Portable, source: EngineName) -> str:
 def holds(column: Column, value: Portable) -> bool:
     own = Portable("time", scale=column.scale) if column.type == "interval" else portable(column)
     return own is not None and column.type != "enum" and own.holds(value)
+
+
+def samples() -> Iterator[tuple[str, Column]]:
+    # The lengths and digits are those at which some target needs another type.
+    columns = [
+        *(Column.sample("numeric", precision=digits, scale=scale) for digits, scale in ((65, 30), (1000, 999))),
+        *(Column.sample(name, length=length) for name in ("bpchar", "varchar") for length in (255, 768, 10 << 20)),
+        *(Column.sample(name, scale=6) for name in ("time", "timestamp", "timestamptz")),
+        *map(Column.sample, (*_PLAIN, "bpchar", "varchar", "text", "enum")),
+    ]
+    yield from ((f"{column.type} .*", column) for column in columns)
+    yield "numeric numeric .*", Column.sample("numeric")

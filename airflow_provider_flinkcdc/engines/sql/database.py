@@ -39,6 +39,8 @@ class Database(ABC):
     dialect: Dialect
     logs_every_change: ClassVar[bool] = True
     """If not, a check looks for the traces of a TRUNCATE and of cascades."""
+    columns_query: ClassVar[str] = ""
+    """For `Column.of`, by the table's name. Only an engine whose columns the job follows needs it."""
     passwords: Callable[[str], str]
     """By connection id. Whoever opens a source sets it, for the key of its hashed columns."""
 

@@ -10,15 +10,22 @@ from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipel
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE
 
+# What pt-online-schema-change and gh-ost make beside a table.
+_SHADOW = re.compile(r"(?s)_+(.+?)_(?:new|old|gho|ghc|(?:\d{14}_)?del)")
+
 
 def patterns_of(pipeline: MirrorPipeline) -> tuple[str, ...]:
     return tuple(sorted(table.match or ".*" for table in pipeline.tables if table.is_pattern))
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    """Never the provider's own tables, which a source holds if it is also the ledger, or a target."""
+    """Never the provider's own tables, which a source holds if it is also the ledger or a target, nor a shadow."""
+    names = set(names)
+    shadows = {name for name in names if (found := _SHADOW.fullmatch(name)) and found[1] in names}
     prefix = POSITION_TABLE.partition("_")[0] + "_"
-    return sorted(name for name in names if re.fullmatch(pattern, name) and not name.lower().startswith(prefix))
+    return sorted(
+        name for name in names - shadows if re.fullmatch(pattern, name) and not name.lower().startswith(prefix)
+    )
 
 
 def spelled_out(pipeline: MirrorPipeline, source: Database) -> MirrorPipeline:

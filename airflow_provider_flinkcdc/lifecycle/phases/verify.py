@@ -19,7 +19,6 @@ from airflow_provider_flinkcdc.lifecycle.causes import needs_purged_log
 from airflow_provider_flinkcdc.lifecycle.new_job import (
     from_empty_state,
     give_up,
-    is_new_revision,
     may_have_run,
     restore_path,
 )
@@ -34,7 +33,6 @@ TOLERATED_RACES = 6
 HEALTH_SECONDS = 300
 _VERIFY_ATTEMPTS = 10
 _STATISTICS_SECONDS = 10
-_REVISIONS_KEPT = 100
 
 
 def verify(step: Step[VerifyPhase], seen: Seen) -> AnyStep:
@@ -128,11 +126,11 @@ def _commit(step: AnyStep, now: float) -> AnyStep:
     if handover.load:
         step = _take_on(step, handover.load, now)
     state = step.state.but(earlier_job=None) if handover.upgrades else step.state
-    if state.revision and is_new_revision(step):
-        state = state.but(earlier_revisions=(*state.earlier_revisions, state.revision)[-_REVISIONS_KEPT:])
     dropped = without(tuple(state.tables), handover.tables)
     state = state.marked(dropped, needs_backfill=False, needs_sweep=False, swept_through=None)
-    step = step.with_state(state.but(wanted="running", revision=operation.revision, log_mark=None, is_retired=False))
+    step = step.with_state(
+        state.succeeded_by(operation.revision).but(wanted="running", log_mark=None, is_retired=False)
+    )
     step = step.hand_over(load=None, leaving=None, lost_while_starting=False, previous_tables=handover.tables)
     if not operation.failure:
         return step.enter(SlicePhase() if operation.backfilling else FinishPhase())

@@ -15,7 +15,7 @@ from airflow_provider_flinkcdc.pipelines.plans import Planned, PlanOptions, refu
 
 
 def deploy(opener: Opener, pipeline: Pipeline, options: PlanOptions, expect: str | None = None) -> Opening:
-    return _carry_out(opener, opener.workloads.plan(pipeline, opener.record, options), expect)
+    return carry_out(opener, opener.workloads.plan(pipeline, opener.record, options), expect)
 
 
 def roll_back(opener: Opener, request: Rollback) -> Opening:
@@ -26,7 +26,7 @@ def roll_back(opener: Opener, request: Rollback) -> Opening:
         message = f"It is rolled back to revision {current.rollback_to} already. To go elsewhere, name a revision."
         return Opening(opener.nothing(message))
     earlier = _revision_to_roll_back_to(ledger, opener.state, request.to)
-    return _carry_out(opener, opener.workloads.of(earlier.definition).plan_rollback(opener.record, earlier))
+    return carry_out(opener, opener.workloads.of(earlier.definition).plan_rollback(opener.record, earlier))
 
 
 def owning(opener: Opener, planned: Planned) -> PipelineState:
@@ -42,7 +42,7 @@ def owning(opener: Opener, planned: Planned) -> PipelineState:
     )
 
 
-def _carry_out(opener: Opener, planned: Planned, expect: str | None = None) -> Opening:
+def carry_out(opener: Opener, planned: Planned, expect: str | None = None) -> Opening:
     plan, revision, state = planned.plan, planned.revision, opener.state
     refuse_for(opener.record.name, plan.problems)
     if expect not in (None, plan.hash):
@@ -61,7 +61,7 @@ def _carry_out(opener: Opener, planned: Planned, expect: str | None = None) -> O
     if plan.action == "nothing":
         return Opening(opener.tidy(workload, planned.ddl).note(warnings=warnings))
     verb = {"start": "Started", "redeploy": "Redeployed", "resume": "Resumed"}[plan.action]
-    back_to = revision and revision.rollback_to
+    back_to = revision and not revision.follows and revision.rollback_to
     goal = f"Rolled back to revision {back_to}, as revision {number}." if back_to else f"{verb} revision {number}."
     step = opener.begin(AlterPhase(ddl=planned.ddl), goal, workload).note(revision=number, warnings=warnings)
     load = planned.load and planned.load.but(planned_at=state.load)
@@ -76,9 +76,9 @@ def _revision_to_roll_back_to(ledger: Ledger, state: PipelineState, number: int 
             choices = f"Those that have are {', '.join(map(str, (*ran, state.revision)))}."
             raise DeclarationError(f"{ledger.name}: revision {number} has never run. {choices}")
         return ledger.revision(number)
-    deployed = ledger.revision(state.revision or 0).definition
+    deployed = ledger.revision(state.revision or 0)
     for earlier in map(ledger.revision, reversed(ran)):
         # A resync makes a revision too, which may be just like the one before it.
-        if earlier.definition != deployed:
+        if earlier.definition != deployed.definition and earlier.origin != deployed.origin:
             return earlier
     raise Refused(f"{ledger.name}: no other definition has run, so there is nothing to roll back to.")

@@ -46,7 +46,7 @@ def open_request(opener: Opener) -> Opening:
         case Savepoint():
             return Opening(savepoint(opener))
         case Reconcile():
-            return Opening(reconcile(opener, request))
+            return reconcile(opener, request)
         case Backfill():
             return Opening(backfill(opener, request))
         case Repair():

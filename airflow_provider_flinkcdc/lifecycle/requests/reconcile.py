@@ -1,13 +1,15 @@
-"""Reconcile: brings a dead job back, finishes tables, and takes the savepoint that is due."""
+"""Reconcile: brings a dead job back, follows the source, finishes tables, and takes the savepoint that is due."""
 
 from __future__ import annotations
 
-from contextlib import suppress
+import time
+from contextlib import closing, suppress
 
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, SavepointPhase
 from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.lifecycle.causes import explained, needs_purged_log
-from airflow_provider_flinkcdc.lifecycle.requests.opener import Opener
+from airflow_provider_flinkcdc.lifecycle.requests.deploy import carry_out
+from airflow_provider_flinkcdc.lifecycle.requests.opener import Opener, Opening
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep
 from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
@@ -21,9 +23,47 @@ from airflow_provider_flinkcdc.pipelines.stream import observe_stream
 _PROMPT_REVIVALS = 2
 _FIRST_WAIT = 600
 _LONGEST_WAIT = 3600
+_PATIENCE_SECONDS = 10
 
 
-def reconcile(opener: Opener, request: Reconcile) -> AnyStep:
+def reconcile(opener: Opener, request: Reconcile) -> Opening:
+    return _following(opener) or Opening(_reconciling(opener, request))
+
+
+def _following(opener: Opener) -> Opening | None:
+    """Deploys what has changed at the source, where the job cannot follow that. What is refused stays as drift."""
+    state, workload = opener.state, opener.current
+    if workload is None or state.wanted == "stopped" or state.earlier_job:
+        return None
+    ledger = opener.workloads.ledger
+    own, newest = ledger.revision(state.revision or 0), ledger.revision(ledger.next_revision_number() - 1)
+    with suppress(FlinkCdcError):
+        if not any(each.kind != "added" or each.spoils_target for each in workload.drift()) or not _has_had_its_turn(
+            opener
+        ):
+            return None
+        planned = workload.plan_following(opener.record, own)
+        # One that has failed is left to a person, as each try stops the stream.
+        if planned and planned.plan.action != "refuse" and (newest == own or planned.definition != newest.definition):
+            return carry_out(opener, planned)
+    return None
+
+
+def _has_had_its_turn(opener: Opener) -> bool:
+    """Whether the job is past the change, and has not followed it. It knows a rename, which a deploy only guesses."""
+    workload, started = opener.deployed, time.monotonic()
+    job = workload.runtime.job(opener.state.job_id or "")
+    if job is None or not job.steady:
+        return False
+    with closing(workload.proof(job)) as proof:
+        while not proof.poll():
+            if time.monotonic() - started > _PATIENCE_SECONDS:
+                return False
+            time.sleep(0.1)
+    return workload.followed(opener.workloads.ledger.revision(opener.state.revision or 0)) is None
+
+
+def _reconciling(opener: Opener, request: Reconcile) -> AnyStep:
     state, workload, now = opener.state, opener.current, opener.record.now
     if workload is None:
         return opener.nothing("It was never deployed.")

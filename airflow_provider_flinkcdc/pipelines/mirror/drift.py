@@ -12,11 +12,6 @@ from airflow_provider_flinkcdc.model.results import Drift
 from airflow_provider_flinkcdc.model.schema import Column, Table
 
 CHOOSE = "To copy it, declare `on_new_column: add`. To leave it out for good, name it in `exclude_columns`."
-_FATE: dict[OnNewColumn, str] = {
-    "ignore": f"It is not copied. {CHOOSE}",
-    "add": "The next deploy adds it to the target, and backfills it.",
-    "fail": f"`on_new_column` is `fail`. {CHOOSE}",
-}
 
 
 def is_retyped(before: Column, after: Column) -> bool:
@@ -47,7 +42,7 @@ def _new_tables(mirror: Mirror, source: Database, asked: Sequence[str]) -> Itera
     patterns = [p for p in mirror.patterns if not asked or (p != ".*" and matching(p, asked))]
     present = source.table_names() if patterns else []
     for name in sorted({name for pattern in patterns for name in matching(pattern, present)} - {*mirror.table_names}):
-        message = f"`{name}` is new, and belongs to the pipeline. The next deploy copies it."
+        message = f"`{name}` is new, and belongs to the pipeline. The watch or a deploy copies it."
         yield Drift(table=name, kind="table added", message=message, spoils_target=True)
 
 
@@ -57,24 +52,31 @@ def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:
     return tuple(name for name in live.column_names if name.lower() not in known)
 
 
-def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> tuple[str, ...]:
+def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewColumn | None) -> tuple[str, ...]:
     """Those that the target is meant to lack. A suspected rename is not one of them until it has been deployed."""
     added = [drift.column for drift in table_drift(deployed, live, policy) if drift.kind == "added" and drift.column]
-    return tuple(name for name in added if policy == "ignore" or name in deployed.ignored)
+    return tuple(
+        name
+        for name in added
+        if name in deployed.ignored
+        or not (live is None or policy == "fail" or is_added(deployed, live.column(name), policy))
+    )
 
 
 def is_replaced(before: Table, after: Table) -> bool:
     return before.instance != after.instance
 
 
-def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn) -> Iterator[Drift]:
+def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn | None) -> Iterator[Drift]:
     table = deployed.name
     if live is None:
-        message = f"The source no longer has `{table}`. Its target stays as it is; take it out of `tables`."
+        message = f"The source no longer has `{table}`. Its target stays as it is. Unless it is to come back, take it out of `tables`."
         yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
         return
     if is_replaced(deployed.source, live):
-        message = f"`{table}` has been replaced, and the stream does not follow the new one. The next deploy copies it."
+        message = (
+            f"`{table}` has been replaced, and the stream does not follow the new one. The watch or a deploy copies it."
+        )
         yield Drift(table=table, kind="table replaced", message=message, spoils_target=True)
     if set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):
         message = f"({', '.join(deployed.key)}) is no longer a key of `{table}`. Run `flinkcdc plan`."
@@ -84,7 +86,7 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
         if column.name in live.column_names:
             yield from _type_drift(deployed, column, live.column(column.name))
         elif renamed := successor(deployed, column, live):
-            fate = _FATE[policy] if renamed in new else ""
+            fate = _fate(deployed, live.column(renamed), policy) if renamed in new else ""
             message = (
                 f"`{table}`.`{column.name}` seems to have been renamed to `{renamed}`. Until the next deploy, the"
                 f" stream writes NULL under the old name, or fails if that is NOT NULL. The new name counts as a new"
@@ -99,7 +101,11 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
             )
             yield Drift(table=table, column=column.name, kind="dropped", message=message)
     for name in new:
-        yield Drift(table=table, column=name, kind="added", message=f"`{table}`.`{name}` is new. {_FATE[policy]}")
+        column = live.column(name)
+        message = f"`{table}`.`{name}` is new. {_fate(deployed, column, policy)}"
+        yield Drift(
+            table=table, column=name, kind="added", message=message, spoils_target=is_added(deployed, column, policy)
+        )
 
 
 def _type_drift(deployed: MirroredTable, before: Column, after: Column) -> Iterator[Drift]:
@@ -137,3 +143,33 @@ def successor(deployed: MirroredTable, gone: Column, live: Table) -> str | None:
     at = place(deployed.source, gone.name, shared)
     pairs = zip(unmatched(deployed.source, shared, at), unmatched(live, shared, at), strict=False)
     return next((new.name for old, new in pairs if old == gone and not is_retyped(old, new)), None)
+
+
+def is_added(deployed: MirroredTable, column: Column, policy: OnNewColumn | None) -> bool:
+    """Whether a new column is copied with nobody asked. `Difference.findNew` has the same rule for the job."""
+    source = source_named(deployed.engine)
+    return (
+        deployed.takes_new_columns(policy)
+        and column.name not in (*deployed.ignored, *deployed.once_hidden)
+        and source.portable(column) is not None
+        and (source.logs_generated_columns or not column.generated)
+    )
+
+
+def _fate(deployed: MirroredTable, column: Column, policy: OnNewColumn | None) -> str:
+    if is_added(deployed, column, policy):
+        return "The job, the watch or a deploy adds it to the target."
+    if policy == "add":
+        return "It is left out until a deploy. To leave it out for good, name it in `exclude_columns`."
+    return f"`on_new_column` is `fail`. {CHOOSE}" if policy == "fail" else f"It is not copied. {CHOOSE}"
+
+
+def is_followed_by_a_deploy(mirror: Mirror, source: Database) -> bool:
+    """Whether the source has changed in a way that a deploy takes in, and that needs nobody's choice."""
+    drift = [each for each in drift_of(mirror, source) if each.kind != "added" or each.spoils_target]
+    for table in map(mirror.table, {each.table for each in drift} & {*mirror.table_names}):
+        live = source.describe(table.name)
+        # A hidden column that has vanished may be there under another name.
+        if live is None or not {*table.hidden} - {*table.ignored} <= {*live.column_names}:
+            return False
+    return bool(drift)

@@ -110,14 +110,14 @@ def _plan(
         target=target.endpoint(),
         sink_setup=tuple(dict.fromkeys(statement for part in sinks for statement in part.setup)),
         sink_inserts=tuple(insert for part in sinks for insert in part.inserts),
-        tables=tuple(_table(table, source, target) for table in tables),
+        tables=tuple(table_plan(table, source, target) for table in tables),
         hash_key=hash_key,
         hash_key_fingerprint=mirror.hash_key.fingerprint if mirror.hash_key else "",
         secrets=(source.password, *target.secrets, hash_key),
     )
 
 
-def _table(table: MirroredTable, source: DatabaseAddress, target: Target) -> TablePlan:
+def table_plan(table: MirroredTable, source: DatabaseAddress, target: Target) -> TablePlan:
     engine, values = source_for(source), portable_columns(table)
     columns = []
     for column in table.columns:

@@ -35,6 +35,7 @@ def _possible_successors(versions: list[MirroredTable]) -> set[str]:
     found: set[str] = set()
     for before, after in pairwise(versions):
         lost = {column.name for column in before.columns} | (found & {*before.ignored})
-        if not lost <= {*after.source.column_names}:
+        renamed = {old for old, new in after.former_names if new}
+        if not lost - renamed <= {*after.source.column_names}:
             found |= {*after.source.column_names}
     return found

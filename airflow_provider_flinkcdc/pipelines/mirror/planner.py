@@ -10,7 +10,7 @@ from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
-from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.mirror import Mirror, OnNewColumn
 from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
@@ -57,10 +57,13 @@ class MirrorPlanner:
         state, config = self._record.state, self._servers.runtime(pipeline.flink_conn_id).config()
         # A rollback copies the columns that its revision did, and no newer ones.
         earlier = back_to.definition if back_to and isinstance(back_to.definition, Mirror) else None
-        known, policy = (earlier, None) if earlier else (self._deployed, pipeline.on_new_column)
-        mirror, problems = resolve_mirror(pipeline, self._servers, config, known, policy or "ignore")
-        if earlier:
-            mirror = mirror.but(patterns=earlier.patterns)
+        policy: OnNewColumn | None = "ignore" if earlier else pipeline.on_new_column
+        known = earlier or self._deployed
+        mirror, problems = resolve_mirror(
+            pipeline, self._servers, config, known, policy, self._deployed, is_asked_for=not options.follows
+        )
+        if known and (earlier or options.follows):
+            mirror = mirror.but(patterns=known.patterns)
         afresh = resync or state.is_retired
         if self._current and not (self._deployed or afresh):
             problems.append(other_kind(self._current.definition))
@@ -120,6 +123,8 @@ class MirrorPlanner:
             hash=digest(reviewed, digits=12),
         )
         revision = new_revision(self._ledger, mirror, fingerprint, changes, back_to) if is_new else None
+        if revision and options.follows:
+            revision = revision.but(follows=options.follows.origin, rollback_to=options.follows.rollback_to)
         ddl = tuple(Ddl(side="target", sql=sql) for sql in targets.ddl)
         # The deploy itself deals with all other drift.
         left_out = {(table.name, name) for table in mirror.tables for name in table.ignored}

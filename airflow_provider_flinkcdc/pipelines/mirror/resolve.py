@@ -10,23 +10,33 @@ from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.pipelines.mirror.drift import CHOOSE, new_columns
+from airflow_provider_flinkcdc.pipelines.mirror.drift import CHOOSE, is_added, new_columns
 from airflow_provider_flinkcdc.pipelines.mirror.edits import SETTINGS
+from airflow_provider_flinkcdc.pipelines.mirror.followed import in_present_names
 from airflow_provider_flinkcdc.pipelines.placement import directories_of
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 
 def resolve_mirror(
-    pipeline: MirrorPipeline, servers: Servers, config: dict[str, str], known: Mirror | None, policy: OnNewColumn
+    pipeline: MirrorPipeline,
+    servers: Servers,
+    config: dict[str, str],
+    known: Mirror | None,
+    policy: OnNewColumn | None,
+    deployed: Mirror | None = None,
+    *,
+    is_asked_for: bool = True,
 ) -> tuple[Mirror, list[Problem]]:
     """Leaves out the tables that cannot be resolved. A column is new if `known` has its table, and not it."""
     source, target = servers.source(pipeline.source_conn_id), servers.target_of(pipeline)
     source_for(source.address)
-    patterns, pipeline = patterns_of(pipeline), spelled_out(pipeline, source)
+    patterns, pipeline = patterns_of(pipeline), in_present_names(spelled_out(pipeline, source), deployed)
     resolved = [resolve_table(pipeline, index, source) for index in range(len(pipeline.tables))]
     tables = [table for table in resolved if isinstance(table, MirroredTable)]
-    if known and policy != "add":
-        tables = [_without_new_columns(table, known) for table in tables]
+    if known:
+        tables = [_without_new_columns(table, known, policy, is_asked_for=is_asked_for) for table in tables]
+    if deployed:
+        tables = [_with_history(table, deployed) for table in tables]
     settings = {setting: getattr(pipeline, setting) for setting in SETTINGS}
     mirror = Mirror(
         name=pipeline.name,
@@ -95,12 +105,25 @@ def _as_declared(name: str, table: MirroredTable, source: Database) -> MirrorTab
     )
 
 
-def _without_new_columns(table: MirroredTable, known: Mirror) -> MirroredTable:
+def _with_history(table: MirroredTable, deployed: Mirror) -> MirroredTable:
+    if table.name not in deployed.table_names:
+        return table
+    before = deployed.table(table.name)
+    return table.but(followed=before.followed, former_names=before.former_names, once_hidden=before.once_hidden)
+
+
+def _without_new_columns(
+    table: MirroredTable, known: Mirror, policy: OnNewColumn | None, *, is_asked_for: bool
+) -> MirroredTable:
     # A new shard copies the columns that the others do.
     shards = known.by_target.get(table.target, []) if table.origin_column else []
     before = known.table(table.name) if table.name in known.table_names else next(iter(shards), None)
     if before is None:
         return table
     named = (*table.excluded, *table.key, *dict(table.renamed), *table.hashed, *dict(table.masked))
-    ignored = tuple(name for name in new_columns(before, table.source) if name not in named)
+    # What the declaration hides counts from this deploy on.
+    policy = "ignore" if policy is None and table.hidden else policy
+    new = (name for name in new_columns(before, table.source) if name not in named)
+    decides = is_asked_for and policy == "add"
+    ignored = tuple(name for name in new if not (decides or is_added(before, table.source.column(name), policy)))
     return table.but(excluded=(*table.excluded, *ignored), ignored=ignored)

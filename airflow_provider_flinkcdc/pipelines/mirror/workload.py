@@ -34,15 +34,22 @@ from airflow_provider_flinkcdc.model.verdicts import Key
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
 from airflow_provider_flinkcdc.pipelines.mirror import adoption, backfill, position_table
 from airflow_provider_flinkcdc.pipelines.mirror.costs import own_pacing
-from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of
+from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of, is_followed_by_a_deploy
+from airflow_provider_flinkcdc.pipelines.mirror.followed import followed_by_the_job, in_present_names, renamed_like
 from airflow_provider_flinkcdc.pipelines.mirror.following import require_following
-from airflow_provider_flinkcdc.pipelines.mirror.job_plan import stream_plan, with_sweeps, with_target_names
+from airflow_provider_flinkcdc.pipelines.mirror.job_plan import (
+    fingerprint_of,
+    stream_plan,
+    with_sweeps,
+    with_target_names,
+)
 from airflow_provider_flinkcdc.pipelines.mirror.lineage import mirror_lineage
 from airflow_provider_flinkcdc.pipelines.mirror.lost_columns import excused_columns
 from airflow_provider_flinkcdc.pipelines.mirror.planner import MirrorPlanner
 from airflow_provider_flinkcdc.pipelines.mirror.proof import PositionProof
 from airflow_provider_flinkcdc.pipelines.mirror.resolve import declaration_of
 from airflow_provider_flinkcdc.pipelines.mirror.rows import MirrorRows
+from airflow_provider_flinkcdc.pipelines.mirror.type_rules import with_following
 from airflow_provider_flinkcdc.pipelines.plans import Planned, PlanOptions
 from airflow_provider_flinkcdc.pipelines.proof import Proof
 from airflow_provider_flinkcdc.pipelines.servers import Servers
@@ -79,8 +86,28 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
 
     def plan_rollback(self, record: PipelineRecord, own: Revision) -> Planned:
         source, deployed = self.servers.source(self.definition.source_conn_id), self.workloads.at(record.state.revision)
-        pipeline = declaration_of(self.definition, source, deployed.definition)
-        return self.plan(pipeline, self.workloads, record, PlanOptions(back_to=own))
+        earlier = renamed_like(self.definition, deployed.definition)
+        pipeline = declaration_of(earlier, source, deployed.definition)
+        return self.plan(pipeline, self.workloads, record, PlanOptions(back_to=own.but(definition=earlier)))
+
+    def plan_following(self, record: PipelineRecord, own: Revision) -> Planned | None:
+        mirror, source = self.definition, self.servers.source(self.definition.source_conn_id)
+        if not is_followed_by_a_deploy(mirror, source):
+            return None
+        return self.plan(declaration_of(mirror, source, mirror), self.workloads, record, PlanOptions(follows=own))
+
+    def followed(self, own: Revision) -> Revision | None:
+        mirror, changes = followed_by_the_job(self.definition, self.servers)
+        if not changes:
+            return None
+        # A redeploy that was due for another reason stays due.
+        is_current = own.fingerprint == fingerprint_of(self.servers, self.definition)
+        fingerprint = fingerprint_of(self.servers, mirror) if is_current else own.fingerprint
+        number = self.workloads.ledger.next_revision_number()
+        return own.but(number=number, definition=mirror, fingerprint=fingerprint, changes=changes, follows=own.origin)
+
+    def in_present_names(self, pipeline: MirrorPipeline) -> MirrorPipeline:
+        return in_present_names(pipeline, self.definition)
 
     def adoption_problems(self, vertices: Sequence[Vertex], first_server_id: int) -> list[Problem]:
         if self._source.has_slots:
@@ -125,7 +152,8 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         mirror, (source, target) = self.definition, self.servers.databases_of(self.definition)
         plan = stream_plan(mirror, source.address, target, first_server_id, self.servers.hash_key_of(mirror))
         tables = tuple(table.but(rows_expected=source.estimate_rows(table.name)) for table in plan.tables)
-        return with_sweeps(with_target_names(plan.but(tables=tables), target), target)
+        plan = with_following(with_target_names(plan.but(tables=tables), target), mirror, source, target)
+        return with_sweeps(plan, target)
 
     def submit_stream(self, submission: Submission) -> None:
         # A connection that leads elsewhere is the cause to report, not the slot that is missing there.
@@ -197,7 +225,8 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
 
     @property
     def rows(self) -> MirrorRows:
-        return MirrorRows(self.definition, self.servers, self.runtime)
+        # The job may follow a change between two slices of a backfill.
+        return MirrorRows(followed_by_the_job(self.definition, self.servers)[0], self.servers, self.runtime)
 
     def target_id(self, table: str) -> str:
         return table_id(self.definition.target_identity, self.definition.table(table).target)

@@ -88,10 +88,15 @@ public final class Copier {
         pace.giveBack(chunk.size - chunk.rows);
     }
 
-    /** A first copy fails, so that its deploy does. A later one must not stop the other tables. */
+    /**
+     * A first copy fails, and so its deploy does, unless the log may yet explain. No other must
+     * stop the other tables.
+     */
     private SQLException ofTheSource(TablePlan table, SQLException error) {
         boolean isLater =
-                recorder != null && recorder.progress().tables.get(table.name).cause != null;
+                recorder != null
+                        && (plan.following != null
+                                || recorder.progress().tables.get(table.name).cause != null);
         return isLater && Reader.isAboutAName(error) ? new MissingName(error) : error;
     }
 
@@ -104,7 +109,8 @@ public final class Copier {
         while (true) {
             long began = System.nanoTime();
             for (TablePlan table : plan.tables) {
-                if (!recorder.progress().tables.get(table.name).held.isEmpty()) {
+                if (table.obstacle == null
+                        && !recorder.progress().tables.get(table.name).held.isEmpty()) {
                     try (Connection connection = connections.open(plan.source);
                             Writer writer = writers.get()) {
                         retry(connection, writer, holds(shape), table);

@@ -57,7 +57,21 @@ public final class Copies {
 
     /** By table, why it cannot be copied. */
     public Map<String, String> obstacles() {
-        return new HashMap<>(obstacles);
+        Map<String, String> all = new HashMap<>();
+        obstacles.forEach(
+                (name, said) -> {
+                    Progress.Cause cause = recorder.progress().tables.get(name).cause;
+                    all.put(
+                            name,
+                            "It has to be copied"
+                                    + (cause == null ? "" : " again after " + cause.reason)
+                                    + ", and the source says: "
+                                    + said);
+                });
+        plan.tables.stream()
+                .filter(table -> table.obstacle != null)
+                .forEach(table -> all.put(table.name, table.obstacle));
+        return all;
     }
 
     /** The tables whose copy waits for an earlier transaction. */
@@ -76,6 +90,7 @@ public final class Copies {
             List<Walk> due = new ArrayList<>();
             for (TablePlan table : plan.tables) {
                 if (!of(table).copied
+                        && table.obstacle == null
                         && (retries || !obstacles.containsKey(table.name))
                         && isSwept(table)) {
                     due.add(new Walk(source, table, null, of(table).through));

@@ -10,6 +10,7 @@ import flinkcdc.engines.postgres.PostgresSource;
 import flinkcdc.engines.postgres.PostgresTarget;
 import flinkcdc.log.Reader;
 import flinkcdc.log.Source;
+import flinkcdc.plan.Endpoint;
 import flinkcdc.plan.Plan;
 import flinkcdc.sql.Connections;
 import flinkcdc.write.Dialect;
@@ -47,13 +48,17 @@ final class Engines {
     }
 
     static Dialect target(Plan plan) {
-        switch (plan.target.engine) {
+        return dialect(plan.target);
+    }
+
+    static Dialect dialect(Endpoint database) {
+        switch (database.engine) {
             case "mysql":
                 return new MySqlTarget();
             case "postgres":
                 return new PostgresTarget();
             default:
-                throw new IllegalArgumentException("No mirror writes " + plan.target.engine + ".");
+                throw new IllegalArgumentException("No mirror writes " + database.engine + ".");
         }
     }
 }

@@ -1,6 +1,7 @@
 package flinkcdc.job;
 
 import flinkcdc.log.Progress;
+import flinkcdc.log.Replan;
 import flinkcdc.plan.Json;
 import flinkcdc.plan.Plan;
 import java.util.Collections;
@@ -35,7 +36,7 @@ final class MirrorSource
     private final String planJson;
     private transient Plan plan;
     private transient ListState<String> state;
-    private transient Progress restored;
+    private transient volatile Progress restored;
     private transient NavigableMap<Long, String> positions;
     private transient volatile Run run;
     private transient volatile boolean isCancelled;
@@ -64,14 +65,28 @@ final class MirrorSource
 
     @Override
     public void run(SourceContext<Tuple3<Integer, Boolean, byte[][]>> context) throws Exception {
-        run = new Run(plan, new Outlet(context.getCheckpointLock(), context::collect));
-        if (isCancelled) {
-            return;
-        }
-        if (plan.isBackfill()) {
-            run.backfill();
-        } else {
-            run.stream(getRuntimeContext().getJobInfo().getJobId().toString(), restored);
+        for (boolean isFirst = true; ; isFirst = false) {
+            // A run changes its plan.
+            run =
+                    new Run(
+                            Plan.parse(planJson),
+                            new Outlet(context.getCheckpointLock(), context::collect));
+            if (isCancelled) {
+                return;
+            }
+            try {
+                if (plan.isBackfill()) {
+                    run.backfill();
+                } else {
+                    run.stream(
+                            getRuntimeContext().getJobInfo().getJobId().toString(),
+                            restored,
+                            isFirst);
+                }
+                return;
+            } catch (Replan columnsHaveChanged) {
+                restored = run.progress();
+            }
         }
     }
 

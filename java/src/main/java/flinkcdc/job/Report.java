@@ -13,6 +13,7 @@ import flinkcdc.write.Recorder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -71,13 +72,21 @@ final class Report {
         private final Backlog backlog;
         private final Applier applier;
         private final Copies copies;
+        private final Comparator<String> positions;
         private final Map<String, Long> rowsSeen = new HashMap<>();
         private long beganAt = System.nanoTime();
         private long rowsCopied;
         private boolean isIdle;
         private List<Object> reported;
 
-        Maker(Plan plan, Recorder recorder, Backlog backlog, Applier applier, Copies copies) {
+        Maker(
+                Plan plan,
+                Recorder recorder,
+                Backlog backlog,
+                Applier applier,
+                Copies copies,
+                Comparator<String> positions) {
+            this.positions = positions;
             this.plan = plan;
             this.recorder = recorder;
             this.backlog = backlog;
@@ -94,14 +103,30 @@ final class Report {
             long pendingSince = backlog.pendingSince();
             Map<String, String> obstacles = copies.obstacles();
             Set<String> waiting = copies.awaitingWriters();
+            String known = backlog.columnsKnownAt();
             Progress progress = recorder.progress();
+            // The next run has to alter the target first, and may have to copy.
+            if (plan.tables.stream()
+                    .anyMatch(
+                            table ->
+                                    table.obstacle == null
+                                            && !progress.tables
+                                                    .get(table.name)
+                                                    .alterations
+                                                    .isEmpty())) {
+                return null;
+            }
             List<Object> facts =
-                    Arrays.asList(progress, pendingSince, report.heartbeats, obstacles, waiting);
+                    Arrays.asList(
+                            progress, pendingSince, report.heartbeats, obstacles, waiting, known);
             if (facts.equals(reported)) {
                 return null;
             }
             reported = facts;
-            report.position = progress.position;
+            report.position =
+                    known != null && positions.compare(known, progress.position) < 0
+                            ? known
+                            : progress.position;
             report.pendingSince = pendingSince == 0 ? null : pendingSince / 1000.0;
             progress.tables.forEach((name, table) -> report.add(name, table, obstacles.get(name)));
             addCopies(report, progress, obstacles.keySet(), waiting);
@@ -159,13 +184,7 @@ final class Report {
 
     private void add(String name, Progress.Table table, String obstacle) {
         if (obstacle != null && !table.copied) {
-            held.add(
-                    new Held(
-                            name,
-                            "It has to be copied again after "
-                                    + table.cause.reason
-                                    + ", and the source says: "
-                                    + obstacle));
+            held.add(new Held(name, obstacle));
         } else if (table.hasOverflowed) {
             held.add(
                     new Held(

@@ -6,6 +6,7 @@ import flinkcdc.plan.TablePlan;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.stream.Collectors;
 
 /** Decides what a run goes on from. */
 final class Resuming {
@@ -54,6 +55,15 @@ final class Resuming {
                 progress = new Progress.Table();
                 progress.since = plan.start;
                 progress.addedBy = jobId;
+            }
+            if (table.known != null
+                    && progress.followed.stream()
+                            .anyMatch(change -> change.number <= table.known.followed)) {
+                progress = progress.copy();
+                progress.followed =
+                        progress.followed.stream()
+                                .filter(change -> change.number > table.known.followed)
+                                .collect(Collectors.toList());
             }
             next.tables.put(table.name, progress);
         }

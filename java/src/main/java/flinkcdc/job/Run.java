@@ -4,6 +4,7 @@ import flinkcdc.copy.Copier;
 import flinkcdc.copy.Copies;
 import flinkcdc.copy.Pace;
 import flinkcdc.copy.Walk;
+import flinkcdc.follow.Follower;
 import flinkcdc.log.Applier;
 import flinkcdc.log.Backlog;
 import flinkcdc.log.Present;
@@ -74,7 +75,8 @@ final class Run {
         end.complete(null);
     }
 
-    void stream(String jobId, Progress state) throws Exception {
+    /** Throws {@link Replan} if another run has to take over. */
+    void stream(String jobId, Progress state, boolean isFirst) throws Exception {
         CompletableFuture<Report.Maker> reports = new CompletableFuture<>();
         // Even the first steps wait for servers, and must not hold a cancellation up.
         start(
@@ -91,6 +93,19 @@ final class Run {
                                                             state,
                                                             recorded,
                                                             source::compare)));
+                    if (plan.following != null) {
+                        Follower follower =
+                                new Follower(
+                                        plan,
+                                        source,
+                                        connections,
+                                        recorder,
+                                        Engines.dialect(plan.source),
+                                        Engines.target(plan),
+                                        Engines.targetReader(plan));
+                        follower.catchUp(writer);
+                        start("columns", () -> follower.retry(this::writer, end));
+                    }
                     Progress progress = recorder.progress();
                     Copies copies =
                             new Copies(
@@ -116,19 +131,24 @@ final class Run {
                             });
                     start("copies", () -> copies.run(this::copy));
                     start("held rows", () -> copier().retryHeldRows(this::writer));
-                    reports.complete(new Report.Maker(plan, recorder, backlog, applier, copies));
+                    reports.complete(
+                            new Report.Maker(
+                                    plan, recorder, backlog, applier, copies, source::compare));
                     applier.run(writer);
                 });
         // A checkpoint counts as a sign of health, and a report as one of a position in this log.
         outlet.withCheckpointsHeldBack(
                 () -> {
-                    while (!backlog.isConnected() && !end.isDone()) {
+                    while (isFirst && !backlog.isConnected() && !end.isDone()) {
                         LockSupport.parkNanos(CONNECTING_NANOS);
                     }
                 });
         untilTheEnd(
                 () -> {
-                    String report = reports.isDone() ? reports.get().ifChanged() : null;
+                    String report =
+                            reports.isDone() && backlog.isConnected()
+                                    ? reports.get().ifChanged()
+                                    : null;
                     if (report != null) {
                         outlet.report(report);
                     }

@@ -52,6 +52,7 @@ public final class Applier {
     private void transaction(Writer writer) throws Exception {
         Map<String, String> layouts = new HashMap<>();
         Map<String, String> toCopy = new HashMap<>();
+        Map<String, Alteration> alterations = new HashMap<>();
         List<String> passed = new ArrayList<>();
         Holds holds = new Holds(recorder::progress, shape);
         Cascades cascades = new Cascades(writer, holds, shape, present, recorder::progress);
@@ -67,6 +68,7 @@ public final class Applier {
                 }
                 writer.apply(holds.admit(batch.changes), holds::hold);
                 cascades.follow(batch);
+                alterations.putAll(batch.alterations);
                 layouts.putAll(batch.layouts);
                 batch.toCopy.forEach(toCopy::putIfAbsent);
                 passed.addAll(batch.heartbeats);
@@ -79,6 +81,11 @@ public final class Applier {
                         toCopy.forEach(
                                 (table, why) -> edit.table(table).copyAgain(Cause.of(why, before)));
                         cascades.addTo(edit, before);
+                        alterations.forEach(
+                                (table, alteration) -> {
+                                    alteration.follows = before;
+                                    edit.table(table).expect(alteration);
+                                });
                         edit.moveTo(position);
                         layouts.forEach((table, layout) -> edit.table(table).layout = layout);
                         holds.addTo(edit);
@@ -87,6 +94,9 @@ public final class Applier {
             if (isLocked) {
                 apartFromCopies.unlock();
             }
+        }
+        if (!alterations.isEmpty()) {
+            throw new Replan();
         }
         if (!passed.isEmpty()) {
             passed.addAll(0, heartbeats);

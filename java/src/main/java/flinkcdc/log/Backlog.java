@@ -27,6 +27,8 @@ public final class Backlog implements Changes {
     private boolean isConnected;
     private boolean closed;
     private long committedAt;
+    private int wholeChanges;
+    private volatile String columnsKnownAt;
 
     @Override
     public synchronized void connected() {
@@ -88,6 +90,27 @@ public final class Backlog implements Changes {
     }
 
     @Override
+    public synchronized void alter(TablePlan table, Alteration alteration) {
+        filling.position = null;
+        filling.alterations.put(table.name, alteration);
+    }
+
+    @Override
+    public synchronized void rewind() {
+        filling.changes.subList(wholeChanges, filling.changes.size()).clear();
+    }
+
+    @Override
+    public void columnsKnownAt(String position) {
+        columnsKnownAt = position;
+    }
+
+    /** Null if the log itself tells of them. */
+    public String columnsKnownAt() {
+        return columnsKnownAt;
+    }
+
+    @Override
     public synchronized void heartbeat(String token) {
         filling.position = null;
         filling.heartbeats.add(token);
@@ -96,7 +119,11 @@ public final class Backlog implements Changes {
     @Override
     public synchronized void reached(String position) {
         filling.position = position;
-        if (writerWaits || isCut || filling.bytes > ENOUGH_BYTES) {
+        wholeChanges = filling.changes.size();
+        if (writerWaits
+                || !filling.alterations.isEmpty()
+                || isCut
+                || filling.bytes > ENOUGH_BYTES) {
             handOver();
         }
     }
@@ -142,6 +169,9 @@ public final class Backlog implements Changes {
     }
 
     private synchronized void add(Change change) {
+        if (change.table.obstacle != null) {
+            return;
+        }
         for (int place : change.table.keyPlaces) {
             if (change.row[place] == null) {
                 copyAgain(change.table, "a change that was logged without its key");
@@ -162,6 +192,7 @@ public final class Backlog implements Changes {
     private void handOver() {
         Batch batch = filling;
         filling = new Batch();
+        wholeChanges = 0;
         isCut = batch.position == null;
         while (ready != null) {
             await();

@@ -18,6 +18,9 @@ final class Batch {
     /** By their foreign key and its effect. */
     final Map<List<Object>, Cascade> cascades = new LinkedHashMap<>();
 
+    /** By table. With any, it is the run's last batch. */
+    final Map<String, Alteration> alterations = new HashMap<>();
+
     final List<String> heartbeats = new ArrayList<>();
     long bytes;
 

@@ -77,7 +77,10 @@ final class Cascades {
     /** The rows that it may have reached, of which the keys count. Null if they cannot be told. */
     private List<Change> rewriteChildren(Cascade cascade) throws Exception {
         TablePlan table = cascade.key.table;
-        if (table == null || table.written == null || cascade.parents == null) {
+        if (table == null
+                || table.written == null
+                || table.obstacle != null
+                || cascade.parents == null) {
             return null;
         }
         int[] places = cascade.key.columns.stream().mapToInt(table::placeOf).toArray();

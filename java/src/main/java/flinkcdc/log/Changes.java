@@ -32,6 +32,20 @@ public interface Changes {
      */
     default void cascade(ForeignKey key, ForeignKey.Effect effect, byte[][] parent) {}
 
+    /**
+     * The table's columns have changed. Nothing after the next position is written before the
+     * target has followed.
+     */
+    default void alter(TablePlan table, Alteration alteration) {}
+
+    /** Forgets the rows since the last position, unless some are written already. */
+    default void rewind() {}
+
+    /**
+     * For a log that leaves DDL out: every change of columns before this position has been told.
+     */
+    default void columnsKnownAt(String position) {}
+
     /** What the reader must know of a table to go on from the next position. It gets that back. */
     void layout(TablePlan table, String layout);
 

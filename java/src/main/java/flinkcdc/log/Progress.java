@@ -1,5 +1,7 @@
 package flinkcdc.log;
 
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -52,11 +54,22 @@ public final class Progress {
         /** This copy has yet to delete the target's rows that the source lacks. */
         public boolean mustSweep;
 
+        /** So has the next. */
+        public boolean owesSweep;
+
         /** Changes whenever the target may have got such rows, and the job may not delete them. */
         public String staleAsOf;
 
         /** More rows were refused than are held. */
         public boolean hasOverflowed;
+
+        /** Those that the target has yet to get. Neither list is changed in place. */
+        public List<Alteration> alterations = Collections.emptyList();
+
+        public List<Followed> followed = Collections.emptyList();
+
+        /** The source's position when it was last asked for the columns' types. */
+        public String describedAt;
 
         /** By key. */
         public Map<String, HeldRow> held = new LinkedHashMap<>();
@@ -70,16 +83,31 @@ public final class Progress {
             copy.through = through;
             copy.rows = rows;
             copy.held = new LinkedHashMap<>(held);
+            copy.alterations = alterations;
+            copy.followed = followed;
+            copy.describedAt = describedAt;
             copy.cause = cause;
             copy.nextCause = nextCause;
             copy.mustSweep = mustSweep;
+            copy.owesSweep = owesSweep;
             copy.staleAsOf = staleAsOf;
             copy.hasOverflowed = hasOverflowed;
             return copy;
         }
 
+        public void expect(Alteration alteration) {
+            alterations = new ArrayList<>(alterations);
+            alterations.add(alteration);
+        }
+
         /** A copy that is under way goes on first, so that frequent causes cannot starve it. */
         public void copyAgain(Cause why) {
+            owesSweep = true;
+            rewrite(why);
+        }
+
+        /** The same, where no row has gone. */
+        public void rewrite(Cause why) {
             if (nextCause == null || why.after == null) {
                 nextCause = why;
             }
@@ -97,7 +125,8 @@ public final class Progress {
             cause = nextCause;
             nextCause = null;
             copied = cause == null;
-            mustSweep = !copied;
+            mustSweep = owesSweep;
+            owesSweep = false;
             through = null;
             rows = copied ? rows : 0;
         }

@@ -16,6 +16,11 @@ public interface Source extends Reader, AutoCloseable {
     /** No restore will need the log before this position. Called from another thread. */
     default void release(String position) {}
 
+    /** The end of the log, for an engine whose alterations have `convertsAt`. */
+    default String endOfLog(Connection connection) throws SQLException {
+        return null;
+    }
+
     /** Orders two positions. */
     int compare(String position, String other);
 

@@ -21,6 +21,7 @@ public final class Plan {
     public List<String> sinkSetup = Collections.emptyList();
     public List<String> sinkInserts = Collections.emptyList();
     public List<TablePlan> tables;
+    public Following following;
     public List<Piece> pieces;
     public int readers = 1;
     public Double rowsPerSecond;
@@ -48,7 +49,10 @@ public final class Plan {
         return pieces != null;
     }
 
-    /** Tells what is written of which tables, and nothing of how they are reached or paced. */
+    /**
+     * Tells what was planned to be written of which tables, and nothing of how they are reached or
+     * paced.
+     */
     public String digest() {
         List<Object> written = new ArrayList<>();
         for (TablePlan table : tables) {

@@ -24,6 +24,15 @@ public final class TablePlan {
     /** Of `written`: which rows are this table's, where shards share a target. */
     public String condition;
 
+    /** Null unless the plan has `following`. */
+    public Following.Schema known;
+
+    /**
+     * Why the target cannot follow its columns. Its changes are passed over, and it is copied again
+     * later.
+     */
+    public transient String obstacle;
+
     /** Among the plan's tables. */
     public transient int place;
 
@@ -68,7 +77,7 @@ public final class TablePlan {
         return table;
     }
 
-    void link(int place) {
+    public void link(int place) {
         List<String> names = columns.stream().map(each -> each.name).collect(Collectors.toList());
         this.place = place;
         keyPlaces = key.stream().mapToInt(each -> names.indexOf(each.column)).toArray();

@@ -3,6 +3,7 @@ package flinkcdc.write;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.ColumnPlan.Kind;
+import flinkcdc.plan.Described;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Sql;
 import java.sql.Connection;
@@ -36,6 +37,24 @@ public interface Dialect {
 
     /** Whether a delete of the table's rows changes those of another. */
     boolean passesDeletesOn(Connection connection, TablePlan table) throws SQLException;
+
+    /** The words after ADD COLUMN that put it after another, or first if that is null. */
+    default String after(String column) {
+        return "";
+    }
+
+    /** A clause of ALTER TABLE. */
+    String allowingNull(Described column);
+
+    /** All but a key's column then take NULL. With `clears`, every value becomes NULL. */
+    void retype(
+            Connection connection,
+            TablePlan table,
+            Described column,
+            String definition,
+            boolean isKey,
+            boolean clears)
+            throws SQLException;
 
     /** The server's number for the connection. */
     long session(Connection connection) throws SQLException;

@@ -1,5 +1,6 @@
 package flinkcdc.engines.mysql;
 
+import flinkcdc.log.Alteration;
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
 import flinkcdc.plan.Json;
@@ -44,8 +45,8 @@ final class Binlog implements BinlogConnection.Listener {
     /** The XA transactions whose rows the log has brought, and whose end it has not. */
     private final Set<String> prepared;
 
-    private final Map<String, Followed> tables = new HashMap<>();
-    private final Map<Long, Followed> mapped = new HashMap<>();
+    private final Map<String, Mirrored> tables = new HashMap<>();
+    private final Map<Long, Mirrored> mapped = new HashMap<>();
     private final PartialRows partialRows;
     private final Parents parents;
 
@@ -56,7 +57,7 @@ final class Binlog implements BinlogConnection.Listener {
     private boolean inTransaction;
     private String xid;
 
-    private static final class Followed {
+    private static final class Mirrored {
         TablePlan plan;
         BinlogPosition since;
         Layout layout;
@@ -84,18 +85,27 @@ final class Binlog implements BinlogConnection.Listener {
         List<String> unknown = new ArrayList<>();
         for (TablePlan table : plan.tables) {
             Progress.Table known = from.tables.get(table.name);
-            Followed followed = new Followed();
-            followed.plan = table;
-            followed.since = known.since == null ? null : BinlogPosition.parse(known.since);
-            tables.put(table.name, followed);
+            Mirrored mirrored = new Mirrored();
+            mirrored.plan = table;
+            mirrored.since = known.since == null ? null : BinlogPosition.parse(known.since);
+            tables.put(table.name, mirrored);
             if (known.layout == null) {
                 unknown.add(table.name);
             } else {
-                followed.layout = Json.read(known.layout, Layout.class);
+                mirrored.layout = Json.read(known.layout, Layout.class);
             }
         }
         Map<String, Layout> live = catalog.layouts(unknown);
-        unknown.forEach(name -> setLayout(tables.get(name), live.get(name)));
+        for (String name : unknown) {
+            Mirrored table = tables.get(name);
+            setLayout(table, live.get(name));
+            // It may have changed since it was planned.
+            if (table.plan.known != null
+                    && live.containsKey(name)
+                    && !table.plan.known.has(table.layout.names())) {
+                changes.alter(table.plan, Alteration.untold());
+            }
+        }
         parents = new Parents(plan, catalog, this::parentDecoder, changes);
         changes.reached(from.position);
     }
@@ -238,7 +248,7 @@ final class Binlog implements BinlogConnection.Listener {
 
     private void copyAgain(Collection<String> names, String reason) {
         for (String name : names) {
-            Followed table = tables.get(name);
+            Mirrored table = tables.get(name);
             if (hasBegun(table)) {
                 changes.copyAgain(table.plan, reason);
                 noteForXa(table.plan);
@@ -273,15 +283,20 @@ final class Binlog implements BinlogConnection.Listener {
                 .forEach(name -> before.put(name, tables.get(name).layout));
         Map<String, Layout> after = Ddl.after(sql, current, database, before, named, foldsCase);
         for (String name : named) {
-            Followed table = tables.get(name);
+            Mirrored table = tables.get(name);
             Layout was = table.layout;
             Layout now = after.get(name);
             if (now == null) {
                 changes.copyAgain(
                         table.plan, "DDL that drops or replaces it, or that the job cannot read");
-            } else if (table.plan.columns.stream()
-                    .anyMatch(column -> now.has(column.name) && !was.has(column.name))) {
+            } else if (table.plan.known == null
+                    && table.plan.columns.stream()
+                            .anyMatch(column -> now.has(column.name) && !was.has(column.name))) {
                 changes.copyAgain(table.plan, "DDL that brings one of its columns back");
+            }
+            Alteration alteration = Alterations.of(sql, was, now, position);
+            if (table.plan.known != null && Alterations.isOfColumns(alteration)) {
+                changes.alter(table.plan, alteration);
             }
             setLayout(table, now);
         }
@@ -293,7 +308,7 @@ final class Binlog implements BinlogConnection.Listener {
         String schema = event.text(event.next());
         event.skip(1);
         String name = event.text(event.next());
-        Followed table = tables.get(name);
+        Mirrored table = tables.get(name);
         event.skip(1);
         if (parents.has(schema, name)) {
             parents.map(id, schema, name, event.fork().take(event.left()));
@@ -327,7 +342,7 @@ final class Binlog implements BinlogConnection.Listener {
 
     private void rows(RowsEvent event) throws SQLException {
         parents.rows(event, xid == null);
-        Followed table = mapped.get(event.table);
+        Mirrored table = mapped.get(event.table);
         if (table == null) {
             return;
         }
@@ -350,7 +365,7 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private RowDecoder parentDecoder(TablePlan columns, TableMap map) throws SQLException {
-        Followed table = tables.get(columns.name);
+        Mirrored table = tables.get(columns.name);
         Layout layout =
                 table != null && hasBegun(table) && table.layout.fits(map)
                         ? table.layout
@@ -363,13 +378,13 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     /** Null is one with no columns, which no rows fit: the source is asked when the next come. */
-    private void setLayout(Followed table, Layout layout) {
+    private void setLayout(Mirrored table, Layout layout) {
         table.layout = layout == null ? new Layout() : layout;
         table.map = null;
         changes.layout(table.plan, Json.write(table.layout));
     }
 
-    private boolean hasBegun(Followed table) {
+    private boolean hasBegun(Mirrored table) {
         if (table.since != null && BinlogPosition.ORDER.compare(position, table.since) > 0) {
             table.since = null;
         }

@@ -48,17 +48,20 @@ final class CommitBarrier implements Reader.Barrier {
             return true;
         }
         if (countedTo == null) {
-            DatabaseMetaData server = connection.getMetaData();
-            boolean isNew =
-                    10 * server.getDatabaseMajorVersion() + server.getDatabaseMinorVersion() >= 82;
-            List<String> end =
-                    Connections.rows(
-                                    connection,
-                                    isNew ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS")
-                            .get(0);
-            countedTo = new BinlogPosition(end.get(0), Long.parseLong(end.get(1)));
+            countedTo = endOfLog(connection);
         }
         return false;
+    }
+
+    static BinlogPosition endOfLog(Connection connection) throws SQLException {
+        DatabaseMetaData server = connection.getMetaData();
+        boolean isNew =
+                10 * server.getDatabaseMajorVersion() + server.getDatabaseMinorVersion() >= 82;
+        List<String> end =
+                Connections.rows(
+                                connection, isNew ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS")
+                        .get(0);
+        return new BinlogPosition(end.get(0), Long.parseLong(end.get(1)));
     }
 
     private long onTheWay() throws SQLException {

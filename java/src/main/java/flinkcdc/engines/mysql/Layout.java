@@ -2,6 +2,7 @@ package flinkcdc.engines.mysql;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** A table's columns at some point of the log. The job's state holds this, as JSON. */
@@ -19,6 +20,10 @@ final class Layout {
         String charset;
 
         List<String> labels;
+    }
+
+    List<String> names() {
+        return columns.stream().map(column -> column.name).collect(Collectors.toList());
     }
 
     boolean has(String name) {

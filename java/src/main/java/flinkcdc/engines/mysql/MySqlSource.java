@@ -45,6 +45,11 @@ public final class MySqlSource extends MySqlReader implements Source {
     }
 
     @Override
+    public String endOfLog(Connection connection) throws SQLException {
+        return CommitBarrier.endOfLog(connection).toString();
+    }
+
+    @Override
     public int compare(String position, String other) {
         return BinlogPosition.ORDER.compare(
                 BinlogPosition.parse(position), BinlogPosition.parse(other));

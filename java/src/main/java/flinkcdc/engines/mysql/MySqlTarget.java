@@ -2,6 +2,7 @@ package flinkcdc.engines.mysql;
 
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.ColumnPlan.Rule;
+import flinkcdc.plan.Described;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
@@ -122,6 +123,56 @@ public final class MySqlTarget implements Dialect {
                 column.matches() ? column.group(1) : null,
                 message.replaceFirst(" at row \\d+$", ""),
                 error.getErrorCode() == DUPLICATE);
+    }
+
+    @Override
+    public String after(String column) {
+        return column == null ? " FIRST" : " AFTER " + quote(column);
+    }
+
+    @Override
+    public String allowingNull(Described column) {
+        return "MODIFY " + quote(column.name) + " " + column.fullType + charsetOf(column) + " NULL";
+    }
+
+    @Override
+    public void retype(
+            Connection connection,
+            TablePlan table,
+            Described column,
+            String definition,
+            boolean isKey,
+            boolean clears)
+            throws SQLException {
+        if (clears) {
+            Connections.execute(
+                    connection,
+                    "UPDATE " + quote(table.target) + " SET " + quote(column.name) + " = NULL");
+        }
+        // A key's text is compared as bytes.
+        String type =
+                isKey
+                        ? definition.replaceFirst(" CHARACTER SET \\w+ COLLATE \\w+$", "")
+                                + charsetOf(column)
+                                + " NOT NULL"
+                        : definition + " NULL";
+        Connections.execute(
+                connection,
+                "ALTER TABLE "
+                        + quote(table.target)
+                        + " MODIFY "
+                        + quote(column.name)
+                        + " "
+                        + type);
+    }
+
+    private static String charsetOf(Described column) {
+        if (column.charset != null) {
+            return " CHARACTER SET " + column.charset + " COLLATE " + column.collation;
+        }
+        return column.type.equals("enum") || column.type.equals("set")
+                ? " CHARACTER SET binary"
+                : "";
     }
 
     /** Our sessions do not check foreign keys. */

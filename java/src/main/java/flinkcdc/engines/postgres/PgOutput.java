@@ -8,6 +8,8 @@ import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,6 +28,10 @@ final class PgOutput {
     private final Progress from;
     private final Changes changes;
     private final IntConsumer transactions;
+
+    /** Null if the job does not follow columns. */
+    private final Layouts layouts;
+
     private final Map<Integer, Relation> relations = new HashMap<>();
     private boolean inTransaction;
     private long commitsAt;
@@ -39,10 +45,16 @@ final class PgOutput {
 
         /** For each of the log's columns, its place in the plan's row; -1 if it is not copied. */
         int[] places;
+
+        List<String> names = new ArrayList<>();
+
+        /** Null until its first row. */
+        Boolean fits;
     }
 
     /** `transactions` is told each one's id. */
-    PgOutput(Plan plan, Progress from, Changes changes, IntConsumer transactions) {
+    PgOutput(Plan plan, Progress from, Changes changes, IntConsumer transactions, Layouts layouts) {
+        this.layouts = layouts;
         this.plan = plan;
         this.from = from;
         position = Long.parseLong(from.position);
@@ -58,7 +70,14 @@ final class PgOutput {
         }
     }
 
-    void accept(ByteBuffer message) {
+    /** As often as the reader likes. */
+    void lookAtColumns() throws SQLException {
+        if (layouts != null && !inTransaction) {
+            layouts.look(position);
+        }
+    }
+
+    void accept(ByteBuffer message) throws SQLException {
         char type = (char) message.get();
         if (type == 'B') {
             commitsAt = message.getLong();
@@ -85,7 +104,18 @@ final class PgOutput {
         } else if (type == 'I' || type == 'U' || type == 'D') {
             Relation relation = relations.get(message.getInt());
             if (relation != null && commitsAt >= relation.since) {
-                change(type, relation, message);
+                if (relation.fits == null) {
+                    relation.fits =
+                            layouts == null
+                                    || layouts.fit(relation.table, relation.names, position);
+                }
+                if (relation.fits) {
+                    change(type, relation, message);
+                } else {
+                    changes.copyAgain(
+                            relation.table,
+                            "changes that were logged with columns which it no longer has");
+                }
             }
         }
     }
@@ -108,7 +138,8 @@ final class PgOutput {
         relation.places = new int[message.getShort()];
         for (int at = 0; at < relation.places.length; at++) {
             message.get();
-            relation.places[at] = names.indexOf(text(message));
+            relation.names.add(text(message));
+            relation.places[at] = names.indexOf(relation.names.get(at));
             message.getLong();
         }
         relations.put(id, relation);

@@ -78,8 +78,12 @@ public final class PostgresSource extends PostgresReader implements Source {
                                     : "it has passed that point"));
         }
         stream.start(connection, slot, position);
+        Layouts layouts =
+                plan.following == null
+                        ? null
+                        : new Layouts(plan, from, changes, connections.open(plan.source));
         changes.connected();
-        stream.read(new PgOutput(plan, from, changes, this::remember));
+        stream.read(new PgOutput(plan, from, changes, this::remember, layouts));
     }
 
     @Override

@@ -3,6 +3,7 @@ package flinkcdc.engines.postgres;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.ColumnPlan.Kind;
+import flinkcdc.plan.Described;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
@@ -174,6 +175,32 @@ public final class PostgresTarget implements Dialect {
             column = place.find() ? place.group(1) : null;
         }
         return new Refusal(column, masked(message));
+    }
+
+    @Override
+    public String allowingNull(Described column) {
+        return "ALTER COLUMN " + quote(column.name) + " DROP NOT NULL";
+    }
+
+    @Override
+    public void retype(
+            Connection connection,
+            TablePlan table,
+            Described column,
+            String definition,
+            boolean isKey,
+            boolean clears)
+            throws SQLException {
+        Connections.execute(
+                connection,
+                "ALTER TABLE "
+                        + quote(table.target)
+                        + " ALTER COLUMN "
+                        + quote(column.name)
+                        + " TYPE "
+                        + definition
+                        + (clears ? " USING NULL" : "")
+                        + (isKey ? "" : ", " + allowingNull(column)));
     }
 
     @Override

@@ -83,6 +83,7 @@ final class SlotStream {
             } else if (++idle > EAGER_POLLS) {
                 Thread.sleep(IDLE_MILLIS);
             }
+            output.lookAtColumns();
             if (released.get() != toldReleased) {
                 tell(true);
             }
