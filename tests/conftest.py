@@ -92,7 +92,7 @@ def _shared(config: pytest.Config, name: str) -> Address:
     if state := os.environ.get("FLINKCDC_STACK"):
         if not Path(state).is_file():
             pytest.fail(f"FLINKCDC_STACK names {state}, which does not exist. See `python -m sandbox up --help`.")
-        address = getattr(StackAddresses.read(Path(state)), name.removesuffix("_for_systems"))
+        address = getattr(StackAddresses.read(Path(state)), name.partition("_for_")[0])
         return address or pytest.fail(f"FLINKCDC_STACK has no {name}. Start it with --with {name}.")
     if hasattr(config, "workerinput"):
         return ask(config.workerinput["servers"], name)

@@ -86,7 +86,7 @@ class Source(ABC):
     logs_generated_columns: ClassVar[bool] = False
 
     def samples(self) -> Iterable[tuple[str, Column]]:
-        """For `TypeRule`: a pattern and the largest such column, for all that are planned alike. The first match counts.
+        """For `TypeRule`: a pattern and the largest column, for all that are planned alike. The first match counts.
 
         With any, the job follows changes of this engine's columns.
         """

@@ -53,10 +53,11 @@ class Servers:
     def databases_of(self, mirror: Mirror) -> tuple[Database, Target]:
         """The source and the target, once it is certain that the connections still lead to them."""
         source, target = self.source(mirror.source_conn_id), self.target_of(mirror)
-        for database, identity in ((source, mirror.source_identity), (target, mirror.target_identity)):
-            if database.identity() != identity:
+        are_the_same = source.carries_on(mirror.source_identity), target.identity() == mirror.target_identity
+        for address, is_the_same in zip((source.address, target.address), are_the_same, strict=True):
+            if not is_the_same:
                 raise Refused(
-                    f"{mirror.name}: {database.address} leads to another server or database than the pipeline was"
+                    f"{mirror.name}: {address} leads to another server or database than the pipeline was"
                     f" deployed on, so it was not used. Point it back. Or, to start again there: {RESYNC}"
                 )
         return source, target

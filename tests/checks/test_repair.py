@@ -10,6 +10,11 @@ from airflow_provider_flinkcdc.model.errors import Refused, Rejected
 from tests.support.waiting import wait_until
 
 
+@pytest.fixture(scope="module")
+def mysql_server(shared_server):
+    return shared_server("mysql_for_odd_logs")
+
+
 def sweep(sides, where=None):
     """How many rows each step deleted."""
     with sides.opened() as opened:

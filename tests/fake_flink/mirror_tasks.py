@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import pymysql
 
-from airflow_provider_flinkcdc.engines.mysql.job import place_in_log
+from airflow_provider_flinkcdc.engines.mysql.positions import Place
 from tests.fake_flink.cluster import Refusal
 from tests.fake_flink.mirror_job import Source, Stream, binlog_position, read_pieces, write_pieces
 
@@ -75,7 +75,7 @@ class MirrorTasks(Source):
         return binlog_position(self._source)
 
     def _comparable(self, position):
-        return place_in_log(position)
+        return Place.of(position).in_files
 
     def _read(self, query):
         with self._source.cursor() as cursor:

@@ -17,7 +17,7 @@ from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory
-from sandbox.mysql import FEW_CORES, MySQL
+from sandbox.mysql import FEW_CORES, SMALL, MySQL
 from sandbox.opensearch import OpenSearch
 from sandbox.postgres import Postgres
 
@@ -28,6 +28,8 @@ _FORGETFUL = {"jobstore.expiration-time": 150}
 _flink = partial(Flink, slots=32, time_zone=AWKWARD_ZONE, few_rows=True, config=_FORGETFUL)
 _SERVERS = {
     "mysql": partial(MySQL, settings=FEW_CORES),
+    # Flink CDC's own reader fails at an impossible date or a compressed transaction in any database of its server.
+    "mysql_for_odd_logs": partial(MySQL, settings={**SMALL, "performance-schema": "ON"}),
     "postgres": Postgres,
     "kafka": Kafka,
     "opensearch": OpenSearch,

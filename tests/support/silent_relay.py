@@ -17,6 +17,9 @@ class SilentRelay:
         """New ones work."""
         self._lost.update(self._sockets)
 
+    def lead_to(self, database):
+        self._behind = database.host, database.port
+
     def close(self):
         for each in (self._listener, *self._sockets):
             with suppress(OSError):
@@ -26,7 +29,12 @@ class SilentRelay:
     def _accept(self):
         with suppress(OSError):
             while True:
-                ends = self._listener.accept()[0], socket.create_connection(self._behind)
+                near = self._listener.accept()[0]
+                try:
+                    ends = near, socket.create_connection(self._behind)
+                except ConnectionError:
+                    near.close()
+                    continue
                 self._sockets += ends
                 for way in (ends, ends[::-1]):
                     threading.Thread(target=self._pass_on, args=way, daemon=True).start()
@@ -35,5 +43,6 @@ class SilentRelay:
         with suppress(OSError):
             while (data := reading.recv(1 << 16)) and reading not in self._lost:
                 writing.sendall(data)
+        with suppress(OSError):
             if reading not in self._lost:
                 writing.shutdown(socket.SHUT_RDWR)

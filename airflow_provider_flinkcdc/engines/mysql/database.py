@@ -122,6 +122,12 @@ class MySqlDatabase(Database):
         ((server, database),) = self.rows("SELECT @@server_uuid, DATABASE()")
         return f"{server}/{database}"
 
+    def carries_on(self, identity: str) -> bool:
+        """A promoted replica has the GTIDs of the server that it followed. The job sees if they are enough."""
+        server, _, database = identity.partition("/")
+        query = "SELECT DATABASE(), @@server_uuid = %s OR @@gtid_mode = 'ON' AND INSTR(@@global.gtid_executed, %s) > 0"
+        return bool(server) and self.rows(query, [server, server]) == [(database, 1)]
+
     def table_identity(self, name: str) -> Row:
         ((folds_case,),) = self.rows("SELECT @@lower_case_table_names")
         return (self.identity(), name.lower() if folds_case else name)

@@ -56,11 +56,5 @@ def key_column(column: Column) -> KeyColumn:
     return KeyColumn(column=column.name, quoted=name, bound=bound, at_bound=at_bound, at_value=at_value or at_bound)
 
 
-def place_in_log(position: str) -> tuple[int, int]:
-    """Of `binlog.000012:345`."""
-    file, _, offset = position.rpartition(":")
-    return int(file.rpartition(".")[2]), int(offset)
-
-
 def _is_padded(column: Column) -> bool:
     return column.charset is None and "zerofill" in column.full_type

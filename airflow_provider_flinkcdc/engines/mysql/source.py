@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from airflow_provider_flinkcdc.engines.mysql import jdbc, job, preflight, preflight_fit, types
+from functools import partial
+
+from airflow_provider_flinkcdc.engines.mysql import jdbc, job, positions, preflight, preflight_fit, types
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.source import LogPosition, Moment, Source
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.job_plan import Endpoint
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
@@ -50,13 +51,11 @@ class MySqlSource(Source):
         return jdbc.endpoint(address, job.READING_SESSION).but(log=log)
 
     def position(self, mirror: Mirror, database: Database) -> str:
-        _, *place = database.log_position()
-        if not place:
-            raise Refused(f"{database.address} keeps no binary log (log_bin is OFF).")
-        return ":".join(place)
+        return positions.end_of_log(database)
 
     def moment(self, mirror: Mirror, database: Database) -> Moment:
-        return LogPosition(job.place_in_log(self.position(mirror, database)), job.place_in_log)
+        place_of = partial(positions.Place.of, deployed_on=mirror.source_identity.partition("/")[0])
+        return LogPosition(place_of(positions.end_of_log(database)), place_of)
 
     def problems(self, mirror: Mirror, database: Database) -> list[Problem]:
         return preflight.source_problems(mirror, database)

@@ -77,6 +77,10 @@ class Database(ABC):
     def table_identity(self, name: str) -> Row:
         """Tells a table from any other, by whichever address and spelling it is reached."""
 
+    def carries_on(self, identity: str) -> bool:
+        """Whether, as a source, it is that database, or has taken its place with all its history."""
+        return self.identity() == identity
+
     def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
         """The tables whose foreign keys would pass on such writes of a repair."""
         return []

@@ -70,7 +70,9 @@ def is_replaced(before: Table, after: Table) -> bool:
 def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn | None) -> Iterator[Drift]:
     table = deployed.name
     if live is None:
-        message = f"The source no longer has `{table}`. Its target stays as it is. Unless it is to come back, take it out of `tables`."
+        message = (
+            f"The source no longer has `{table}`. Its target stays. If it is gone for good, take it out of `tables`."
+        )
         yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
         return
     if is_replaced(deployed.source, live):

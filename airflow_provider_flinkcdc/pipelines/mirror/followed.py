@@ -18,7 +18,7 @@ from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 
 def followed_by_the_job(mirror: Mirror, servers: Servers) -> tuple[Mirror, tuple[str, ...]]:
-    """The mirror as its job writes it now, and each change in words. The target has them, whether or not the job runs."""
+    """The mirror as its job writes it now, and each change in words. It asks the target, not the job."""
     recorded = position_table.followed(servers.target_of(mirror), mirror.name)
     tables, changes = [], []
     for table in mirror.tables:
@@ -117,7 +117,7 @@ def _declared(declared: MirrorTable, table: MirroredTable) -> MirrorTable:
         return tuple(filter(None, (name if name in present else former.get(name, name) for name in names)))
 
     def hidden(*names: str) -> tuple[str, ...]:
-        """That one too. A hidden column that has vanished may be among those left out, so its name stays, to be refused."""
+        """That one too. One that has vanished may be among those left out, so its name stays, to be refused."""
         vanished = tuple(name for name in names if table.ignored and former.get(name, name) is None)
         return joined(now(*names), tuple(filter(None, map(former.get, names))), vanished)
 

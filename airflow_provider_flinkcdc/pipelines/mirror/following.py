@@ -14,15 +14,15 @@ from airflow_provider_flinkcdc.pipelines.servers import Servers
 def require_following(
     servers: Servers, mirror: Mirror, pipeline: MirrorPipeline, tables: Sequence[MirrorTable]
 ) -> None:
-    same_databases = (mirror.source_identity, mirror.target_identity) == (
-        servers.source(pipeline.source_conn_id).identity(),
-        servers.target_of(pipeline).identity(),
-    )
-    if not same_databases:
+    source = servers.source(pipeline.source_conn_id)
+    if (
+        not source.carries_on(mirror.source_identity)
+        or servers.target_of(pipeline).identity() != mirror.target_identity
+    ):
         raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
     if waiting := [table.name for table in tables if not _follows(mirror, table)]:
         raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} as declared. Run `flinkcdc plan`.")
-    key_id, source = pipeline.hash_key_conn_id, servers.source(pipeline.source_conn_id)
+    key_id = pipeline.hash_key_conn_id
     if any(table.hash_columns for table in tables):
         declared = key_id and current_key(key_id, source.passwords).fingerprint
         if declared != (mirror.hash_key and mirror.hash_key.fingerprint):

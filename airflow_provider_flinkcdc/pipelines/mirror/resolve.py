@@ -40,7 +40,9 @@ def resolve_mirror(
     settings = {setting: getattr(pipeline, setting) for setting in SETTINGS}
     mirror = Mirror(
         name=pipeline.name,
-        source_identity=source.identity(),
+        source_identity=deployed.source_identity
+        if deployed and source.carries_on(deployed.source_identity)
+        else source.identity(),
         target_identity=target.identity(),
         target_engine=target.address.engine,
         # Sorted, so that reordering the declaration changes nothing.

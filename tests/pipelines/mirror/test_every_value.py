@@ -121,6 +121,11 @@ class Values:
         self._source.run(LAX + sql if self._source.engine == "mysql" else sql)
 
 
+@pytest.fixture(scope="module")
+def mysql_server(shared_server):
+    return shared_server("mysql_for_odd_logs")
+
+
 def create_charsets(source):
     """A row for each character set, with those that it has of the first alphabets, and of a sample of the rest."""
     rest = random.Random(SEED).sample([*range(0x2000, 0xD800), *range(0xE000, 0x10400)], 300)

@@ -1,12 +1,14 @@
 """The job follows changes of columns in the log's order, and the ledger follows the job."""
 
+import subprocess
+
 import pytest
 
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Rollback
 from tests.support.changing_columns import columns_of, plain_rows
-from tests.support.mirror import create_items, wired_mirror
+from tests.support.mirror import create_items, wired_mirror, writing
 from tests.support.stack import own_user
 from tests.support.waiting import wait_until
 
@@ -181,3 +183,20 @@ def test_the_watch_takes_in_a_new_table_and_never_a_shadow(mirror, source, targe
     mirror.assert_converged("items", "notes")
     assert {name for (name,) in target.rows("SHOW TABLES")} == {"items", "notes", "flinkcdc_position"}
     assert mirror.plan(["*"]).action == "nothing"
+
+
+@slow
+def test_a_swap_by_pt_online_schema_change_is_followed_under_writes(mirror, source, target):
+    create_items(source, rows=20_000)
+    job_id = mirror.deploy(["*"]).job_id
+    place = f"h={source.host},P={source.port},u={source.user},p={source.password},D={source.name},t=items"
+    change = "ADD colour VARCHAR(9) DEFAULT 'red', MODIFY amount BIGINT NOT NULL DEFAULT 0"
+    options = ["--execute", "--no-version-check", "--recursion-method", "none", "--no-check-replication-filters"]
+    mirror.wait()
+
+    with writing(source):
+        subprocess.run(["pt-online-schema-change", "--alter", change, *options, place], check=True, timeout=200)
+
+    mirror.assert_converged()
+    assert {name for (name,) in target.rows("SHOW TABLES")} == {"items", "flinkcdc_position"}
+    assert (mirror.live_jobs(), mirror.cluster.failures(job_id), mirror.status().drift) == ([job_id], [], ())

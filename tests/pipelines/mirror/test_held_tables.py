@@ -33,6 +33,7 @@ def test_a_dropped_table_and_one_with_too_many_refused_rows_are_held_until_they_
 
     create_items(source, "dropped", rows=3)
     target.run("ALTER TABLE refused DROP CONSTRAINT positive")
+    wait_until(lambda: not mirror.status().held_rows, what="the job to try again")
     mirror.assert_converged(*tables)
     assert (mirror.live_jobs(), mirror.cluster.failures(job_id)) == ([job_id], [])
 

@@ -25,6 +25,11 @@ UNHOLDABLE = {
 }
 
 
+@pytest.fixture(scope="module")
+def mysql_server(shared_server):
+    return shared_server("mysql_for_odd_logs")
+
+
 @pytest.mark.parametrize(("reading", "writing"), [("mysql", "postgres"), ("postgres", "mysql")])
 def test_a_row_is_held_and_named_until_its_source_is_mended(make_database, jobs, tmp_path, reading, writing):
     def in_each_table(sql):

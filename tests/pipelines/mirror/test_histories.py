@@ -12,6 +12,11 @@ STEPS = int(os.environ.get("FLINKCDC_HISTORY_STEPS", "1000"))
 SEED = int(os.environ.get("FLINKCDC_HISTORY_SEED", "1"))
 
 
+@pytest.fixture(scope="module")
+def mysql_server(shared_server):
+    return shared_server("mysql_for_odd_logs")
+
+
 @pytest.fixture
 def history(request, make_database, flink_cluster, tmp_path):
     with wired_mirror(*map(make_database, request.param.split(" to ")), flink_cluster, tmp_path) as mirror:

@@ -30,6 +30,7 @@ final class Binlog implements BinlogConnection.Listener {
     private static final int HEARTBEAT = 27;
     private static final int GTID = 33;
     private static final int ANONYMOUS_GTID = 34;
+    private static final int PREVIOUS_GTIDS = 35;
     private static final int XA_PREPARE = 38;
     private static final int COMPRESSED = 40;
     private static final int HEARTBEAT_2 = 41;
@@ -53,7 +54,11 @@ final class Binlog implements BinlogConnection.Listener {
     /** By XA transaction, the tables that it has written. */
     private final Map<String, Set<TablePlan>> writtenBy = new HashMap<>();
 
-    private BinlogPosition position;
+    private final Place place;
+
+    /** The transaction has been applied from the log of another server. */
+    private boolean isRepeated;
+
     private boolean inTransaction;
     private String xid;
 
@@ -68,6 +73,7 @@ final class Binlog implements BinlogConnection.Listener {
     Binlog(
             Plan plan,
             Progress from,
+            Place place,
             Catalog catalog,
             boolean foldsCase,
             Set<String> prepared,
@@ -81,7 +87,7 @@ final class Binlog implements BinlogConnection.Listener {
         charsets = new Charsets(catalog);
         labels = new Labels(catalog);
         partialRows = new PartialRows(catalog, changes);
-        position = BinlogPosition.parse(from.position);
+        this.place = place;
         List<String> unknown = new ArrayList<>();
         for (TablePlan table : plan.tables) {
             Progress.Table known = from.tables.get(table.name);
@@ -107,7 +113,7 @@ final class Binlog implements BinlogConnection.Listener {
             }
         }
         parents = new Parents(plan, catalog, this::parentDecoder, changes);
-        changes.reached(from.position);
+        changes.reached(place.position().toString());
     }
 
     @Override
@@ -116,22 +122,25 @@ final class Binlog implements BinlogConnection.Listener {
             return;
         }
         if (next != 0) {
-            position =
-                    new BinlogPosition(
-                            position.file,
-                            position.offset + ((next - position.offset) & 0xFFFFFFFFL));
+            place.moveTo(next);
         }
         switch (type) {
             case ROTATE:
-                long offset = event.number(8);
-                position = new BinlogPosition(event.text(event.left()), offset);
+                place.rotate(event);
                 changes.connected();
+                break;
+            case PREVIOUS_GTIDS:
+                place.learnGtids(event);
                 break;
             case GTID:
             case ANONYMOUS_GTID:
             case TAGGED_GTID:
                 // It is written at the commit, while the other events have their statements' times.
                 changes.committedAt(epochSeconds * 1000);
+                isRepeated = type == GTID && !place.begin(event);
+                if (type != GTID) {
+                    place.loseGtids();
+                }
                 return;
             case QUERY:
                 statement(event, 0);
@@ -180,7 +189,7 @@ final class Binlog implements BinlogConnection.Listener {
             mapped.clear();
             parents.endOfTransaction();
             partialRows.read();
-            changes.reached(position.toString());
+            changes.reached(place.position().toString());
         }
     }
 
@@ -202,8 +211,10 @@ final class Binlog implements BinlogConnection.Listener {
             inTransaction = true;
         } else if (sql.equals("COMMIT") || sql.equals("ROLLBACK") || sql.startsWith("XA COMMIT")) {
             inTransaction = false;
-        } else if (isOurs(current)
-                || sql.toLowerCase(Locale.ROOT).contains(database.toLowerCase(Locale.ROOT))) {
+        } else if (!isRepeated
+                && (isOurs(current)
+                        || sql.toLowerCase(Locale.ROOT)
+                                .contains(database.toLowerCase(Locale.ROOT)))) {
             if (Statements.writesRows(sql, this::isOurs)) {
                 followText(sql);
             } else {
@@ -294,7 +305,7 @@ final class Binlog implements BinlogConnection.Listener {
                             .anyMatch(column -> now.has(column.name) && !was.has(column.name))) {
                 changes.copyAgain(table.plan, "DDL that brings one of its columns back");
             }
-            Alteration alteration = Alterations.of(sql, was, now, position);
+            Alteration alteration = Alterations.of(sql, was, now, place.position());
             if (table.plan.known != null && Alterations.isOfColumns(alteration)) {
                 changes.alter(table.plan, alteration);
             }
@@ -310,7 +321,7 @@ final class Binlog implements BinlogConnection.Listener {
         String name = event.text(event.next());
         Mirrored table = tables.get(name);
         event.skip(1);
-        if (parents.has(schema, name)) {
+        if (!isRepeated && parents.has(schema, name)) {
             parents.map(id, schema, name, event.fork().take(event.left()));
         }
         if (table == null || !isOurs(schema) || !hasBegun(table)) {
@@ -385,10 +396,10 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private boolean hasBegun(Mirrored table) {
-        if (table.since != null && BinlogPosition.ORDER.compare(position, table.since) > 0) {
+        if (table.since != null && place.position().compareWith(table.since) > 0) {
             table.since = null;
         }
-        return table.since == null;
+        return table.since == null && !isRepeated;
     }
 
     private boolean isOurs(String schema) {

@@ -61,7 +61,13 @@ final class CommitBarrier implements Reader.Barrier {
                 Connections.rows(
                                 connection, isNew ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS")
                         .get(0);
-        return new BinlogPosition(end.get(0), Long.parseLong(end.get(1)));
+        String uuid = Connections.rows(connection, "SELECT @@server_uuid").get(0).get(0);
+        String gtids = end.get(4).replace("\n", "");
+        return new BinlogPosition(
+                end.get(0),
+                Long.parseLong(end.get(1)),
+                uuid,
+                gtids.matches("(?s).*:[^\\d].*") ? null : gtids);
     }
 
     private long onTheWay() throws SQLException {

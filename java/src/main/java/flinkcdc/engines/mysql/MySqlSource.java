@@ -34,14 +34,20 @@ public final class MySqlSource extends MySqlReader implements Source {
     @Override
     public void follow(Progress from, Changes changes) throws Exception {
         Catalog catalog = new Catalog(plan.source, connections);
-        List<String> server = catalog.rows("SELECT @@server_uuid, @@lower_case_table_names").get(0);
-        if (!server.get(0).equals(plan.source.log.get("server_uuid"))) {
-            throw new SQLException(
-                    "The source's address leads to another server than the one whose log the stream was reading. Point it back, or run `flinkcdc resync`.");
+        List<String> facts =
+                catalog.rows("SELECT @@server_uuid, @@lower_case_table_names, @@gtid_mode").get(0);
+        String server = facts.get(0);
+        boolean hasGtids = facts.get(2).equals("ON");
+        BinlogPosition position = BinlogPosition.parse(from.position);
+        if (!server.equals(
+                position.server != null ? position.server : plan.source.log.get("server_uuid"))) {
+            position = Failover.place(position, catalog, server, hasGtids);
         }
+        Place place = new Place(position, server, hasGtids);
         log.read(
-                BinlogPosition.parse(from.position),
-                new Binlog(plan, from, catalog, !server.get(1).equals("0"), prepared, changes));
+                position,
+                new Binlog(
+                        plan, from, place, catalog, !facts.get(1).equals("0"), prepared, changes));
     }
 
     @Override
@@ -51,8 +57,7 @@ public final class MySqlSource extends MySqlReader implements Source {
 
     @Override
     public int compare(String position, String other) {
-        return BinlogPosition.ORDER.compare(
-                BinlogPosition.parse(position), BinlogPosition.parse(other));
+        return BinlogPosition.parse(position).compareWith(BinlogPosition.parse(other));
     }
 
     @Override
