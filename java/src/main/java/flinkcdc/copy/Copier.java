@@ -1,6 +1,8 @@
 package flinkcdc.copy;
 
+import flinkcdc.log.Names;
 import flinkcdc.log.Reader;
+import flinkcdc.log.Replan;
 import flinkcdc.log.Source;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
@@ -29,6 +31,7 @@ import java.util.stream.Collectors;
 public final class Copier {
     private static final long WRITE_BYTES = 2 << 20;
     private static final int POLLS_UNDER_THE_LOCK = 20;
+    private static final int POLLS_FOR_NAMES = 100;
     private static final double POLL_SECONDS = 0.002;
     private static final double RETRY_SECONDS = 3;
 
@@ -61,7 +64,7 @@ public final class Copier {
     /** One thread's share. Returns when no chunk is left to cut. */
     public void copy(List<Walk> walks, Writer writer) throws Exception {
         Shape shape = new Shape(plan.hashKey);
-        try (Connection connection = connections.open(plan.source)) {
+        try (Connection connection = openSource()) {
             for (Walk walk = nextToCut(walks); walk != null; walk = nextToCut(walks)) {
                 try {
                     copyNextChunk(connection, writer, shape, walk);
@@ -84,6 +87,14 @@ public final class Copier {
             walk.cutting.unlock();
         }
         pace.awaitTurn(chunk.size);
+        for (int poll = 0; !areNamesAsLogged(connection, walk.table); poll++) {
+            if (poll == POLLS_FOR_NAMES) {
+                throw new MissingName(
+                        new SQLException(
+                                "Its columns have changed, and the log has not told of that yet."));
+            }
+            pace.rest(0.05);
+        }
         copyChunk(connection, writer, holds(shape), walk, chunk);
         pace.giveBack(chunk.size - chunk.rows);
     }
@@ -111,7 +122,7 @@ public final class Copier {
             for (TablePlan table : plan.tables) {
                 if (table.obstacle == null
                         && !recorder.progress().tables.get(table.name).held.isEmpty()) {
-                    try (Connection connection = connections.open(plan.source);
+                    try (Connection connection = openSource();
                             Writer writer = writers.get()) {
                         retry(connection, writer, holds(shape), table);
                     } catch (SQLException error) {
@@ -134,7 +145,7 @@ public final class Copier {
     void sweep(TablePlan table, Reader target, Writer writer) throws Exception {
         Shape shape = new Shape(plan.hashKey);
         Walk walk = new Walk(target, table.written, table.written.condition, null);
-        try (Connection fromSource = connections.open(plan.source);
+        try (Connection fromSource = openSource();
                 Connection fromTarget = connections.open(plan.target)) {
             while (!walk.isCut) {
                 Walk.Chunk chunk =
@@ -167,7 +178,7 @@ public final class Copier {
 
     /** So that nothing is deleted of a table that could not then be copied. */
     void requireNames(TablePlan table) throws Exception {
-        try (Connection connection = connections.open(plan.source)) {
+        try (Connection connection = openSource()) {
             source.readWhere(connection, table, "1 = 0", row -> {});
         } catch (SQLException error) {
             throw ofTheSource(table, error);
@@ -181,6 +192,17 @@ public final class Copier {
         } catch (SQLException error) {
             throw ofTheSource(table, error);
         }
+    }
+
+    private Connection openSource() throws SQLException {
+        return recorder == null
+                ? connections.open(plan.source)
+                : connections.openBesideTheLog(plan.source);
+    }
+
+    private boolean areNamesAsLogged(Connection connection, TablePlan table) throws SQLException {
+        return recorder == null
+                || Names.areAsLogged(plan, source, connection, table, recorder.progress());
     }
 
     private Holds holds(Shape shape) {
@@ -235,6 +257,9 @@ public final class Copier {
                 // A statement is refused before its first row. Any later error may be the target's.
                 throw chunk.rows == 0 ? ofTheSource(walk.table, error) : error;
             }
+            if (!areNamesAsLogged(connection, walk.table)) {
+                throw new Replan();
+            }
             writer.copy(holds.admit(rows), holds::hold);
             if (recorder == null) {
                 writer.commit();
@@ -261,6 +286,9 @@ public final class Copier {
                             .map(row -> row.key)
                             .collect(Collectors.toList());
             List<Change> found = source.readKeys(connection, table, held);
+            if (!areNamesAsLogged(connection, table)) {
+                return;
+            }
             // This also spells each key as a held row has it.
             List<Change> changes = holds.admit(found);
             changes.addAll(holds.admit(Change.deletesOf(table, held, found)));

@@ -61,6 +61,12 @@ final class Difference {
                             && isThere.contains(columns.key(to))
                             && (!isAhead || columns.isHidden(name))) {
                         change.renamed.put(columns.known(name).name, to);
+                        // A copy may have read the column that has the old name by now.
+                        needsCopy |=
+                                live.containsKey(columns.key(name))
+                                        && !name.equalsIgnoreCase(to)
+                                        && !columns.isKey(name)
+                                        && !columns.isHidden(name);
                     }
                 });
         for (Described column : columns.table.known.columns) {

@@ -8,13 +8,13 @@ import flinkcdc.log.Reader;
 import flinkcdc.log.Replan;
 import flinkcdc.log.Source;
 import flinkcdc.plan.Described;
-import flinkcdc.plan.Following;
 import flinkcdc.plan.Json;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
 import flinkcdc.write.Dialect;
 import flinkcdc.write.Recorder;
+import flinkcdc.write.Watchdog;
 import flinkcdc.write.Writer;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -25,7 +25,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -46,6 +45,7 @@ public final class Follower {
     private final Dialect reading;
     private final Dialect writing;
     private final Reader target;
+    private final Watchdog watchdog;
 
     public Follower(
             Plan plan,
@@ -54,7 +54,9 @@ public final class Follower {
             Recorder recorder,
             Dialect reading,
             Dialect writing,
-            Reader target) {
+            Reader target,
+            Watchdog watchdog) {
+        this.watchdog = watchdog;
         this.plan = plan;
         this.source = source;
         this.connections = connections;
@@ -114,7 +116,8 @@ public final class Follower {
         List<Described> live;
         String describedAt;
         try (Connection connection = connections.open(plan.source)) {
-            live = describeSource(connection, table);
+            source.awaitDdl(connection, table);
+            live = Described.all(connection, plan.following.source, source.literal(table.name));
             describedAt = source.endOfLog(connection);
         }
         // The table may be away for a moment. Its columns are compared when it is back.
@@ -140,8 +143,8 @@ public final class Follower {
                     if (!change.isEmpty()) {
                         progress.followed = new ArrayList<>(progress.followed);
                         progress.followed.add(change);
-                        progress.describedAt = describedAt;
                     }
+                    progress.describedAt = describedAt;
                     if (difference != null && difference.needsCopy) {
                         progress.rewrite(
                                 Cause.of(
@@ -170,17 +173,22 @@ public final class Follower {
             // It may rewrite a large table.
             connection.setNetworkTimeout(Runnable::run, 0);
             List<Described> present =
-                    describe(connection, plan.following.target, target.literal(table.target));
+                    Described.all(connection, plan.following.target, target.literal(table.target));
             try {
-                new TargetTable(
+                TargetTable own =
+                        new TargetTable(
                                 connection,
                                 writing,
                                 columns,
                                 difference,
                                 plan.source.engine.equals(plan.target.engine),
-                                present)
-                        .follow();
-                return true;
+                                present);
+                return watchdog.during(
+                        writing.session(connection),
+                        () -> {
+                            own.follow();
+                            return true;
+                        });
             } catch (SQLException error) {
                 if (!connection.isValid(RETRY_SECONDS)) {
                     throw error;
@@ -205,26 +213,6 @@ public final class Follower {
                 return false;
             }
         }
-    }
-
-    private List<Described> describeSource(Connection connection, TablePlan table)
-            throws SQLException {
-        try {
-            // DDL is in the log before the catalog shows it, and has the table locked until then.
-            Connections.rows(connection, "SELECT 1 FROM " + table.relation + " WHERE 1 = 0");
-        } catch (SQLException error) {
-            if (!Reader.isAboutAName(error)) {
-                throw error;
-            }
-        }
-        return describe(connection, plan.following.source, source.literal(table.name));
-    }
-
-    private static List<Described> describe(
-            Connection connection, Following.Catalog catalog, String literal) throws SQLException {
-        return Connections.rows(connection, catalog.query.replace("%s", literal)).stream()
-                .map(Described::of)
-                .collect(Collectors.toList());
     }
 
     /** The plan takes over its parts, and changes them. */

@@ -102,7 +102,8 @@ final class Run {
                                         recorder,
                                         Engines.dialect(plan.source),
                                         Engines.target(plan),
-                                        Engines.targetReader(plan));
+                                        Engines.targetReader(plan),
+                                        watchdog);
                         follower.catchUp(writer);
                         start("columns", () -> follower.retry(this::writer, end));
                     }
@@ -122,7 +123,7 @@ final class Run {
                                     recorder,
                                     copying.writeLock(),
                                     new Shape(plan.hashKey),
-                                    new Present(source, plan.source, connections));
+                                    new Present(plan, source, connections, recorder::progress));
                     start(
                             "log",
                             () -> {

@@ -53,7 +53,8 @@ final class Cascades {
         Deque<Cascade> due = new ArrayDeque<>(batch.cascades.values());
         while (!due.isEmpty()) {
             Cascade cascade = due.remove();
-            List<Change> children = rewriteChildren(cascade);
+            List<Change> gone = new ArrayList<>();
+            List<Change> children = rewriteChildren(cascade, gone);
             if (children == null) {
                 takeWhole(cascade.key, cascade.effect);
             } else if (!cascade.key.onward.isEmpty()) {
@@ -65,6 +66,14 @@ final class Cascades {
                                         change.table.equals(cascade.key.table) && !change.isDelete)
                         .forEach(children::add);
                 due.addAll(onward(cascade, children));
+                if (cascade.effect != ForeignKey.Effect.DELETES && !gone.isEmpty()) {
+                    // The cascade that has deleted them will not find them in the target.
+                    due.addAll(
+                            onward(
+                                    new Cascade(
+                                            cascade.key, ForeignKey.Effect.DELETES, cascade.after),
+                                    gone));
+                }
             }
         }
     }
@@ -75,7 +84,7 @@ final class Cascades {
     }
 
     /** The rows that it may have reached, of which the keys count. Null if they cannot be told. */
-    private List<Change> rewriteChildren(Cascade cascade) throws Exception {
+    private List<Change> rewriteChildren(Cascade cascade, List<Change> gone) throws Exception {
         TablePlan table = cascade.key.table;
         if (table == null
                 || table.written == null
@@ -100,7 +109,8 @@ final class Cascades {
             return null;
         }
         List<Change> changes = holds.admit(found);
-        changes.addAll(holds.admit(Change.deletesOf(table, keys, found)));
+        gone.addAll(Change.deletesOf(table, keys, found));
+        changes.addAll(holds.admit(gone));
         writer.apply(changes, holds::hold);
         return Change.deletesOf(table, keys, Collections.emptyList());
     }

@@ -1,12 +1,13 @@
 package flinkcdc.log;
 
-import flinkcdc.plan.Endpoint;
+import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
 import flinkcdc.write.Change;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.function.Supplier;
 
 /** The source's rows as they are now, for the log's writer. */
 public final class Present {
@@ -17,20 +18,22 @@ public final class Present {
     private static final int PING_SECONDS = 10;
 
     private final Source source;
-    private final Endpoint endpoint;
+    private final Plan plan;
+    private final Supplier<Progress> progress;
     private final Connections connections;
     private Connection connection;
 
-    public Present(Source source, Endpoint endpoint, Connections connections) {
+    public Present(Plan plan, Source source, Connections connections, Supplier<Progress> progress) {
         this.source = source;
-        this.endpoint = endpoint;
+        this.plan = plan;
+        this.progress = progress;
         this.connections = connections;
     }
 
     /** Null if the source does not show all that it has logged, or lacks one of the columns. */
     List<Change> rows(TablePlan table, List<List<String>> keys) throws Exception {
         if (connection == null || !connection.isValid(PING_SECONDS)) {
-            connection = connections.open(endpoint);
+            connection = connections.openBesideTheLog(plan.source);
         }
         Reader.Barrier logged = source.loggedSoFar(connection);
         for (int poll = 0; !logged.hasPassed(); poll++) {
@@ -40,7 +43,8 @@ public final class Present {
             Thread.sleep(POLL_MILLIS);
         }
         try {
-            return source.readKeys(connection, table, keys);
+            List<Change> rows = source.readKeys(connection, table, keys);
+            return Names.areAsLogged(plan, source, connection, table, progress.get()) ? rows : null;
         } catch (SQLException error) {
             if (Reader.isAboutAName(error)) {
                 return null;

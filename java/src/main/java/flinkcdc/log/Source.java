@@ -1,5 +1,6 @@
 package flinkcdc.log;
 
+import flinkcdc.plan.TablePlan;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -20,6 +21,14 @@ public interface Source extends Reader, AutoCloseable {
     default String endOfLog(Connection connection) throws SQLException {
         return null;
     }
+
+    /** Where the job follows columns: their names at a position. Null if the layout cannot tell. */
+    default List<String> namesIn(String layout, String position) {
+        return null;
+    }
+
+    /** Returns once the catalog shows the DDL that the log has brought. */
+    default void awaitDdl(Connection connection, TablePlan table) throws SQLException {}
 
     /** Orders two positions. */
     int compare(String position, String other);

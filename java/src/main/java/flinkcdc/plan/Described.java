@@ -1,7 +1,11 @@
 package flinkcdc.plan;
 
+import flinkcdc.sql.Connections;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.Collectors;
 
 /** A column as its database describes it: `Column` in `model/schema.py`. */
 public final class Described {
@@ -18,8 +22,15 @@ public final class Described {
     public boolean hasDefault;
     public Long srid;
 
-    /** A row that has the fields in their order. */
-    public static Described of(List<String> row) {
+    /** `table` is its name, as a literal. Empty if it is not there. */
+    public static List<Described> all(
+            Connection connection, Following.Catalog catalog, String table) throws SQLException {
+        return Connections.rows(connection, catalog.query.replace("%s", table)).stream()
+                .map(Described::of)
+                .collect(Collectors.toList());
+    }
+
+    private static Described of(List<String> row) {
         Described column = new Described();
         column.name = row.get(0);
         column.type = row.get(1);

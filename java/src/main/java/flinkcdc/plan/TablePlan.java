@@ -48,6 +48,14 @@ public final class TablePlan {
         public String atValue;
     }
 
+    /** Only where the job follows its columns. */
+    public boolean hidesAny() {
+        return known != null
+                && (known.columns.size() > columns.size()
+                        || columns.stream()
+                                .anyMatch(column -> column.hashed || column.mask != null));
+    }
+
     public boolean isKey(int place) {
         for (int keyPlace : keyPlaces) {
             if (keyPlace == place) {

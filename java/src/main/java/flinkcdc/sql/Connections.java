@@ -12,11 +12,20 @@ import java.util.Properties;
 
 /** Opens a run's connections, and can cut them all from another thread, whatever they wait for. */
 public final class Connections implements AutoCloseable {
+    private static final int SILENCE_MILLIS = 45_000;
+
     private final List<Connection> opened = new ArrayList<>();
     private boolean closed;
 
     public Connection open(Endpoint endpoint) throws SQLException {
         return open(endpoint, new Properties());
+    }
+
+    /** For reads that the log waits for, which must not outlast a silent socket. */
+    public Connection openBesideTheLog(Endpoint endpoint) throws SQLException {
+        Connection connection = open(endpoint);
+        connection.setNetworkTimeout(Runnable::run, SILENCE_MILLIS);
+        return connection;
     }
 
     /** With the driver's timeouts replaced by those of a URL's query. */

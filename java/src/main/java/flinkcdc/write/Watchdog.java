@@ -30,11 +30,12 @@ public final class Watchdog {
         this.connections = connections;
     }
 
-    interface Call<T, E extends Exception> {
+    /** Waits for the target. */
+    public interface Call<T, E extends Exception> {
         T run() throws E;
     }
 
-    <T, E extends Exception> T during(long session, Call<T, E> call) throws E {
+    public <T, E extends Exception> T during(long session, Call<T, E> call) throws E {
         waiting.put(session, System.nanoTime());
         try {
             return call.run();

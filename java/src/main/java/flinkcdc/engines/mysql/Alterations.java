@@ -1,6 +1,8 @@
 package flinkcdc.engines.mysql;
 
 import flinkcdc.log.Alteration;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -37,11 +39,7 @@ final class Alterations {
         alteration.before = isTold ? before.names() : null;
         alteration.after = isTold ? after.names() : null;
         alteration.fillsNewColumns = !isTold || FILLS.matcher(words).find();
-        for (Matcher rename = RENAME.matcher(words); rename.find(); ) {
-            alteration.renames.put(
-                    unquoted(rename.group(rename.group(1) != null ? 1 : 2)),
-                    unquoted(rename.group(3)));
-        }
+        alteration.renames = renames(words);
         if (CONVERTS.matcher(words).find()) {
             alteration.convertsAt = position.toString();
             alteration.rewritesValues = COMPUTES.matcher(words).find();
@@ -51,6 +49,24 @@ final class Alterations {
             alteration.rewritesValues |= after.has(unquoted(drop.group(1)));
         }
         return alteration;
+    }
+
+    /** Whether a column takes the name that another loses. */
+    static boolean swapsNames(String statement) {
+        Map<String, String> renames = renames(withoutTexts(statement));
+        renames.entrySet().removeIf(rename -> rename.getKey().equalsIgnoreCase(rename.getValue()));
+        return renames.values().stream()
+                .anyMatch(to -> renames.keySet().stream().anyMatch(to::equalsIgnoreCase));
+    }
+
+    private static Map<String, String> renames(String words) {
+        Map<String, String> renames = new LinkedHashMap<>();
+        for (Matcher rename = RENAME.matcher(words); rename.find(); ) {
+            renames.put(
+                    unquoted(rename.group(rename.group(1) != null ? 1 : 2)),
+                    unquoted(rename.group(3)));
+        }
+        return renames;
     }
 
     /** Whether it can have done anything to the columns. */

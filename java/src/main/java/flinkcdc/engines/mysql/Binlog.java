@@ -10,7 +10,6 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -86,7 +85,7 @@ final class Binlog implements BinlogConnection.Listener {
         database = plan.source.log.get("database");
         charsets = new Charsets(catalog);
         labels = new Labels(catalog);
-        partialRows = new PartialRows(catalog, changes);
+        partialRows = new PartialRows(catalog, changes, this::mayReadAgain);
         this.place = place;
         List<String> unknown = new ArrayList<>();
         for (TablePlan table : plan.tables) {
@@ -274,6 +273,12 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private void follow(String sql, String current) throws SQLException {
+        if (Statements.dropsDatabase(sql, this::isOurs)) {
+            copyAgain(tables.keySet(), "a DROP DATABASE");
+            tables.values().stream()
+                    .filter(this::hasBegun)
+                    .forEach(table -> setLayout(table, null));
+        }
         if (Ddl.isOfTables(sql)) {
             parents.afterDdl(sql);
         }
@@ -296,7 +301,10 @@ final class Binlog implements BinlogConnection.Listener {
         for (String name : named) {
             Mirrored table = tables.get(name);
             Layout was = table.layout;
-            Layout now = after.get(name);
+            boolean isOwn = Statements.alters(sql, current, this::isOurs, name);
+            // The parser loses a column where two swap their names.
+            boolean isUnread = isAhead(table) || (isOwn && Alterations.swapsNames(sql));
+            Layout now = isUnread ? null : after.get(name);
             if (now == null) {
                 changes.copyAgain(
                         table.plan, "DDL that drops or replaces it, or that the job cannot read");
@@ -305,12 +313,40 @@ final class Binlog implements BinlogConnection.Listener {
                             .anyMatch(column -> now.has(column.name) && !was.has(column.name))) {
                 changes.copyAgain(table.plan, "DDL that brings one of its columns back");
             }
-            Alteration alteration = Alterations.of(sql, was, now, place.position());
+            Alteration alteration = Alterations.of(isOwn ? sql : "", was, now, place.position());
             if (table.plan.known != null && Alterations.isOfColumns(alteration)) {
                 changes.alter(table.plan, alteration);
             }
-            setLayout(table, now);
+            setLayout(table, now != null ? now : liveLayout(name));
         }
+    }
+
+    /** The table must be copied again. */
+    private Layout liveLayout(String name) throws SQLException {
+        catalog.awaitLogged();
+        Layout layout = catalog.layout(name);
+        if (layout != null) {
+            layout.skipsRows = true;
+        }
+        return layout;
+    }
+
+    private boolean isAhead(Mirrored table) {
+        Layout layout = table.layout;
+        if (layout.asOf != null
+                && place.position().isPast(BinlogPosition.parse(layout.asOf), false)) {
+            layout.asOf = null;
+        }
+        return layout.asOf != null;
+    }
+
+    /** Whether a row that is read by its key is all that the log has left out. */
+    private boolean mayReadAgain(TablePlan table, boolean isGone) throws SQLException {
+        if (isGone && parents.isChild(table)) {
+            return false;
+        }
+        Layout live = table.hidesAny() ? catalog.layout(table.name) : null;
+        return live == null || live.names().equals(tables.get(table.name).layout.names());
     }
 
     private void map(Event event) throws SQLException {
@@ -329,21 +365,29 @@ final class Binlog implements BinlogConnection.Listener {
             return;
         }
         byte[] bytes = event.take(event.left());
-        if (!Arrays.equals(bytes, table.map)) {
-            TableMap map = new TableMap(new Event(bytes, 0, bytes.length));
-            if (!table.layout.fits(map)) {
-                setLayout(
-                        table,
-                        catalog.layouts(Collections.singleton(table.plan.name))
-                                .get(table.plan.name));
+        TableMap map =
+                Arrays.equals(bytes, table.map)
+                        ? null
+                        : new TableMap(new Event(bytes, 0, bytes.length));
+        boolean isSkipped = isAhead(table) && table.layout.skipsRows;
+        if (!isSkipped && map != null && !table.layout.fits(map)) {
+            changes.copyAgain(
+                    table.plan,
+                    "changes that were logged with columns which the job does not know");
+            setLayout(table, liveLayout(name));
+            if (table.plan.known != null
+                    && !table.layout.columns.isEmpty()
+                    && !table.plan.known.has(table.layout.names())) {
+                changes.alter(table.plan, Alteration.untold());
             }
-            if (!table.layout.fits(map)) {
-                changes.copyAgain(
-                        table.plan, "changes that were logged with columns which it no longer has");
-                noteForXa(table.plan);
-                mapped.remove(id);
-                return;
-            }
+            isSkipped = true;
+        }
+        if (isSkipped) {
+            noteForXa(table.plan);
+            mapped.remove(id);
+            return;
+        }
+        if (map != null) {
             table.decoder = new RowDecoder(table.plan, map, table.layout, charsets, labels);
             table.map = bytes;
         }
@@ -377,10 +421,13 @@ final class Binlog implements BinlogConnection.Listener {
 
     private RowDecoder parentDecoder(TablePlan columns, TableMap map) throws SQLException {
         Mirrored table = tables.get(columns.name);
+        if (table != null && table.layout.skipsRows && isAhead(table)) {
+            return null;
+        }
         Layout layout =
                 table != null && hasBegun(table) && table.layout.fits(map)
                         ? table.layout
-                        : catalog.layouts(Collections.singleton(columns.name)).get(columns.name);
+                        : catalog.layout(columns.name);
         boolean isKnown =
                 layout != null
                         && layout.fits(map)
@@ -396,7 +443,7 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private boolean hasBegun(Mirrored table) {
-        if (table.since != null && place.position().compareWith(table.since) > 0) {
+        if (table.since != null && place.position().isPast(table.since, false)) {
             table.since = null;
         }
         return table.since == null && !isRepeated;

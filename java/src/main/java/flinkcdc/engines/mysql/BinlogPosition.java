@@ -48,6 +48,13 @@ final class BinlogPosition {
         return files != 0 ? files : Long.compare(offset, other.offset);
     }
 
+    /** Of a reader's position. One on another server has come after all that it cannot compare. */
+    boolean isPast(BinlogPosition other, boolean orAt) {
+        boolean hasMoved = server != null && other.server != null && !server.equals(other.server);
+        return (hasMoved && (gtids == null || other.gtids == null))
+                || compareWith(other) >= (orAt ? 0 : 1);
+    }
+
     private long fileNumber() {
         return Long.parseLong(file.substring(file.lastIndexOf('.') + 1));
     }

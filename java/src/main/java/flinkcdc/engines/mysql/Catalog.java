@@ -7,6 +7,7 @@ import flinkcdc.write.Change;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -85,6 +86,13 @@ final class Catalog {
             column.unsigned = column.labels == null && type.contains("unsigned");
             layout.columns.add(column);
         }
+        String end = CommitBarrier.endOfLog(connection()).toString();
+        layouts.values().forEach(layout -> layout.asOf = end);
         return layouts;
+    }
+
+    /** Null if the table is not there. */
+    Layout layout(String table) throws SQLException {
+        return layouts(Collections.singleton(table)).get(table);
     }
 }

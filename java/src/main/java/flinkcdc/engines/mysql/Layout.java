@@ -12,6 +12,16 @@ final class Layout {
 
     List<Column> columns = new ArrayList<>();
 
+    /** If it was read from the catalog: the end of the log then. It may have any DDL up to that. */
+    String asOf;
+
+    /** A copy stands for the rows up to `asOf`, which may have other columns. */
+    boolean skipsRows;
+
+    boolean isAheadOf(BinlogPosition position) {
+        return asOf != null && !position.isPast(BinlogPosition.parse(asOf), true);
+    }
+
     static final class Column {
         String name;
         boolean unsigned;

@@ -2,7 +2,9 @@ package flinkcdc.engines.mysql;
 
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
+import flinkcdc.log.Reader;
 import flinkcdc.log.Source;
+import flinkcdc.plan.Json;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
@@ -53,6 +55,24 @@ public final class MySqlSource extends MySqlReader implements Source {
     @Override
     public String endOfLog(Connection connection) throws SQLException {
         return CommitBarrier.endOfLog(connection).toString();
+    }
+
+    @Override
+    public List<String> namesIn(String layout, String position) {
+        Layout known = Json.read(layout, Layout.class);
+        return known.isAheadOf(BinlogPosition.parse(position)) ? null : known.names();
+    }
+
+    /** DDL is in the log before the catalog shows it, and has the table locked until then. */
+    @Override
+    public void awaitDdl(Connection connection, TablePlan table) throws SQLException {
+        try {
+            Connections.rows(connection, "SELECT 1 FROM " + table.relation + " WHERE 1 = 0");
+        } catch (SQLException error) {
+            if (!Reader.isAboutAName(error)) {
+                throw error;
+            }
+        }
     }
 
     @Override

@@ -54,17 +54,24 @@ final class Parents {
         Parent parent = parents.get(Arrays.asList(schema, name));
         mapped.put(id, parent);
         if (parent != null && schema.equals(database) && !Arrays.equals(map, parent.map)) {
-            parent.map = map;
             for (ForeignKey key : parent.keys) {
                 parent.decoders.put(
                         key,
                         decoders.of(columnsOf(key), new TableMap(new Event(map, 0, map.length))));
             }
+            // They may be known by the next time.
+            parent.map = parent.decoders.containsValue(null) ? null : map;
         }
     }
 
     boolean has(String schema, String name) {
         return !parents.isEmpty() && parents.containsKey(Arrays.asList(schema, name));
+    }
+
+    boolean isChild(TablePlan table) {
+        return parents.values().stream()
+                .flatMap(parent -> parent.keys.stream())
+                .anyMatch(key -> table.equals(key.table));
     }
 
     void endOfTransaction() {

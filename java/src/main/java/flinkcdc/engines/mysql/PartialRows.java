@@ -24,9 +24,16 @@ final class PartialRows {
 
     private final Catalog catalog;
     private final Changes changes;
+    private final Judge judge;
     private final Map<TablePlan, Set<List<String>>> keys = new HashMap<>();
 
-    PartialRows(Catalog catalog, Changes changes) {
+    interface Judge {
+        /** Whether what was read will do. `isGone` says that some of the rows were not there. */
+        boolean accepts(TablePlan table, boolean isGone) throws SQLException;
+    }
+
+    PartialRows(Catalog catalog, Changes changes, Judge judge) {
+        this.judge = judge;
         this.catalog = catalog;
         this.changes = changes;
     }
@@ -79,7 +86,11 @@ final class PartialRows {
 
     private boolean wereRead(TablePlan table, List<List<String>> wanted) throws Exception {
         try {
-            catalog.current(table, wanted).forEach(row -> changes.insert(table, row.row));
+            List<Change> rows = catalog.current(table, wanted);
+            if (!judge.accepts(table, rows.size() < wanted.size())) {
+                return false;
+            }
+            rows.forEach(row -> changes.insert(table, row.row));
             return true;
         } catch (SQLException error) {
             if (Reader.isAboutAName(error)) {

@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 /** What a statement in the log may have done to rows, which the log then does not have. */
 final class Statements {
     private static final String GAP = "(?:\\s|/\\*[^!].*?\\*/|/\\*!\\d*|\\*/|(?:--|#)[^\\n]*\\n)*+";
-    private static final String NAME = "(`(?:[^`]|``)++`|\"[^\"]++\"|[\\w$]++)";
+    private static final String NAME = "(`(?:[^`]|``)++`|\"[^\"]++\"|[\\w$\\x80-\\uFFFF]++)";
     private static final Pattern WRITES =
             beginning("(?:INSERT|REPLACE|UPDATE|DELETE|LOAD|WITH|SELECT|DO|CALL)\\b");
     private static final Pattern INSERTS_INTO =
@@ -16,6 +16,30 @@ final class Statements {
     private static final Pattern TRUNCATES = beginning("TRUNCATE\\b");
     private static final Pattern RENAMES = beginning("RENAME\\b");
     private static final Pattern ALTERS = beginning("ALTER\\b");
+    private static final Pattern ALTERS_TABLE =
+            beginning(
+                    "ALTER"
+                            + GAP
+                            + "(?:(?:ONLINE|IGNORE)\\b"
+                            + GAP
+                            + ")*TABLE\\b"
+                            + GAP
+                            + "(?:IF\\s+EXISTS\\b"
+                            + GAP
+                            + ")?(?:"
+                            + NAME
+                            + "\\s*\\.\\s*)?"
+                            + NAME);
+    private static final Pattern DROPS_A_DATABASE =
+            beginning(
+                    "(?:DROP|CREATE\\s+OR\\s+REPLACE)"
+                            + GAP
+                            + "(?:DATABASE|SCHEMA)\\b"
+                            + GAP
+                            + "(?:IF\\s+EXISTS\\b"
+                            + GAP
+                            + ")?"
+                            + NAME);
     private static final Pattern DROPS_A_KEY =
             Pattern.compile("(?is)\\bDROP" + GAP + "(?:FOREIGN|CONSTRAINT)\\b");
     private static final Pattern MOVES_ROWS =
@@ -35,8 +59,7 @@ final class Statements {
     static boolean writesRows(String statement, Predicate<String> isOurDatabase) {
         Matcher insert = INSERTS_INTO.matcher(statement);
         return insert.lookingAt()
-                ? isOurDatabase.test(
-                        insert.group(1).replaceAll("^[`\"]|[`\"]$", "").replace("``", "`"))
+                ? isOurDatabase.test(unquoted(insert.group(1)))
                 : WRITES.matcher(statement).lookingAt();
     }
 
@@ -71,6 +94,24 @@ final class Statements {
         String whole =
                 "(?<![\\w$])(" + Pattern.quote(name) + "|" + Pattern.quote(quoted) + ")(?![\\w$])";
         return Pattern.compile(whole).matcher(text).find();
+    }
+
+    /** Whether it is an ALTER TABLE of that one, and does not only name it. */
+    static boolean alters(
+            String statement, String current, Predicate<String> isOurDatabase, String table) {
+        Matcher alter = ALTERS_TABLE.matcher(statement);
+        return alter.lookingAt()
+                && isOurDatabase.test(alter.group(1) == null ? current : unquoted(alter.group(1)))
+                && unquoted(alter.group(2)).equalsIgnoreCase(table);
+    }
+
+    static boolean dropsDatabase(String statement, Predicate<String> isOurDatabase) {
+        Matcher drop = DROPS_A_DATABASE.matcher(statement);
+        return drop.lookingAt() && isOurDatabase.test(unquoted(drop.group(1)));
+    }
+
+    private static String unquoted(String name) {
+        return name.replaceAll("^[`\"]|[`\"]$", "").replace("``", "`");
     }
 
     private static Pattern beginning(String words) {

@@ -14,6 +14,12 @@ final class Layout {
     /** Changes when the table is rewritten. */
     String file;
 
+    /** How many columns it has ever had. */
+    int width;
+
+    /** A copy stands for the rows that were committed before this, whose values may be outdated. */
+    long skipsBefore;
+
     List<Column> columns = new ArrayList<>();
 
     static final class Column {
@@ -69,6 +75,10 @@ final class Layout {
             // With USING, a change of type can give any values.
             alteration.rewritesValues |= isRewritten && !was.version.equals(now.version);
         }
+        // One has come and gone, and the log may have rows with it under a name that is in use
+        // again.
+        long added = later.columns.stream().filter(column -> column.number > width).count();
+        alteration.rewritesValues |= added > 0 && added < later.width - width;
         return alteration;
     }
 

@@ -25,7 +25,7 @@ import java.util.stream.Collectors;
 final class Layouts {
     private static final String QUERY =
             "SELECT c.relname, c.oid, c.relfilenode, a.attnum, a.attname, a.attgenerated = '', a.atthasmissing,"
-                    + " concat(a.xmin, (SELECT md5(string_agg(enumlabel, ',' ORDER BY enumsortorder)) FROM pg_enum WHERE enumtypid = a.atttypid))"
+                    + " concat(a.xmin, (SELECT md5(string_agg(enumlabel, ',' ORDER BY enumsortorder)) FROM pg_enum WHERE enumtypid = a.atttypid)), c.relnatts"
                     + " FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped"
                     + " WHERE c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = ";
     private static final long LEAST_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
@@ -126,27 +126,43 @@ final class Layouts {
         } else if (isDue) {
             follow(plan.tables, live, position);
         } else {
-            dueAt =
-                    Long.parseLong(
-                            Connections.rows(
-                                            connection, "SELECT pg_current_wal_flush_lsn() - '0/0'")
-                                    .get(0)
-                                    .get(0));
+            dueAt = endOfLog();
         }
     }
 
-    private void follow(List<TablePlan> tables, Map<String, Layout> live, long position) {
+    boolean skips(TablePlan table, long commitsAt) {
+        return commitsAt < known.get(table.name).skipsBefore;
+    }
+
+    private long endOfLog() throws SQLException {
+        return Long.parseLong(
+                Connections.rows(connection, "SELECT pg_current_wal_flush_lsn() - '0/0'")
+                        .get(0)
+                        .get(0));
+    }
+
+    private void follow(List<TablePlan> tables, Map<String, Layout> live, long position)
+            throws SQLException {
         boolean isNews = false;
         for (TablePlan table : tables) {
             Layout was = known.get(table.name);
             Layout now = live.get(table.name);
+            now.skipsBefore = was.skipsBefore;
             if (!was.hasColumnsOf(now)) {
-                changes.alter(table, was.to(now));
+                Alteration alteration = was.to(now);
+                changes.alter(table, alteration);
+                if (alteration.rewritesValues) {
+                    now.skipsBefore = endOfLog();
+                    changes.copyAgain(
+                            table, "a change of its columns that gives them other values");
+                }
             }
             if (!Objects.equals(was.table, now.table)) {
                 changes.copyAgain(table, "DDL that drops or replaces it");
             }
-            if (!was.hasColumnsOf(now) || !Objects.equals(was.file, now.file)) {
+            if (!was.hasColumnsOf(now)
+                    || !Objects.equals(was.file, now.file)
+                    || was.width != now.width) {
                 set(table, now);
                 isNews = true;
             }
@@ -169,6 +185,7 @@ final class Layouts {
             Layout.Column column = new Layout.Column();
             layout.table = row.get(1);
             layout.file = row.get(2);
+            layout.width = Integer.parseInt(row.get(8));
             column.number = Integer.parseInt(row.get(3));
             column.name = row.get(4);
             column.isLogged = row.get(5).equals("t");

@@ -103,7 +103,9 @@ final class PgOutput {
             }
         } else if (type == 'I' || type == 'U' || type == 'D') {
             Relation relation = relations.get(message.getInt());
-            if (relation != null && commitsAt >= relation.since) {
+            if (relation != null
+                    && commitsAt >= relation.since
+                    && !(layouts != null && layouts.skips(relation.table, commitsAt))) {
                 if (relation.fits == null) {
                     relation.fits =
                             layouts == null

@@ -3,6 +3,7 @@ package flinkcdc.engines.postgres;
 import flinkcdc.log.Changes;
 import flinkcdc.log.Progress;
 import flinkcdc.log.Source;
+import flinkcdc.plan.Json;
 import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.sql.Connections;
@@ -89,6 +90,11 @@ public final class PostgresSource extends PostgresReader implements Source {
     @Override
     public void release(String position) {
         stream.release(Long.parseLong(position));
+    }
+
+    @Override
+    public List<String> namesIn(String layout, String position) {
+        return Json.read(layout, Layout.class).names();
     }
 
     @Override
