@@ -124,6 +124,10 @@ class Source(ABC):
     @abstractmethod
     def moment(self, mirror: Mirror, database: Database) -> Moment: ...
 
+    def has_logged(self, mirror: Mirror, database: Database, position: str) -> bool:
+        """Of a server that has taken the source's place: whether it has all that came before a job's position."""
+        return False
+
     def proves(self, mirror: Mirror) -> bool:
         """Whether passing a `moment` is a proof."""
         return mirror.heartbeat or not self.needs_heartbeat

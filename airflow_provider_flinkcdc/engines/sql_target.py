@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 
@@ -11,7 +12,7 @@ from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.engines.sql.treatments import in_target_terms
 from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, TablePlan
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, ColumnPlan, TablePlan
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.names import counterpart
 from airflow_provider_flinkcdc.model.schema import Table
@@ -81,6 +82,11 @@ class SqlTarget(Target):
             key=tuple(map(reading.key_column, own)),
             condition=f"{database.quote(origin)} = {shard}" if origin else None,
         )
+
+    def recorded_position(self, pipeline: str) -> str | None:
+        query = f"SELECT progress FROM {POSITION_TABLE} WHERE pipeline = %s AND subject = ''"
+        rows = self.database.rows(query, [pipeline]) if self.database.describe(POSITION_TABLE) else []
+        return next((json.loads(progress)["position"] for (progress,) in rows), None)
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
         select_nothing_written(self.database, table, where)

@@ -91,6 +91,10 @@ class Target(ABC):
         """Creates the table in which the job records its progress, where the target has one."""
         return None
 
+    def recorded_position(self, pipeline: str) -> str | None:
+        """In that table."""
+        return None
+
     @abstractmethod
     def run_ddl(self, statement: str) -> None:
         """Harmless to repeat."""

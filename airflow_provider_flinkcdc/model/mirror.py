@@ -65,7 +65,10 @@ class MirroredTable(Value):
     followed: int = 0
     """How many of the job's changes of its columns are in here."""
     former_names: tuple[tuple[str, str | None], ...] = ()
-    """A name that a declaration may still use, and the column's name now; None if it was dropped."""
+    """A name that a declaration may still use, and the column's name now; None if it was dropped.
+
+    A name that several columns have lost is here for each, in that order.
+    """
     once_hidden: tuple[str, ...] = ()
     """Names under which a column was excluded, hashed or masked. A new column of such a name is not copied unasked."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack, closing
 
-from airflow_provider_flinkcdc.engines.registry import open_database, open_target
+from airflow_provider_flinkcdc.engines.registry import open_database, open_target, source_for
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.hashing import secret_of
 from airflow_provider_flinkcdc.engines.target import Target
@@ -53,7 +53,12 @@ class Servers:
     def databases_of(self, mirror: Mirror) -> tuple[Database, Target]:
         """The source and the target, once it is certain that the connections still lead to them."""
         source, target = self.source(mirror.source_conn_id), self.target_of(mirror)
-        are_the_same = source.carries_on(mirror.source_identity), target.identity() == mirror.target_identity
+        are_the_same = self.goes_on(mirror, source, target), target.identity() == mirror.target_identity
+        if not are_the_same[0] and source.carries_on(mirror.source_identity):
+            raise Refused(
+                f"{mirror.name}: {source.address} leads to a server that lacks transactions which the stream has"
+                f" applied, so it was not used. If they are lost: {RESYNC}"
+            )
         for address, is_the_same in zip((source.address, target.address), are_the_same, strict=True):
             if not is_the_same:
                 raise Refused(
@@ -61,6 +66,16 @@ class Servers:
                     f" deployed on, so it was not used. Point it back. Or, to start again there: {RESYNC}"
                 )
         return source, target
+
+    @staticmethod
+    def goes_on(mirror: Mirror, source: Database, target: Target) -> bool:
+        """Whether this is the mirror's source, or a promoted replica with all that the target has got from that."""
+        if source.identity() == mirror.source_identity:
+            return True
+        if not source.carries_on(mirror.source_identity):
+            return False
+        position = target.recorded_position(mirror.name)
+        return position is None or source_for(source.address).has_logged(mirror, source, position)
 
     def reader_of(self, mirror: Mirror, replica_conn_id: str | None) -> Database:
         """What a backfill reads."""

@@ -1,10 +1,13 @@
-"""Kills a real part in the middle of a real operation, round after round, and sees the pipeline converge."""
+"""Kills a real part in the middle of a real operation, round after round, and plays random histories."""
 
 import argparse
+import os
 import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+
+import pytest
 
 from sandbox.errors import SandboxError
 from sandbox.lifetime import run_directory, until_interrupted
@@ -16,8 +19,7 @@ from tests.chaos.referee import Referee, Result
 from tests.chaos.rounds import OPERATIONS, VICTIMS, Round, pairs, schedule
 
 
-def _chosen() -> tuple[str, list[Round]]:
-    """The source's engine, and the rounds."""
+def _chosen() -> tuple[argparse.Namespace, list[Round]]:
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--source", choices=VICTIMS, default="mysql")
     parser.add_argument("--rounds", type=int, help="by default, one for each victim in each operation")
@@ -28,6 +30,8 @@ def _chosen() -> tuple[str, list[Round]]:
     parser.add_argument(
         "--phase", help="kill on first sight of this phase, instead of at a random moment; not in a copy"
     )
+    parser.add_argument("--only", choices=("kills", "histories"))
+    parser.add_argument("--steps", type=int, default=1000, help="of each history")
     options = parser.parse_args()
     victims = options.victims or VICTIMS[options.source]
     if spared := [victim for victim in victims if victim not in VICTIMS[options.source]]:
@@ -39,7 +43,7 @@ def _chosen() -> tuple[str, list[Round]]:
     if not all(1 <= number <= len(rounds) for number in options.replay or ()):
         parser.error(f"--replay takes numbers from 1 to {len(rounds)}; give the --rounds of the run to replay")
     chosen = [each for each in rounds if each.number in (options.replay or [each.number])]
-    return options.source, [replace(each, phase=options.phase) for each in chosen]
+    return options, [replace(each, phase=options.phase) for each in chosen]
 
 
 def _play(source: str, rounds: list[Round], directory: Path) -> list[Result]:
@@ -58,8 +62,20 @@ def _play(source: str, rounds: list[Round], directory: Path) -> list[Result]:
     return results
 
 
+def _histories(seed: int, steps: int) -> int:
+    tests = Path(__file__).parents[1] / "pipelines/mirror/test_histories.py"
+    os.environ.update(FLINKCDC_HISTORY_SEED=str(seed), FLINKCDC_HISTORY_STEPS=str(steps))
+    return pytest.main([str(tests), "-m", "slow", "--numprocesses", "4", "--verbose"])
+
+
 def main() -> int:
-    source, rounds = _chosen()
+    options, rounds = _chosen()
+    code = 0 if options.only == "histories" else _kills(options.source, rounds)
+    plays_histories = not (options.only == "kills" or options.replay or options.victims or options.phase)
+    return code or (_histories(options.seed, options.steps) if plays_histories else 0)
+
+
+def _kills(source: str, rounds: list[Round]) -> int:
     try:
         with run_directory() as directory:
             print(f"Starting the servers. Logs are in {directory}, which is kept on a failure.", file=sys.stderr)

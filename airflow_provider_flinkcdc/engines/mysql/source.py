@@ -57,6 +57,10 @@ class MySqlSource(Source):
         place_of = partial(positions.Place.of, deployed_on=mirror.source_identity.partition("/")[0])
         return LogPosition(place_of(positions.end_of_log(database)), place_of)
 
+    def has_logged(self, mirror: Mirror, database: Database, position: str) -> bool:
+        applied = positions.Place.of(position, deployed_on=mirror.source_identity.partition("/")[0])
+        return positions.Place.of(positions.end_of_log(database)) >= applied
+
     def problems(self, mirror: Mirror, database: Database) -> list[Problem]:
         return preflight.source_problems(mirror, database)
 

@@ -38,13 +38,13 @@ def _following(opener: Opener) -> Opening | None:
     ledger = opener.workloads.ledger
     own, newest = ledger.revision(state.revision or 0), ledger.revision(ledger.next_revision_number() - 1)
     with suppress(FlinkCdcError):
-        if not any(each.kind != "added" or each.spoils_target for each in workload.drift()) or not _has_had_its_turn(
-            opener
-        ):
+        has_changed = any(each.kind != "added" or each.spoils_target for each in workload.drift())
+        if not (has_changed and _has_had_its_turn(opener)):
             return None
         planned = workload.plan_following(opener.record, own)
         # One that has failed is left to a person, as each try stops the stream.
-        if planned and planned.plan.action != "refuse" and (newest == own or planned.definition != newest.definition):
+        is_new = planned and (newest == own or planned.definition != newest.definition)
+        if planned and is_new and planned.plan.action not in ("refuse", "nothing"):
             return carry_out(opener, planned)
     return None
 

@@ -42,8 +42,20 @@ def _new_tables(mirror: Mirror, source: Database, asked: Sequence[str]) -> Itera
     patterns = [p for p in mirror.patterns if not asked or (p != ".*" and matching(p, asked))]
     present = source.table_names() if patterns else []
     for name in sorted({name for pattern in patterns for name in matching(pattern, present)} - {*mirror.table_names}):
-        message = f"`{name}` is new, and belongs to the pipeline. The watch or a deploy copies it."
+        is_shard = any(matching(pattern, [name]) for pattern in patterns if pattern != ".*")
+        live = None if is_shard else source.describe(name)
+        fate = (live and why_not_taken_in(mirror, live)) or "The watch or a deploy copies it."
+        message = f"`{name}` is new, and belongs to the pipeline. {fate}"
         yield Drift(table=name, kind="table added", message=message, spoils_target=True)
+
+
+def why_not_taken_in(mirror: Mirror, new: Table) -> str | None:
+    """Of a table under `"*"`: why it waits for a person's deploy."""
+    hidden = {name.lower() for table in mirror.tables for name in (*table.hidden, *table.once_hidden)}
+    # It may be a backup of that table.
+    if shared := [name for name in new.column_names if name.lower() in hidden]:
+        return f"It has a column `{shared[0]}`, which another table hides, so only a deploy copies it."
+    return None if new.primary_key else "It has no primary key. Declare its `key`, and deploy."
 
 
 def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:
@@ -58,8 +70,7 @@ def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewCo
     return tuple(
         name
         for name in added
-        if name in deployed.ignored
-        or not (live is None or policy == "fail" or is_added(deployed, live.column(name), policy))
+        if name in deployed.ignored or not (live is None or policy == "fail" or is_added(deployed, live, name, policy))
     )
 
 
@@ -88,7 +99,7 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
         if column.name in live.column_names:
             yield from _type_drift(deployed, column, live.column(column.name))
         elif renamed := successor(deployed, column, live):
-            fate = _fate(deployed, live.column(renamed), policy) if renamed in new else ""
+            fate = _fate(deployed, live, renamed, policy) if renamed in new else ""
             message = (
                 f"`{table}`.`{column.name}` seems to have been renamed to `{renamed}`. Until the next deploy, the"
                 f" stream writes NULL under the old name, or fails if that is NOT NULL. The new name counts as a new"
@@ -103,10 +114,13 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
             )
             yield Drift(table=table, column=column.name, kind="dropped", message=message)
     for name in new:
-        column = live.column(name)
-        message = f"`{table}`.`{name}` is new. {_fate(deployed, column, policy)}"
+        message = f"`{table}`.`{name}` is new. {_fate(deployed, live, name, policy)}"
         yield Drift(
-            table=table, column=name, kind="added", message=message, spoils_target=is_added(deployed, column, policy)
+            table=table,
+            column=name,
+            kind="added",
+            message=message,
+            spoils_target=is_added(deployed, live, name, policy),
         )
 
 
@@ -147,19 +161,22 @@ def successor(deployed: MirroredTable, gone: Column, live: Table) -> str | None:
     return next((new.name for old, new in pairs if old == gone and not is_retyped(old, new)), None)
 
 
-def is_added(deployed: MirroredTable, column: Column, policy: OnNewColumn | None) -> bool:
+def is_added(deployed: MirroredTable, live: Table, name: str, policy: OnNewColumn | None) -> bool:
     """Whether a new column is copied with nobody asked. `Difference.findNew` has the same rule for the job."""
-    source = source_named(deployed.engine)
+    source, column = source_named(deployed.engine), live.column(name)
+    # A hidden column may have been renamed to this, and a later one have taken its name.
+    later = live.column_names[live.column_names.index(name) :]
     return (
         deployed.takes_new_columns(policy)
+        and {*later}.isdisjoint(deployed.hidden)
         and column.name not in (*deployed.ignored, *deployed.once_hidden)
         and source.portable(column) is not None
         and (source.logs_generated_columns or not column.generated)
     )
 
 
-def _fate(deployed: MirroredTable, column: Column, policy: OnNewColumn | None) -> str:
-    if is_added(deployed, column, policy):
+def _fate(deployed: MirroredTable, live: Table, name: str, policy: OnNewColumn | None) -> str:
+    if is_added(deployed, live, name, policy):
         return "The job, the watch or a deploy adds it to the target."
     if policy == "add":
         return "It is left out until a deploy. To leave it out for good, name it in `exclude_columns`."
@@ -173,5 +190,9 @@ def is_followed_by_a_deploy(mirror: Mirror, source: Database) -> bool:
         live = source.describe(table.name)
         # A hidden column that has vanished may be there under another name.
         if live is None or not {*table.hidden} - {*table.ignored} <= {*live.column_names}:
+            return False
+        # Its values would be missing from the target, with nothing left to show it.
+        renamed = (each.column or "" for each in drift if (each.table, each.kind) == (table.name, "renamed"))
+        if not all(is_added(table, live, name, mirror.on_new_column) for name in renamed):
             return False
     return bool(drift)

@@ -68,7 +68,7 @@ def with_names(table: MirroredTable, names: Mapping[str, str | None]) -> Mirrore
 
     source = table.source
     names = {old: new for old, new in names.items() if old in source.column_names}
-    former = {old: new and names.get(new, new) for old, new in table.former_names}
+    former = [(old, new and names.get(new, new)) for old, new in table.former_names]
     hashed = tuple(sorted(now(*table.hashed)))
     return table.but(
         source=source.but(
@@ -83,7 +83,7 @@ def with_names(table: MirroredTable, names: Mapping[str, str | None]) -> Mirrore
         hash_key=table.hash_key if hashed else None,
         masked=keyed(table.masked),
         renamed=keyed(table.renamed),
-        former_names=tuple(sorted({**names, **former}.items(), key=itemgetter(0))),
+        former_names=tuple(sorted([*former, *names.items()], key=itemgetter(0))),
         once_hidden=joined(table.once_hidden, tuple(name for name in table.hidden if name in names)),
     )
 
@@ -93,7 +93,12 @@ def renamed_like(earlier: Mirror, deployed: Definition) -> Mirror:
     now = {table.name: table for table in deployed.tables} if isinstance(deployed, Mirror) else {}
 
     def renamed(table: MirroredTable, like: MirroredTable) -> MirroredTable:
-        names = {old: new for old, new in like.former_names if new and new not in table.source.column_names}
+        # Several columns may have had a name in turn. Those that had lost it by then are passed over.
+        names = {
+            name: new
+            for name in table.source.column_names
+            for new in _bearers(like, name)[len(_bearers(table, name)) :][:1]
+        }
         table = with_names(table, names)
         kept = {name: new for name, new in like.renamed if name in names.values()}
         return table.but(renamed=tuple(sorted((kept | dict(table.renamed)).items())))
@@ -101,16 +106,21 @@ def renamed_like(earlier: Mirror, deployed: Definition) -> Mirror:
     return earlier.but(tables=tuple(renamed(t, now[t.name]) if t.name in now else t for t in earlier.tables))
 
 
-def in_present_names(pipeline: MirrorPipeline, deployed: Mirror | None) -> MirrorPipeline:
+def _bearers(table: MirroredTable, name: str) -> list[str | None]:
+    """The present names of the columns that have lost this one, the earliest first."""
+    return [new for old, new in table.former_names if old == name]
+
+
+def in_present_names(pipeline: MirrorPipeline, deployed: Mirror | None, source: Database) -> MirrorPipeline:
     """A declaration that is spelled out, with the names that its columns have got since."""
     renamed = {table.name: table for table in (deployed.tables if deployed else ()) if table.former_names}
     return pipeline.but(
-        tables=tuple(_declared(t, renamed[t.name]) if t.name in renamed else t for t in pipeline.tables)
+        tables=tuple(_declared(t, renamed[t.name], source) if t.name in renamed else t for t in pipeline.tables)
     )
 
 
-def _declared(declared: MirrorTable, table: MirroredTable) -> MirrorTable:
-    former, present = dict(table.former_names), table.source.column_names
+def _declared(declared: MirrorTable, table: MirroredTable, source: Database) -> MirrorTable:
+    former, present = dict(reversed(table.former_names)), (source.describe(table.name) or table.source).column_names
 
     def now(*names: str) -> tuple[str, ...]:
         """A name that is in use again means the column that has it now."""
@@ -119,9 +129,9 @@ def _declared(declared: MirrorTable, table: MirroredTable) -> MirrorTable:
     def hidden(*names: str) -> tuple[str, ...]:
         """That one too. One that has vanished may be among those left out, so its name stays, to be refused."""
         vanished = tuple(name for name in names if table.ignored and former.get(name, name) is None)
-        return joined(now(*names), tuple(filter(None, map(former.get, names))), vanished)
+        return joined(now(*names), tuple(new for name in names for new in _bearers(table, name) if new), vanished)
 
-    kept = {name: new for name, new in table.renamed if name in former.values()}
+    kept = {name: new for name, new in table.renamed if any(name == now for _, now in table.former_names)}
     check, totals = declared.check, declared.check.totals
     return declared.but(
         key=now(*declared.key),

@@ -10,7 +10,7 @@ from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
-from airflow_provider_flinkcdc.model.mirror import Mirror, OnNewColumn
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
@@ -57,8 +57,10 @@ class MirrorPlanner:
         state, config = self._record.state, self._servers.runtime(pipeline.flink_conn_id).config()
         # A rollback copies the columns that its revision did, and no newer ones.
         earlier = back_to.definition if back_to and isinstance(back_to.definition, Mirror) else None
-        policy: OnNewColumn | None = "ignore" if earlier else pipeline.on_new_column
-        known = earlier or self._deployed
+        known, policy = earlier or self._deployed, pipeline.on_new_column
+        # What was left out under `ignore` is not taken in by dropping that word.
+        if earlier or (policy is None and known and known.on_new_column == "ignore"):
+            policy = "ignore"
         mirror, problems = resolve_mirror(
             pipeline, self._servers, config, known, policy, self._deployed, is_asked_for=not options.follows
         )

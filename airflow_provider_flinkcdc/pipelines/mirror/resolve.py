@@ -9,8 +9,9 @@ from airflow_provider_flinkcdc.engines.sql.resolve import resolve_table
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
+from airflow_provider_flinkcdc.model.names import joined, without
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.pipelines.mirror.drift import CHOOSE, is_added, new_columns
+from airflow_provider_flinkcdc.pipelines.mirror.drift import CHOOSE, is_added, new_columns, why_not_taken_in
 from airflow_provider_flinkcdc.pipelines.mirror.edits import SETTINGS
 from airflow_provider_flinkcdc.pipelines.mirror.followed import in_present_names
 from airflow_provider_flinkcdc.pipelines.placement import directories_of
@@ -30,18 +31,20 @@ def resolve_mirror(
     """Leaves out the tables that cannot be resolved. A column is new if `known` has its table, and not it."""
     source, target = servers.source(pipeline.source_conn_id), servers.target_of(pipeline)
     source_for(source.address)
-    patterns, pipeline = patterns_of(pipeline), in_present_names(spelled_out(pipeline, source), deployed)
+    patterns, declared = patterns_of(pipeline), spelled_out(pipeline, source)
+    pipeline = in_present_names(declared, deployed, source)
     resolved = [resolve_table(pipeline, index, source) for index in range(len(pipeline.tables))]
     tables = [table for table in resolved if isinstance(table, MirroredTable)]
     if known:
         tables = [_without_new_columns(table, known, policy, is_asked_for=is_asked_for) for table in tables]
     if deployed:
-        tables = [_with_history(table, deployed) for table in tables]
+        entries = {entry.name: entry for entry in declared.tables}
+        tables = [_with_history(table, deployed, entries[table.name]) for table in tables]
     settings = {setting: getattr(pipeline, setting) for setting in SETTINGS}
     mirror = Mirror(
         name=pipeline.name,
         source_identity=deployed.source_identity
-        if deployed and source.carries_on(deployed.source_identity)
+        if deployed and servers.goes_on(deployed, source, target)
         else source.identity(),
         target_identity=target.identity(),
         target_engine=target.address.engine,
@@ -87,7 +90,7 @@ def _tables_today(mirror: Mirror, source: Database, deployed: Mirror) -> dict[st
             elif name in deployed.table_names:
                 # The earlier revision says nothing of it, so whatever keeps its columns private stays.
                 tables[name] = deployed.table(name)
-            elif (live := source.describe(name)) and live.primary_key:
+            elif (live := source.describe(name)) and not why_not_taken_in(deployed, live):
                 tables[name] = MirroredTable(source=live, target=name, key=live.primary_key)
     return tables
 
@@ -107,11 +110,13 @@ def _as_declared(name: str, table: MirroredTable, source: Database) -> MirrorTab
     )
 
 
-def _with_history(table: MirroredTable, deployed: Mirror) -> MirroredTable:
+def _with_history(table: MirroredTable, deployed: Mirror, declared: MirrorTable) -> MirroredTable:
     if table.name not in deployed.table_names:
         return table
     before = deployed.table(table.name)
-    return table.but(followed=before.followed, former_names=before.former_names, once_hidden=before.once_hidden)
+    named = (*declared.exclude_columns, *declared.hash_columns, *declared.mask_columns)
+    once_hidden = joined(before.once_hidden, without(named, table.source.column_names))
+    return table.but(followed=before.followed, former_names=before.former_names, once_hidden=once_hidden)
 
 
 def _without_new_columns(
@@ -127,5 +132,5 @@ def _without_new_columns(
     policy = "ignore" if policy is None and table.hidden else policy
     new = (name for name in new_columns(before, table.source) if name not in named)
     decides = is_asked_for and policy == "add"
-    ignored = tuple(name for name in new if not (decides or is_added(before, table.source.column(name), policy)))
+    ignored = tuple(name for name in new if not (decides or is_added(before, table.source, name, policy)))
     return table.but(excluded=(*table.excluded, *ignored), ignored=ignored)

@@ -94,6 +94,8 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         mirror, source = self.definition, self.servers.source(self.definition.source_conn_id)
         if not is_followed_by_a_deploy(mirror, source):
             return None
+        # Refuses a changed key, with which a deploy would hash every row again.
+        self.servers.hash_key_of(mirror)
         return self.plan(declaration_of(mirror, source, mirror), self.workloads, record, PlanOptions(follows=own))
 
     def followed(self, own: Revision) -> Revision | None:
@@ -107,7 +109,7 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         return own.but(number=number, definition=mirror, fingerprint=fingerprint, changes=changes, follows=own.origin)
 
     def in_present_names(self, pipeline: MirrorPipeline) -> MirrorPipeline:
-        return in_present_names(pipeline, self.definition)
+        return in_present_names(pipeline, self.definition, self.servers.source(pipeline.source_conn_id))
 
     def adoption_problems(self, vertices: Sequence[Vertex], first_server_id: int) -> list[Problem]:
         if self._source.has_slots:

@@ -200,3 +200,108 @@ def test_a_swap_by_pt_online_schema_change_is_followed_under_writes(mirror, sour
     mirror.assert_converged()
     assert {name for (name,) in target.rows("SHOW TABLES")} == {"items", "flinkcdc_position"}
     assert (mirror.live_jobs(), mirror.cluster.failures(job_id), mirror.status().drift) == ([job_id], [], ())
+
+
+@pytest.mark.fake_in_ci
+def test_the_watch_does_not_copy_a_backup_of_a_table_that_hides_a_column(mirror, source, target):
+    create_items(source)
+    mirror.deploy([MirrorTable("items", exclude_columns=["label"]), "*"])
+    source.run("CREATE TABLE items_bak LIKE items; INSERT INTO items_bak SELECT * FROM items")
+
+    mirror.run(Reconcile())
+
+    assert ("items_bak",) not in target.rows("SHOW TABLES")
+    with pytest.raises(NotCaughtUp, match="column `label`, which another table hides"):
+        mirror.wait()
+
+
+@slow
+def test_names_that_are_used_again_reveal_nothing(mirror, source, target):
+    def assert_hidden():
+        source.run("UPDATE t SET v = v + 1")
+        mirror.wait()
+        assert "secret" not in str(target.rows("SELECT * FROM t"))
+
+    create(source, "v INT, plain VARCHAR(9), note VARCHAR(9)")
+    source.run("INSERT INTO t VALUES (1, 1, 'open', 'secret')")
+    tables = [MirrorTable("t", exclude_columns=["note"])]
+    mirror.deploy(tables, on_new_column="add")
+    mirror.deploy(tables, on_new_column="add", parallelism=2)
+    source.run("ALTER TABLE t DROP plain; ALTER TABLE t RENAME COLUMN note TO plain")
+    assert_hidden()
+    mirror.run(Rollback())
+    assert_hidden()
+
+    source.run("ALTER TABLE t ADD note VARCHAR(9) DEFAULT 'secret'")
+    assert_hidden()
+    source.run("ALTER TABLE t RENAME COLUMN note TO remark")
+    assert_hidden()
+    mirror.deploy(tables, on_new_column="add")
+    assert_hidden()
+
+
+WHILE_BEHIND = {
+    "mysql": {
+        "swapped names": "ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN b TO a",
+        "narrowed and restored": "ALTER TABLE t MODIFY v DECIMAL(8,1); ALTER TABLE t MODIFY v DECIMAL(8,4)",
+        "a name used again": "DELETE FROM t; TRUNCATE t; INSERT INTO t VALUES (1, 5, 6, 7);"
+        " ALTER TABLE t RENAME COLUMN a TO old; ALTER TABLE t ADD a INT",
+        "a swap, and then other columns": "CREATE TABLE u LIKE t; INSERT INTO u SELECT * FROM t;"
+        " RENAME TABLE t TO gone, u TO t; UPDATE t SET b = 77; ALTER TABLE t DROP a, ADD z INT",
+        "another database": "DROP DATABASE {0}; CREATE DATABASE {0};"
+        " CREATE TABLE {0}.t (id INT PRIMARY KEY, a INT, b INT, v DECIMAL(8,4)); INSERT INTO {0}.t (id) VALUES (5)",
+    },
+    "postgres": {
+        "converted": "ALTER TABLE t ADD c INT; UPDATE t SET a = 10; ALTER TABLE t ALTER a TYPE BIGINT USING a * 100",
+        "up, down, up": "ALTER TABLE t ADD d INT; UPDATE t SET d = 1; ALTER TABLE t DROP d; ALTER TABLE t ADD d INT",
+    },
+}
+
+
+@slow
+@pytest.mark.parametrize("pair", ["mysql to mysql", "postgres to postgres"], indirect=True)
+def test_the_source_may_be_several_changes_ahead_of_the_log(pair):
+    create(pair.source, "a INT, b INT, v DECIMAL(8,4)")
+    pair.source.run("INSERT INTO t VALUES (1, 10, 20, 1.2345), (2, 11, 21, 2.3456)")
+    pair.deploy(["t"])
+    pair.wait()
+
+    for statements in WHILE_BEHIND[pair.source.engine].values():
+        pair.cancel_jobs()
+        pair.source.run(statements.format(pair.source.name))
+        pair.run(Reconcile())
+        assert_equal(pair)
+
+
+@slow
+def test_a_copy_does_not_read_a_hidden_column_that_has_taken_anothers_name(mirror, source, target):
+    create(source, "note VARCHAR(9), ssn VARCHAR(9)")
+    mirror.deploy([MirrorTable("t", exclude_columns=["ssn"])])
+    mirror.wait()
+    mirror.cancel_jobs()
+    source.run("TRUNCATE t; INSERT INTO t VALUES (1, 'open', 'secret')")
+    create_items(source, rows=100_000)
+    source.run("ALTER TABLE t DROP note, RENAME COLUMN ssn TO note")
+
+    mirror.run(Reconcile())
+    mirror.wait()
+
+    assert (
+        [row for row in target.rows("SELECT * FROM t") if "secret" not in row] == target.rows("SELECT * FROM t") != []
+    )
+
+
+@slow
+def test_a_row_that_one_cascade_changes_and_another_deletes_takes_its_children_along(mirror, source):
+    source.run(
+        "CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a; CREATE TABLE c (id INT PRIMARY KEY, a INT, b INT,"
+        " FOREIGN KEY (a) REFERENCES a (id) ON DELETE SET NULL, FOREIGN KEY (b) REFERENCES b (id) ON DELETE CASCADE);"
+        "CREATE TABLE g (id INT PRIMARY KEY, c INT, FOREIGN KEY (c) REFERENCES c (id) ON DELETE CASCADE);"
+        "INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1, 1, 1); INSERT INTO g VALUES (1, 1)"
+    )
+    mirror.deploy(["c", "g"])
+    mirror.assert_converged("c", "g")
+
+    source.run("BEGIN; DELETE FROM a; DELETE FROM b; COMMIT")
+
+    mirror.assert_converged("c", "g")
