@@ -297,7 +297,8 @@ def test_a_row_that_one_cascade_changes_and_another_deletes_takes_its_children_a
         "CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a; CREATE TABLE c (id INT PRIMARY KEY, a INT, b INT,"
         " FOREIGN KEY (a) REFERENCES a (id) ON DELETE SET NULL, FOREIGN KEY (b) REFERENCES b (id) ON DELETE CASCADE);"
         "CREATE TABLE g (id INT PRIMARY KEY, c INT, FOREIGN KEY (c) REFERENCES c (id) ON DELETE CASCADE);"
-        "INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1, 1, 1); INSERT INTO g VALUES (1, 1)"
+        "INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1, 1, 1);"
+        "INSERT INTO g VALUES (1, 1)"
     )
     mirror.deploy(["c", "g"])
     mirror.assert_converged("c", "g")
