@@ -68,7 +68,9 @@ def store_servers(mysql_server, cluster, tmp_path_factory):
         environment.setenv("AIRFLOW_CONN_TARGET", target.airflow_json)
         environment.setenv("AIRFLOW_CONN_FLINKCDC_LEDGER", json.dumps(ledger))
         connections = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
-        pipeline = MirrorPipeline(name=f"store_{uuid.uuid4().hex[:8]}", tables=["orders", "items"], **connections)
+        pipeline = MirrorPipeline(
+            name=f"store_{uuid.uuid4().hex[:8]}", tables=["orders", "items"], on_new_column="ignore", **connections
+        )
         store = Store(pipeline, source, target, cluster.rest_url)
         yield store
         for job_id in store.live_jobs():

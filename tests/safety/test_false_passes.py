@@ -13,17 +13,18 @@ from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items
 
 
-@fake_in_ci
+# The fake follows no rename, like the job of a SQL Server or Oracle source.
+@pytest.mark.parametrize("cluster", ["fake"], indirect=True)
 @pytest.mark.parametrize("change", ["RENAME COLUMN label TO title", "CHANGE label title TEXT AFTER amount"])
 def test_a_check_never_passes_over_a_column_that_a_rename_has_lost(mirror, source, target, change):
     create_items(source, rows=5)
-    mirror.deploy()
+    mirror.deploy(on_new_column="ignore")
     mirror.wait()
     source.run(f"ALTER TABLE items {change}")
     assert mirror.check(full=True).verdict == "fail"
 
-    mirror.deploy()
-    mirror.deploy(parallelism=2)
+    mirror.deploy(on_new_column="ignore")
+    mirror.deploy(parallelism=2, on_new_column="ignore")
     source.run("ALTER TABLE items ADD COLUMN unrelated INT")
 
     (found,) = mirror.check(full=True).tables
@@ -37,13 +38,13 @@ def test_a_check_never_passes_over_a_column_that_a_rename_has_lost(mirror, sourc
 @fake_in_ci
 def test_nor_over_one_that_took_a_columns_place_in_two_steps(mirror, source):
     create_items(source, rows=3)
-    mirror.deploy()
+    mirror.deploy(on_new_column="ignore")
     source.run("ALTER TABLE items ADD title VARCHAR(40); UPDATE items SET title = label")
-    mirror.deploy()
+    mirror.deploy(on_new_column="ignore")
     assert mirror.check(full=True).verdict == "pass"
 
     source.run("ALTER TABLE items DROP label")
-    mirror.deploy()
+    mirror.deploy(on_new_column="ignore")
 
     assert mirror.check(full=True).verdict == "fail"
 

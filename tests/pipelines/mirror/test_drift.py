@@ -29,7 +29,7 @@ def test_a_new_column_is_shown_and_left_out_until_it_is_asked_for_and_then_backf
     tables = ["items", "group"]
     for table in tables:
         create_items(source, table, rows=1000)
-    job = mirror.deploy(tables).job_id
+    job = mirror.deploy(tables, on_new_column="ignore").job_id
     plant_witness(mirror, "items")
     reviewed = mirror.plan(tables, on_new_column="add")
 
@@ -43,7 +43,7 @@ def test_a_new_column_is_shown_and_left_out_until_it_is_asked_for_and_then_backf
         mirror.deploy(tables, on_new_column="fail")
     assert mirror.live_jobs() == [job]
 
-    plan, report = reviewed_deploy(mirror, tables)
+    plan, report = reviewed_deploy(mirror, tables, on_new_column="ignore")
     assert (kinds(plan), plan.ddl) == ({("order", "added")}, ())
     assert "`order` is new" in report.warnings[0]
     assert_left_out()

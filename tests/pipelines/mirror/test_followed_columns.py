@@ -8,6 +8,7 @@ from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Rollback
 from tests.support.changing_columns import columns_of, plain_rows
+from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items, wired_mirror, writing
 from tests.support.stack import own_user
 from tests.support.waiting import wait_until
@@ -202,7 +203,7 @@ def test_a_swap_by_pt_online_schema_change_is_followed_under_writes(mirror, sour
     assert (mirror.live_jobs(), mirror.cluster.failures(job_id), mirror.status().drift) == ([job_id], [], ())
 
 
-@pytest.mark.fake_in_ci
+@fake_in_ci
 def test_the_watch_does_not_copy_a_backup_of_a_table_that_hides_a_column(mirror, source, target):
     create_items(source)
     mirror.deploy([MirrorTable("items", exclude_columns=["label"]), "*"])
