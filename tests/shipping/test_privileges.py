@@ -185,6 +185,8 @@ def test_plan_names_each_privilege_of_the_source_and_the_target_when_it_is_neede
     needed_later = [account.unnamed(lambda: shop.complaint(["items"]), account.privileges) for account in accounts]
     shop.mirror.deploy(**SETTINGS)
     shop.mirror.wait()
+    # The job would add the column itself.
+    shop.mirror.run(Stop())
     shop.add_a_table_and_a_column()
 
     assert shop.complaint(["items", "extras"]) == ""

@@ -34,7 +34,7 @@ final class Layouts {
     /** So that looking takes a twentieth of the time at most. */
     private static final int PAUSE_A_LOOK = 20;
 
-    private static final int SILENCE_MILLIS = 45_000;
+    private static final int SILENCE_MILLIS = 32_000;
 
     private final Plan plan;
     private final Changes changes;

@@ -18,7 +18,7 @@ import org.postgresql.replication.LogSequenceNumber;
  */
 final class SlotStream {
     private static final long STATUS_MILLIS = 1000;
-    private static final long SILENCE_NANOS = TimeUnit.SECONDS.toNanos(45);
+    private static final long SILENCE_NANOS = TimeUnit.SECONDS.toNanos(32);
     private static final int IDLE_MILLIS = 10;
     private static final int EAGER_POLLS = 50;
 
