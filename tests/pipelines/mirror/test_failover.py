@@ -73,17 +73,17 @@ def test_the_stream_goes_on_with_no_copy_and_every_verb_works(pair, mirror, targ
     with writing(pair.primary):
         mirror.wait()
     pair.relay.lose_connections()
-    pair.primary.run("DELETE FROM items WHERE id < 20")
+    pair.primary.run("DELETE FROM items WHERE id BETWEEN 1 AND 19")
     pair.replicate()
 
     pair.promote()
     with writing(pair.replica):
         mirror.wait()
     mirror.wait()
-
-    query = "SELECT * FROM items WHERE id <= 300 ORDER BY id"
+    query = "SELECT * FROM items WHERE id BETWEEN 1 AND 300 ORDER BY id"
     assert target.rows(query) == pair.replica.rows(query)
-    assert (witness_stands(mirror, "items"), mirror.live_jobs(), mirror.plan().action) == (True, [job_id], "nothing")
+    assert (witness_stands(mirror, "items"), mirror.live_jobs()) == (True, [job_id])
+    wait_until(lambda: mirror.plan().action == "nothing", what="the job to count as healthy")
     mirror.deploy(restart=True)
     mirror.run(Backfill())
     mirror.assert_converged()

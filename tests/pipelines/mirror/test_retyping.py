@@ -10,7 +10,6 @@ from airflow_provider_flinkcdc.pipelines.mirror.edits import edit_between
 from tests.support.comparing import address
 from tests.support.mirror import wired_mirror
 from tests.support.stack import scratch_database
-from tests.support.waiting import wait_until
 
 HARMLESS, WIDER, CHANGED = ("widened", False), ("widened", True), ("changed", True)
 
@@ -120,9 +119,5 @@ def test_a_running_job_never_wraps_a_postgres_integer_that_became_a_bigint(
         source.run("INSERT INTO t VALUES (2, 20)")
         mirror.wait()
         source.run(f"INSERT INTO t VALUES ({2**40 + 1}, {2**40 + 7})")
-        wait_until(lambda: mirror.status().held_rows, what="the target to refuse the row")
-        assert target.rows(query) == [(1, 10), (2, 20)]
-
-        mirror.deploy(["t"], checkpoint_interval=1)
         mirror.wait()
         assert target.rows(query) == source.rows(query)

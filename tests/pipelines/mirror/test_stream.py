@@ -25,13 +25,13 @@ def test_state_restores_after_tables_columns_and_parallelism_change(source, targ
     first = mirror_of([mirrored(source, "b")], tmp_path)
     job = jobs.stream(first, source, target)
     wait_until(lambda: equal(first, source, target), what="the copy")
-    source.run("INSERT INTO b VALUES (2, 2, 2)")
+    source.run("ALTER TABLE b ADD active BOOLEAN; INSERT INTO b VALUES (2, 2, 2, NULL)")
     wait_until(lambda: equal(first, source, target), what="the log")
     savepoint = jobs.stop(job, first)
 
     # Only a second copy of `b` would undo this.
     target.run("UPDATE b SET v = -1 WHERE id = 1; ALTER TABLE b ADD active BOOLEAN")
-    source.run("DELETE FROM b WHERE id = 2; ALTER TABLE b ADD active BOOLEAN; INSERT INTO b VALUES (3, 3, 3, TRUE)")
+    source.run("DELETE FROM b WHERE id = 2; INSERT INTO b VALUES (3, 3, 3, TRUE)")
     tables = [mirrored(source, "c"), mirrored(source, "b", excluded=("w",)), mirrored(source, "a")]
     second = mirror_of(tables, tmp_path, name=first.name, parallelism=2)
     job = jobs.stream(second, source, target, restore_from=savepoint)

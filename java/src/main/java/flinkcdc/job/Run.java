@@ -123,7 +123,8 @@ final class Run {
                                     recorder,
                                     copying.writeLock(),
                                     new Shape(plan.hashKey),
-                                    new Present(plan, source, connections, recorder::progress));
+                                    new Present(plan, source, connections, recorder::progress),
+                                    source::compare);
                     start(
                             "log",
                             () -> {

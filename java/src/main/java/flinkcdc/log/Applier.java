@@ -7,6 +7,7 @@ import flinkcdc.write.Shape;
 import flinkcdc.write.Writer;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -22,6 +23,7 @@ public final class Applier {
     private final Lock apartFromCopies;
     private final Shape shape;
     private final Present present;
+    private final Comparator<String> positions;
     private volatile List<String> heartbeats = Collections.emptyList();
 
     public Applier(
@@ -29,7 +31,9 @@ public final class Applier {
             Recorder recorder,
             Lock apartFromCopies,
             Shape shape,
-            Present present) {
+            Present present,
+            Comparator<String> positions) {
+        this.positions = positions;
         this.present = present;
         this.backlog = backlog;
         this.recorder = recorder;
@@ -57,8 +61,8 @@ public final class Applier {
         Holds holds = new Holds(recorder::progress, shape);
         Cascades cascades = new Cascades(writer, holds, shape, present, recorder::progress);
         boolean isLocked = false;
+        Batch batch;
         try {
-            Batch batch;
             do {
                 batch = backlog.take();
                 writer.keepInTouch();
@@ -77,7 +81,7 @@ public final class Applier {
             recorder.commit(
                     writer,
                     edit -> {
-                        String before = recorder.progress().position;
+                        String before = wholeThrough();
                         toCopy.forEach(
                                 (table, why) -> edit.table(table).copyAgain(Cause.of(why, before)));
                         cascades.addTo(edit, before);
@@ -98,6 +102,7 @@ public final class Applier {
         if (!alterations.isEmpty()) {
             throw new Replan();
         }
+        backlog.committed(batch);
         if (!passed.isEmpty()) {
             passed.addAll(0, heartbeats);
             heartbeats =
@@ -105,6 +110,13 @@ public final class Applier {
                             passed.subList(
                                     Math.max(passed.size() - HEARTBEATS_KEPT, 0), passed.size()));
         }
+    }
+
+    /** A log that leaves DDL out may have passed some that is told only now. */
+    private String wholeThrough() {
+        String known = backlog.columnsKnownAt();
+        String position = recorder.progress().position;
+        return known != null && positions.compare(known, position) < 0 ? known : position;
     }
 
     /** A held row is read again as a chunk is. */

@@ -101,8 +101,16 @@ public final class Backlog implements Changes {
     }
 
     @Override
-    public void columnsKnownAt(String position) {
-        columnsKnownAt = position;
+    public synchronized void columnsKnownAt(String position) {
+        filling.columnsKnownAt = position;
+        columnsKnownAt = columnsKnownAt == null ? position : columnsKnownAt;
+    }
+
+    /** It counts only once what was told before it is committed. */
+    void committed(Batch batch) {
+        if (batch.columnsKnownAt != null) {
+            columnsKnownAt = batch.columnsKnownAt;
+        }
     }
 
     /** Null if the log itself tells of them. */

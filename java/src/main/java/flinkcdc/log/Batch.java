@@ -23,6 +23,7 @@ final class Batch {
 
     final List<String> heartbeats = new ArrayList<>();
     long bytes;
+    String columnsKnownAt;
 
     /** Null unless it ends where a transaction does. */
     String position;

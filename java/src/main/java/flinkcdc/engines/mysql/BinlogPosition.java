@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
  */
 final class BinlogPosition {
     private static final Pattern SPELLING =
-            Pattern.compile("(.*):(\\d+)(?:@([\\w-]{36})(?:=([\\w:,-]*))?)?");
+            Pattern.compile("([^:]*):(\\d+)(?:@([\\w-]{36})(?:=([\\w:,-]*))?)?");
 
     final String file;
     final long offset;

@@ -34,7 +34,8 @@ final class Layouts {
     /** So that looking takes a twentieth of the time at most. */
     private static final int PAUSE_A_LOOK = 20;
 
-    private static final int SILENCE_MILLIS = 32_000;
+    /** Closing a silent TLS socket then takes as long again. */
+    private static final int SILENCE_MILLIS = 18_000;
 
     private final Plan plan;
     private final Changes changes;
@@ -123,6 +124,7 @@ final class Layouts {
             follow(plan.tables, live, position);
             knownAt = position;
             changes.columnsKnownAt(Long.toString(position));
+            changes.reached(Long.toString(position));
         } else if (isDue) {
             follow(plan.tables, live, position);
         } else {

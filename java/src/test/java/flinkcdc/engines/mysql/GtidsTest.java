@@ -8,6 +8,17 @@ import org.junit.jupiter.api.Test;
 
 class GtidsTest {
     @Test
+    void aPositionMayEndWithASingleTransaction() {
+        String server = "2fde9975-04b3-11f2-a9b1-02fc00000001";
+
+        BinlogPosition position =
+                BinlogPosition.parse("binlog.000004:197@" + server + "=" + server + ":1");
+
+        assertEquals("binlog.000004", position.file);
+        assertEquals(server + ":1", position.gtids);
+    }
+
+    @Test
     void holdsWhatWasAddedInAnyOrderAndReadsItsOwnSpelling() {
         Random chance = new Random(1);
         for (int round = 0; round < 200; round++) {
