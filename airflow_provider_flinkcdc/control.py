@@ -193,7 +193,7 @@ class Control:
 
         current = self._ledger.read().open_operation
         if request.repair and current and current.operation.kind == "repair":
-            # A killed repair has left the stream stopped, and the check would wait for it in vain.
+            # The check would wait in vain for a repair that was killed.
             repair(Reconcile())
         checker = Checker(self._workloads, self._journal, repair, on_progress)
         return checker.check(pipeline, request)

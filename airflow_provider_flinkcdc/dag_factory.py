@@ -101,7 +101,7 @@ def pipeline_dags(
 def _backfill_dag(
     pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive
 ) -> DAG:
-    tables = [table.name for table in pipeline.tables]
+    tables = [*dict.fromkeys(table.full_name for table in pipeline.tables)]
     where = Param(
         None,
         type=["null", "string"],
@@ -120,6 +120,7 @@ def _backfill_dag(
         "replica_conn_id": Param(
             None, type=["null", "string"], title="Replica", description="A connection to read from, not the source."
         ),
+        "live": _switch("Live", "Have the running stream rewrite the rows, and stop nothing."),
         "only_differences": _switch("Only differences", "Compare first, and rewrite only the rows that differ."),
         "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
         "allow_deletes": _allow_deletes(),
@@ -164,14 +165,12 @@ def _check_dag(
     on_inconclusive: OnInconclusive,
     check_schedule: ScheduleArg,
 ) -> DAG:
-    tables = [table.name for table in pipeline.tables]
+    tables = [*dict.fromkeys(table.full_name for table in pipeline.tables)]
     form = {
         "tables": _table_picker([*tables, *(query.name for query in pipeline.checks)]),
         "full": _switch("Full comparison", "Compare every row instead of a sample."),
         "sample": _number("Sample size", "Rows from each table. Leave it empty for the declared tolerance."),
-        "repair": _switch(
-            "Repair", "Pause the stream, rewrite the rows that differ, delete the extra ones, and check again."
-        ),
+        "repair": _switch("Repair", "Rewrite the rows that differ, delete the extra ones, and check again."),
         "allow_deletes": _allow_deletes(),
     }
     with new_dag("check", f"Compare the target of {pipeline.name} with its source.", check_schedule, **form) as check:

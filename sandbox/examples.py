@@ -18,7 +18,6 @@ from sandbox.system_jars import flink_cdc_home, pyflink_python
 FOLDER = Path(__file__).parents[1] / "dags/examples"
 SHOP = (FOLDER / "data/shop.sql").read_text()
 WAREHOUSE = (FOLDER / "data/warehouse.sql").read_text()
-FULLY_LOGGED = "ALTER TABLE orders REPLICA IDENTITY FULL; ALTER TABLE products REPLICA IDENTITY FULL"
 
 
 def build_jar(source: Path, scratch: Path) -> None:
@@ -53,7 +52,7 @@ def write_variables(file: Path, stack: StackAddresses, systems: Collection[str],
         "mysql_warehouse": _mysql(stack.mysql, "warehouse", WAREHOUSE),
     }
     if stack.postgres:
-        connections["postgres_shop"] = _postgres(stack.postgres, "shop", SHOP + FULLY_LOGGED)
+        connections["postgres_shop"] = _postgres(stack.postgres, "shop", SHOP)
         connections["postgres_warehouse"] = _postgres(stack.postgres, "warehouse", "")
     for name, server in (("kafka", stack.kafka), ("search", stack.opensearch)):
         if server:

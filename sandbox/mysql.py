@@ -82,14 +82,7 @@ class MySQL(Server):
         return _mysqld(prefix, {**settings, "init-file": self._write_account_script()})
 
     def is_ready(self) -> bool:
-        address = self.address
-        try:
-            pymysql.connect(
-                host=address.host, port=address.port, user=address.user, password=address.password, read_timeout=5
-            ).close()
-        except pymysql.MySQLError:
-            return False
-        return True
+        return takes_logins(self.address)
 
     def _write_account_script(self) -> Path:
         account = f"'{self.address.user}'@'%'"
@@ -103,6 +96,16 @@ class MySQL(Server):
             f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
         )
         return script
+
+
+def takes_logins(address: DatabaseAddress) -> bool:
+    try:
+        pymysql.connect(
+            host=address.host, port=address.port, user=address.user, password=address.password, read_timeout=5
+        ).close()
+    except pymysql.MySQLError:
+        return False
+    return True
 
 
 def _empty_data(prefix: Path) -> Path:

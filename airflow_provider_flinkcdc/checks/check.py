@@ -10,6 +10,7 @@ from functools import partial
 
 from airflow_provider_flinkcdc.checks import sample
 from airflow_provider_flinkcdc.checks.bound import sample_size
+from airflow_provider_flinkcdc.checks.keyless import KeylessCheck
 from airflow_provider_flinkcdc.checks.pace import Pace
 from airflow_provider_flinkcdc.checks.pair import Pair
 from airflow_provider_flinkcdc.checks.pairing import pairs
@@ -21,11 +22,11 @@ from airflow_provider_flinkcdc.checks.stream import Stream
 from airflow_provider_flinkcdc.checks.tally import Tally
 from airflow_provider_flinkcdc.checks.totals import Totalling
 from airflow_provider_flinkcdc.checks.verdict import table_verdict, too_restless
-from airflow_provider_flinkcdc.engines.registry import open_database
+from airflow_provider_flinkcdc.engines.registry import open_database, open_source
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.values import python_value
 from airflow_provider_flinkcdc.ledger.journal import Suspects
-from airflow_provider_flinkcdc.model.connections import Connections
+from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp, TimedOut
 from airflow_provider_flinkcdc.model.requests import Check
@@ -66,26 +67,31 @@ def run_check(
     run = _Run(pipeline, request, stream, on_progress, local_copy.refresh if local_copy else lambda: None)
     with ExitStack() as sessions:
 
-        def session(conn_id: str) -> Database:
-            database = sessions.enter_context(open_database(connections.database(conn_id)))
+        def session(conn_id: str, opening: Callable[[DatabaseAddress], Database] = open_source) -> Database:
+            database = sessions.enter_context(opening(connections.database(conn_id)))
             database.configure(*database.dialect.exact_session, *database.dialect.read_only_session)
             return database
 
         source = session(pipeline.source_conn_id)
         source.passwords = lambda conn_id: connections.password(conn_id)
-        target = sessions.enter_context(local_copy) if local_copy else session(pipeline.target_conn_id)
+        target = sessions.enter_context(local_copy) if local_copy else session(pipeline.target_conn_id, open_database)
         replica_id = pipeline.check_options.replica_conn_id
         replica = session(replica_id) if replica_id and request.full else None
         keep = max(KEYS_KEPT, pipeline.check_options.max_repair_rows)
-        entries = [
-            Tally(pair, suspects.get(pair.name), keep=keep, show_values=request.show_values)
-            if isinstance(pair, Pair)
-            else pair
-            for pair in pairs(pipeline, request, source, target, run.pace, ignored or {})
-        ]
+        with source.cataloguing(), target.cataloguing():
+            entries = [
+                pair
+                if isinstance(pair, TableVerdict)
+                else Tally(pair, suspects.get(pair.name), keep=keep, show_values=request.show_values)
+                if pair.source.key
+                else KeylessCheck(pair)
+                for pair in pairs(pipeline, request, source, target, run.pace, ignored or {})
+            ]
         tallies = [entry for entry in entries if isinstance(entry, Tally)]
+        keyless = [entry for entry in entries if isinstance(entry, KeylessCheck)]
         try:
             run.compare(tallies, source, replica)
+            run.compare_keyless(keyless)
         except (NotCaughtUp, TimedOut) as error:
             run.interruption = str(error)
         except FlinkCdcError as error:
@@ -137,6 +143,9 @@ class _Run:
     def compare(self, tallies: Sequence[Tally], source: Database, replica: Database | None) -> None:
         if not tallies:
             return
+        for tally in tallies:
+            if not (self._request.full or tally.has_unnamed_suspects):
+                sample.read_in_part(tally.pair, self._size)
         self._catch_up()
         trusted = replica is None or await_replica(source, replica, self.pace, self._request.max_lag)
         totals = {
@@ -164,6 +173,12 @@ class _Run:
             tally.diagnosis.find_cascades()
             if self._wants_rows(tally):
                 self._samples[tally.pair.name] = _settled_rows(tally)
+
+    def compare_keyless(self, checks: Sequence[KeylessCheck]) -> None:
+        for check in checks:
+            self._catch_up()
+            self._on_progress(check.pair.name, 0, None)
+            check.compare(self._settler.catch_up)
 
     def _clear_alarm(self, tally: Tally) -> None:
         """No sample can speak for failed rows whose keys are not remembered."""
@@ -234,8 +249,8 @@ class _Run:
         open_rows = self._settler.pending(tally) or tally.unfindable or too_restless(tally)
         return tally.covered and tally.finished and not open_rows and self._request.where is None
 
-    def result(self, entries: Sequence[Tally | TableVerdict]) -> CheckResult:
-        verdicts = tuple(self._verdict(entry) if isinstance(entry, Tally) else entry for entry in entries)
+    def result(self, entries: Sequence[Tally | KeylessCheck | TableVerdict]) -> CheckResult:
+        verdicts = tuple(map(self._verdict, entries))
         tallies = [entry for entry in entries if isinstance(entry, Tally)]
         declared = len(self._pipeline.tables) + len(self._pipeline.checks)
         result = CheckResult(
@@ -261,7 +276,9 @@ class _Run:
             show_values=self._request.show_values,
         )
 
-    def _verdict(self, tally: Tally) -> TableVerdict:
+    def _verdict(self, tally: Tally | KeylessCheck | TableVerdict) -> TableVerdict:
+        if not isinstance(tally, Tally):
+            return tally.verdict(self.interruption) if isinstance(tally, KeylessCheck) else tally
         if self._wants_rows(tally) and tally.pair.name not in self._samples:
             tally.finished = False
             tally.notes.append("Its expectations were not run.")

@@ -10,6 +10,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from airflow_provider_flinkcdc.checks.pair import Finding, Pair
+from airflow_provider_flinkcdc.checks.sample import is_read_in_part
 from airflow_provider_flinkcdc.engines.sql.database import CascadingKey
 from airflow_provider_flinkcdc.engines.sql.dialect import DATES, NUMBERS, Cell, Kind
 from airflow_provider_flinkcdc.engines.sql.values import EXACT, Field, quantity
@@ -58,7 +59,7 @@ class Diagnosis:
     def find_gap(self) -> None:
         """Missing rows that share their next neighbour in the target are one hole in it."""
         side = self._pair.target
-        if len(self._missing) < 3 or not side.index or not set(side.index) <= set(side.key):
+        if len(self._missing) < 3 or is_read_in_part(side) or not side.index or not set(side.index) <= set(side.key):
             return
 
         def neighbour(key: Key, operator: str, direction: str) -> Key | None:

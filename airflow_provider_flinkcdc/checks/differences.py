@@ -41,7 +41,7 @@ def stretches(
 ) -> Iterator[Stretch]:
     """Ends with one whose `through` is None. Yields nothing if the target has no index to find a row by."""
     pair = _pair(source, target, table, where, Pace(inf, rate))
-    if pair.target.index:
+    if table.key and pair.target.index:
         yield from _by_range(pair, after) if pair.has_integer_key and not keeps_rows else _by_lookup(pair, after)
 
 

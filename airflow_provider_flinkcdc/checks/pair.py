@@ -115,6 +115,7 @@ class Pair:
 
     def look(self, keys: Sequence[Key], *, digests: bool = False) -> Iterator[Sighting]:
         """Looks keys up without `where`, so that a row which crossed it on one side is compared, not missed."""
+        self.target.database.fetch(self.target.table, keys)
         start, size = 0, 16 if self._has_large_cells else 2 * MAX_IN_LIST
         while batch := keys[start : start + size]:
             start += size

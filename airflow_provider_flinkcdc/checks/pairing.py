@@ -10,7 +10,7 @@ from functools import partial
 
 from airflow_provider_flinkcdc.checks.pace import Pace
 from airflow_provider_flinkcdc.checks.pair import Pair
-from airflow_provider_flinkcdc.checks.side import as_the_target_should_be, facing_sides
+from airflow_provider_flinkcdc.checks.side import as_the_target_should_be, facing_sides, with_stamps
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.dialect import DATES, NUMBERS, Kind
 from airflow_provider_flinkcdc.engines.sql.predicate import one_expression, require_contained
@@ -21,7 +21,7 @@ from airflow_provider_flinkcdc.model.connections import EngineName
 from airflow_provider_flinkcdc.model.declaration import Comparison, MirrorPipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected, did_you_mean
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
-from airflow_provider_flinkcdc.model.names import counterpart
+from airflow_provider_flinkcdc.model.names import counterpart, without
 from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.model.schema import Table
 from airflow_provider_flinkcdc.model.verdicts import TableVerdict
@@ -124,19 +124,25 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
     names = [*subject.key, *(name for name in subject.source.column_names if name not in left_out)]
     written = {name: mirrored.target_name_of(name) if mirrored else name for name in subject.source.column_names}
     theirs = {name: counterpart(new, subject.target.column_names) for name, new in written.items()}
-    if absent := [written[name] for name in names if theirs[name] is None]:
+    stamps = mirrored.stamps if mirrored else ()
+    absent = [written[name] for name in names if theirs[name] is None]
+    if absent := [*absent, *without(stamps, subject.target.column_names)]:
         summary = f"The target has no column {_listed(absent)}. Add it, or name it in `exclude_columns`."
         if mirrored:
             summary += " If it is new or renamed at the source, a deploy with `on_new_column: add` copies it."
         return TableVerdict(table=subject.name, verdict="fail", summary=summary)
     target_columns = {name: subject.target.column(other) for name, other in theirs.items() if other}
-    target_only = [column for column in subject.target.columns if column.name not in (*theirs.values(), origin_column)]
+    target_only = [
+        column for column in subject.target.columns if column.name not in (*theirs.values(), origin_column, *stamps)
+    ]
     predicate = _predicate(subject, where, source.address.engine)
     their_names = [target_columns[name].name for name in names]
     ends = (source, subject.source, names), (target, subject.target, their_names)
     sides = [*facing_sides(*ends, len(subject.key), origin_column, where=predicate, pace=pace)]
     if mirrored:
-        sides[1] = replace(sides[1], where=in_target_terms(mirrored, predicate, target))
+        sides[1] = replace(
+            with_stamps(sides[1], mirrored, subject.target), where=in_target_terms(mirrored, predicate, target)
+        )
     elif predicate:
         require_contained(predicate, target.address.engine)
     fields = tuple(
@@ -159,7 +165,7 @@ def _pair(subject: _Subject, where: str | None, source: Database, target: Databa
     notes = [*_notes(subject, fields, predicate)]
     if target_only:
         notes.append(f"Not compared, being in the target only: {_listed([column.name for column in target_only])}.")
-    if mirrored and not sides[1].index:
+    if mirrored and mirrored.key and not sides[1].index:
         notes.append("The target has no unique index over NOT NULL key columns, so it is scanned in one statement.")
     return Pair(
         name=subject.name,
@@ -195,6 +201,9 @@ def _vet_names(subject: _Subject) -> None:
     key = [(("key", place), name) for place, name in enumerate(subject.key)]
     changed_at = [(("changed_at",), options.changed_at)] if options.changed_at is not None else []
     known = subject.source.column_names
+    for setting in () if subject.key else ("tolerance", "expectations"):
+        if getattr(options, setting):
+            raise DeclarationError(f"{subject.locate(setting)}: `{subject.name}` has no key, which `{setting}` needs.")
     for path, name in (*compared, *excluded, *key, *changed_at):
         if name not in known:
             hint = did_you_mean(name, known) or f" It has {', '.join(known)}."
@@ -225,6 +234,10 @@ def _vet_types(subject: _Subject, fields: Sequence[Field]) -> None:
 def _notes(subject: _Subject, fields: Sequence[Field], predicate: str | None) -> Iterator[str]:
     if predicate:
         yield f"Only rows where {predicate} were compared."
+    if subject.mirrored and subject.mirrored.row_filter:
+        yield f"The target should hold just the rows where {subject.mirrored.row_filter}."
+    if subject.mirrored and subject.mirrored.soft_delete:
+        yield "Rows that are marked as deleted count as absent."
     if subject.keeps_rows:
         yield "Rows that only the target has were not counted, since `existing_rows` is `keep`."
     left_out = dict.fromkeys((*subject.not_copied, *subject.options.exclude_columns))

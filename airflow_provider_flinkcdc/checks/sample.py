@@ -7,12 +7,13 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
 from airflow_provider_flinkcdc.checks.pair import Pair
 from airflow_provider_flinkcdc.checks.side import Side
+from airflow_provider_flinkcdc.engines.sql.local_copy import LocalCopy
 from airflow_provider_flinkcdc.model.verdicts import Key
 
 RECENT_ROWS = 100
@@ -35,7 +36,28 @@ class Sample:
     """Each side's count, if the sample is the whole table."""
 
 
+def read_in_part(pair: Pair, size: int) -> None:
+    """Where the target is read through a copy, has that fetch only the rows that are looked up, if a sample will do."""
+    copy, target = pair.target.database, pair.target
+    if isinstance(copy, LocalCopy) and not (target.where or target.origin or pair.options.totals or pair.keeps_rows):
+        copy.read_in_part(target.table, size)
+
+
+def is_read_in_part(side: Side) -> bool:
+    return isinstance(side.database, LocalCopy) and side.database.is_partial(side.table)
+
+
 def draw(pair: Pair, size: int, seed: int, on_progress: Callable[[int, int | None], None]) -> Sample:
+    copy = pair.target.database
+    if isinstance(copy, LocalCopy) and copy.fetch_sample(pair.target.table, size, seed):
+        # A sample of each side misses a difference no more often than one of their union does.
+        theirs = [pair.target.key_of(row) for row in pair.target.select(pair.target.key_cells)]
+        ours = _draw(replace(pair, keeps_rows=True), size, seed, on_progress)
+        return Sample([*dict.fromkeys([*ours.keys, *theirs])], ours.trials)
+    return _draw(pair, size, seed, on_progress)
+
+
+def _draw(pair: Pair, size: int, seed: int, on_progress: Callable[[int, int | None], None]) -> Sample:
     dense = _draw_integers(pair, size, seed) if pair.has_integer_key else None
     return dense or _draw_by_scan(pair, size, seed, on_progress)
 
@@ -107,7 +129,7 @@ def recent(pair: Pair) -> tuple[list[Key], str | None]:
     keys = [
         side.key_of(row)
         for side in pair.sides
-        if side.index
+        if side.index and not is_read_in_part(side)
         for row in side.select(side.key_cells, tail=f"{side.order('DESC')} {side.dialect.limit(RECENT_ROWS)}")
     ]
     return keys, "the highest keys" if keys else None

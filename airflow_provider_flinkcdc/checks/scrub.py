@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from airflow_provider_flinkcdc.checks.repair import sides
 from airflow_provider_flinkcdc.checks.side import Side, table_side
 from airflow_provider_flinkcdc.checks.sweep import SWEEP_ROWS, locked_and_stale
@@ -32,7 +34,11 @@ def _scrub_stale_rows(
     source: Database, target: Database, table: MirroredTable, column: str, after: Key | None, *, spares_hashes: bool
 ) -> Key | None:
     """One step over a column that the mirror writes, in the rows that the source lacks. Returns where it got to."""
+    if not table.key:
+        # Its backfill has replaced every row.
+        return None
     origin, copy = sides(source, target, table, table.key)
+    copy = replace(copy, shows_deleted=True)
     described = target.describe(table.target)
     if described is None or not (spelled := counterpart(column, described.column_names)):
         return None

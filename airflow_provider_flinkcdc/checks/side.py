@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.engines.sql.treatments import disguised_query
 from airflow_provider_flinkcdc.engines.sql.values import NULL_KEY, key_cell, key_text
 from airflow_provider_flinkcdc.model.connections import EngineName
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
-from airflow_provider_flinkcdc.model.mirror import MirroredTable
+from airflow_provider_flinkcdc.model.mirror import DELETED_AT, MirroredTable
 from airflow_provider_flinkcdc.model.names import counterpart
 from airflow_provider_flinkcdc.model.schema import Column, Table
 from airflow_provider_flinkcdc.model.verdicts import Key
@@ -56,6 +56,10 @@ class Side:
     query: str | None = None
     origin: Origin | None = None
     pace: Pace | None = field(default=None, compare=False)
+    table: str = ""
+    stamps: tuple[Column, ...] = ()
+    """A target's `_deleted_at` and `_synced_at`, where the mirror writes them."""
+    shows_deleted: bool = False
 
     @property
     def dialect(self) -> Dialect:
@@ -95,7 +99,12 @@ class Side:
     def within(self, *conditions: str | None) -> str:
         """All of them, and that the row is this side's."""
         own = self.origin and f"{self.dialect.quote(self.origin.column)} = {self.origin.literal}"
-        return " AND ".join(filter(None, (own, *conditions)))
+        is_live = self.marks_deletes and not self.shows_deleted and f"{self.dialect.quote(DELETED_AT)} IS NULL"
+        return " AND ".join(filter(None, (own, is_live or None, *conditions)))
+
+    @property
+    def marks_deletes(self) -> bool:
+        return any(stamp.name == DELETED_AT for stamp in self.stamps)
 
     def select(self, what: str, *conditions: str | None, tail: str = "") -> Iterator[Row]:
         return self.rows(self.statement(what, *conditions, tail=tail))
@@ -266,7 +275,7 @@ def facing_sides(
     def side(database: Database, table: Table, names: Sequence[str], peers: Sequence[Kind]) -> Side:
         plain = table_side(database, table, names, key_kinds, **rest)
         values = (
-            database.dialect.as_bytes(column) if peer is Kind.BYTES else column
+            _facing(database.dialect, column, peer)
             for column, peer in zip(plain.columns[key:], peers[key:], strict=True)
         )
         return replace(plain, columns=(*plain.key, *values))
@@ -277,6 +286,12 @@ def facing_sides(
     database, gathered, names = target
     shard, origin = _shard_of(database, gathered, origin_column, source[1].name)
     return expected, replace(side(database, shard, names, ours), origin=origin)
+
+
+def _facing(dialect: Dialect, column: Column, peer: Kind) -> Column:
+    if peer is Kind.BYTES:
+        return dialect.as_bytes(column)
+    return dialect.as_text(column) if peer is Kind.TEXT else column
 
 
 def _with_null_for_zero_dates(source: Side, target: EngineName) -> Side:
@@ -310,6 +325,7 @@ def table_side(database: Database, table: Table, names: Sequence[str], key_kinds
     return Side(
         database=database,
         alias=database.relation(table.name),
+        table=table.name,
         columns=tuple(map(table.column, names)),
         key_kinds=tuple(key_kinds),
         index=tuple(database.dialect.sortable(table.column(name)) for name in next(usable, ())),
@@ -317,8 +333,13 @@ def table_side(database: Database, table: Table, names: Sequence[str], key_kinds
     )
 
 
+def with_stamps(copy: Side, table: MirroredTable, described: Table) -> Side:
+    return replace(copy, stamps=tuple(described.column(name) for name in table.stamps))
+
+
 def as_the_target_should_be(source: Database, table: MirroredTable) -> tuple[Table, str | None]:
     """The source's table with its hashes and masks in place, and the query that gives those, if it has any."""
     query = disguised_query(source, table)
-    disguised = {c.name: c for c in source.describe_query(query) if table.disguise_of(c.name)} if query else {}
+    described = source.describe_query(query) if query and (table.hashed or table.masked) else ()
+    disguised = {c.name: c for c in described if table.disguise_of(c.name)}
     return table.source.but(columns=tuple(disguised.get(c.name, c) for c in table.source.columns)), query

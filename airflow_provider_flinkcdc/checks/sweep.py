@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from airflow_provider_flinkcdc.checks.repair import Allowance, delete_rows, selected_sides, sides, writable
+from airflow_provider_flinkcdc.checks.repair import (
+    Allowance,
+    await_logged,
+    delete_rows,
+    selected_sides,
+    sides,
+    writable,
+)
 from airflow_provider_flinkcdc.checks.side import Side
 from airflow_provider_flinkcdc.engines.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.engines.sql.database import Database
@@ -66,6 +74,8 @@ def sweep_step(
 
     With a replica, the source is asked only for the keys that the replica lacks.
     """
+    if not table.key:
+        return _count_keyless(source, target, table, allowance or Allowance())
     origin, copy = selected_sides(source, target, table, table.key, where)
     return _sweep(origin, copy, after, rows, replica, allowance or Allowance())
 
@@ -123,6 +133,26 @@ def _sweep(
     return Swept(after=through, looked_up=looked_up, passed=passed, misplaced=misplaced, deleted=deleted)
 
 
+def _count_keyless(source: Database, target: Database, table: MirroredTable, allowance: Allowance) -> Swept:
+    """The job replaces all its rows at once. This only says by how many the target would shrink."""
+    ((held,),) = target.rows(f"SELECT COUNT(*) FROM {target.relation(table.target)}")
+    ((wanted,),) = source.rows(f"SELECT COUNT(*) FROM {source.relation(table.name)}")
+    allowance.grants(max(held - wanted, 0))
+    return Swept(after=None, passed=held)
+
+
+def delete_extra_rows(source: Database, target: CopiedTarget, table: MirroredTable, keys: Sequence[Key]) -> None:
+    """Of those keys: the rows that the source lacks, and any that are there twice. With the stream stopped."""
+    copy = target.local_copy([table])
+    origin, side = sides(source, copy, table, table.key)
+    copy.refresh()
+    handles = {row[-1]: side.key_of(row) for row in side.lookup(f"{side.key_cells}, {HANDLE}", keys)}
+    wanted, copies = origin.present(keys), Counter(handles.values())
+    if doomed := [handle for handle, key in handles.items() if key not in wanted or copies[key] > 1]:
+        target.delete(table.as_written, doomed)
+    copy.discard()
+
+
 def _sweep_a_copy(
     source: Database,
     target: CopiedTarget,
@@ -175,6 +205,7 @@ def locked_and_stale(origin: Side, copy: Side, keys: Collection[Key]) -> Iterato
     for start in range(0, len(ordered), _ROWS_A_SWEEP_LOCKS):
         with copy.database.transaction():
             locked = copy.present(ordered[start : start + _ROWS_A_SWEEP_LOCKS], tail="FOR UPDATE")
+            await_logged(origin)
             # The target decides which of its rows a source key stands for: `K5` is `k5` only if it ignores case.
             yield locked - copy.present(origin.present(locked))
 

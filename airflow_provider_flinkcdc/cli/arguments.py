@@ -175,6 +175,7 @@ def _add_options(name: str, verb: _Parser) -> None:
             help="for a backfill script; repeatable",
         )
         add("--from-start", action="store_true", help="do not go on from an unfinished backfill's last slice")
+        add("--live", action="store_true", help="have the running stream rewrite the rows, and stop nothing")
         add("--only-differences", action="store_true", help="compare first, and rewrite only the rows that differ")
     if name == "check":
         add("--sample", metavar="N", type=_integer(1), help="compare this many random rows of each table")

@@ -32,7 +32,7 @@ _HEAD = """\
 # For completion in an editor, run this in the file's folder: flinkcdc schema > flinkcdc.schema.json
 """
 _TAIL = """
-# parallelism: 1          # how many of Flink's slots the job takes
+# parallelism: 4          # how many threads copy the tables
 # max_lag: 300            # seconds that the target may be behind before the watch alerts
 # on_new_column: ignore   # or fail. By default a new column is added, unless its table hides any
 # existing_rows: refuse   # or keep them, or replace, which deletes target rows that the source lacks
@@ -108,7 +108,11 @@ def _lines(found: Draft) -> Iterator[str]:
 
 def _table(entry: Entry) -> Iterator[str]:
     yield from _notes(entry.notes, "  ")
-    yield f"  - {'name: ' if entry.key or entry.excluded else ''}{_scalar(entry.name)}"
+    yield f"  - {'name: ' if entry.key or entry.excluded or entry.home else ''}{_scalar(entry.bare_name)}"
+    if entry.home:
+        yield f"    schema: {_scalar(entry.home)}"
+    if entry.target:
+        yield f"    target: {_scalar(entry.target)}  # another schema has a table of its name"
     if entry.key:
         yield f"    key: [{', '.join(map(_scalar, entry.key))}]  # it has no primary key"
     if entry.excluded:

@@ -127,7 +127,7 @@ class _Verbs:
         if self.control.status().wanted == "stopped":
             return None
         # Named one by one, which leaves out the query checks: the range is not about their columns.
-        tables = tuple(self.options.tables or (table.name for table in self.pipeline.tables))
+        tables = tuple(self.options.tables or (table.full_name for table in self.pipeline.tables))
         timeout = max(deadline - time.monotonic(), 1)
         return self._check(self._from_options(requests.Check).but(tables=tables, timeout=timeout))
 
@@ -153,7 +153,7 @@ def _validate(pipeline: Pipeline) -> Answer:
     blocks: list[Block] = [views.line(f"{pipeline.name}: valid, {pipeline.summary}")]
     if _expectations(pipeline):
         blocks.append(views.line("  The types and arguments of its expectations are left to `flinkcdc plan`."))
-    tables = [table.name for table in pipeline.tables]
+    tables = [table.full_name for table in pipeline.tables]
     return Answer({"version": 1, "pipeline": pipeline.name, "valid": True, "tables": tables}, blocks)
 
 

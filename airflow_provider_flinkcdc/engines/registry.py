@@ -12,6 +12,7 @@ from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, EngineName
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.locations import Location
+from airflow_provider_flinkcdc.model.schema import STAMP
 
 if TYPE_CHECKING:
     from airflow_provider_flinkcdc.engines.ledger_database import LedgerDatabase
@@ -52,6 +53,12 @@ def all_engines() -> list[Engine]:
 def open_database(address: DatabaseAddress) -> Database:
     _require(address, "database", "{} is {}, and this needs one of {}.")
     database: Database = _part(address.engine, "database")(address)
+    return database
+
+
+def open_source(address: DatabaseAddress) -> Database:
+    database = open_database(address)
+    database.is_source = True
     return database
 
 
@@ -103,7 +110,7 @@ def connector_options(
 
 
 def portable(table: MirroredTable, column: Column) -> Portable | None:
-    return source_named(table.engine).portable(column)
+    return Portable("instant", scale=6) if column.type == STAMP else source_named(table.engine).portable(column)
 
 
 def portable_columns(table: MirroredTable) -> dict[str, Portable]:
@@ -130,5 +137,6 @@ def _part(name: EngineName, role: _Role) -> Any:
     return resolve_name(f"{type(engine).__module__.rpartition('.')[0]}.{getattr(engine, role)}")
 
 
-def table_at(address: DatabaseAddress, table: str) -> Location:
-    return engine_of(address).table_location(address, table)
+def table_at(address: DatabaseAddress, table: str, home: str | None = None) -> Location:
+    engine = engine_of(address)
+    return engine.location(address).holding(home, table) if home else engine.table_location(address, table)

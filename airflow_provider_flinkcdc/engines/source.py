@@ -84,6 +84,8 @@ class Source(ABC):
 
     folds_column_case: ClassVar[bool] = False
     logs_generated_columns: ClassVar[bool] = False
+    mirrors_keyless: ClassVar[bool] = False
+    """Its job applies each change exactly once, which a table with no key needs."""
 
     def samples(self) -> Iterable[tuple[str, Column]]:
         """For `TypeRule`: a pattern and the largest column, for all that are planned alike. The first match counts.
@@ -95,6 +97,15 @@ class Source(ABC):
     @abstractmethod
     def portable(self, column: Column) -> Portable | None:
         """None for a type that only this engine has."""
+
+    def has_an_order(self, column: Column) -> bool:
+        """Whether a target can index it."""
+        value = self.portable(column)
+        return value is not None and value.kind != "json"
+
+    def is_unlogged(self, column: Column) -> bool:
+        """Whether the job reads a changed row again, to get this value."""
+        return column.generated and not self.logs_generated_columns
 
     def is_widened(self, before: Column, after: Column) -> bool:
         """Whether every old value reads back the same from the new type."""

@@ -11,14 +11,14 @@ from airflow_provider_flinkcdc.model.results import Problem
 
 
 def table_problems(source: Source, mirror: Mirror, database: Database) -> Iterator[Problem]:
-    base_tables = database.table_names()
     for table in mirror.tables:
-        if table.name not in base_tables:
+        if not database.has_table(table.name):
             message = f"`{table.name}` is a view, or is spelled otherwise on the server, so the log never names it."
             yield Problem(message=message, fix="Declare a base table, spelled as the catalog has it.")
         for column in table.columns:
             # Between two engines, the preflight that they share reports the type.
-            if column.generated or (table.engine == mirror.target_engine and source.portable(column) is None):
-                why = "is computed, and so is not in the log" if column.generated else f"is {column.full_type}"
+            is_computed = column.generated and not database.columns_query
+            if is_computed or (table.engine == mirror.target_engine and source.portable(column) is None):
+                why = "is computed, and so is not in the log" if is_computed else f"is {column.full_type}"
                 message = f"`{table.name}`.`{column.name}` {why}, so it cannot be copied."
                 yield Problem(message=message, fix="Name it in the table's `exclude_columns`.")

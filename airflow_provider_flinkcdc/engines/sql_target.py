@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from math import inf
 
-from airflow_provider_flinkcdc.engines.registry import open_database, source_for
+from airflow_provider_flinkcdc.engines.registry import open_database, portable_columns, source_for
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.engines.sql.treatments import in_target_terms
 from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
-from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, ColumnPlan, TablePlan
+from airflow_provider_flinkcdc.model.digests import digest
+from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, ColumnPlan, Index, TablePlan
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.names import counterpart
-from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.model.schema import STAMP, Table
+
+_INDEX_PREFIX = "flinkcdc_index_"
+_LOOKUP_COLUMNS = 4
+_SHORT_TEXT = 128
 
 
 class SqlTarget(Target):
@@ -60,15 +68,51 @@ class SqlTarget(Target):
     def definition(self, table: MirroredTable, column: str) -> str:
         """The type that `creation` gives a column that is not part of the key."""
 
+    def knows_collations_of(self, source: Database) -> bool:
+        return True
+
+    def cataloguing(self) -> AbstractContextManager[None]:
+        return self.database.cataloguing()
+
+    @abstractmethod
+    def index_ddl(self, table: MirroredTable, name: str, columns: Sequence[str]) -> str:
+        """It lets writes go on."""
+
+    @abstractmethod
+    def index_drop(self, table: str, name: str) -> str: ...
+
+    def wanted_indexes(self, table: MirroredTable) -> list[tuple[str, ...]]:
+        return [tuple(self.own_names(table.target, index)) for index in table.indexes]
+
+    def missing_indexes(self, table: MirroredTable) -> tuple[Index, ...]:
+        """An index is known by its columns, which a rename takes along."""
+        present = {*map(_folded, self.database.indexes(table.target).values())} if table.indexes else set()
+        missing = (index for index in dict.fromkeys(self.wanted_indexes(table)) if _folded(index) not in present)
+        taken = sorted(self.database.indexes(table.target)) if table.indexes else []
+        named = ((_INDEX_PREFIX + digest([table.target, index, taken], digits=12), index) for index in missing)
+        return tuple(Index(name=name, sql=self.index_ddl(table, name, index)) for name, index in named)
+
+    def surplus_indexes(self, table: MirroredTable) -> tuple[str, ...]:
+        wanted = {*map(_folded, self.wanted_indexes(table))}
+        return tuple(
+            self.index_drop(table.target, name)
+            for name, columns in self.database.indexes(table.target).items()
+            if name.startswith(_INDEX_PREFIX) and _folded(columns) not in wanted
+        )
+
     def written_keys(self, table: TablePlan) -> TablePlan | None:
         database, reading = self.database, source_for(self.address)
         described, planned = database.describe(table.target), {column.name: column for column in table.columns}
         names = [planned[part.column].target for part in table.key]
-        if described is None or not all(counterpart(name, described.column_names) for name in names):
+        if described is None or not names or not all(counterpart(name, described.column_names) for name in names):
             return None
         own = [described.column(counterpart(name, described.column_names) or name) for name in names]
         origin = table.origin_column and counterpart(table.origin_column, described.column_names)
         shard = origin and database.dialect.comparand(described.column(origin), table.name)
+        conditions = [
+            origin and f"{database.quote(origin)} = {shard}",
+            table.deleted_at and f"{database.quote(table.deleted_at)} IS NULL",
+        ]
         return TablePlan(
             name=table.name,
             relation=database.quote(table.target),
@@ -80,7 +124,7 @@ class SqlTarget(Target):
                 for column, part in zip(own, table.key, strict=True)
             ),
             key=tuple(map(reading.key_column, own)),
-            condition=f"{database.quote(origin)} = {shard}" if origin else None,
+            condition=" AND ".join(filter(None, conditions)) or None,
         )
 
     def recorded_position(self, pipeline: str) -> str | None:
@@ -90,6 +134,24 @@ class SqlTarget(Target):
 
     def try_selection(self, table: MirroredTable, where: str | None) -> None:
         select_nothing_written(self.database, table, where)
+
+
+def lookup_columns(table: MirroredTable) -> list[str]:
+    """Of a table with no key: those of an index by which the job finds a row to delete."""
+    own = [(name, value) for name, value in portable_columns(table).items() if table.source.column(name).type != STAMP]
+    texts = [(name, value) for name, value in own if value.kind in ("char", "text")]
+    narrow = [
+        name
+        for name, value in own
+        if value.kind in ("integer", "date", "datetime", "instant", "uuid")
+        or ((name, value) in texts and (value.size or inf) <= _SHORT_TEXT)
+    ]
+    plain = (name for name, _ in texts if re.fullmatch(r"[a-z]*(text|char)", table.source.column(name).type))
+    return narrow[:_LOOKUP_COLUMNS] or [*plain][:1]
+
+
+def _folded(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name.casefold() for name in names)
 
 
 def select_nothing(database: Database, name: str, table: MirroredTable, predicate: str | None) -> None:

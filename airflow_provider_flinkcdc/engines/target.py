@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +13,7 @@ from airflow_provider_flinkcdc.engines.jars import Jar
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.registry import may_become_null
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress, EngineName
-from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, Endpoint, Rule, TablePlan
+from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, Endpoint, Index, Rule, TablePlan
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -42,7 +43,7 @@ class Target(ABC):
     has_state: ClassVar[bool] = False
     """Its sinks keep state, which would go to the wrong one if the list of tables changed."""
     rewrites_rows: ClassVar[bool] = False
-    """Python can write single rows, since it is a `SqlTarget`."""
+    """It is a `SqlTarget`, in which Python and the job can find and change single rows."""
     overwrites: ClassVar[bool] = False
     """A batch job replaces a table or a partition whole, so it is never swept."""
     has_catalog: ClassVar[bool] = False
@@ -121,6 +122,17 @@ class Target(ABC):
     def written_keys(self, table: TablePlan) -> TablePlan | None:
         """How the job reads the table's keys back. None if it cannot, or the table is not there yet."""
         return None
+
+    def missing_indexes(self, table: MirroredTable) -> tuple[Index, ...]:
+        return ()
+
+    def surplus_indexes(self, table: MirroredTable) -> tuple[str, ...]:
+        """Statements that drop those which a pipeline has built, and no longer wants."""
+        return ()
+
+    def cataloguing(self) -> AbstractContextManager[None]:
+        """As a `Database`'s."""
+        return nullcontext()
 
     def limited(self, plan: ColumnPlan, column: Column, value: Portable, source: EngineName) -> ColumnPlan:
         """With all that keeps the target from changing a value of this column in silence."""

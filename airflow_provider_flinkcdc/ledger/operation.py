@@ -30,6 +30,8 @@ class Traits(Value):
     """Going back to older state is harmless."""
     pins_log: bool = False
     """See `log_mark`."""
+    keyless: tuple[str, ...] = ()
+    """Tables that only the stream's own job can rewrite, and only whole."""
 
 
 class Rules(Value):
@@ -50,6 +52,8 @@ class Load(Value):
     retargeted: tuple[str, ...] = ()
     """Backfilled into another target table."""
     to_sweep: tuple[str, ...] = ()
+    unwanted: tuple[str, ...] = ()
+    """Those of `to_sweep` whose edit says that rows are to go, so that a mass delete needs no further consent."""
     inherited: tuple[str, ...] = ()
     from_empty_state: bool = False
     planned_at: int = 0

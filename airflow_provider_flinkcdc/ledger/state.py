@@ -73,7 +73,7 @@ class TableState(Value):
     """Its target may hold rows that were deleted while nothing followed them."""
     swept_through: Key | None = None
     is_loss_logged: bool = False
-    """The job has seen in the log why it needs the sweep, so that a mass delete needs no consent."""
+    """The log, or an edit, says why it needs the sweep, so that a mass delete needs no consent."""
     swept_for: str | None = None
     """The token in the job's `stale` that was last answered with a sweep."""
     is_reshaped: bool = False

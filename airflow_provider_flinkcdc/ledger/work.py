@@ -1,4 +1,4 @@
-"""What an operation has still to do with the stream stopped."""
+"""What an operation has still to do to the target's rows."""
 
 from __future__ import annotations
 
@@ -39,6 +39,8 @@ class Batch(Value):
     statements: tuple[int, ...] = ()
     """The places, in the script, of the jobs that have not finished."""
     variables: dict[str, str] = Field(default_factory=dict)
+    live_id: str | None = None
+    """Set for a slice that the stream's own job rewrites."""
 
 
 class Rewrites(Value):
@@ -46,6 +48,8 @@ class Rewrites(Value):
 
     kind: Literal["rewrites"] = "rewrites"
     tables: tuple[Rewrite, ...]
+    then: Batch | None = None
+    """Where only Flink writes rows: its job, for once the extra ones are deleted."""
 
 
 class Differences(Value):

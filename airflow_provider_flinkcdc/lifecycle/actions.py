@@ -36,6 +36,13 @@ class SubmitBatch:
     batch: Batch
 
 
+@dataclass(frozen=True)
+class RewriteLive:
+    """Has the stream's own job rewrite a slice, or looks whether it has."""
+
+    batch: Batch
+
+
 class FindState(_Action):
     """Looks in Flink's storage for what a forgotten job left."""
 
@@ -113,6 +120,7 @@ Action = (
     | Cancel
     | SubmitStream
     | SubmitBatch
+    | RewriteLive
     | FindState
     | Dispose
     | RunDdl

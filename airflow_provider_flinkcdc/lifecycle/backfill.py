@@ -18,6 +18,8 @@ BOOKMARK_SECONDS = 24 * 3600
 _CAUTIOUS_ROWS_PER_SECOND = 20_000
 _LONGEST_SLICE_SECONDS = 180
 """Bounds what a failure costs, however long the pause may be."""
+_LIVE_SLICE_SECONDS = 10
+"""The job goes on with one after its caller has given up."""
 _SHARE_OF_THE_PAUSE = 0.7
 _GROWTH = 4
 _OVERRUNS = 4
@@ -90,7 +92,7 @@ def slice_overran(step: Step[WorkPhase], batch: Batch) -> AnyStep:
     return step.wait("Giving way to the stream, to go on with a smaller slice.")
 
 
-def slice_finished(step: Step[WorkPhase], batch: Batch, now: float) -> Step[WorkPhase]:
+def slice_finished(step: Step[SomePhase], batch: Batch, now: float) -> Step[SomePhase]:
     operation, run, bookmark = step.operation, step.operation.backfill, step.state.bookmark
     if run is None or bookmark is None:
         return step
@@ -166,6 +168,8 @@ def pause(step: AnyStep, now: float) -> AnyStep:
 
 
 def _slice_seconds(operation: Operation) -> float:
+    if operation.pacing.live:
+        return _LIVE_SLICE_SECONDS
     return min(operation.pacing.max_pause - 1.5 * _resume_allowance(operation), _LONGEST_SLICE_SECONDS)
 
 

@@ -75,8 +75,10 @@ def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_
     phase = operation.phase
     if isinstance(phase, DisposePhase):
         return leave_savepoints(step.during(DisposePhase), outage)
-    untouched = isinstance(phase, AlterPhase | SavepointPhase | SlicePhase | FinishPhase) or (
-        isinstance(phase, StopPhase) and not phase.has_asked
+    untouched = (
+        isinstance(phase, AlterPhase | SavepointPhase | SlicePhase | FinishPhase)
+        or (isinstance(phase, StopPhase) and not phase.has_asked)
+        or (isinstance(phase, WorkPhase) and not state.job_ended)
     )
     if abort_reason and untouched:
         step = step.blame(f"{abort_reason} {sentence(outage)}")

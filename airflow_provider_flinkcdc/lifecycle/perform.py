@@ -19,6 +19,7 @@ from airflow_provider_flinkcdc.ledger.phases import (
     WorkPhase,
 )
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
+from airflow_provider_flinkcdc.lifecycle import backfill
 from airflow_provider_flinkcdc.lifecycle.actions import (
     Action,
     AwaitCatchUp,
@@ -29,6 +30,7 @@ from airflow_provider_flinkcdc.lifecycle.actions import (
     FindState,
     MarkLog,
     Release,
+    RewriteLive,
     RowAction,
     RunDdl,
     SubmitBatch,
@@ -79,9 +81,13 @@ class Performer:
                     Submission(job_id, first_server_id, lease.confirm, restore_from, state.log_mark, added, spared)
                 )
             case SubmitBatch(batch):
-                where = state.bookmark.where if state.bookmark else None
+                where = state.bookmark.where if state.bookmark and operation.backfilling else None
                 submission = Submission(step.during(WorkPhase).phase.batch_id or "", first_server_id, lease.confirm)
                 workload.submit_batch(batch, where, operation.pacing, submission)
+            case RewriteLive(batch):
+                where = state.bookmark.where if state.bookmark else None
+                if workload.rows.rewrite_live(job_id, batch, where, operation.pacing):
+                    return backfill.slice_finished(step, batch, record.now).note(work=None)
             case FindState():
                 return self._find_state(step.during(Searching), workload)
             case Dispose(path):
@@ -90,7 +96,7 @@ class Performer:
             case RunDdl():
                 return _run_ddl(step.during(AlterPhase), workload)
             case CutSlice():
-                return _cut_slice(step, workload, first_server_id)
+                return _cut_slice(step, workload, first_server_id, record.now)
             case AwaitReplica():
                 # Once the stream has stopped, the source's present position lies at or past the savepoint's.
                 waiting = step.during(AwaitingReplica)
@@ -161,13 +167,16 @@ def _run_ddl(step: Step[AlterPhase], workload: AnyWorkload) -> AnyStep:
     return step.track(ddl=tuple(statements))
 
 
-def _cut_slice(step: AnyStep, workload: AnyWorkload, first_server_id: int) -> AnyStep:
+def _cut_slice(step: AnyStep, workload: AnyWorkload, first_server_id: int, now: float) -> AnyStep:
     bookmark, run, pacing = step.state.bookmark, step.operation.backfill, step.operation.pacing
     if bookmark is None or run is None:
         return step
     if run.rows_expected is None:
         step = step.sliced(rows_expected=max(workload.rows.expected_rows(bookmark, pacing) - bookmark.rows_compared, 0))
-    batch = workload.rows.next_slice(bookmark, run.slice_rows, pacing)
+    is_live = step.handover.resume and (pacing.live or bookmark.to_copy[0] in step.traits.keyless)
+    batch = workload.rows.next_slice(bookmark, run.slice_rows, pacing, is_live=is_live)
+    if is_live:
+        return step.note(work=batch).sliced(copying_since=now)
     if step.handover.resume:
         workload.prepare_stream(first_server_id)
     return step.note(work=batch)

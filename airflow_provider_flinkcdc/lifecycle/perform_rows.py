@@ -9,6 +9,8 @@ from typing import assert_never
 from airflow_provider_flinkcdc.checks import repair
 from airflow_provider_flinkcdc.checks.differences import Stretch
 from airflow_provider_flinkcdc.checks.repair import Allowance, writable
+from airflow_provider_flinkcdc.checks.sweep import delete_extra_rows
+from airflow_provider_flinkcdc.engines.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.ledger.work import Rewrites
 from airflow_provider_flinkcdc.lifecycle import differences, sweep
 from airflow_provider_flinkcdc.lifecycle.actions import (
@@ -93,6 +95,10 @@ def _scrub(step: AnyStep, rows: Rows, newest_revision: int) -> AnyStep:
 
 def _rewrite(step: AnyStep, work: Rewrites, servers: Servers) -> AnyStep:
     rows, later = work.tables[0], work.tables[1:]
-    target = writable(servers.target(rows.target_conn_id), rows.table.name)
-    count = repair.rewrite(servers.source(rows.source_conn_id), target, rows.table, rows.keys, Allowance())
-    return step.note(work=Rewrites(tables=later) if later else None).rewrote(count)
+    source, target = servers.source(rows.source_conn_id), servers.target(rows.target_conn_id)
+    if isinstance(target, CopiedTarget):
+        delete_extra_rows(source, target, rows.table, rows.keys)
+        count = len(rows.keys)
+    else:
+        count = repair.rewrite(source, writable(target, rows.table.name), rows.table, rows.keys, Allowance())
+    return step.note(work=work.but(tables=later) if later else work.then).rewrote(count)

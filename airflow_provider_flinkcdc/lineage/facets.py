@@ -32,7 +32,11 @@ def _facets(dataset: Dataset) -> dict[str, Any]:
         facets["schema"] = schema.SchemaDatasetFacet(fields)
     if dataset.ancestors:
         fed = {name: columns.Fields([*map(_input_field, found)]) for name, found in dataset.ancestors.items()}
-        facets["columnLineage"] = columns.ColumnLineageDatasetFacet(fed)
+        how = [columns.Transformation("INDIRECT", "FILTER")]
+        filters = [
+            columns.InputField(a.location.namespace, a.location.name, a.column, how) for a in dataset.filtered_by
+        ]
+        facets["columnLineage"] = columns.ColumnLineageDatasetFacet(fed, dataset=filters)
     return facets
 
 

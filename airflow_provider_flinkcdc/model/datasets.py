@@ -35,6 +35,8 @@ class Dataset:
     """Their types. Empty where they are not known."""
     ancestors: Mapping[str, tuple[Ancestor, ...]] = field(default_factory=dict)
     assertions: tuple[Assertion, ...] = ()
+    filtered_by: tuple[Ancestor, ...] = ()
+    """The columns that decide which rows it has."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Each class spells out its constructor for type checkers, because it takes lists 
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -22,6 +23,7 @@ from airflow_provider_flinkcdc.model.fields import (
     Directory,
     Expectation,
     Identifier,
+    Indexes,
     Mask,
     NewColumnName,
     Number,
@@ -33,6 +35,7 @@ from airflow_provider_flinkcdc.model.fields import (
     as_list,
     not_empty,
     repeated,
+    valid_pattern,
 )
 from airflow_provider_flinkcdc.model.limits import COPIER_THREADS
 from airflow_provider_flinkcdc.model.mirror import ExistingRows, Format, Layout, OnNewColumn
@@ -49,7 +52,10 @@ ORIGIN_COLUMN = "source_table"
 
 COLUMN_LISTS = ("exclude_columns", "rename_columns", "hash_columns", "mask_columns", "key", "partition_by")
 """A table's settings that name its columns."""
-_FOR_ONE_TABLE = ("target", "match", "origin_column", *COLUMN_LISTS)
+_FOR_ONE_TABLE = ("target", "match", "origin_column", "row_filter", *COLUMN_LISTS)
+
+# Pydantic keeps a deprecated method of that name.
+warnings.filterwarnings("ignore", 'Field name "schema" in "MirrorTable" shadows')
 
 
 class Declared(Value):
@@ -180,6 +186,16 @@ class MirrorTable(Declared):
     format: Format | None = None
     partition_by: Columns = ()
     buckets: Count | None = None
+    database: Identifier | None = None
+    schema: Identifier | None = None  # type: ignore[assignment]
+    """Where the table is, if not in the connection's: MySQL's `database`, or PostgreSQL's. With `match`, a pattern."""
+    row_filter: Sql | None = None
+    soft_delete: bool = False
+    synced_at: bool = False
+    indexes: Indexes = ()
+
+    _stays_keyless: bool = PrivateAttr(default=False)
+    """It was deployed without a key, whatever it has got since."""
 
     if TYPE_CHECKING:
 
@@ -199,6 +215,12 @@ class MirrorTable(Declared):
             format: Format | None = None,
             partition_by: Sequence[str] = (),
             buckets: int | None = None,
+            database: str | None = None,
+            schema: str | None = None,
+            row_filter: str | None = None,
+            soft_delete: bool = False,
+            synced_at: bool = False,
+            indexes: Sequence[Sequence[str]] | Literal["source"] = (),
         ) -> None: ...
 
     else:
@@ -210,9 +232,38 @@ class MirrorTable(Declared):
                     raise self._invalid([Fault(("match",), "needs a `target`: the table that gathers the matches.")])
                 fields["origin_column"] = fields.get("origin_column") or ORIGIN_COLUMN
             super().__init__(**fields if name is None else {"name": name, **fields})
-            if name == EVERY_TABLE and (faults := [key for key in _FOR_ONE_TABLE if getattr(self, key)]):
-                message = f"cannot be set for `{EVERY_TABLE}`. Name the table that needs it beside `{EVERY_TABLE}`."
-                raise self._invalid([Fault((key,), message) for key in faults])
+            if faults := list(self._faults()):
+                raise self._invalid(faults)
+
+    def _faults(self) -> Iterator[Fault]:
+        if self.name == EVERY_TABLE:
+            message = f"cannot be set for `{EVERY_TABLE}`. Name the table that needs it beside `{EVERY_TABLE}`."
+            yield from (Fault((key,), message) for key in _FOR_ONE_TABLE if getattr(self, key))
+            if self.indexes and not self.copies_indexes:
+                yield Fault(("indexes",), f"can only be `source` for `{EVERY_TABLE}`.")
+        key = "database" if self.database else "schema"
+        if self.database and self.schema:
+            yield Fault(("schema",), "is for PostgreSQL, and `database` for MySQL. Give one of them.")
+        elif self.home and self.match:
+            try:
+                valid_pattern(self.home)
+            except ValueError as error:
+                yield Fault((key,), f"goes with `match`, so it {error}")
+        elif "." in (self.home or ""):
+            yield Fault((key,), "must not hold a dot. Give it a connection and a pipeline of its own.")
+
+    @property
+    def home(self) -> str | None:
+        return self.database or self.schema
+
+    @property
+    def full_name(self) -> str:
+        """By which it is chosen and reported."""
+        return f"{self.home}.{self.name}" if self.home and not self.is_pattern else self.name
+
+    @property
+    def copies_indexes(self) -> bool:
+        return isinstance(self.indexes, str)
 
     @property
     def layout(self) -> Layout:
@@ -274,9 +325,11 @@ class BasePipeline(Declared):
     @classmethod
     def _check_names_are_free(cls, checks: tuple[QueryCheck, ...], info: ValidationInfo) -> tuple[QueryCheck, ...]:
         tables = info.data.get("tables", ())
-        names = [part.name for part in (*tables, *checks)]
+        names = [*dict.fromkeys(table.full_name for table in tables)]
+        first = len(names)
+        names += [check.name for check in checks]
         message = "is `{}`, which already names a table or another check."
-        if faults := [Fault((at - len(tables), "name"), message.format(names[at])) for at in repeated(names)]:
+        if faults := [Fault((at - first, "name"), message.format(names[at])) for at in repeated(names)]:
             raise InvalidDeclaration(faults=faults)
         return checks
 
@@ -360,13 +413,16 @@ class MirrorPipeline(BasePipeline):
     @field_validator("tables")
     @classmethod
     def _tables_are_distinct(cls, tables: tuple[MirrorTable, ...]) -> tuple[MirrorTable, ...]:
-        twice = repeated(table.name for table in tables)
+        twice = repeated(f"{table.home}.{table.name}" for table in tables)
         faults = [Fault((at,), f"repeats the table `{tables[at].name}`.") for at in twice]
         # Many servers ignore the case of a table's name, and would pour both sources into one table.
         faults += [
-            Fault((at,), f"writes to `{tables[at].target_name}`, as `{tables[first].name}` does. Set another `target`.")
+            Fault(
+                (at,),
+                f"writes to `{tables[at].target_name}`, as `{tables[first].full_name}` does. Set another `target`.",
+            )
             for at, first in repeated(table.target_name.lower() for table in tables).items()
-            if at not in twice and not _share_a_target(tables[at], tables[first])
+            if at not in twice and tables[at].name != EVERY_TABLE and not _share_a_target(tables[at], tables[first])
         ]
         if faults:
             raise InvalidDeclaration(faults=faults)

@@ -9,7 +9,15 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 from pydantic_core import to_jsonable_python
 
 from airflow_provider_flinkcdc.model.mirror import HEARTBEAT_TABLE
@@ -17,6 +25,8 @@ from airflow_provider_flinkcdc.model.mirror import HEARTBEAT_TABLE
 MAX_NAME_LENGTH = 100
 MAX_IDENTIFIER_LENGTH = 128
 MAX_SQL_LENGTH = 100_000
+MAX_INDEXES = 60
+MAX_INDEX_COLUMNS = 16
 
 
 def as_list(value: Any) -> Any:
@@ -64,7 +74,7 @@ def _not_a_heartbeat_table(name: str) -> str:
     return name
 
 
-def _pattern(text: str) -> str:
+def valid_pattern(text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
@@ -82,6 +92,21 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     if repeats := repeated(names):
         raise ValueError(f"names `{names[min(repeats)]}` twice.")
     return names
+
+
+def _few_enough_for_an_index(columns: tuple[str, ...]) -> tuple[str, ...]:
+    if len(columns) > MAX_INDEX_COLUMNS:
+        raise ValueError(f"has more than {MAX_INDEX_COLUMNS} columns.")
+    return columns
+
+
+def _source_or_lists(value: Any, as_lists: ValidatorFunctionWrapHandler) -> Any:
+    """Not a plain union, whose faults would name both of its forms."""
+    if not isinstance(value, str):
+        return as_lists(value)
+    if value.lower() != "source":
+        raise ValueError("must be `source`, or a list of lists of columns, such as `[[email], [city, street]]`.")
+    return "source"
 
 
 def repeated(names: Iterable[str]) -> dict[int, int]:
@@ -135,8 +160,16 @@ PipelineName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), A
 ConnId = Annotated[str, Field(max_length=250), AfterValidator(_conn_id)]
 Identifier = Annotated[str, Field(max_length=MAX_IDENTIFIER_LENGTH), AfterValidator(_one_line)]
 TableName = Annotated[Identifier, AfterValidator(_not_a_heartbeat_table)]
-Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_one_line), AfterValidator(_pattern)]
+Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_one_line), AfterValidator(valid_pattern)]
 Columns = Annotated[tuple[Identifier, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
+Indexes = Annotated[
+    tuple[Annotated[Columns, AfterValidator(not_empty), AfterValidator(_few_enough_for_an_index)], ...],
+    Field(max_length=MAX_INDEXES),
+    WrapValidator(_source_or_lists),
+    PlainSerializer(lambda value: value),
+    WithJsonSchema({"type": ["array", "string"], "pattern": "^[Ss]ource$", "items": {"type": ["array", "string"]}}),
+]
+"""Or else `source`."""
 NewColumnName = Annotated[Identifier, AfterValidator(_plain_name)]
 Mask = Annotated[Identifier, BeforeValidator(_scalar_as_text)]
 Sql = Annotated[str, Field(max_length=MAX_SQL_LENGTH), AfterValidator(_not_blank)]

@@ -58,6 +58,8 @@ class ColumnPlan(Value):
     rules: tuple[Rule, ...] = ()
     hashed: bool = False
     mask: str | None = None
+    is_unlogged: bool = False
+    """The log lacks its values, so the job reads each changed row again."""
 
 
 class TypeRule(Value):
@@ -82,7 +84,7 @@ class Catalog(Value):
     """How one database describes its columns, and what their types mean."""
 
     query: str
-    """Gives the fields of each `Column`, in their order. `%s` stands for the table's name."""
+    """Gives the fields of each `Column`, in their order. Two `%s` stand for the table's home, or NULL, and its name."""
     folds_case: bool
     logs_generated: bool
     types: tuple[TypeRule, ...]
@@ -117,8 +119,16 @@ class Followed(Value):
     """By its new name, what the target calls a renamed or added column that is copied."""
 
 
+class Index(Value):
+    name: str
+    sql: str
+
+
 class TablePlan(Value):
     name: str
+    home: str | None = None
+    bare_name: str | None = None
+    """Both are None for a table of the connection's own database or schema."""
     relation: str
     """As it stands after the source's FROM."""
     target: str
@@ -129,8 +139,14 @@ class TablePlan(Value):
     written: TablePlan | None = None
     """Its keys as a SQL target has them, in the order of `key`. None if the job may not sweep it."""
     condition: str | None = None
-    """Of `written`: which rows are this table's, where shards share a target."""
+    """Of `written`: which rows are this table's, and are not marked as deleted."""
     known: Schema | None = None
+    filter: str | None = None
+    """Trusted SQL of the source, in parentheses."""
+    deleted_at: str | None = None
+    synced_at: str | None = None
+    indexes: tuple[Index, ...] = ()
+    """Those that the target lacks. The job builds them once the table is copied."""
 
 
 class Piece(Value):
@@ -140,6 +156,21 @@ class Piece(Value):
     """Its name in the source."""
     condition: str | None
     """Trusted SQL, which the source evaluates in UTC. None for every row."""
+
+
+class Slice(Value):
+    """For a running job to rewrite. A table with no key is copied whole."""
+
+    id: str
+    pieces: tuple[Piece, ...]
+    readers: int
+    rows_per_second: float | None
+
+
+class SliceAnswer(Value):
+    id: str
+    is_done: bool
+    error: str | None = None
 
 
 class Need(Value):
@@ -199,3 +230,5 @@ class JobReport(Value):
     """The newest tokens that came through the log of an engine which proves by heartbeats."""
     stale: dict[str, str] = Field(default_factory=dict)
     """Tables that need a sweep which the job may not do, each with a token that changes when it needs another."""
+    slice: SliceAnswer | None = None
+    """About the last that it was sent."""

@@ -10,7 +10,7 @@ from airflow_provider_flinkcdc.model.connections import EngineName
 from airflow_provider_flinkcdc.model.definition import BaseDefinition, Link
 from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.routes import Route, table_id
-from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.model.schema import STAMP, Column, Table
 from airflow_provider_flinkcdc.model.value import Value
 
 HEARTBEAT_TABLE = "flinkcdc_heartbeat"
@@ -23,6 +23,9 @@ Format = Literal["json", "debezium-json"]
 _TEXT_LENGTH = 128
 """Of a table's name or a mask."""
 HASH_LENGTH = 64
+DELETED_AT, SYNCED_AT = "_deleted_at", "_synced_at"
+Pattern = str | tuple[str, str]
+"""For the names of the connection's own tables; or for those of databases or schemas, and of their tables."""
 _NOT_SETTINGS = {"source", "ignored", "engine", "followed", "former_names", "once_hidden"}
 _FIRST_ENGINE = "mysql"
 """For revisions that name none."""
@@ -47,6 +50,7 @@ class MirroredTable(Value):
     """With every column, the excluded ones too."""
     target: str
     key: tuple[str, ...]
+    """Empty for a table that has none, whose rows may be alike."""
     excluded: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     """Those of `excluded` that nobody named: they appeared at the source after the table was first deployed."""
@@ -71,6 +75,17 @@ class MirroredTable(Value):
     """
     once_hidden: tuple[str, ...] = ()
     """Names under which a column was excluded, hashed or masked. A new column of such a name is not copied unasked."""
+    row_filter: str | None = None
+    soft_delete: bool = False
+    synced_at: bool = False
+    indexes: tuple[tuple[str, ...], ...] = ()
+    copies_indexes: bool = False
+    """`indexes` are the source's, and were not listed."""
+
+    @property
+    def stamps(self) -> tuple[str, ...]:
+        """The columns of the target that hold times of its own."""
+        return (DELETED_AT,) * self.soft_delete + (SYNCED_AT,) * self.synced_at
 
     @property
     def hidden(self) -> tuple[str, ...]:
@@ -98,12 +113,15 @@ class MirroredTable(Value):
 
     @property
     def as_written(self) -> MirroredTable:
-        """As if the source had the target's columns. The origin is one more of them, and leads the key."""
-        if not (self.origin_column or self.renamed or self.hashed or self.masked):
+        """As if the source had the target's columns. The origin leads them and the key, and stamps follow."""
+        if not (self.origin_column or self.renamed or self.hashed or self.masked or self.stamps):
             return self
         origin = [_text(self.origin_column, _TEXT_LENGTH, nullable=False)] if self.origin_column else []
+        stamps = (Column(name=name, type=STAMP, full_type="time of a write") for name in self.stamps)
         return MirroredTable(
-            source=Table(name=self.name, columns=(*origin, *map(self.written, self.columns))),
+            source=Table(name=self.name, columns=(*origin, *map(self.written, self.columns), *stamps)),
+            indexes=tuple(tuple(map(self.target_name_of, index)) for index in self.indexes),
+            copies_indexes=self.copies_indexes,
             target=self.target,
             key=(*(column.name for column in origin), *map(self.target_name_of, self.key)),
             engine=self.engine,
@@ -145,8 +163,10 @@ class Mirror(BaseDefinition):
     source_identity: str = ""
     target_identity: str = ""
     tables: tuple[MirroredTable, ...]
-    patterns: tuple[str, ...] = ()
+    patterns: tuple[Pattern, ...] = ()
     """A source table that matches one belongs in `tables`."""
+    star_settings: tuple[tuple[Pattern, tuple[bool, bool, bool]], ...] = ()
+    """`soft_delete`, `synced_at` and `copies_indexes`, for the tables that a `"*"` has yet to find."""
     target_engine: EngineName = _FIRST_ENGINE
     on_new_column: OnNewColumn | None = "ignore"
     existing_rows: ExistingRows = "refuse"
@@ -162,6 +182,11 @@ class Mirror(BaseDefinition):
     @property
     def table_names(self) -> tuple[str, ...]:
         return tuple(table.name for table in self.tables)
+
+    @property
+    def homes(self) -> set[str]:
+        """The databases or schemas that it names."""
+        return {table.source.home for table in self.tables if table.source.home}
 
     @property
     def kind(self) -> str:
@@ -188,6 +213,10 @@ class Mirror(BaseDefinition):
         return self.tables[indexOf(map(attrgetter("name"), self.tables), name)]
 
     @property
+    def by_name(self) -> dict[str, MirroredTable]:
+        return {table.name: table for table in self.tables}
+
+    @property
     def by_target(self) -> dict[str, list[MirroredTable]]:
         """One table for each target, or several shards."""
         grouped: dict[str, list[MirroredTable]] = {}
@@ -199,11 +228,17 @@ class Mirror(BaseDefinition):
     def hash_key(self) -> HashKey | None:
         return next((table.hash_key for table in self.tables if table.hash_key), None)
 
+    def source_id(self, table: MirroredTable) -> str:
+        """An identity ends with the connection's own database or schema."""
+        home = table.source.home
+        identity = f"{self.source_identity.rpartition('/')[0]}/{home}" if home else self.source_identity
+        return table_id(identity, table.source.bare_name)
+
     @property
     def routes(self) -> tuple[Route, ...]:
         return tuple(
             Route(
-                source=table_id(self.source_identity, table.name),
+                source=self.source_id(table),
                 target=table_id(self.target_identity, table.target),
                 target_name=table.target,
             )
@@ -217,6 +252,8 @@ def _link(target: str, shards: Sequence[MirroredTable]) -> Link:
     changes += [f"{column} becomes {name}" for column, name in table.renamed]
     changes += [f"{column} is hashed" for column in table.hashed]
     changes += [f"{column} is masked" for column, _ in table.masked]
+    changes += [f"only rows where {table.row_filter}"] * bool(table.row_filter)
+    changes += ["deleted rows stay"] * table.soft_delete
     kinds = {"left out": table.excluded, "renamed": table.renamed, "hashed": table.hashed, "masked": table.masked}
     parts = [count(len(table.columns), "column"), *(f"{len(each)} {kind}" for kind, each in kinds.items() if each)]
     return Link(names, target, names, tuple(changes), ", ".join(parts))

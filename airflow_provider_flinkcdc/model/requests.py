@@ -68,6 +68,8 @@ class Pacing(Value):
     replica_conn_id: str | None = None
     parallelism: int | None = Field(default=None, ge=1, le=MAX_READERS)
     """The most reads at once."""
+    live: bool = False
+    """The stream's own job rewrites the rows, and is not stopped."""
 
     @property
     def readers(self) -> int:

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from airflow_provider_flinkcdc.model.value import Value
 
+STAMP = "flinkcdc stamp"
+"""The type of a target's column that holds the time of a write. It is no engine's."""
+
 
 class Column(Value):
     name: str
@@ -48,6 +51,20 @@ class Table(Value):
     """Besides the primary key."""
     instance: str | None = None
     """Tells it from an earlier table of its name, where the log follows the table and not the name."""
+    parts: tuple[str, ...] = ()
+    """Its partitions. A revision has them only where the log brings none but those that a deploy has named."""
+    home: str | None = None
+    """The database or schema that a declaration names for it. `name` then begins with that, and a dot."""
+
+    @property
+    def bare_name(self) -> str:
+        return self.name.removeprefix(f"{self.home}.") if self.home else self.name
+
+    @property
+    def usable_keys(self) -> list[tuple[str, ...]]:
+        """Those that tell every row from all others, the primary one first."""
+        required = {column.name for column in self.columns if not column.nullable}
+        return [key for key in (self.primary_key, *self.unique_keys) if key and required.issuperset(key)]
 
     @property
     def column_names(self) -> tuple[str, ...]:

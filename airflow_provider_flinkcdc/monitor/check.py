@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 
 from airflow_provider_flinkcdc.checks import held_rows
 from airflow_provider_flinkcdc.checks.check import CheckOutcome, run_check
-from airflow_provider_flinkcdc.checks.repair import Allowance, vet_repair, writable
+from airflow_provider_flinkcdc.checks.repair import Allowance, vet_repair
 from airflow_provider_flinkcdc.checks.sweep import SWEEP_ROWS, Sweeping, target_sweep_step
 from airflow_provider_flinkcdc.engines.copied_target import CopiedTarget
 from airflow_provider_flinkcdc.engines.registry import engine_of
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.patterns import members, spelled_out
 from airflow_provider_flinkcdc.engines.sql.resolve import resolve_table
+from airflow_provider_flinkcdc.engines.sql_target import SqlTarget
 from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects
 from airflow_provider_flinkcdc.ledger.operation import Count
@@ -27,7 +28,7 @@ from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipel
 from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
 from airflow_provider_flinkcdc.model.flink_jobs import Job
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
-from airflow_provider_flinkcdc.model.requests import Check, Repair
+from airflow_provider_flinkcdc.model.requests import Backfill, Check, Repair
 from airflow_provider_flinkcdc.model.results import HeldRow
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
@@ -75,7 +76,7 @@ class LiveStream:
 class Checker:
     workloads: Workloads
     journal: Journal
-    run_repair: Callable[[Repair], object]
+    run_repair: Callable[[Repair | Backfill], object]
     on_progress: Callable[[str, int, int | None], None]
 
     def check(self, declared: Pipeline, request: Check) -> CheckResult:
@@ -94,22 +95,35 @@ class Checker:
         chosen = [name for name in request.tables if name != EVERY_TABLE] + [name for name, _ in shards] * every_table
         request = request.but(tables=members(chosen, shards))
         first = self._once(pipeline, request)
+        return self._repaired(pipeline, request, first) if request.repair else first.result
+
+    def _repaired(self, pipeline: MirrorPipeline, request: Check, first: CheckOutcome) -> CheckResult:
+        servers, deployed = self.workloads.servers, self._deployed()
+        source, target = servers.source(pipeline.source_conn_id), servers.target_of(pipeline)
         tables = {table.name for table in pipeline.tables}
-        keys = {name: tuple(found) for name, found in first.confirmed.items() if found and name in tables}
-        if not (request.repair and keys):
+        wrong = {
+            t.table: n for t in first.result.tables if t.table in tables and (n := t.missing + t.extra + t.different)
+        }
+        # Where no single row can be written, the whole table is.
+        whole = tuple(name for name in wrong if target.overwrites or name not in first.confirmed)
+        keys = {name: tuple(first.confirmed[name]) for name in wrong if name not in whole}
+        if not wrong:
             return first.result
-        source, target = (
-            self.workloads.servers.source(pipeline.source_conn_id),
-            self.workloads.servers.target_of(pipeline),
-        )
+        if whole and deployed is None:
+            raise Refused(f"{pipeline.name} has never been deployed, and only its job can rewrite `{whole[0]}`.")
         for found in first.result.tables:
-            if found.table in keys:
-                vet_repair(source, writable(target, found.table), pipeline, found)
-        self._vet_deletes(pipeline, first.result, request)
+            if found.table in keys and isinstance(target, SqlTarget):
+                vet_repair(source, target.database, pipeline, found)
+        self._vet_deletes(
+            pipeline, first.result.but(tables=tuple(t for t in first.result.tables if t.table in keys)), request
+        )
         _refuse_large_repair(pipeline, first.result, set(keys), request.allow_deletes)
-        self.run_repair(Repair(pipeline=pipeline, keys=keys))
+        if whole:
+            self.run_repair(Backfill(tables=whole, from_start=True, allow_deletes=request.allow_deletes))
+        if keys:
+            self.run_repair(Repair(pipeline=pipeline, keys=keys))
         # The repaired keys are suspects now, so the second check looks at each of them as well.
-        return self._once(pipeline, request, repaired={name: len(found) for name, found in keys.items()}).result
+        return self._once(pipeline, request, repaired=wrong | {name: len(found) for name, found in keys.items()}).result
 
     def _await_columns(self, request: Check) -> None:
         """The job may be about to follow a change that the source shows already."""

@@ -57,6 +57,7 @@ def _as_both_sides_read(source: DatabaseAddress, target: DatabaseAddress, column
 def require_moments(pipeline: MirrorPipeline, tables: Sequence[str], name: str) -> None:
     """MySQL would compare a number or text with the interval too, and quietly select other rows, or none."""
     with FlinkCdcDatabaseHook(pipeline.source_conn_id).get_conn() as source:
+        source.is_source = True
         # The backfill itself reports a table or a column that is not there.
         for table in filter(
             None, map(source.describe, tables or [table.name for table in spelled_out(pipeline, source).tables])

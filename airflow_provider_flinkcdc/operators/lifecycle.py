@@ -184,6 +184,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
     :param parallelism: The most reads at once. Templated.
     :param from_start: Do not go on from where an unfinished backfill of the same rows got to. Templated.
     :param only_differences: Compare first, and rewrite only the rows that differ. Templated.
+    :param live: Have the running stream rewrite the rows, and stop nothing. Templated.
     :param allow_deletes: Permits a mass delete of up to so many rows. Templated.
     :param variables: For a SQL pipeline's `backfill_script`, on top of the declared ones. Templated.
     """
@@ -195,6 +196,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         "parallelism",
         "from_start",
         "only_differences",
+        "live",
         "variables",
     )
     template_fields: Sequence[str] = ("pipeline", "tables", "where", "interval_column", "allow_deletes", *_options)
@@ -213,6 +215,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         parallelism: int | str | None = None,
         from_start: bool | str = False,
         only_differences: bool | str = False,
+        live: bool | str = False,
         allow_deletes: int | str | None = None,
         variables: Mapping[str, object] | None = None,
         **kwargs: Any,
@@ -227,6 +230,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
         self.parallelism = parallelism
         self.from_start = from_start
         self.only_differences = only_differences
+        self.live = live
         self.allow_deletes = allow_deletes
         self.variables = variables
         self._note_narrowing()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack, closing
 
-from airflow_provider_flinkcdc.engines.registry import open_database, open_target, source_for
+from airflow_provider_flinkcdc.engines.registry import open_database, open_source, open_target, source_for
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.hashing import secret_of
 from airflow_provider_flinkcdc.engines.target import Target
@@ -95,7 +95,7 @@ class Servers:
 
     def _database(self, side: str, conn_id: str) -> Database:
         if (side, conn_id) not in self._databases:
-            database = open_database(self.connections.database(conn_id))
+            database = (open_database if side == "target" else open_source)(self.connections.database(conn_id))
             database.passwords = self.password
             self._databases[side, conn_id] = self._open.enter_context(database)
         return self._databases[side, conn_id]

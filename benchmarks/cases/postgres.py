@@ -22,7 +22,6 @@ _ORDERS = """
 CREATE TABLE orders (id bigint PRIMARY KEY, customer_id int NOT NULL, sku varchar(32) NOT NULL, warehouse char(6),
   qty int, price numeric(12,2), status varchar(12), note varchar(200), shipped boolean, order_date date,
   created_at timestamp(6), updated_at timestamp(3));
-ALTER TABLE orders REPLICA IDENTITY FULL;
 INSERT INTO orders SELECT x, x * 7919 % 100000, 'SKU-' || x * 31 % 50000, 'WH' || lpad((x % 40)::text, 4, '0'), x % 17,
   x * 13 % 100000 / 100.0, (ARRAY['new', 'paid', 'shipped', 'returned'])[1 + x % 4],
   CASE WHEN x % 5 > 0 THEN md5(x::text) END, x % 2 = 1, date '2024-01-01' + (x % 700)::int,

@@ -1,6 +1,7 @@
 """Time and peak memory at a usual size, and at ten times it."""
 
 import json
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -103,6 +104,38 @@ def scale_tables(bench: Bench) -> Iterator[Contest]:
 
 
 @case
+def thousand_tables(bench: Bench) -> Iterator[Contest]:
+    """`init`, `plan` and an unchanged `deploy`, of a hundred times the tables."""
+
+    def prepare(tables: int, stack: ExitStack) -> Sides:
+        pair = stack.enter_context(new_source(bench.servers, 1, tables))
+        running = stack.enter_context(Mirror(bench, pair))
+        running.catch_up()
+        pair.verify()
+        fresh = Mirror(bench, Pair(pair.source, stack.enter_context(scratch(pair.target)), pair.tables))
+
+        def init() -> Run:
+            file = Path(tempfile.mkdtemp(dir=bench.directory)) / "shop.yaml"
+            connections = [f"--{role}={role}" for role in ("flink", "source", "target")]
+            done = measure([FLINKCDC, "init", file, "--json", *connections], env=fresh.environment)
+            expect("The tables that `init` took", sorted(json.loads(done.stdout)["tables"]), sorted(pair.tables))
+            return done.run
+
+        return {
+            "init": init,
+            "plan": partial(fresh.run, "plan", action="start"),
+            "deploy": partial(running.run, "deploy", changed=False),
+        }
+
+    count = bench.scaled(1000, least=3)
+    with ExitStack() as stack:
+        few, many = prepare(max(count // 100, 2), stack), prepare(count, stack)
+        sides = {side: run for verb in few for side, run in ((f"{verb}, few", few[verb]), (verb, many[verb]))}
+        targets = [Ratio(side=verb, beside=[f"{verb}, few"], at_most=5) for verb in few]
+        yield Contest(f"{max(count // 100, 2)} and {count:,} tables", sides, targets=targets)
+
+
+@case
 def scale_pipelines(bench: Bench) -> Iterator[Contest]:
     """More pipelines in a folder."""
 
@@ -194,4 +227,13 @@ def refusals(bench: Bench) -> Iterator[Contest]:
     yield from _tenfold(1, "times each limit", prepare)
 
 
-CASES = [scale_check, scale_copy, scale_backfill, scale_tables, scale_pipelines, scale_history, refusals]
+CASES = [
+    scale_check,
+    scale_copy,
+    scale_backfill,
+    scale_tables,
+    thousand_tables,
+    scale_pipelines,
+    scale_history,
+    refusals,
+]

@@ -33,7 +33,7 @@ _KEYS = {
 
 def create_tables(source: ScratchDatabase) -> None:
     is_mysql = source.engine == "mysql"
-    settings = f"SET cte_max_recursion_depth = {ROWS}" if is_mysql else "ALTER TABLE {} REPLICA IDENTITY FULL"
+    settings = f"SET cte_max_recursion_depth = {ROWS}" if is_mysql else "ALTER TABLE {} REPLICA IDENTITY DEFAULT"
     for table, key in _KEYS.items():
         source.run(
             f"CREATE TABLE {table} ({', '.join(key)}, n INT NOT NULL, amount INT, note VARCHAR(40),"

@@ -40,6 +40,7 @@ def test_what_init_writes_deploys_and_says_what_it_left_out(shop, source, target
         CREATE TABLE `no` (code CHAR(2) NOT NULL UNIQUE, `a #b` INT, city VARCHAR(9) CHARSET big5, n INT);
         INSERT INTO `no` VALUES ('a', 1, 'x', 7), ('b', 2, 'y', NULL);
         CREATE TABLE log (line TEXT, n INT UNIQUE);
+        CREATE TABLE asked (id ENUM('?') PRIMARY KEY) CHARSET utf8mb4;
         CREATE TABLE floating (id FLOAT PRIMARY KEY);
         CREATE VIEW recent AS SELECT * FROM orders
         """
@@ -48,10 +49,10 @@ def test_what_init_writes_deploys_and_says_what_it_left_out(shop, source, target
     answer = init(shop, source, target)
 
     text, tables = written(shop)
-    assert tables == {"floating": ((), ()), "no": (("code",), ()), "orders": ((), ())}
+    assert tables == {"floating": ((), ()), "log": ((), ()), "no": (("code",), ()), "orders": ((), ())}
     why = reasons(answer)
-    assert set(why) == {("log", None), ("recent", None)}
-    assert why["log", None] == "`log` has no primary key."
+    assert set(why) == {("asked", None), ("recent", None)}
+    assert "label" in why["asked", None]
     assert "view" in why["recent", None]
     assert all(f": {reason}\n" in text for reason in why.values())
     assert source.password not in text
@@ -67,8 +68,9 @@ def test_a_table_that_needs_only_a_statement_is_kept_with_it(flinkcdc, make_data
     source, target = make_database("postgres"), make_database("mysql")
     source.run(
         """
-        CREATE TABLE orders (id INT PRIMARY KEY, spot POINT, note TEXT);
-        CREATE TABLE log (line TEXT);
+        CREATE UNLOGGED TABLE orders (id INT PRIMARY KEY, spot POINT, note TEXT);
+        CREATE TABLE log (line TEXT, size INT GENERATED ALWAYS AS (length(line)) STORED);
+        ALTER TABLE log REPLICA IDENTITY FULL;
         CREATE VIEW recent AS SELECT id FROM orders;
         CREATE MATERIALIZED VIEW totals AS SELECT count(*) FROM orders
         """
@@ -77,11 +79,11 @@ def test_a_table_that_needs_only_a_statement_is_kept_with_it(flinkcdc, make_data
     answer = init(flinkcdc, source, target)
 
     text, tables = written(flinkcdc)
-    assert tables == {"orders": ((), ("spot",))}
-    assert set(reasons(answer)) == {("orders", "spot"), ("log", None), ("recent", None), ("totals", None)}
-    assert f"      # Excluded: {reasons(answer)['orders', 'spot']}\n      - spot\n" in text
+    assert tables == {"log": ((), ("size",)), "orders": ((), ())}
+    assert set(reasons(answer)) == {("log", "size"), ("recent", None), ("totals", None)}
+    assert f"      # Excluded: {reasons(answer)['log', 'size']}\n      - size\n" in text
     (problem,) = answer["problems"]
-    assert f"  #   {problem['fix']}\n  - name: orders\n" in text
+    assert f"  #   {problem['fix']}\n  - orders\n" in text
     source.run(problem["fix"].removeprefix("Run: "))
     (flinkcdc.folder / answer["file"]).unlink()
     assert init(flinkcdc, source, target)["problems"] == []
@@ -113,8 +115,6 @@ def test_odd_names_stay_text_and_pass_the_plan(flinkcdc, make_database, cluster,
     document = yaml.safe_load(text)
     assert list(document) == ["name", "flink_conn_id", "source_conn_id", "target_conn_id", "tables"]
     assert [table if isinstance(table, str) else table["name"] for table in document["tables"]] == answer["tables"]
-    for problem in answer["problems"]:
-        source.run(problem["fix"].removeprefix("Run: "))
     assert flinkcdc.json("plan", answer["file"])["action"] == "start"
 
 
@@ -122,7 +122,7 @@ def test_tables_that_clash_only_together_are_settled(flinkcdc, source, target):
     source.run(
         """
         CREATE TABLE b (id INT PRIMARY KEY);
-        CREATE TABLE B (id INT);
+        CREATE TABLE B (id ENUM('?') PRIMARY KEY) CHARSET utf8mb4;
         CREATE TABLE c (id INT PRIMARY KEY);
         CREATE TABLE C (id INT PRIMARY KEY)
         """
@@ -139,8 +139,8 @@ def test_nothing_is_written_for_a_database_with_nothing_to_mirror(flinkcdc, make
     source = make_database(engine)
     assert "shop_db has no table that its user may see" in init(flinkcdc, source, target, code=1)["error"]
 
-    source.run("CREATE TABLE log (line TEXT)")
-    assert "log: `log` has no primary key." in init(flinkcdc, source, target, code=1)["error"]
+    source.run("CREATE VIEW log AS SELECT 1 AS line")
+    assert "log: It is a view" in init(flinkcdc, source, target, code=1)["error"]
     assert [file.name for file in flinkcdc.folder.iterdir()] == ["shop.yaml"]
 
 

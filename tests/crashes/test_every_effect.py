@@ -133,7 +133,7 @@ def test_whatever_strikes_at_whichever_side_effect_the_pipeline_converges(new_wo
     cases = random.Random(f"{engine} {operation}").sample(
         cases, QUICK_CASES if extent == "some" else round(len(cases) * SHARE)
     )
-    assert {effect.server for effect in rehearsal.effects} >= {"flink", "ledger"}
+    assert {effect.server for effect in rehearsal.effects} >= {"mysql" if operation == "repair" else "flink", "ledger"}
 
     failures = []
     for case in cases:

@@ -77,7 +77,8 @@ def writes(server):
 def test_preflight_gives_the_statements_that_a_dba_must_run(server, target):
     def problems():
         with closing(open_target(address(target))) as writing:
-            return [p.fix for p in preflight(resolved(server), open_database(server.address), writing) if not p.warning]
+            mirror = resolved(server, target_identity=writing.identity())
+            return [p.fix for p in preflight(mirror, open_database(server.address), writing) if not p.warning]
 
     assert problems() == []
     server.is_prepared = False

@@ -9,7 +9,6 @@ from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Repair, Stop
 from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items, writing
-from tests.support.waiting import wait_until
 
 LOAD = {"keys": 2000, "per_second": 500, "hot_share": 0.4}
 DAMAGE = (
@@ -63,20 +62,20 @@ def test_an_alarm_outlasts_a_fresh_sample_until_a_repair_clears_it(running, sour
     assert source.rows("SELECT * FROM items WHERE id > 3000") == untouched
     running.assert_converged()
     history = running.history()
-    assert (history.operations[0].kind, history.operations[0].savepoint) == ("repair", history.restore_points[0].path)
+    assert (history.operations[0].kind, history.restore_points, running.live_jobs()) == ("repair", (), jobs)
     assert [check.verdict for check in history.checks[:2]] == ["pass", "fail"]
     assert running.status().last_verdict == "pass"
 
 
 @fake_in_ci
-def test_running_a_killed_repair_again_resumes_its_stream_before_it_compares(running, target):
+def test_running_a_killed_repair_again_finishes_it_before_it_compares(running, target):
     target.run(DAMAGE)
     with running.control("a killed caller") as control:
-        begun = control.begin(Repair(pipeline=running.declare(), keys={"items": (("4001",),)})).id
-        wait_until(lambda: control.advance(begun).savepoint, what="the stream to stop")
+        control.begin(Repair(pipeline=running.declare(), keys={"items": (("4001",),)}))
 
     assert running.check(full=True, repair=True).verdict == "pass"
     running.assert_converged()
+    assert [(each.kind, each.state) for each in running.history().operations[:2]] == [("repair", "succeeded")] * 2
 
 
 @fake_in_ci

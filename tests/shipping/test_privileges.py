@@ -82,7 +82,7 @@ class Shop:
         self.source.run(f"CREATE TABLE {name} (id INT PRIMARY KEY, label VARCHAR(20))")
         self.source.run(f"INSERT INTO {name} VALUES " + ", ".join(f"({n}, '{name} {n}')" for n in range(1, 21)))
         if self.source.engine == "postgres":
-            self.source.run(f"ALTER TABLE {name} REPLICA IDENTITY FULL, OWNER TO {self.accounts['source'].owner}")
+            self.source.run(f"ALTER TABLE {name} OWNER TO {self.accounts['source'].owner}")
 
     def add_a_table_and_a_column(self):
         self.create_table("extras")

@@ -55,8 +55,6 @@ def create_every(database):
         f"id INT, made {'DATETIME' if is_mysql else 'timestamp'}(3), {', '.join(_MYSQL if is_mysql else _POSTGRES)}"
     )
     database.run(f"CREATE TABLE every ({columns}, PRIMARY KEY (id, made))")
-    if not is_mysql:
-        database.run("ALTER TABLE every REPLICA IDENTITY FULL")
     add_rows(database, 1)
 
 

@@ -75,7 +75,8 @@ def problems_of(mirror, source, target, source_login=None, target_login=None):
         open_database(address_of(source, "mysql_source", **source_login or {})) as reading,
         closing(open_target(address_of(target, "mysql_target", **target_login or {}))) as writing,
     ):
-        return preflight(mirror.but(target_engine=target.engine), reading, writing)
+        identities = {"source_identity": reading.identity(), "target_identity": writing.identity()}
+        return preflight(mirror.but(target_engine=target.engine, **identities), reading, writing)
 
 
 def refusals(mirror, source, target, **logins):

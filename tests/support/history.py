@@ -5,6 +5,7 @@ import random
 import psycopg
 import pymysql
 
+from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.requests import Reconcile
 from tests.support.changing_columns import ChangingColumns, columns_of, plain_rows
 from tests.support.mirror import cut_the_jobs_connections
@@ -23,13 +24,17 @@ SCHEMA = f"""
         id INT PRIMARY KEY, customer INT, coupon VARCHAR(9), v INT,
         FOREIGN KEY (customer) REFERENCES customers (id) {CASCADES},
         FOREIGN KEY (coupon) REFERENCES coupons (code) ON DELETE SET NULL ON UPDATE CASCADE);
+    CREATE TABLE twins (id INT, v INT, FOREIGN KEY (id) REFERENCES customers (id) {CASCADES});
+    CREATE TABLE odd (id INT PRIMARY KEY, v INT, FOREIGN KEY (id) REFERENCES regions (id) ON DELETE CASCADE);
     CREATE TABLE parts (id INT, n INT, v INT, PRIMARY KEY (id, n), FOREIGN KEY (id) REFERENCES orders (id) {CASCADES});
     CREATE TABLE tree (id INT PRIMARY KEY, above INT, v INT, FOREIGN KEY (above) REFERENCES tree (id) ON DELETE CASCADE)
 """
 EVENTS = "(id INT PRIMARY KEY, v INT)"
 PARTITIONS = "PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (6), PARTITION high VALUES LESS THAN MAXVALUE)"
-TABLES = ("customers", "orders", "parts", "tree", "events")
+TABLES = ("customers", "orders", "parts", "tree", "events", "twins", "odd")
 MIRRORED = (*TABLES, "things")
+ODD_ROWS = "MOD(v, 2) = 1"
+DECLARED = [MirrorTable(name, row_filter=ODD_ROWS, soft_delete=True) if name == "odd" else name for name in MIRRORED]
 # {a} and {b} are keys, {v} is a value that no other step has, and {table} is any mirrored table.
 INSERTS = (
     "INSERT INTO regions VALUES ({a})",
@@ -39,6 +44,8 @@ INSERTS = (
     "INSERT INTO parts (id, n, v) VALUES ({a}, {b}, {v})",
     "INSERT INTO tree (id, above, v) VALUES ({a}, (SELECT MAX(id) FROM (SELECT id FROM tree) t WHERE id < {b}), {v})",
     "INSERT INTO events (id, v) VALUES ({a}, {v})",
+    "INSERT INTO twins (id, v) SELECT id, MOD({b}, 2) FROM customers WHERE id = {a}",
+    "INSERT INTO odd (id, v) SELECT id, {v} FROM regions WHERE id = {a}",
 )
 CHANGES = (
     "UPDATE {table} SET v = {v} WHERE id BETWEEN {a} AND {b}",
@@ -98,10 +105,8 @@ class History:
         source = self._source
         source.run(f"{SCHEMA}; CREATE TABLE events {EVENTS} {PARTITIONS if source.engine == 'mysql' else ''}")
         source.run(ChangingColumns.TABLE)
-        for table in MIRRORED if source.engine == "postgres" else ():
-            source.run(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
         self.fill()
-        self.mirror.deploy(MIRRORED)
+        self.mirror.deploy(DECLARED)
         self.mirror.target.run("ALTER TABLE customers ADD UNIQUE (name)")
 
     def fill(self):
@@ -143,9 +148,18 @@ class History:
         self.mirror.wait()
         for table in MIRRORED:
             columns = columns_of(self._source, table)
-            found, wanted = (plain_rows(side, table, columns) for side in (self.mirror.target, self._source))
+            found = self._rows(self.mirror.target, table, columns, "_deleted_at IS NULL")
+            wanted = self._rows(self._source, table, columns, ODD_ROWS)
             assert found == wanted, "\n".join([f"{table}: {sorted(found ^ wanted)}, after:", *self.steps[-60:]])
         assert len(self.mirror.live_jobs()) == 1
+
+    def _rows(self, database, table, columns, odd_rows):
+        if table == "twins":
+            listed = ", ".join(columns)
+            return plain_rows(
+                database, f"(SELECT {listed}, COUNT(*) n FROM twins GROUP BY {listed}) t", [*columns, "n"]
+            )
+        return plain_rows(database, f"odd WHERE {odd_rows}" if table == "odd" else table, columns)
 
     def _spelled(self, statement, **given):
         chance, number = self._chance, self._chance.randrange(10**8)
@@ -154,7 +168,7 @@ class History:
         return statement.format(**keys | given, v=number, xa=self._source.name, table=chance.choice(TABLES))
 
     def _redeploy(self):
-        self.mirror.deploy(MIRRORED, restart=True)
+        self.mirror.deploy(DECLARED, restart=True)
 
     def _cut_connections(self):
         # Its next step would otherwise meet a job that is about to fail.

@@ -144,6 +144,19 @@ def wired_mirror(source, target, cluster, directory):
                 mirror.cancel_jobs()
 
 
+def pairs(*quick):
+    """Runs a test with the fixture `pair` on each source and target. Only these are in `make test`."""
+    names = [f"{source} to {target}" for source in ("mysql", "postgres") for target in ("mysql", "postgres")]
+    marked = [pytest.param(name, marks=[] if name in quick else [pytest.mark.slow]) for name in names]
+    return pytest.mark.parametrize("pair", marked, indirect=True)
+
+
+@pytest.fixture
+def pair(request, make_database, flink_cluster, tmp_path):
+    with wired_mirror(*map(make_database, request.param.split(" to ")), flink_cluster, tmp_path) as wired:
+        yield wired
+
+
 @pytest.fixture
 def mirror(source, target, cluster, tmp_path):
     with wired_mirror(source, target, cluster, tmp_path) as wired:

@@ -17,7 +17,7 @@ def cascading_keys(database: Database, table: str) -> list[CascadingKey]:
     """Empty where the user may not see the table's definition."""
     try:
         # information_schema hides constraints from a user who may only read.
-        definition = database.rows(f"SHOW CREATE TABLE {database.quote(table)}")[0][1]
+        definition = database.rows(f"SHOW CREATE TABLE {database.relation(table)}")[0][1]
     except Rejected:
         return []
     return [

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import ssl
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import pymysql
@@ -14,14 +14,16 @@ from pymysql.cursors import SSCursor
 
 from airflow_provider_flinkcdc.engines.certificates import ca_file
 from airflow_provider_flinkcdc.engines.mysql.cascades import cascading_keys
+from airflow_provider_flinkcdc.engines.mysql.commits import unseen_commits
 from airflow_provider_flinkcdc.engines.mysql.dialect import MySqlDialect
-from airflow_provider_flinkcdc.engines.mysql.statements import log_status
+from airflow_provider_flinkcdc.engines.mysql.statements import SERVER, either, log_status
 from airflow_provider_flinkcdc.engines.sql.database import (
     CONNECT_TIMEOUT,
     STATEMENT_TIMEOUT,
+    BulkDescribed,
     CascadingKey,
-    Database,
     Row,
+    remembered,
 )
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
@@ -92,16 +94,22 @@ def _tls_context(address: DatabaseAddress) -> ssl.SSLContext:
     return context
 
 
-class MySqlDatabase(Database):
+_COLUMN = (
+    "column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length, numeric_precision,"
+    " COALESCE(numeric_scale, datetime_precision), character_set_name, collation_name,"
+    " INSTR(extra, 'STORED GENERATED') OR INSTR(extra, 'VIRTUAL GENERATED'),"
+    " column_default IS NOT NULL /*M! AND column_default <> 'NULL'*/ OR INSTR(extra, 'auto_increment'),"
+    " /*!80003 srs_id, */ NULL"
+)
+_IN_HOME = "table_schema = COALESCE(%s, DATABASE())"
+_OF_TABLE = f"{_IN_HOME} AND table_name = %s"
+
+
+class MySqlDatabase(BulkDescribed):
     dialect = MySqlDialect()
     logs_every_change = False
-    columns_query = (
-        "SELECT column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length, numeric_precision,"
-        " COALESCE(numeric_scale, datetime_precision), character_set_name, collation_name,"
-        " INSTR(extra, 'STORED GENERATED') OR INSTR(extra, 'VIRTUAL GENERATED'),"
-        " column_default IS NOT NULL OR INSTR(extra, 'auto_increment'), /*!80003 srs_id, */ NULL"
-        " FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = %s ORDER BY ordinal_position"
-    )
+    home_key = "database"
+    columns_query = f"SELECT {_COLUMN} FROM information_schema.columns WHERE {_OF_TABLE} ORDER BY ordinal_position"
 
     def _connect(self) -> Any:
         return connect(self.address, autocommit=True, init_command="SET time_zone = '+00:00'")
@@ -118,46 +126,78 @@ class MySqlDatabase(Database):
         lost = isinstance(error, OSError) or error.args[0] in _CONNECTION_ERRORS
         return Unreachable(message) if lost and "CERTIFICATE_VERIFY_FAILED" not in reason else Rejected(message)
 
+    @remembered
     def identity(self) -> str:
-        ((server, database),) = self.rows("SELECT @@server_uuid, DATABASE()")
+        ((server, database),) = self.rows(f"SELECT {SERVER}, DATABASE()")
         return f"{server}/{database}"
 
     def carries_on(self, identity: str) -> bool:
         """A promoted replica has the GTIDs of the server that it followed. The job sees if they are enough."""
         server, _, database = identity.partition("/")
-        query = "SELECT DATABASE(), @@server_uuid = %s OR @@gtid_mode = 'ON' AND INSTR(@@global.gtid_executed, %s) > 0"
-        return bool(server) and self.rows(query, [server, server]) == [(database, 1)]
+        has_followed = either("OR @@gtid_mode = 'ON' AND INSTR(@@global.gtid_executed, server) > 0", "")
+        query = f"SELECT DATABASE(), {SERVER} = server {has_followed} FROM (SELECT CAST(%s AS BINARY) AS server) given"
+        return bool(server) and self.rows(query, [server]) == [(database, 1)]
 
     def table_identity(self, name: str) -> Row:
         ((folds_case,),) = self.rows("SELECT @@lower_case_table_names")
-        return (self.identity(), name.lower() if folds_case else name)
+        home, bare_name = self.locate(name)
+        place = (home or self.own_home, bare_name)
+        return (self.identity().partition("/")[0], *(map(str.lower, place) if folds_case else place))
 
+    @remembered
     def table_names(self) -> list[str]:
         return [name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]
 
     def view_names(self) -> list[str]:
-        return sorted(name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type = 'VIEW'"))
+        return sorted(name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type <> 'BASE TABLE'"))
+
+    @remembered
+    def tables_everywhere(self) -> Collection[tuple[str, str]]:
+        own = "'mysql', 'sys', 'information_schema', 'performance_schema'"
+        query = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE'"
+        return set(self.rows(f"{query} AND table_schema NOT IN ({own})"))
+
+    @remembered
+    def indexes(self, table: str) -> Mapping[str, tuple[str, ...]]:
+        found = self._indexes(_OF_TABLE + " AND index_type IN ('BTREE', 'HASH')", self.locate(table))
+        return {name: columns for (_, name), columns in found.items()}
+
+    def unsteady_functions(self, names: Collection[str]) -> list[str]:
+        query = "SELECT LOWER(routine_name) FROM information_schema.routines WHERE is_deterministic = 'NO'"
+        own = self.rows(f"{query} AND routine_schema = DATABASE()") if names else []
+        return sorted(name for name in names if (name,) in own)
 
     def unlogged_cascades(self, table: str) -> list[CascadingKey]:
         return cascading_keys(self, table)
 
-    def describe(self, name: str) -> Table | None:
-        columns = self.rows(self.columns_query, [name])
-        if not columns:
-            return None
-        keys: dict[str, list[str]] = defaultdict(list)
-        for index, column in self.rows(
-            "SELECT index_name, COALESCE(column_name, '(expression)') FROM information_schema.statistics"
-            " WHERE table_schema = DATABASE() AND table_name = %s AND non_unique = 0 ORDER BY index_name, seq_in_index",
-            [name],
+    def _describe(self, home: str | None, name: str | None) -> dict[str, Table]:
+        scope, place = (_IN_HOME, [home]) if name is None else (_OF_TABLE, [home, name])
+        columns: dict[str, list[Column]] = defaultdict(list)
+        query = f"SELECT table_name, {_COLUMN} FROM information_schema.columns WHERE {scope} ORDER BY ordinal_position"
+        for table, *column in self.rows(query, place):
+            columns[table].append(Column.of(column))
+        keys: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+        for (table, index), key in self._indexes(f"{scope} AND non_unique = 0", place).items() if columns else ():
+            keys[table][index] = key
+        return {
+            table: Table(
+                name=table,
+                columns=tuple(own),
+                primary_key=keys[table].pop("PRIMARY", ()),
+                unique_keys=tuple(keys[table].values()),
+            )
+            for table, own in columns.items()
+        }
+
+    def _indexes(self, condition: str, params: Sequence[object]) -> dict[tuple[str, str], tuple[str, ...]]:
+        found: dict[tuple[str, str], tuple[str, ...]] = defaultdict(tuple)
+        for table, index, column in self.rows(
+            "SELECT table_name, index_name, COALESCE(column_name, '(expression)') FROM information_schema.statistics"
+            f" WHERE {condition} ORDER BY index_name, seq_in_index",
+            params,
         ):
-            keys[index].append(column)
-        return Table(
-            name=name,
-            columns=tuple(map(Column.of, columns)),
-            primary_key=tuple(keys.pop("PRIMARY", ())),
-            unique_keys=tuple(map(tuple, keys.values())),
-        )
+            found[table, index] += (column,)
+        return found
 
     def describe_query(self, sql: str) -> tuple[Column, ...]:
         with self.cursor() as cursor:
@@ -165,29 +205,33 @@ class MySqlDatabase(Database):
             # The DB-API description does not tell text from bytes.
             return tuple(map(_result_column, cursor._result.fields))
 
+    @remembered
     def estimate_rows(self, table: str, condition: str | None = None) -> int | None:
         # information_schema's figure is cached for a day.
         with self.cursor(pymysql.cursors.DictCursor) as cursor:
-            cursor.execute(f"EXPLAIN SELECT 1 FROM {self.quote(table)} WHERE {condition or 'TRUE'}")
+            cursor.execute(f"EXPLAIN SELECT 1 FROM {self.relation(table)} WHERE {condition or 'TRUE'}")
             plan = cursor.fetchone()
-            return round((plan.get("rows") or 0) * float(plan.get("filtered") or 100) / 100) or None
+            return round(int(plan.get("rows") or 0) * float(plan.get("filtered") or 100) / 100) or None
 
     def indexed_times(self, table: str) -> dict[str, bool]:
         rows = self.rows(
-            "SELECT column_name, extra FROM information_schema.columns WHERE table_schema = DATABASE()"
-            " AND table_name = %s AND data_type IN ('datetime', 'timestamp') AND column_key <> ''",
-            [table],
+            f"SELECT column_name, extra FROM information_schema.columns WHERE {_OF_TABLE}"
+            " AND data_type IN ('datetime', 'timestamp') AND column_key <> ''",
+            self.locate(table),
         )
         return {name: "on update" in extra.lower() for name, extra in rows}
 
     def log_position(self) -> tuple[str, ...]:
-        ((server,),) = self.rows("SELECT @@server_uuid")
+        ((server,),) = self.rows(f"SELECT {SERVER}")
         return (server, *(str(part) for row in self.rows(log_status(self)) for part in row[:2]))
+
+    def unseen_commits(self, table: str) -> Iterator[None]:
+        return unseen_commits(self)
 
     def has_applied(self, position: tuple[str, ...]) -> bool | None:
         with self.cursor(pymysql.cursors.DictCursor) as cursor:
             cursor.execute("SHOW REPLICA STATUS")
-            channels = [row for row in cursor.fetchall() if row["Source_UUID"] == position[0]]
+            channels = [row for row in cursor.fetchall() if row.get("Source_UUID") == position[0]]
         if not channels or len(position) < 3:
             return None
         file, offset = channels[0]["Relay_Source_Log_File"], int(channels[0]["Exec_Source_Log_Pos"])

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+
 from airflow_provider_flinkcdc.engines.mysql.dialect import MySqlDialect, has_binary_labels
 from airflow_provider_flinkcdc.engines.mysql.types import BINARIES, TEXTS, has_hidden_labels
 from airflow_provider_flinkcdc.engines.sql.database import Database
+from airflow_provider_flinkcdc.engines.sql_target import lookup_columns
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.schema import Column
@@ -26,14 +30,18 @@ def run(database: Database, statement: str) -> None:
         database.execute(statement)
     except Rejected as rejection:
         # An ALTER is atomic, so this one has run already.
-        if "Duplicate column name" not in str(rejection):
+        if not re.search("Duplicate column name|Can't DROP", str(rejection)):
             raise
 
 
 def target_ddl(table: MirroredTable) -> str:
     """Only the columns and the key: any other constraint could refuse rows that arrive out of order."""
     columns = [column_ddl(target_column(table, column)) for column in table.columns]
-    parts = ",\n  ".join([*columns, f"PRIMARY KEY ({key_ddl(table)})"])
+    if table.key:
+        columns.append(f"PRIMARY KEY ({key_ddl(table)})")
+    elif lookup := lookup_columns(table):
+        columns.append(f"KEY flinkcdc_rows ({index_parts(table, lookup)})")
+    parts = ",\n  ".join(columns)
     return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
 
 
@@ -70,8 +78,12 @@ def type_ddl(column: Column) -> str:
 
 
 def key_ddl(table: MirroredTable) -> str:
+    return index_parts(table, table.key)
+
+
+def index_parts(table: MirroredTable, names: Sequence[str]) -> str:
     """Columns too long for an index share the room that the others leave, as prefixes."""
-    columns = [target_column(table, table.source.column(name)) for name in table.key]
+    columns = [target_column(table, table.source.column(name)) for name in names]
     room = _MAX_KEY_BYTES
     parts = {}
     for place, column in enumerate(sorted(columns, key=_width)):
@@ -82,7 +94,7 @@ def key_ddl(table: MirroredTable) -> str:
             prefix = min(prefix, 255 // _unit(column))
         parts[column.name] = quote(column.name) + ("" if fits else f"({prefix})")
         room -= min(share, _width(column))
-    return ", ".join(parts[name] for name in table.key)
+    return ", ".join(parts[name] for name in names)
 
 
 def _unit(column: Column) -> int:
@@ -93,4 +105,4 @@ def _width(column: Column) -> int:
     """The most bytes that it takes in an index."""
     if column.type in (*TEXTS, *BINARIES):
         return (column.length or 0) * _unit(column)
-    return _MAX_FIXED_WIDTH if column.type == "decimal" else 8
+    return _MAX_FIXED_WIDTH if column.type in ("decimal", "uuid", "inet6") else 8

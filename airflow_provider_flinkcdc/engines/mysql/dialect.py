@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from airflow_provider_flinkcdc.engines.mysql.json_numbers import fragile_numbers
+from airflow_provider_flinkcdc.engines.mysql.statements import all_digits, either
 from airflow_provider_flinkcdc.engines.sql.dialect import (
     DATE_TIME,
     DATES,
@@ -32,6 +33,7 @@ _KINDS = {
         Kind.TIME: "time",
         Kind.CHAR: "char",
         Kind.JSON: "json",
+        Kind.UUID: "uuid",
         Kind.BYTES: f"binary varbinary tinyblob blob mediumblob longblob {_SPATIAL}",
     }.items()
     for name in names.split()
@@ -70,7 +72,7 @@ class MySqlDialect(Dialect):
             f"IF(FIND_IN_SET('{mode}', @@sql_mode), '{mode}', NULL)"
             for mode in ("ANSI_QUOTES", "PIPES_AS_CONCAT", "NO_BACKSLASH_ESCAPES", "IGNORE_SPACE")
         )
-        + ")",
+        + f")/*M! , group_concat_max_len = {_UNCUT}*/",
     )
     block_session = (f"SET group_concat_max_len = {_UNCUT}",)
     read_only_session = ("SET SESSION TRANSACTION READ ONLY",)
@@ -95,8 +97,7 @@ class MySqlDialect(Dialect):
     def _value(self, column: Column) -> str:
         name, kind = self.quote(column.name), self.kind(column)
         if kind in (Kind.FLOAT, Kind.DOUBLE):
-            # As text, a FLOAT keeps six digits and a computed DOUBLE 22 characters. JSON keeps them all.
-            return f"TRIM(TRAILING '.0' FROM CAST({name} * 1e0 AS JSON))"
+            return f"TRIM(TRAILING '.0' FROM {all_digits(name)})"
         if column.type in ("bit", "year"):
             return f"CAST({name} AS UNSIGNED)"
         if kind in NUMBERS and "zerofill" in column.full_type:
@@ -154,7 +155,13 @@ class MySqlDialect(Dialect):
         return f"SET @flinkcdc_secret = RANDOM_BYTES({size})", "SELECT HEX(@flinkcdc_secret)"
 
     def store_secret(self, padded: bytes) -> str:
-        return f"SET @flinkcdc_secret = @flinkcdc_secret ^ {self.binary(padded)}"
+        # MariaDB has XOR only for numbers.
+        words = (
+            f"LPAD(HEX(CAST(CONV(HEX({self.secret_part(at + 1, 8)}), 16, 10) AS UNSIGNED)"
+            f" ^ {int.from_bytes(padded[at : at + 8])}), 16, '0')"
+            for at in range(0, len(padded), 8)
+        )
+        return f"SET @flinkcdc_secret = UNHEX(CONCAT({', '.join(words)}))"
 
     def secret_part(self, start: int, length: int) -> str:
         return f"SUBSTR(@flinkcdc_secret, {start}, {length})"
@@ -207,7 +214,8 @@ class MySqlDialect(Dialect):
         return f"({dividend} DIV {divisor})"
 
     def time_limit(self, seconds: float) -> str:
-        return f"SET max_execution_time = {max(1, round(seconds * 1000))}"
+        millis = max(1, round(seconds * 1000))
+        return "SET " + either(f"max_execution_time = {millis}", f"max_statement_time = {millis / 1000}")
 
     def sortable(self, column: Column) -> Column:
         # An index orders an ENUM or a SET by its number, while `>` with a string compares labels.

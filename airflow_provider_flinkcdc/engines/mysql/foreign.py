@@ -8,7 +8,7 @@ from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.registry import portable_columns
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.model.schema import Column
+from airflow_provider_flinkcdc.model.schema import STAMP, Column
 
 _INTEGERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint"}
 _MAX_DIGITS, _MAX_SCALE = 65, 30
@@ -18,11 +18,12 @@ _LONG = 2**32 - 1
 
 
 def in_mysql_terms(table: MirroredTable) -> MirroredTable:
-    if table.engine == "mysql":
+    is_own = table.engine == "mysql"
+    if is_own and all(column.type != STAMP for column in table.columns):
         return table
     columns = tuple(
-        _column(name, value).but(nullable=table.source.column(name).nullable)
-        for name, value in portable_columns(table).items()
+        own if is_own and own.type != STAMP else column_for(own.name, value).but(nullable=own.nullable)
+        for own, value in zip(table.columns, portable_columns(table).values(), strict=True)
     )
     return table.but(source=table.source.but(columns=columns), engine="mysql")
 
@@ -47,7 +48,7 @@ def _fits(value: Portable) -> bool:
     return value.size is not None and value.size <= _MAX_DIGITS and (value.scale or 0) <= _MAX_SCALE
 
 
-def _column(name: str, value: Portable) -> Column:
+def column_for(name: str, value: Portable) -> Column:
     size, scale = 36 if value.kind == "uuid" else value.size, value.scale or 0
     is_inline = size is not None and size <= _LONGEST_INLINE
     match value.kind:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.engines.mysql.dialect import MySqlDialect
+from airflow_provider_flinkcdc.engines.mysql.statements import all_digits, either
 from airflow_provider_flinkcdc.engines.mysql.types import BINARIES
 from airflow_provider_flinkcdc.model.job_plan import KeyColumn
 from airflow_provider_flinkcdc.model.schema import Column
@@ -11,7 +12,11 @@ _dialect = MySqlDialect()
 _UTC = "SET time_zone = '+00:00'"
 
 # A key range must mean here what it meant in the session that found its bounds.
-READING_SESSION = (_UTC, *MySqlDialect.exact_session, "SET net_write_timeout = 3600, max_execution_time = 0")
+READING_SESSION = (
+    _UTC,
+    *MySqlDialect.exact_session,
+    f"SET net_write_timeout = 3600, {either('max_execution_time', 'max_statement_time')} = 0",
+)
 # Strict, so that nothing is cut to fit; without NO_ZERO_DATE, so that whatever the source holds may be written.
 # READ COMMITTED takes no gap locks, over which the copier's threads would deadlock.
 # A TaskManager that vanishes closes no connection, so only `wait_timeout` frees the rows that it had locked.
@@ -25,8 +30,7 @@ WRITING_SESSION = (
 def select(column: Column) -> str:
     name = _dialect.quote(column.name)
     if column.type == "float" or (column.type == "double" and (column.scale is not None or _is_padded(column))):
-        # MySQL prints six digits of a FLOAT, and 22 characters of a computed DOUBLE. JSON keeps them all.
-        return f"CAST({name} * 1e0 AS JSON)"
+        return all_digits(name)
     if column.type in ("bit", "year"):
         return f"CAST({name} AS UNSIGNED)"
     return f"{name} + 0" if _is_padded(column) else name

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from airflow_provider_flinkcdc.engines.mysql.statements import log_status
+from airflow_provider_flinkcdc.engines.mysql.statements import GTID_MODE, SERVER, log_status
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.model.errors import Refused
 
@@ -15,8 +15,8 @@ _TAG = re.compile(r":\D")
 
 
 def end_of_log(database: Database) -> str:
-    ((server, gtid_mode),) = database.rows("SELECT @@server_uuid, @@gtid_mode")
-    for file, offset, _, _, gtids in database.rows(log_status(database)):
+    ((server, gtid_mode),) = database.rows(f"SELECT {SERVER}, {GTID_MODE}")
+    for file, offset, *_, gtids in database.rows(log_status(database)):
         passed = "" if gtid_mode != "ON" or _TAG.search(gtids) else "=" + gtids.replace("\n", "")
         return f"{file}:{offset}@{server}{passed}"
     raise Refused(f"{database.address} keeps no binary log (log_bin is OFF).")

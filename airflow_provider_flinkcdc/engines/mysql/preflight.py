@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from math import nan
 
 from airflow_provider_flinkcdc.engines.mysql import preflight_server
 from airflow_provider_flinkcdc.engines.mysql.cascades import cascading_keys
@@ -13,18 +14,22 @@ from airflow_provider_flinkcdc.engines.mysql.preflight_zero_dates import zero_da
 from airflow_provider_flinkcdc.engines.mysql.statements import log_status, replica_status
 from airflow_provider_flinkcdc.engines.mysql.types import has_hidden_labels, portable
 from airflow_provider_flinkcdc.engines.registry import target_class
-from airflow_provider_flinkcdc.engines.sql.database import Database
+from airflow_provider_flinkcdc.engines.sql.database import Database, remembered
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
 
+_RDS_FOLDER = "/rdsdbbin"
+
 
 def source_problems(mirror: Mirror, source: Database) -> list[Problem]:
-    base_tables = source.table_names()
-    problems = [*preflight_server.source_problems(_server_facts(source)), *source_privileges(mirror, source)]
+    problems = [
+        *preflight_server.source_problems(_server_facts(source), mirror.homes),
+        *source_privileges(mirror, source),
+    ]
     for table in mirror.tables:
-        problems += _source_table_problems(mirror, table, source, base_tables)
+        problems += _source_table_problems(mirror, table, source)
     return problems
 
 
@@ -37,7 +42,7 @@ def target_problems(written: Sequence[MirroredTable], target: Database, altered:
     ]
     for table in written:
         if existing := to_be.get(table.target) or target.describe(table.target):
-            problems += fit_problems(table, existing, _triggers(target, table.target))
+            problems += fit_problems(table, existing, _triggers(target).get(table.target, []))
     return problems
 
 
@@ -46,6 +51,7 @@ def log_retention(source: Database) -> float | None:
     return _server_facts(source).log_retention
 
 
+@remembered
 def _server_facts(database: Database) -> preflight_server.ServerFacts:
     variables = {str(name).lower(): str(value) for name, value in database.rows("SHOW GLOBAL VARIABLES")}
     ((name,),) = database.rows("SELECT DATABASE()")
@@ -58,9 +64,20 @@ def _server_facts(database: Database) -> preflight_server.ServerFacts:
         variables=variables,
         logged_databases=tuple(filter(None, status.get("Binlog_Do_DB", "").split(","))),
         ignored_databases=tuple(filter(None, status.get("Binlog_Ignore_DB", "").split(","))),
+        hosted_retention=_hosted_retention(database, variables),
         is_replica=bool(_if_allowed(database, replica_status(database))),
         is_admin=bool(re.search(r"(?m)^GRANT .*\b(SUPER|CONNECTION_ADMIN|ALL PRIVILEGES)\b.* ON \*\.\* ", grants)),
     )
+
+
+def _hosted_retention(database: Database, variables: Mapping[str, str]) -> float | None:
+    """RDS and Aurora purge the log by a setting of their own. 0 if that is not set, and NaN if it may not be read."""
+    if not (variables.get("basedir", "").startswith(_RDS_FOLDER) or "aurora_version" in variables):
+        return None
+    for row in _if_allowed(database, "CALL mysql.rds_show_configuration"):
+        if row["name"] == "binlog retention hours":
+            return 3600 * float(row["value"] or 0)
+    return nan
 
 
 def _if_allowed(database: Database, sql: str) -> list[Mapping[str, str]]:
@@ -74,10 +91,8 @@ def _if_allowed(database: Database, sql: str) -> list[Mapping[str, str]]:
         return []
 
 
-def _source_table_problems(
-    mirror: Mirror, table: MirroredTable, source: Database, base_tables: list[str]
-) -> Iterator[Problem]:
-    if table.name not in base_tables:
+def _source_table_problems(mirror: Mirror, table: MirroredTable, source: Database) -> Iterator[Problem]:
+    if not source.has_table(table.name):
         yield Problem(
             message=f"`{table.name}` is a view, or is spelled otherwise on the server, so the log never names it.",
             fix="Declare a base table, spelled as SHOW TABLES gives it.",
@@ -88,6 +103,12 @@ def _source_table_problems(
         if portable(column) is None:
             message = f"`{table.name}`.`{column.name}` is {column.full_type}, so it cannot be copied."
             yield Problem(message=message, fix="Name it in the table's `exclude_columns`.")
+    for column in table.source.columns:
+        if " COMPRESSED*/" in column.full_type:
+            yield Problem(
+                message=f"`{table.name}` has a COMPRESSED column, {column.name}, and the job cannot read its log.",
+                fix="Take COMPRESSED off the column.",
+            )
     for column in map(table.source.column, table.key):
         if has_hidden_labels(column):
             yield Problem(
@@ -108,6 +129,11 @@ def _source_table_problems(
         )
 
 
-def _triggers(target: Database, table: str) -> list[str]:
-    sql = "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()"
-    return [name for (name,) in target.rows(f"{sql} AND event_object_table = %s ORDER BY 1", [table])]
+@remembered
+def _triggers(target: Database) -> dict[str, list[str]]:
+    """By table."""
+    found: dict[str, list[str]] = {}
+    sql = "SELECT event_object_table, trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()"
+    for table, name in target.rows(f"{sql} ORDER BY 2"):
+        found.setdefault(table, []).append(name)
+    return found

@@ -58,14 +58,14 @@ def _key_problems(table: MirroredTable, existing: Table) -> Iterator[Problem]:
         return {name.lower() for name in columns} == {name.lower() for name in table.key}
 
     name = quote(existing.name)
-    if not any(map(is_the_key, [existing.primary_key] if existing.primary_key else existing.unique_keys)):
+    if table.key and not any(map(is_the_key, [existing.primary_key] if existing.primary_key else existing.unique_keys)):
         has = f"the primary key ({', '.join(existing.primary_key)})" if existing.primary_key else "no primary key"
         drop = "DROP PRIMARY KEY, " if existing.primary_key else ""
         yield Problem(
             message=f"The target's {name} has {has}, and rows are written by ({', '.join(table.key)}).",
             fix=f"Run: ALTER TABLE {name} {drop}ADD PRIMARY KEY ({key_ddl(table)});",
         )
-    for unique in existing.unique_keys:
+    for unique in (*existing.unique_keys, *[existing.primary_key] * bool(existing.primary_key and not table.key)):
         if not is_the_key(unique):
             yield Problem(
                 message=f"The target's {name} has a unique key over ({', '.join(unique)}). "

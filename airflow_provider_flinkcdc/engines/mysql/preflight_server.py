@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import isnan
 
 from airflow_provider_flinkcdc.engines.mysql.ddl import BYTEWISE, target_ddl
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
@@ -14,6 +15,9 @@ _DAY = 86_400
 _SHORT_RETENTION = 3 * _DAY
 _OLDEST_READABLE, _FIRST_UNREADABLE = (5, 7), (8, 5)
 _FIRST_WITH_BYTEWISE = (8, 0, 17)
+_MARIADB = (10, 11)
+_RDS_PURGES_AFTER = 300
+"""Seconds, where no retention is set."""
 
 # By variable: the value it needs, and what happens otherwise. A server too old to have one behaves as needed.
 _NEEDED = {
@@ -33,6 +37,8 @@ class ServerFacts:
     logged_databases: tuple[str, ...] = ()
     ignored_databases: tuple[str, ...] = ()
     is_replica: bool = False
+    hosted_retention: float | None = None
+    """Seconds, by the setting of RDS or Aurora."""
     is_admin: bool = False
     """Whether the user may write despite `read_only`."""
 
@@ -45,7 +51,13 @@ class ServerFacts:
         return not re.search("mariadb|tidb|vitess|oceanbase", self.variables["version"], re.IGNORECASE)
 
     @property
+    def is_mariadb(self) -> bool:
+        return "MariaDB" in self.variables["version"]
+
+    @property
     def log_retention(self) -> float | None:
+        if self.hosted_retention is not None:
+            return None if isnan(self.hosted_retention) else self.hosted_retention or _RDS_PURGES_AFTER
         in_seconds = float(self.variables.get("binlog_expire_logs_seconds") or 0)
         seconds = in_seconds or float(self.variables.get("expire_logs_days", 0)) * _DAY
         return seconds if seconds and self.variables.get("binlog_expire_logs_auto_purge") != "OFF" else None
@@ -54,11 +66,12 @@ class ServerFacts:
         return self.variables.get(variable) == "ON"
 
 
-def source_problems(facts: ServerFacts) -> Iterator[Problem]:
-    if not facts.is_mysql or not _OLDEST_READABLE <= facts.version < _FIRST_UNREADABLE:
+def source_problems(facts: ServerFacts, homes: Collection[str] = ()) -> Iterator[Problem]:
+    is_known_mysql = facts.is_mysql and _OLDEST_READABLE <= facts.version < _FIRST_UNREADABLE
+    if not (is_known_mysql or (facts.is_mariadb and facts.version[:2] == _MARIADB)):
         yield Problem(
             message=f"{facts.conn_id} runs version {facts.variables['version']}, whose log a mirror cannot read.",
-            fix="Read from MySQL 5.7, 8.0 or 8.4.",
+            fix="Read from MySQL 5.7, 8.0 or 8.4, or from MariaDB 10.11.",
         )
     if facts.database != facts.database_as_given or not facts.database:
         yield Problem(
@@ -66,7 +79,9 @@ def source_problems(facts: ServerFacts) -> Iterator[Problem]:
             fix=f"Set the connection's schema to {f'`{facts.database}`' if facts.database else 'the database'}.",
         )
     if facts.is_on("log_bin"):
-        yield from _gaps_in_the_log(facts)
+        for database in dict.fromkeys([facts.database, *sorted(homes)]):
+            yield from _unlogged(facts, database)
+        yield from _unlogged_replica(facts)
         yield from _retention(facts)
     else:
         yield Problem(
@@ -89,7 +104,13 @@ def target_problems(facts: ServerFacts, to_create: Sequence[MirroredTable]) -> I
         yield Problem(
             message=f"{facts.conn_id} is read-only.", fix="Write to the primary, or run `SET GLOBAL read_only = OFF;`"
         )
-    if not facts.is_mysql or facts.version < _FIRST_WITH_BYTEWISE:
+    for table in to_create if facts.is_on("sql_require_primary_key") or facts.is_on("innodb_force_primary_key") else ():
+        if not table.key:
+            yield Problem(
+                message=f"{facts.conn_id} makes no table without a primary key, and `{table.name}` has no key.",
+                fix="Create its target yourself, with an INVISIBLE AUTO_INCREMENT key.",
+            )
+    if not facts.is_mariadb and (not facts.is_mysql or facts.version < _FIRST_WITH_BYTEWISE):
         for table in to_create:
             if BYTEWISE in target_ddl(table):
                 yield Problem(
@@ -98,18 +119,21 @@ def target_problems(facts: ServerFacts, to_create: Sequence[MirroredTable]) -> I
                 )
 
 
-def _gaps_in_the_log(facts: ServerFacts) -> Iterator[Problem]:
+def _unlogged(facts: ServerFacts, database: str) -> Iterator[Problem]:
     # MySQL does not look at the ignored databases once some are chosen.
-    if facts.logged_databases and facts.database not in facts.logged_databases:
+    if facts.logged_databases and database not in facts.logged_databases:
         yield Problem(
-            message=f"{facts.conn_id} logs only {', '.join(facts.logged_databases)}, and not `{facts.database}`.",
-            fix=f"Add `binlog-do-db={facts.database}` to its configuration, and restart it.",
+            message=f"{facts.conn_id} logs only {', '.join(facts.logged_databases)}, and not `{database}`.",
+            fix=f"Add `binlog-do-db={database}` to its configuration, and restart it.",
         )
-    elif not facts.logged_databases and facts.database in facts.ignored_databases:
+    elif not facts.logged_databases and database in facts.ignored_databases:
         yield Problem(
-            message=f"{facts.conn_id} leaves `{facts.database}` out of its log.",
-            fix=f"Remove `binlog-ignore-db={facts.database}` from its configuration, and restart it.",
+            message=f"{facts.conn_id} leaves `{database}` out of its log.",
+            fix=f"Remove `binlog-ignore-db={database}` from its configuration, and restart it.",
         )
+
+
+def _unlogged_replica(facts: ServerFacts) -> Iterator[Problem]:
     if facts.is_replica and not (facts.is_on("log_replica_updates") or facts.is_on("log_slave_updates")):
         yield Problem(
             message=f"{facts.conn_id} is a replica that does not log what it replicates.",
@@ -119,7 +143,21 @@ def _gaps_in_the_log(facts: ServerFacts) -> Iterator[Problem]:
 
 def _retention(facts: ServerFacts) -> Iterator[Problem]:
     seconds = facts.log_retention
-    if seconds and seconds < _SHORT_RETENTION:
+    if facts.hosted_retention is not None:
+        if seconds is None:
+            message = (
+                f"The user of {facts.conn_id} may not see for how long RDS keeps its log. By default that is minutes."
+            )
+            yield Problem(message=message, fix="Grant it EXECUTE on mysql.rds_show_configuration.", warning=True)
+        elif seconds < _SHORT_RETENTION:
+            kept = f"for only {seconds / 3600:g} h" if facts.hosted_retention else "for only a few minutes"
+            yield Problem(
+                message=f"RDS keeps the log of {facts.conn_id} {kept}. A stop or an outage that lasts longer will need"
+                " a resync.",
+                fix="Run `CALL mysql.rds_set_configuration('binlog retention hours', 168);`",
+                warning=True,
+            )
+    elif seconds and seconds < _SHORT_RETENTION:
         in_seconds = "binlog_expire_logs_seconds" in facts.variables
         variable, week = ("binlog_expire_logs_seconds", 7 * _DAY) if in_seconds else ("expire_logs_days", 7)
         yield Problem(

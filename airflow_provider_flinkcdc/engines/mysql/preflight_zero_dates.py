@@ -37,16 +37,17 @@ def zero_date_warnings(table: MirroredTable, source: Database, target: EngineNam
 
 def _defaulting(source: Database, table: str) -> list[str]:
     rows = source.rows(
-        "SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = %s"
+        "SELECT column_name FROM information_schema.columns WHERE table_schema = COALESCE(%s, DATABASE())"
+        " AND table_name = %s"
         " AND (column_default LIKE %s OR column_default LIKE %s)",
-        [table, "0000-%", "%-00%"],
+        [*source.locate(table), "%0000-%", "%-00%"],
     )
     return [name for (name,) in rows]
 
 
 def _holding(source: Database, table: str, names: list[str]) -> list[str]:
     tests = ", ".join(f"{is_zero_date(source.quote(name))} AS z{place}" for place, name in enumerate(names))
-    some = f"SELECT {tests} FROM {source.quote(table)} LIMIT {_ROWS_LOOKED_AT}"
+    some = f"SELECT {tests} FROM {source.relation(table)} LIMIT {_ROWS_LOOKED_AT}"
     try:
         (found,) = source.rows(f"SELECT {', '.join(f'MAX(z{place})' for place in range(len(names)))} FROM ({some}) t")
     except Rejected:

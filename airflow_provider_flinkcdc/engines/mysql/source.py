@@ -29,12 +29,20 @@ class MySqlSource(Source):
     )
     folds_column_case = True
     logs_generated_columns = True
+    mirrors_keyless = True
     samples = staticmethod(types.samples)
     select = staticmethod(job.select)
     key_column = staticmethod(job.key_column)
 
     def is_widened(self, before: Column, after: Column) -> bool:
         return preflight_fit.holds(after, before)
+
+    def has_an_order(self, column: Column) -> bool:
+        return column.type not in types.GEOMETRIES and super().has_an_order(column)
+
+    def is_unlogged(self, column: Column) -> bool:
+        """The log has an address as bytes, and the server is left to spell it."""
+        return column.type in types.ADDRESSES
 
     def portable(self, column: Column) -> Portable | None:
         return types.portable(column)

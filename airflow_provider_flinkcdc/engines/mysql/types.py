@@ -22,6 +22,8 @@ GEOMETRIES = (
     "geomcollection",
     "geometrycollection",
 )
+ADDRESSES = ("inet4", "inet6")
+"""These and `uuid` are MariaDB's."""
 ALL_OF_UNICODE = ("utf8mb4", "utf16", "utf16le", "utf32", "gb18030")
 INTEGER_BITS = dict(zip(INTEGERS, (8, 16, 24, 32, 64), strict=True))
 
@@ -37,8 +39,10 @@ def portable(column: Column) -> Portable | None:
             return Portable("integer", max((column.precision or 1) + 1, 8))
         case "decimal":
             return Portable("decimal", column.precision, column.scale)
-        case "float" | "double" | "date" | "json":
+        case "float" | "double" | "date" | "json" | "uuid":
             return Portable(column.type)
+        case kind if kind in ADDRESSES:
+            return Portable("text", 45)
         case "time" | "datetime":
             return Portable(column.type, scale=column.scale or 0)
         case "timestamp":
@@ -82,6 +86,6 @@ def samples() -> Iterator[tuple[str, Column]]:
         *(Column.sample("bit", precision=bits) for bits in (15, 31, 63, 64)),
         *(Column.sample(name, scale=6) for name in ("time", "datetime", "timestamp")),
         *(Column.sample(name, **text) for name in TEXTS[2:]),
-        *map(Column.sample, ("year", "float", "date", "json", *BINARIES[2:], *GEOMETRIES)),
+        *map(Column.sample, ("year", "float", "date", "json", "uuid", *ADDRESSES, *BINARIES[2:], *GEOMETRIES)),
     ]
     yield from ((f"{column.type} .*", column) for column in sized)

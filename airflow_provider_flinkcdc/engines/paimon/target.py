@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from airflow_provider_flinkcdc.engines.copied_target import CopiedTarget, Positions, Record
+from airflow_provider_flinkcdc.engines.copied_target import BETWEEN_KEYS, CopiedTarget, Positions, Record
 from airflow_provider_flinkcdc.engines.feed import Feed, Part, query
 from airflow_provider_flinkcdc.engines.paimon.engine import JARS
 from airflow_provider_flinkcdc.engines.portable import TIMES_WITH_A_DATE, Portable
@@ -35,12 +36,16 @@ _READING = {
 }
 _EQUALITY = r"""\s*[`"]?(\w+)[`"]?\s*=\s*('(?:[^']|'')*'|-?\d+)\s*"""
 _BUCKETS = 4
+_LONGEST_LIST = 100
+"""Flink takes minutes to plan an IN of thousands."""
+_IN_A_STRING = 1000
 
 
 class PaimonTarget(CopiedTarget):
     jars = JARS
     layout_settings = ("partition_by", "buckets")
     has_state = overwrites = has_catalog = True
+    largest_sample = 10_000
 
     def identity(self) -> str:
         return f"{self.address.host.rstrip('/')}/{self.address.database}"
@@ -135,11 +140,31 @@ class PaimonTarget(CopiedTarget):
         return ("calendar",) if value.kind in TIMES_WITH_A_DATE else ()
 
     def records(self, table: MirroredTable, positions: Positions) -> Iterator[Record]:
+        return self._records(table, "")
+
+    def records_at(self, table: MirroredTable, handles: Sequence[str]) -> Iterator[Record]:
+        first, type_ = identifier(table.key[0]), _types(table)[table.key[0]]
+        if len(table.key) == 1 and type_ in ("INT", "BIGINT", "STRING") and len(handles) <= _LONGEST_LIST:
+            # By the column itself, Paimon passes over the files that have none of them.
+            values = map(literal, handles) if type_ == "STRING" else (str(int(each)) for each in handles)
+            return self._records(table, f"WHERE {first} IN ({', '.join(values)})")
+        digests = [hashlib.md5(each.encode(), usedforsecurity=False).hexdigest() for each in handles]
+        lists = (",".join(digests[start : start + _IN_A_STRING]) for start in range(0, len(digests), _IN_A_STRING))
+        wanted = f"SELECT digest FROM (VALUES {', '.join(f'({literal(each)})' for each in lists)}) lists (joined)"
+        return self._records(
+            table, f"WHERE MD5({_handle(table)}) IN ({wanted}, UNNEST(SPLIT(joined, ',')) digests (digest))"
+        )
+
+    def random_records(self, table: MirroredTable, count: int, seed: int) -> Iterator[Record]:
+        return self._records(table, f"ORDER BY MD5('{seed}' || {_handle(table)}) LIMIT {count}")
+
+    def _records(self, table: MirroredTable, tail: str) -> Iterator[Record]:
         types = _types(table)
         # As JSON, a decimal would be a float.
         cells = (identifier(c) if t == "BYTES" else f"CAST({identifier(c)} AS STRING)" for c, t in types.items())
-        for number, row in enumerate(self._select(f"SELECT {', '.join(cells)} FROM {self._name(table.target)}")):
-            yield str(number), dict(zip(types, row, strict=True))
+        for number, row in enumerate(self._select(f"SELECT {', '.join(cells)} FROM {self._name(table.target)} {tail}")):
+            values = dict(zip(types, row, strict=True))
+            yield BETWEEN_KEYS.join(values[name] for name in table.key) if tail else str(number), values
 
     def _fit_problems(self, table: MirroredTable, to_alter: Collection[str]) -> Iterator[Problem]:
         present, fix = self._described(table), "Alter it, or set another `target`."
@@ -199,6 +224,10 @@ def _is_wider(value: Portable, present: str) -> bool:
 def _select(table: MirroredTable, feeds: Sequence[Feed]) -> str:
     values = portable_columns(table)
     return query(feeds, lambda name, carried: f"CAST({typed(values[name], carried)} AS {_type(values[name])})")
+
+
+def _handle(table: MirroredTable) -> str:
+    return f" || {literal(BETWEEN_KEYS)} || ".join(f"CAST({identifier(name)} AS STRING)" for name in table.key)
 
 
 def _listed(names: Collection[str]) -> str:

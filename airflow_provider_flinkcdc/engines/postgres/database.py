@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import psycopg
 
 from airflow_provider_flinkcdc.engines.postgres.dialect import PostgresDialect
 from airflow_provider_flinkcdc.engines.postgres.libpq import tls_parameters
-from airflow_provider_flinkcdc.engines.sql.database import CONNECT_TIMEOUT, STATEMENT_TIMEOUT, Database, Row
+from airflow_provider_flinkcdc.engines.sql.database import (
+    CONNECT_TIMEOUT,
+    STATEMENT_TIMEOUT,
+    BulkDescribed,
+    Row,
+    remembered,
+)
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -18,7 +25,7 @@ from airflow_provider_flinkcdc.model.secrets import redact
 
 _SESSION = (
     "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;"
-    f" SET statement_timeout = '{STATEMENT_TIMEOUT}s'"
+    f" SET bytea_output = 'hex'; SET statement_timeout = '{STATEMENT_TIMEOUT}s'"
 )
 # Connection faults, too many connections, and shutting down or starting up.
 _CONNECTION_STATES = ("08", "53300", "57P")
@@ -49,26 +56,41 @@ def connect(address: DatabaseAddress, **options: Any) -> Any:
     )
 
 
-class PostgresDatabase(Database):
+_COLUMN = (
+    "a.attname, CASE t.typtype WHEN 'e' THEN 'enum' ELSE t.typname END,"
+    " COALESCE((SELECT 'enum(' || string_agg(chr(39) || replace(enumlabel, chr(39), repeat(chr(39), 2))"
+    "  || chr(39), ',' ORDER BY enumsortorder) || ')' || repeat('[]', (enumtypid <> t.oid)::int) FROM pg_enum"
+    "  WHERE enumtypid IN (t.oid, t.typelem) GROUP BY enumtypid),"
+    # A target may be given such a type as it is, and has none of the source's domains.
+    "  CASE WHEN t.typcategory IN ('B', 'D', 'N', 'S') OR t.typname IN ('uuid', 'json', 'jsonb', 'bytea')"
+    "  THEN format_type(a.atttypid, a.atttypmod) ELSE format_type(t.oid, m.typmod) END), NOT a.attnotnull,"
+    " information_schema._pg_char_max_length(t.oid, m.typmod),"
+    " COALESCE(information_schema._pg_numeric_precision(t.oid, m.typmod),"
+    "  information_schema._pg_char_max_length(t.oid, m.typmod)),"
+    " COALESCE(information_schema._pg_numeric_scale(t.oid, m.typmod),"
+    "  information_schema._pg_datetime_precision(t.oid, m.typmod)),"
+    " current_setting('server_encoding'), c.collname, a.attgenerated <> '',"
+    " a.atthasdef OR a.attidentity <> '', NULL"
+    " FROM pg_attribute a JOIN pg_type d ON d.oid = a.atttypid"
+    " JOIN pg_type t ON t.oid = COALESCE(NULLIF(d.typbasetype, 0), d.oid)"
+    " CROSS JOIN LATERAL (SELECT GREATEST(a.atttypmod, d.typtypmod)) m (typmod)"
+    " LEFT JOIN pg_collation c ON c.oid = a.attcollation WHERE a.attnum > 0 AND NOT a.attisdropped"
+)
+_NAMED = "to_regclass(concat_ws('.', quote_ident(%s), quote_ident(%s)))"
+_INDEXED = (
+    "ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k (num, place)"
+    " JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.num"
+    " WHERE k.place <= i.indnkeyatts ORDER BY k.place)"
+    " FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid"
+    " WHERE i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL"
+)
+_IS_THE_USERS = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+
+
+class PostgresDatabase(BulkDescribed):
     dialect = PostgresDialect()
-    columns_query = (
-        "SELECT a.attname, CASE t.typtype WHEN 'e' THEN 'enum' ELSE t.typname END,"
-        " COALESCE((SELECT 'enum(' || string_agg(chr(39) || replace(enumlabel, chr(39), repeat(chr(39), 2))"
-        "  || chr(39), ',' ORDER BY enumsortorder) || ')' FROM pg_enum WHERE enumtypid = t.oid),"
-        "  format_type(a.atttypid, a.atttypmod)), NOT a.attnotnull,"
-        " information_schema._pg_char_max_length(t.oid, m.typmod),"
-        " COALESCE(information_schema._pg_numeric_precision(t.oid, m.typmod),"
-        "  information_schema._pg_char_max_length(t.oid, m.typmod)),"
-        " COALESCE(information_schema._pg_numeric_scale(t.oid, m.typmod),"
-        "  information_schema._pg_datetime_precision(t.oid, m.typmod)),"
-        " current_setting('server_encoding'), c.collname, a.attgenerated <> '',"
-        " a.atthasdef OR a.attidentity <> '', NULL"
-        " FROM pg_attribute a JOIN pg_type d ON d.oid = a.atttypid"
-        " JOIN pg_type t ON t.oid = COALESCE(NULLIF(d.typbasetype, 0), d.oid)"
-        " CROSS JOIN LATERAL (SELECT GREATEST(a.atttypmod, d.typtypmod)) m (typmod)"
-        " LEFT JOIN pg_collation c ON c.oid = a.attcollation"
-        " WHERE a.attrelid = to_regclass(quote_ident(%s)) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"
-    )
+    home_key = "schema"
+    columns_query = f"SELECT {_COLUMN} AND a.attrelid = {_NAMED} ORDER BY a.attnum"
 
     def _connect(self) -> Any:
         connection = connect(self.address, autocommit=True, prepare_threshold=None)
@@ -92,6 +114,7 @@ class PostgresDatabase(Database):
         message = redact(f"{self.address}: {reason}", [self.address.password])
         return Unreachable(message) if lost else Rejected(message)
 
+    @remembered
     def identity(self) -> str:
         ((server, database, schema),) = self.rows(
             "SELECT system_identifier::text, current_database(), current_schema() FROM pg_control_system()"
@@ -109,7 +132,7 @@ class PostgresDatabase(Database):
         return self.rows(
             "SELECT system_identifier, pg_postmaster_start_time(), current_database(), to_regclass(%s)::oid"
             " FROM pg_control_system()",
-            [self.quote(name)],
+            [self.relation(name)],
         )[0]
 
     def cascades(self, table: str, *, deleting: bool, updating: Collection[str]) -> list[str]:
@@ -122,12 +145,17 @@ class PostgresDatabase(Database):
         )
         return [name for (name,) in rows]
 
+    @remembered
     def table_names(self) -> list[str]:
         return self._relations("'r', 'p'")
 
     def view_names(self) -> list[str]:
-        """With materialized views and foreign tables."""
-        return sorted(self._relations("'v', 'm', 'f'"))
+        """With materialized views and foreign tables, and with those of other schemas."""
+        elsewhere = self.rows(
+            "SELECT concat(n.nspname, '.', c.relname) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+            f" WHERE c.relkind IN ('v', 'm', 'f') AND NOT pg_table_is_visible(c.oid) AND {_IS_THE_USERS} ORDER BY 1"
+        )
+        return [*sorted(self._relations("'v', 'm', 'f'")), *(name for (name,) in elsewhere)]
 
     def _relations(self, kinds: str) -> list[str]:
         rows = self.rows(
@@ -136,28 +164,86 @@ class PostgresDatabase(Database):
         )
         return [name for (name,) in rows]
 
-    def describe(self, name: str) -> Table | None:
-        columns = self.rows(self.columns_query, [name])
-        if not columns:
-            return None
-        keys = self.rows(
-            "SELECT i.indisprimary, ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k (num, place)"
-            "  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.num"
-            "  WHERE k.place <= i.indnkeyatts ORDER BY k.place)"
-            " FROM pg_index i WHERE i.indrelid = to_regclass(%s) AND i.indisunique AND i.indisvalid"
-            " AND i.indpred IS NULL AND i.indexprs IS NULL"
+    @remembered
+    def tables_everywhere(self) -> Collection[tuple[str, str]]:
+        return set(
+            self.rows(
+                "SELECT n.nspname::text, c.relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+                f" WHERE c.relkind IN ('r', 'p') AND {_IS_THE_USERS}"
+            )
+        )
+
+    @remembered
+    def may_use(self, home: str) -> bool:
+        return bool(self.rows("SELECT has_schema_privilege(%s, 'USAGE')", [home])[0][0])
+
+    @remembered
+    def partitions(self) -> Mapping[tuple[str, str], tuple[str, str]]:
+        rows = self.rows(
+            "SELECT n.nspname::text, c.relname::text, m.nspname::text, p.relname::text FROM pg_inherits h"
+            " JOIN pg_class c ON c.oid = h.inhrelid JOIN pg_namespace n ON n.oid = c.relnamespace"
+            " JOIN pg_class p ON p.oid = h.inhparent JOIN pg_namespace m ON m.oid = p.relnamespace"
+            " WHERE p.relkind = 'p'"
+        )
+        return {row[:2]: row[2:] for row in rows}
+
+    @remembered
+    def indexes(self, table: str) -> Mapping[str, tuple[str, ...]]:
+        ordinary = "x.relam IN (SELECT oid FROM pg_am WHERE amname IN ('btree', 'hash'))"
+        rows = self.rows(f"SELECT x.relname, {_INDEXED} AND {ordinary} AND i.indrelid = {_NAMED}", self.locate(table))
+        return {name: tuple(columns) for name, columns in rows}
+
+    def unsteady_functions(self, names: Collection[str]) -> list[str]:
+        """The server's own that are only STABLE depend on settings, which every session of ours has alike."""
+        query = (
+            "SELECT DISTINCT proname::text FROM pg_proc WHERE proname = ANY(%s)"
+            " AND (provolatile = 'v' OR provolatile = 's' AND pronamespace <> 'pg_catalog'::regnamespace) ORDER BY 1"
+        )
+        return [name for (name,) in self.rows(query, [list(names)])] if names else []
+
+    def _describe(self, home: str | None, name: str | None) -> dict[str, Table]:
+        if name is not None:
+            scope, place = f"c.oid = {_NAMED}", [home, name]
+        else:
+            is_there = "n.nspname = %s" if home else f"pg_table_is_visible(c.oid) AND {_IS_THE_USERS}"
+            scope, place = f"c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {is_there}", [home] if home else []
+        tables = self.rows(
+            "SELECT c.oid, c.relname::text, c.relkind = 'p' FROM pg_class c"
+            f" JOIN pg_namespace n ON n.oid = c.relnamespace WHERE {scope}",
+            place,
+        )
+        if not tables:
+            return {}
+        ids = [[oid for oid, _, _ in tables]]
+        columns: dict[int, list[Column]] = defaultdict(list)
+        for oid, *column in self.rows(f"SELECT a.attrelid, {_COLUMN} AND a.attrelid = ANY(%s) ORDER BY a.attnum", ids):
+            columns[oid].append(Column.of(column))
+        keys: dict[tuple[int, bool], list[tuple[str, ...]]] = defaultdict(list)
+        for oid, is_primary, names in self.rows(
+            f"SELECT i.indrelid, i.indisprimary, {_INDEXED} AND i.indrelid = ANY(%s) AND i.indisunique"
+            " AND (i.indimmediate OR i.indisprimary)"
             # An index does not reach the rows of tables that inherit, as it does those of partitions.
             " AND NOT EXISTS (SELECT FROM pg_inherits h JOIN pg_class r ON r.oid = h.inhparent"
             "  WHERE h.inhparent = i.indrelid AND r.relkind = 'r') ORDER BY i.indexrelid",
-            [self.quote(name)],
-        )
-        return Table(
-            name=name,
-            columns=tuple(map(Column.of, columns)),
-            primary_key=next((tuple(names) for primary, names in keys if primary), ()),
-            unique_keys=tuple(tuple(names) for primary, names in keys if not primary),
-            instance=self.rows("SELECT to_regclass(%s)::oid::text", [self.quote(name)])[0][0],
-        )
+            ids,
+        ):
+            keys[oid, is_primary].append(tuple(names))
+        return {
+            table: Table(
+                name=table,
+                columns=tuple(columns[oid]),
+                primary_key=next(iter(keys[oid, True]), ()),
+                unique_keys=tuple(keys[oid, False]),
+                instance=str(oid),
+                parts=self._parts(oid) if is_partitioned else (),
+            )
+            for oid, table, is_partitioned in tables
+            if columns[oid]
+        }
+
+    def _parts(self, oid: int) -> tuple[str, ...]:
+        query = "SELECT relid::oid::text FROM pg_partition_tree(%s::oid) WHERE isleaf ORDER BY relid::oid"
+        return tuple(part for (part,) in self.rows(query, [oid]))
 
     def describe_query(self, sql: str) -> tuple[Column, ...]:
         with self.cursor() as cursor:
@@ -170,8 +256,9 @@ class PostgresDatabase(Database):
         ((charset,),) = self.rows("SHOW server_encoding")
         return tuple(Column(name=name, type=types[oid], full_type=types[oid], charset=charset) for name, oid in found)
 
+    @remembered
     def estimate_rows(self, table: str, condition: str | None = None) -> int | None:
-        query = f"SELECT 1 FROM {self.quote(table)} WHERE {condition or 'TRUE'}"
+        query = f"SELECT 1 FROM {self.relation(table)} WHERE {condition or 'TRUE'}"
         (((plan,),),) = self.rows(f"EXPLAIN (FORMAT JSON) {query}")
         return int(plan["Plan"]["Plan Rows"]) or None
 
@@ -181,12 +268,26 @@ class PostgresDatabase(Database):
             " WHERE i.indrelid = to_regclass(%s) AND i.indpred IS NULL"
             " AND pg_index_column_has_property(i.indexrelid, 1, 'orderable')"
             " AND a.atttypid IN ('timestamp'::regtype, 'timestamptz'::regtype)",
-            [self.quote(table)],
+            [self.relation(table)],
         )
         return {name: False for (name,) in rows}
 
     def log_position(self) -> tuple[str, ...]:
         return self.rows("SELECT system_identifier::text, pg_current_wal_lsn()::text FROM pg_control_system()")[0]
+
+    def unseen_commits(self, table: str) -> Iterator[None]:
+        # A user who may not see what a writer does has to wait for them all.
+        query = (
+            "SELECT virtualtransaction FROM pg_locks JOIN pg_stat_activity USING (pid)"
+            " WHERE current_setting('synchronous_standby_names') <> '' AND datname = current_database()"
+            " AND mode = 'RowExclusiveLock' AND (state IS NULL OR wait_event = 'SyncRep') AND relation IN"
+            " (SELECT relid FROM pg_partition_tree(to_regclass(%s)) UNION SELECT to_regclass(%s))"
+        )
+        names = [self.relation(table)] * 2
+        writers = {*self.rows(query, names)}
+        while writers:
+            yield
+            writers &= {*self.rows(query, names)}
 
     def has_applied(self, position: tuple[str, ...]) -> bool | None:
         rows = self.rows(

@@ -54,6 +54,8 @@ class PostgresDialect(Dialect):
         name = self.quote(column.name)
         if column.type == "bit" and self.kind(column) is Kind.INTEGER:
             return f"mod({name}::int8::numeric + {2**64}, {2**64})::text"
+        # A composite value with a NULL in it `IS NULL` too.
+        printed = f"CASE num_nulls({name}) WHEN 0 THEN concat({name}) END"
         return {
             "bytea": name,
             "bool": f"{name}::int::text",
@@ -61,7 +63,14 @@ class PostgresDialect(Dialect):
             "float4": f"replace({name}::float8::text, 'e+', 'e')",
             "float8": f"replace({name}::text, 'e+', 'e')",
             "timestamptz": f"({name} AT TIME ZONE 'UTC')::text",
-        }.get(column.type, f"{name}::text")
+        }.get(column.type, f"{name}::text" if self._casts_as_it_prints(column) else printed)
+
+    def _casts_as_it_prints(self, column: Column) -> bool:
+        """An `inet`, for one, does not."""
+        return column.type in _PLAIN_TEXTS or self.kind(column) is not Kind.TEXT
+
+    def as_text(self, column: Column) -> Column:
+        return column.but(type="varbit") if column.type in ("bit", "interval") else column
 
     def literal(self, column: Column, value: str | bytes) -> str | None:
         kind = self.kind(column)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import URL, Connection, Engine, create_engine, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, text
 
 from airflow_provider_flinkcdc.engines.ledger_database import TIMEOUT, LedgerDatabase
 from airflow_provider_flinkcdc.engines.postgres.libpq import tls_parameters
@@ -23,9 +23,12 @@ class PostgresLedger(LedgerDatabase):
         limits = {
             "connect_timeout": CONNECT_TIMEOUT,
             "tcp_user_timeout": TIMEOUT * 1000,
-            "options": f"-c statement_timeout={TIMEOUT}s",
+            # Behind a pooler, each transaction may have another session.
+            "prepare_threshold": None,
         }
-        return create_engine(url, connect_args=limits | tls_parameters(address), pool_pre_ping=True)
+        pool = create_engine(url, connect_args=limits | tls_parameters(address), pool_pre_ping=True)
+        event.listen(pool, "begin", lambda own: own.exec_driver_sql(f"SET LOCAL statement_timeout = '{TIMEOUT}s'"))
+        return pool
 
     @contextmanager
     def migration_lock(self, connection: Connection) -> Iterator[None]:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
+
 from airflow_provider_flinkcdc.engines.portable import Portable, labels
-from airflow_provider_flinkcdc.engines.postgres import job, types
+from airflow_provider_flinkcdc.engines.postgres import job, publication, types
 from airflow_provider_flinkcdc.engines.postgres.jdbc import CDC_JAR, DRIVER_JAR, endpoint
 from airflow_provider_flinkcdc.engines.postgres.slot import ReplicationSlot
 from airflow_provider_flinkcdc.engines.registry import engine_of
 from airflow_provider_flinkcdc.engines.source import LogPosition, Moment, Source
 from airflow_provider_flinkcdc.engines.source_tables import table_problems
-from airflow_provider_flinkcdc.engines.sql.database import Database
+from airflow_provider_flinkcdc.engines.sql.database import Database, Row, remembered
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.job_plan import Endpoint
@@ -20,6 +22,7 @@ from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column
 
 _DUPLICATE_OBJECT = "42710"
+_LOCK_NOT_AVAILABLE = "55P03"
 
 
 def slot_name(mirror: Mirror, first_server_id: int) -> str:
@@ -30,6 +33,7 @@ def slot_name(mirror: Mirror, first_server_id: int) -> str:
 class PostgresSource(Source):
     jars = (CDC_JAR, DRIVER_JAR)
     has_slots = True
+    mirrors_keyless = True
     alike_types = ({"int2", "int4", "int8"}, {"bpchar"}, {"varchar", "text"}, {"enum"})
     samples = staticmethod(types.samples)
     select = staticmethod(job.select)
@@ -41,7 +45,10 @@ class PostgresSource(Source):
             kept = [label for label in labels(after) if label in labels(before)]
             return before.type == "enum" and kept == labels(before)
         # jsonb rewrites what it is given.
-        return after.type != "jsonb" and super().is_widened(before, after)
+        return after.type != "jsonb" and types.takes_any_text(after) and super().is_widened(before, after)
+
+    def has_an_order(self, column: Column) -> bool:
+        return column.type.removeprefix("_") not in types.UNORDERED and super().has_an_order(column)
 
     def portable(self, column: Column) -> Portable | None:
         return types.portable(column)
@@ -61,11 +68,7 @@ class PostgresSource(Source):
 
     def _server_problems(self, mirror: Mirror, database: Database) -> Iterator[Problem]:
         user = database.quote(database.address.user)
-        ((level, replicates),) = database.rows(
-            "SELECT current_setting('wal_level'), rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r"
-            "  WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))"
-            " FROM pg_roles WHERE rolname = current_user"
-        )
+        level, replicates = _rights(database)
         if level != "logical":
             fix = "Run: ALTER SYSTEM SET wal_level = logical; and restart the server."
             yield Problem(message=f"`wal_level` is {level}.", fix=fix)
@@ -73,8 +76,7 @@ class PostgresSource(Source):
             yield Problem(message=f"{user} may not read the WAL.", fix=f"Run: ALTER ROLE {user} REPLICATION;")
         if not _slots_like(mirror, database):
             yield from _first_start_problems(database)
-        for table in mirror.tables:
-            yield from _table_problems(database, table.name, user)
+        yield from publication.problems(mirror, database)
 
     def ddl(self, mirror: Mirror, database: Database, first_server_id: int) -> tuple[str, ...]:
         """A table that is dropped from the pipeline stays published: the deploy may yet be undone."""
@@ -88,15 +90,20 @@ class PostgresSource(Source):
         if truncates != [(True,)]:
             verb, settings = ("ALTER", "SET") if truncates else ("CREATE", "WITH")
             statements.append(f"{verb} PUBLICATION {name} {settings} (publish = 'insert, update, delete, truncate')")
-        published = database.rows("SELECT tablename::text FROM pg_publication_tables WHERE pubname = %s", [name])
-        lacking = [table for table in mirror.table_names if (table,) not in published]
-        return (*statements, *(f"ALTER PUBLICATION {name} ADD TABLE ONLY {database.quote(each)}" for each in lacking))
+        with database.cataloguing():
+            return (*statements, *publication.additions(name, mirror, database))
 
     def run_ddl(self, database: Database, statement: str) -> None:
         database.configure("SET lock_timeout = '15s'")
+        tries = Retrying(
+            retry=retry_if_exception(lambda error: getattr(error, "sqlstate", None) == _LOCK_NOT_AVAILABLE),
+            stop=stop_after_delay(15),
+            wait=wait_fixed(0.8),
+            reraise=True,
+        )
         with database.cursor() as cursor:
             try:
-                cursor.execute(statement)
+                tries(cursor.execute, statement)
             except Exception as error:
                 if getattr(error, "sqlstate", None) != _DUPLICATE_OBJECT:
                     raise
@@ -138,38 +145,10 @@ def _first_start_problems(database: Database) -> Iterator[Problem]:
         yield Problem(message="Every replication slot is taken.", fix="Drop one, or raise `max_replication_slots`.")
 
 
-def _not_owned(database: Database, table: str, user: str) -> Problem:
-    fix = f"Run: ALTER TABLE {database.quote(table)} OWNER TO {user}; Or grant {user} its owner's role."
-    return Problem(message=f"Only its owner may publish `{table}`.", fix=fix)
-
-
-def _table_problems(database: Database, table: str, user: str) -> Iterator[Problem]:
-    name, schema = database.quote(table), database.schema
-    ((own_schema, kind, persistence, identity, owns, reads, hidden, deferrable),) = database.rows(
-        "SELECT n.nspname::text, c.relkind::text, c.relpersistence::text, c.relreplident::text,"
-        " pg_has_role(c.relowner, 'usage'), has_any_column_privilege(c.oid, 'SELECT'), row_security_active(c.oid),"
-        " EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate)"
-        " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)",
-        [name],
-    )
-    if own_schema != schema:
-        fix = f"Set the connection's extra `schema` to {own_schema}."
-        yield Problem(message=f"`{table}` is in the schema {own_schema}, and the pipeline reads {schema}.", fix=fix)
-    if kind == "p":
-        fix = "Gather its partitions with `match`."
-        yield Problem(message=f"`{table}` is partitioned, and the log names only its partitions.", fix=fix)
-    elif kind == "r" and identity != "f":
-        message = f"The log leaves out the old values of `{table}`, and its large values where they did not change."
-        yield Problem(message=message, fix=f"Run: ALTER TABLE {name} REPLICA IDENTITY FULL;")
-    if not reads:
-        yield Problem(message=f"{user} may not read `{table}`.", fix=f"Run: GRANT SELECT ON {name} TO {user};")
-    if persistence != "p":
-        yield Problem(message=f"`{table}` is not logged.", fix=f"Run: ALTER TABLE {name} SET LOGGED;")
-    if not owns:
-        yield _not_owned(database, table, user)
-    if hidden:
-        message = f"Row security hides rows of `{table}` from a copy, and not from the log."
-        yield Problem(message=message, fix=f"Run: ALTER ROLE {user} BYPASSRLS;")
-    if deferrable:
-        message = f"The primary key of `{table}` is deferrable, so the log can give two rows one key, and lose one."
-        yield Problem(message=message, fix="Create it again without DEFERRABLE.")
+@remembered
+def _rights(database: Database) -> Row:
+    return database.rows(
+        "SELECT current_setting('wal_level'), rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r"
+        "  WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))"
+        " FROM pg_roles WHERE rolname = current_user"
+    )[0]

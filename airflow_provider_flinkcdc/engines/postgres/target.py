@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.postgres import job, types
 from airflow_provider_flinkcdc.engines.postgres.dialect import PostgresDialect
 from airflow_provider_flinkcdc.engines.postgres.jdbc import DRIVER_JAR, endpoint
 from airflow_provider_flinkcdc.engines.registry import may_become_null, portable_columns
-from airflow_provider_flinkcdc.engines.sql_target import SqlTarget
+from airflow_provider_flinkcdc.engines.sql_target import SqlTarget, lookup_columns
 from airflow_provider_flinkcdc.engines.target import Alteration
 from airflow_provider_flinkcdc.model.connections import EngineName
+from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, Endpoint, Rule
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.names import counterpart
@@ -20,6 +22,7 @@ from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Column, Table
 
 _MAX_NAME_BYTES = 63
+_MAX_INDEXED_BYTES = 2600
 quote = PostgresDialect().quote
 
 
@@ -32,8 +35,25 @@ class PostgresTarget(SqlTarget):
             f"{quote(column.name)} {wanted[column.name]}{'' if _takes_null(table, column) else ' NOT NULL'}"
             for column in table.columns
         ]
-        parts = ",\n  ".join([*columns, f"PRIMARY KEY ({', '.join(map(quote, table.key))})"])
-        return f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n)"
+        parts = ",\n  ".join([*columns, *[f"PRIMARY KEY ({', '.join(map(quote, table.key))})"] * bool(table.key)])
+        statement = f"CREATE TABLE IF NOT EXISTS {quote(table.target)} (\n  {parts}\n)"
+        if not table.key and (lookup := lookup_columns(table)):
+            name = f"flinkcdc_rows_{digest(table.target, digits=12)}"
+            statement += f";\nCREATE INDEX IF NOT EXISTS {name} {_indexed(table, lookup, may_be_long=True)}"
+        return statement
+
+    def wanted_indexes(self, table: MirroredTable) -> list[tuple[str, ...]]:
+        """Another engine indexes only the start of a long text. Here such a value would be refused."""
+        wanted = table.indexes
+        if table.copies_indexes and table.engine != "postgres":
+            wanted = tuple(_short_enough(table, index) or index[:1] for index in wanted)
+        return super().wanted_indexes(table.but(indexes=wanted))
+
+    def index_ddl(self, table: MirroredTable, name: str, columns: Sequence[str]) -> str:
+        return f"CREATE INDEX CONCURRENTLY {name} {_indexed(table, columns, may_be_long=table.engine != 'postgres')}"
+
+    def index_drop(self, table: str, name: str) -> str:
+        return f"DROP INDEX CONCURRENTLY IF EXISTS {quote(name)}"
 
     def definition(self, table: MirroredTable, column: str) -> str:
         return _wanted_types(table)[column]
@@ -50,9 +70,11 @@ class PostgresTarget(SqlTarget):
             if (own := counterpart(name, existing.column_names)) is None:
                 continue
             found, narrower = existing.column(own), types.portable(existing.column(own))
-            if name in wanted and not types.holds(found, values[name]) and narrower and values[name].holds(narrower):
+            if name in wanted and not _holds(table, name, found, values[name]) and values[name].holds(narrower):
                 modified.append(own)
-                clauses.append(f"ALTER COLUMN {quote(own)} TYPE {wanted[name]}")
+                # Most of the types that travel as text have a cast to one another only by way of it.
+                using = f" USING {quote(own)}::text::{wanted[name]}" * (not types.takes_any_text(found))
+                clauses.append(f"ALTER COLUMN {quote(own)} TYPE {wanted[name]}{using}")
             if not found.nullable and (name not in wanted or _takes_null(table, table.source.column(name))):
                 relaxed.append(own)
                 clauses.append(f"ALTER COLUMN {quote(own)} DROP NOT NULL")
@@ -91,7 +113,7 @@ class PostgresTarget(SqlTarget):
                 problems += _fit_problems(table, existing, untouched.get(table.target))
                 problems += self._key_problems(table, existing)
                 problems += self._privilege_problems(table.target)
-            if table.target in untouched and not self._owns(table.target):
+            if (table.target in untouched or (existing and table.indexes)) and not self._owns(table.target):
                 fix = f"Run: ALTER TABLE {quote(table.target)} OWNER TO {user}; Or grant {user} its owner's role."
                 problems.append(Problem(message=f"Only its owner may alter the target's `{table.target}`.", fix=fix))
             if not may_create and not existing:
@@ -106,8 +128,7 @@ class PostgresTarget(SqlTarget):
         return endpoint(self.address, job.WRITING_SESSION, socketTimeout="600")
 
     def own_names(self, table: str, columns: Sequence[str]) -> Sequence[str]:
-        query = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0"
-        present = [name for (name,) in self.database.rows(query, [quote(table)])]
+        present = described.column_names if (described := self.database.describe(table)) else ()
         return [counterpart(name, present) or name for name in columns]
 
     def rules(self, column: Column, value: Portable, source: EngineName) -> tuple[Rule, ...]:
@@ -135,7 +156,7 @@ class PostgresTarget(SqlTarget):
     def _key_problems(self, table: MirroredTable, existing: Table) -> Iterator[Problem]:
         name = quote(table.target)
         keys = [_folded(key) for key in (existing.primary_key, *existing.unique_keys) if key]
-        if _folded(table.key) not in keys:
+        if table.key and _folded(table.key) not in keys:
             fix = f"Run: ALTER TABLE {name} ADD UNIQUE ({', '.join(map(quote, table.key))});"
             yield Problem(message=f"The target's {name} has no unique key over ({', '.join(table.key)}).", fix=fix)
         ((has_foreign_keys,),) = self.database.rows(
@@ -162,7 +183,7 @@ def _fit_problems(table: MirroredTable, existing: Table, untouched: Table | None
             if untouched is None:
                 fix = f"{alter} ADD COLUMN {quote(name)} {wanted[name]}; Or name it in `exclude_columns`."
                 yield Problem(message=f"{place} does not exist.", fix=fix)
-        elif found.generated or not (types.holds(found, value) or _is_same_enum(own, found)):
+        elif found.generated or not _holds(table, name, found, value):
             message = f"{place} is {found.full_type}, which cannot take every {own.full_type}."
             yield Problem(message=message, fix=f"{alter} ALTER COLUMN {quote(found.name)} TYPE {wanted[name]};")
         elif own.nullable and not found.nullable:
@@ -176,16 +197,32 @@ def _fit_problems(table: MirroredTable, existing: Table, untouched: Table | None
 
 def _wanted_types(table: MirroredTable) -> dict[str, str]:
     wanted = {name: types.type_for(value, table.engine) for name, value in portable_columns(table).items()}
-    # jsonb would refuse some text that json holds.
-    return wanted | {c.name: "json" for c in table.columns if (table.engine, c.type) == ("postgres", "json")}
+    return wanted | {c.name: own for c in table.columns if table.engine == "postgres" and (own := types.own_type(c))}
+
+
+def _holds(table: MirroredTable, name: str, found: Column, value: Portable) -> bool:
+    own = table.source.column(name)
+    is_alike = found.full_type in (own.full_type, table.engine == "postgres" and types.own_type(own))
+    return types.holds(found, value) or (is_alike and not types.takes_any_text(found))
+
+
+def _short_enough(table: MirroredTable, columns: Sequence[str]) -> tuple[str, ...]:
+    """As many of the first columns as a B-tree takes, whatever their values."""
+    values = {name.casefold(): value for name, value in portable_columns(table).items()}
+    sizes = (
+        4 * (value.size or _MAX_INDEXED_BYTES) if value.kind in ("char", "text", "bytes") else 40
+        for value in (values[name.casefold()] for name in columns)
+    )
+    return tuple(columns[: sum(size < _MAX_INDEXED_BYTES for size in accumulate(sizes))])
+
+
+def _indexed(table: MirroredTable, columns: Sequence[str], *, may_be_long: bool) -> str:
+    method = " USING hash" if may_be_long and len(columns) == 1 and not _short_enough(table, columns) else ""
+    return f"ON {quote(table.target)}{method} ({', '.join(map(quote, columns))})"
 
 
 def _takes_null(table: MirroredTable, column: Column) -> bool:
     return column.name not in table.key and (column.nullable or may_become_null(column, table.engine, "postgres"))
-
-
-def _is_same_enum(own: Column, found: Column) -> bool:
-    return found.type == "enum" and found.full_type == own.full_type
 
 
 def _view_name(table: MirroredTable) -> str:

@@ -23,9 +23,21 @@ _PLAIN = {
     "bytea": Portable("bytes"),
 }
 _INTEGERS = {16: "smallint", 32: "integer", 64: "bigint", 65: "numeric(20,0)"}
+_SHAPES = ("point", "line", "lseg", "box", "path", "polygon", "circle")
+_AS_TEXT = (
+    *("interval", "timetz", "inet", "cidr", "macaddr", "macaddr8", "bit", "varbit"),
+    *("tsvector", "tsquery", "xml", "jsonpath", "pg_lsn", "oid", *_SHAPES),
+    *(f"{of}{form}" for of in ("int4", "int8", "num", "date", "ts", "tstz") for form in ("range", "multirange")),
+)
+_ELEMENTS = (*_AS_TEXT, *_PLAIN, "numeric", "time", "timestamp", "timestamptz", "bpchar", "varchar", "text")
+_BUILT_IN = {*_AS_TEXT, *(f"_{name}" for name in _ELEMENTS)}
+"""These travel as text, and any PostgreSQL reads that back as the same value. `_int4` is an array."""
+UNORDERED = {"json", "xml", "jsonpath", *_SHAPES}
+_TEXTS = ("varchar", "text", "citext", "name")
 
 
-def portable(column: Column) -> Portable | None:
+def portable(column: Column) -> Portable:
+    """A type that no other engine has is its text."""
     match column.type:
         case "numeric" if column.precision is None or 0 <= (column.scale or 0) <= column.precision:
             return Portable("decimal", column.precision, column.scale)
@@ -37,7 +49,21 @@ def portable(column: Column) -> Portable | None:
             return Portable("char", column.length)
         case "varchar" | "text" | "enum":
             return Portable("text", column.length)
-    return _PLAIN.get(column.type)
+    return _PLAIN.get(column.type, Portable("text"))
+
+
+def own_type(column: Column) -> str | None:
+    """For another PostgreSQL, where that is better than what `type_for` gives."""
+    # jsonb would refuse some text that json holds.
+    if column.type == "json":
+        return "json"
+    if column.type in _BUILT_IN:
+        return column.full_type
+    return "text[]" if column.type.startswith("_") else None
+
+
+def takes_any_text(column: Column) -> bool:
+    return portable(column).kind != "text" or column.type in _TEXTS
 
 
 def type_for(value: Portable, source: EngineName) -> str:
@@ -57,8 +83,9 @@ def type_for(value: Portable, source: EngineName) -> str:
 
 
 def holds(column: Column, value: Portable) -> bool:
-    own = Portable("time", scale=column.scale) if column.type == "interval" else portable(column)
-    return own is not None and column.type != "enum" and own.holds(value)
+    if column.type == "interval":
+        return Portable("time", scale=column.scale).holds(value)
+    return takes_any_text(column) and portable(column).holds(value)
 
 
 def samples() -> Iterator[tuple[str, Column]]:
@@ -71,3 +98,6 @@ def samples() -> Iterator[tuple[str, Column]]:
     ]
     yield from ((f"{column.type} .*", column) for column in columns)
     yield "numeric numeric .*", Column.sample("numeric")
+    yield f"({'|'.join(sorted(_BUILT_IN))}) .*", Column.sample("inet")
+    yield "_.*", Column.sample("_other")
+    yield ".*", Column.sample("other")

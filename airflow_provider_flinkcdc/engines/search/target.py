@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from airflow_provider_flinkcdc.engines.certificates import ca_file
-from airflow_provider_flinkcdc.engines.copied_target import CopiedTarget, Positions, Record
+from airflow_provider_flinkcdc.engines.copied_target import BETWEEN_KEYS, CopiedTarget, Positions, Record
 from airflow_provider_flinkcdc.engines.feed import Carried, Feed, Part, query
 from airflow_provider_flinkcdc.engines.portable import Portable
 from airflow_provider_flinkcdc.engines.registry import connector_options, portable_columns
@@ -24,8 +24,6 @@ from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
 
-# With the connector's own `_`, the keys (a_b, c) and (a, b_c) would be one document.
-_BETWEEN_KEYS = "\N{SYMBOL FOR UNIT SEPARATOR}"
 _INDEX = re.compile(r"[a-z0-9][a-z0-9._-]{0,254}")
 _PAGE = 2000
 # A value that its field cannot index, such as a zero date, is still stored as it is.
@@ -48,6 +46,7 @@ class _SearchTarget(CopiedTarget):
     connector: ClassVar[str]
     flushing_at_checkpoints: ClassVar[Mapping[str, str]]
     layout_settings = ("buckets",)
+    largest_sample = 10_000
 
     def __init__(self, address: DatabaseAddress) -> None:
         super().__init__(address)
@@ -119,7 +118,8 @@ class _SearchTarget(CopiedTarget):
             "connector": self.connector,
             **connector_options(("connector", self.connector), self.address),
             "index": self._prefix + table.target,
-            "document-id.key-delimiter": _BETWEEN_KEYS,
+            # With the connector's own `_`, the keys (a_b, c) and (a, b_c) would be one document.
+            "document-id.key-delimiter": BETWEEN_KEYS,
             **self.flushing_at_checkpoints,
             "sink.bulk-flush.interval": "100ms",
         }
@@ -144,6 +144,21 @@ class _SearchTarget(CopiedTarget):
         finally:
             with suppress(FlinkCdcError):
                 self._api.send("DELETE", "/_search/scroll", {"scroll_id": page.get("_scroll_id")})
+
+    def records_at(self, table: MirroredTable, handles: Sequence[str]) -> Iterator[Record]:
+        for start in range(0, len(handles), _PAGE):
+            found = self._api.send("POST", f"{self._path(table)}/_mget", {"ids": handles[start : start + _PAGE]})
+            for document in found["docs"]:
+                if "error" in document:
+                    raise Unreachable(f"{self.address} answered for only some of its shards.")
+                if document["found"]:
+                    yield document["_id"], document.get("_source", {})
+
+    def random_records(self, table: MirroredTable, count: int, seed: int) -> Iterator[Record]:
+        self._whole(self._api.send("POST", f"{self._path(table)}/_refresh"))
+        search = {"size": count, "query": {"function_score": {"random_score": {"seed": str(seed), "field": "_seq_no"}}}}
+        page = self._whole(self._api.send("POST", f"{self._path(table)}/_search", search))
+        return ((hit["_id"], hit.get("_source", {})) for hit in page["hits"]["hits"])
 
     def delete(self, table: MirroredTable, handles: Sequence[str]) -> None:
         lines = "".join(json.dumps({"delete": {"_id": handle}}) + "\n" for handle in handles)

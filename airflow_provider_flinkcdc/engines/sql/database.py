@@ -3,21 +3,43 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from airflow_provider_flinkcdc.engines.registry import engine_of
 from airflow_provider_flinkcdc.engines.sql.dialect import Dialect
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.model.verdicts import Key
 
 CONNECT_TIMEOUT = 10
 STATEMENT_TIMEOUT = 600
 
 Row = tuple[Any, ...]
+_DESCRIBED_ONE_BY_ONE = 20
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_D = TypeVar("_D", bound="Database")
+
+
+def remembered(question: Callable[Concatenate[_D, _P], _T]) -> Callable[Concatenate[_D, _P], _T]:
+    """While the database is `cataloguing`, the server is asked only once."""
+
+    @wraps(question)
+    def ask(database: _D, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        answers, key = database._answers, (question, args, *kwargs.items())
+        if answers is None:
+            return question(database, *args, **kwargs)
+        if key not in answers:
+            answers[key] = question(database, *args, **kwargs)
+        return cast(_T, answers[key])
+
+    return ask
 
 
 @dataclass(frozen=True)
@@ -40,7 +62,11 @@ class Database(ABC):
     logs_every_change: ClassVar[bool] = True
     """If not, a check looks for the traces of a TRUNCATE and of cascades."""
     columns_query: ClassVar[str] = ""
-    """For `Column.of`, by the table's name. Only an engine whose columns the job follows needs it."""
+    """As `Catalog.query`. Only an engine whose columns the job follows needs it."""
+    home_key: ClassVar[str | None] = None
+    """The key by which a declaration names a table's home: another database or schema than the connection's."""
+    is_source = False
+    """Only then may a name such as `sales.orders` lead to another home."""
     passwords: Callable[[str], str]
     """By connection id. Whoever opens a source sets it, for the key of its hashed columns."""
 
@@ -49,6 +75,18 @@ class Database(ABC):
         self._connection: Any = None
         self._settings: list[str] = []
         self.secret = b""
+        self._answers: dict[object, object] | None = None
+        self._dotted_names: set[str] | None = None
+
+    @contextmanager
+    def cataloguing(self) -> Iterator[None]:
+        """For work that asks much about many tables, and changes none."""
+        outer = self._answers
+        self._answers = {} if outer is None else outer
+        try:
+            yield
+        finally:
+            self._answers = outer
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -67,7 +105,44 @@ class Database(ABC):
 
     def relation(self, name: str) -> str:
         """A table's name, as it stands after FROM."""
-        return self.quote(name)
+        return ".".join(map(self.quote, filter(None, self.locate(name))))
+
+    def locate(self, name: str) -> tuple[str | None, str]:
+        """A table's home, if that is not the connection's, and its name there."""
+        home, dot, bare_name = name.partition(".")
+        if not (dot and home and bare_name and self.is_source and self.home_key):
+            return None, name
+        if self._dotted_names is None:
+            self._dotted_names = {each for each in self.table_names() if "." in each}
+        return (None, name) if name in self._dotted_names else (home, bare_name)
+
+    @property
+    def own_home(self) -> str:
+        return self.schema or self.address.database
+
+    def tables_everywhere(self) -> Collection[tuple[str, str]]:
+        """Each with its home, the connection's included. Not the server's own."""
+        return ()
+
+    def may_use(self, home: str) -> bool:
+        return True
+
+    def has_table(self, name: str) -> bool:
+        """A base table, spelled as the catalog has it."""
+        home, bare_name = self.locate(name)
+        return (home, bare_name) in self.tables_everywhere() if home else name in self.table_names()
+
+    def partitions(self) -> Mapping[tuple[str, str], tuple[str, str]]:
+        """By a table that is a part of another, that one. Each is a home and a name."""
+        return {}
+
+    def indexes(self, table: str) -> Mapping[str, tuple[str, ...]]:
+        """By name, the columns of each that is an ordinary index over all rows."""
+        return {}
+
+    def unsteady_functions(self, names: Collection[str]) -> list[str]:
+        """Those of the names, in lower case, whose result may change while their arguments do not."""
+        return []
 
     @abstractmethod
     def identity(self) -> str:
@@ -116,6 +191,10 @@ class Database(ABC):
         """How far this server has written its log, for a replica's `has_applied`."""
         return ()
 
+    def unseen_commits(self, table: str) -> Iterator[None]:
+        """Yields for as long as a commit that was in the log at the start may still wait for a replica."""
+        return iter(())
+
     def has_applied(self, position: tuple[str, ...]) -> bool | None:
         """None if this is not known to be a replica of the server that gave the position."""
         return None
@@ -133,6 +212,9 @@ class Database(ABC):
 
     def refresh(self) -> None:  # noqa: B027 - only a copy can be out of date
         pass
+
+    def fetch(self, table: str, keys: Sequence[Key]) -> None:  # noqa: B027 - nor can any other be partial
+        """Before those rows are looked up."""
 
     def configure(self, *statements: str) -> None:
         """Runs session settings once, and again whenever the session is reopened."""
@@ -215,3 +297,36 @@ class Database(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class BulkDescribed(Database):
+    """While it is `cataloguing`, and once it has been asked for some of a home's tables, it describes them all."""
+
+    @abstractmethod
+    def _describe(self, home: str | None, name: str | None) -> dict[str, Table]:
+        """By their bare names. Without a name, all that the home has."""
+
+    @remembered
+    def describe(self, name: str) -> Table | None:
+        home, bare_name = self.locate(name)
+        asked = self._times_asked()
+        asked[home] += 1
+        if asked[home] > _DESCRIBED_ONE_BY_ONE:
+            tables, folded = self._everything_in(home)
+            # The server knows whether it ignores letter case.
+            if bare_name in tables or bare_name.lower() not in folded:
+                return _at_home(tables.get(bare_name), home, name)
+        return _at_home(next(iter(self._describe(home, bare_name).values()), None), home, name)
+
+    @remembered
+    def _times_asked(self) -> Counter[str | None]:
+        return Counter()
+
+    @remembered
+    def _everything_in(self, home: str | None) -> tuple[dict[str, Table], set[str]]:
+        tables = self._describe(home, None)
+        return tables, {name.lower() for name in tables}
+
+
+def _at_home(table: Table | None, home: str | None, name: str) -> Table | None:
+    return table and table.but(name=name, home=home)

@@ -111,6 +111,10 @@ class Dialect(ABC):
         """The column as it is read when the other side holds bytes."""
         return column
 
+    def as_text(self, column: Column) -> Column:
+        """The column as it is read when the other side holds text."""
+        return column
+
     def without_zero_dates(self, column: Column) -> Column:
         """The column as it is read when the other side has NULL for them."""
         return column

@@ -9,13 +9,14 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from decimal import Context, Decimal
-from typing import Any
+from typing import Any, Protocol
 
 from airflow_provider_flinkcdc.engines.sql.database import Database, Row
 from airflow_provider_flinkcdc.engines.sql.dialect import DATES, NUMBER, NUMBERS, STRINGS, Cell, Dialect, Kind
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected
 from airflow_provider_flinkcdc.model.schema import Column, Table
+from airflow_provider_flinkcdc.model.verdicts import Key
 
 HANDLE = "`flinkcdc handle`"
 """The column that says where a row is in the target."""
@@ -85,21 +86,35 @@ class CopyDialect(Dialect):
         return self.digest_sum(self.quote(column.name))
 
 
+Rows = Iterable[tuple[str, Sequence[Cell] | None]]
+"""Each by its handle. None if it is not there."""
+
+
+class Origin(Protocol):
+    """The target of which it is a copy."""
+
+    def load(self, copy: LocalCopy, table: str) -> None: ...
+    def finds_by_key(self, table: str, sample: int) -> bool: ...
+    def handle_of(self, key: Key) -> str: ...
+    def rows_at(self, table: str, handles: Sequence[str]) -> Rows: ...
+    def random_rows(self, table: str, count: int, seed: int) -> Rows: ...
+
+
 class LocalCopy(Database):
-    """`load` fills one table. A table is loaded at each `refresh` once it has been described."""
+    """A table is loaded at each `refresh` once it has been described, unless it is read in part."""
 
     dialect = CopyDialect()
 
-    def __init__(
-        self, address: DatabaseAddress, tables: Sequence[Table], load: Callable[[LocalCopy, str], None]
-    ) -> None:
+    def __init__(self, address: DatabaseAddress, tables: Sequence[Table], origin: Origin) -> None:
         super().__init__(address)
         self._tables = {table.name: table for table in tables}
-        self._load = load
+        self._origin = origin
+        self._fresh: dict[str, set[str]] = {}
+        """By a table that is read in part, the handles that were read since the last `refresh`."""
         self._wanted: list[str] = []
         self._file = _temporary_database()
 
-    def put(self, name: str, rows: Iterable[tuple[str, Sequence[Cell] | None]]) -> None:
+    def put(self, name: str, rows: Rows) -> None:
         """Each row replaces that of the same handle. None removes it."""
         marks = ", ".join("?" * (len(self._tables[name].columns) + 1))
         for handle, cells in rows:
@@ -110,7 +125,39 @@ class LocalCopy(Database):
 
     def refresh(self) -> None:
         for name in self._wanted:
-            self._load(self, name)
+            if self.is_partial(name):
+                self._fresh[name].clear()
+            else:
+                self._origin.load(self, name)
+
+    def read_in_part(self, table: str, sample: int) -> None:
+        """From now on it holds only what is fetched, if the target can find that."""
+        if self._origin.finds_by_key(table, sample):
+            self._fresh[table] = set()
+
+    def is_partial(self, table: str) -> bool:
+        return table in self._fresh
+
+    def fetch(self, table: str, keys: Sequence[Key]) -> None:
+        if not (self.is_partial(table) and keys):
+            return
+        # Somebody else may have put a row of that key in another place.
+        cells = ", ".join(self.dialect.cell(self._tables[table].column(c)) for c in self._tables[table].primary_key)
+        asked, held = set(keys), self.rows(f"SELECT {HANDLE}, {cells} FROM {self.quote(table)}")
+        handles = {*map(self._origin.handle_of, keys), *(row[0] for row in held if row[1:] in asked)}
+        if stale := sorted(handles - self._fresh[table]):
+            self.put(table, [*dict.fromkeys(stale).items(), *self._origin.rows_at(table, stale)])
+            self._fresh[table].update(stale)
+
+    def fetch_sample(self, table: str, size: int, seed: int) -> bool:
+        """Whether the table is read in part, even now: it may have no more rows than that."""
+        if self.is_partial(table):
+            rows = list(self._origin.random_rows(table, size + 1, seed))
+            self.put(table, rows)
+            self._fresh[table].update(handle for handle, _ in rows)
+            if len(rows) <= size:
+                del self._fresh[table]
+        return self.is_partial(table)
 
     def describe(self, name: str) -> Table | None:
         table = self._tables.get(name)

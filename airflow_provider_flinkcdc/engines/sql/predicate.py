@@ -30,6 +30,19 @@ _FORBIDDEN = {
 }
 
 
+_UNSTEADY_WORDS = {
+    *("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "sysdate", "systimestamp"),
+    *("utc_date", "utc_time", "utc_timestamp", "current_user", "session_user", "rownum"),
+}
+_UNSTEADY_CALLS = {
+    *("now", "curdate", "curtime", "getdate", "getutcdate", "sysdatetime", "sysutcdatetime", "sysdatetimeoffset"),
+    *("clock_timestamp", "statement_timestamp", "transaction_timestamp", "timeofday", "current_setting"),
+    *("rand", "random", "uuid", "uuid_short", "newid", "gen_random_uuid", "sleep", "connection_id", "user"),
+}
+_MOVING_TIMES = {"now", "today", "yesterday", "tomorrow"}
+"""PostgreSQL reads these as times."""
+
+
 class ColumnUse(NamedTuple):
     """A place where a predicate names a column."""
 
@@ -60,6 +73,49 @@ def columns_in(where: str, engine: EngineName) -> tuple[ColumnUse, ...]:
     except _Fault as fault:
         raise DeclarationError(f"`where` must be one SQL expression, and this one {fault}.") from None
     return tuple(uses[start] for start in sorted(uses))
+
+
+class Reach(NamedTuple):
+    """What a condition rests on, besides its row."""
+
+    outside: str | None
+    """In words, if it plainly does."""
+    functions: frozenset[str]
+    """Those that only the server knows, in lower case."""
+
+
+def reach_of(row_filter: str, engine: EngineName) -> Reach:
+    """Raises `DeclarationError` unless it is one expression."""
+    from sqlglot import exp
+
+    try:
+        tree = _parsed(row_filter, engine)
+    except _Fault as fault:
+        raise DeclarationError(f"`row_filter` must be one SQL expression, and this one {fault}.") from None
+    functions = frozenset(call.name.lower() for call in tree.find_all(exp.Anonymous))
+    if tree.find(exp.Query):
+        return Reach("has a subquery", functions)
+    if tree.find(exp.Parameter, exp.SessionParameter, exp.Placeholder):
+        return Reach("has a variable", functions)
+    words = [token.text.lower() for token in _dialect(engine).tokenize(row_filter)]
+    columns = {column.name.lower() for column in tree.find_all(exp.Column)} - _UNSTEADY_WORDS
+    calls = {word for word, following in zip(words, [*words[1:], ""], strict=True) if following == "("}
+    bare = {name for name, *rest in zip(words, words[1:], words[2:], strict=False) if rest == ["(", ")"]}
+    texts = {literal.name.lower() for literal in tree.find_all(exp.Literal)}
+    unsteady = (
+        (calls & _UNSTEADY_CALLS)
+        | (bare & {"unix_timestamp"})
+        | ({*words} - texts - columns) & _UNSTEADY_WORDS
+        | {"age" for call in tree.find_all(exp.Anonymous) if call.name.lower() == "age" and len(call.expressions) < 2}
+        | ({literal.name.lower() for literal in tree.find_all(exp.Literal) if _may_be_a_time(literal)} & _MOVING_TIMES)
+    )
+    return Reach(f"depends on `{min(unsteady)}`" if unsteady else None, functions)
+
+
+def _may_be_a_time(literal: exp.Literal) -> bool:
+    from sqlglot import exp
+
+    return isinstance(literal.parent, exp.Cast | exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Between)
 
 
 def require_contained(where: str, engine: EngineName) -> None:

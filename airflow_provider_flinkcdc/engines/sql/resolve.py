@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.hashing import current_key
+from airflow_provider_flinkcdc.engines.sql.shaping import (
+    filter_problems,
+    index_problems,
+    keyless_problems,
+    with_indexes,
+)
 from airflow_provider_flinkcdc.engines.sql.treatments import treatment_problems
-from airflow_provider_flinkcdc.model.declaration import COLUMN_LISTS, MirrorPipeline
+from airflow_provider_flinkcdc.model.declaration import COLUMN_LISTS, MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import did_you_mean
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -37,7 +45,9 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
         for position, name in enumerate(names)
         if name not in table.column_names
     ]
-    key = declared.key or table.primary_key
+    key = key_of(declared, table)
+    if key and key == table.primary_key and table.parts:
+        table = table.but(parts=())
     key_id = pipeline.hash_key_conn_id if declared.hash_columns else None
     mirrored = MirroredTable(
         source=table,
@@ -52,14 +62,25 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
         hashed=tuple(sorted(declared.hash_columns)),
         hash_key=current_key(key_id, source.passwords) if key_id else None,
         masked=tuple(sorted(declared.mask_columns.items())),
+        row_filter=declared.row_filter and declared.row_filter.strip(),
+        soft_delete=declared.soft_delete,
+        synced_at=declared.synced_at,
     )
+    line = partial(pipeline.locate, "tables", index)
     return (
         unknown
         or _key_problems(place, table, key, declared.exclude_columns)
         or _origin_problems(place, table, declared.origin_column)
         or treatment_problems(place, mirrored)
-        or mirrored
+        or keyless_problems(line, mirrored)
+        or filter_problems(line, mirrored, source)
+        or index_problems(line, declared, mirrored)
+        or with_indexes(mirrored, declared, source)
     )
+
+
+def key_of(declared: MirrorTable, table: Table) -> tuple[str, ...]:
+    return declared.key or (() if declared._stays_keyless else next(iter(table.usable_keys), ()))
 
 
 def _origin_problems(place: str, table: Table, origin_column: str | None) -> list[Problem]:
@@ -70,17 +91,13 @@ def _origin_problems(place: str, table: Table, origin_column: str | None) -> lis
 
 
 def _key_problems(place: str, table: Table, key: tuple[str, ...], excluded: tuple[str, ...]) -> list[Problem]:
-    usable = [
-        candidate
-        for candidate in (table.primary_key, *table.unique_keys)
-        if candidate and all(name in table.column_names and not table.column(name).nullable for name in candidate)
-    ]
-    if set(key) not in map(set, usable):
-        fault = f"has no unique key over NOT NULL columns ({', '.join(key)})" if key else "has no primary key"
+    usable = table.usable_keys
+    if key and set(key) not in map(set, usable):
+        fault = f"has no unique key over NOT NULL columns ({', '.join(key)})"
         fix = (
             f"Declare `key: [{', '.join(usable[0])}]`."
             if usable
-            else "Give it a primary key, or a unique key over NOT NULL columns and name those in `key:`."
+            else "Take `key` out, and the table is mirrored without one."
         )
         return [Problem(message=f"{place}: `{table.name}` {fault}.", fix=fix)]
     return [

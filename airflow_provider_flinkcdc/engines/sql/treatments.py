@@ -37,13 +37,19 @@ def _faults(table: MirroredTable) -> Iterator[tuple[str, str]]:
         elif name in table.hashed and (not _HASHABLE.fullmatch(column.type) or "zerofill" in column.full_type):
             yield f"`{name}` is {column.full_type}, and only text and integers can be hashed.", "Mask or exclude it."
     taken = [*(table.target_name_of(column.name) for column in table.columns), table.origin_column or ""]
+    for stamp in table.stamps:
+        if stamp in map(str.casefold, taken):
+            yield (
+                f"`{table.name}` has a column `{stamp}` of its own.",
+                "Rename it with `rename_columns`, or exclude it.",
+            )
     for name, new in table.renamed:
         if sum(other.casefold() == new.casefold() for other in taken) > 1:
             yield f"`{name}` would become `{new}`, which the target gets from elsewhere too.", "Choose another name."
 
 
 def disguised_query(source: Database, table: MirroredTable) -> str | None:
-    """The rows with the values that the target should have, under the source's names. None if those are its own."""
+    """The rows and values that the target should have, under the source's names. None if those are its own."""
     dialect = source.dialect
 
     def selected(column: Column) -> str:
@@ -56,9 +62,10 @@ def disguised_query(source: Database, table: MirroredTable) -> str | None:
                 return f"CASE WHEN {name} IS NOT NULL THEN {mask} END AS {name}"
         return name
 
-    if not (table.hashed or table.masked):
+    if not (table.hashed or table.masked or table.row_filter):
         return None
-    return f"SELECT {', '.join(map(selected, table.source.columns))} FROM {source.relation(table.name)}"
+    wanted = f" WHERE ({table.row_filter})" if table.row_filter else ""
+    return f"SELECT {', '.join(map(selected, table.source.columns))} FROM {source.relation(table.name)}{wanted}"
 
 
 def in_target_terms(table: MirroredTable, where: str | None, target: Database | None = None) -> str | None:
@@ -87,7 +94,7 @@ def _column_meant(table: MirroredTable, use: ColumnUse) -> str | None:
     """None for another table's."""
     names = [column.name for column in table.columns]
     name = use.name if use.name in names else next((n for n in names if n.casefold() == use.name.casefold()), None)
-    own = table.name.casefold()
+    own = table.source.bare_name.casefold()
     if name is None or use.table.casefold() not in ("", own):
         return None
     if use.table or all(other.casefold() == own for other in use.candidates):

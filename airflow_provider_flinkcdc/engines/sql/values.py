@@ -59,6 +59,19 @@ class Field:
                 return struct.pack("f", float(source)) == struct.pack("f", float(target))
         return self.gap(source, target) == 0
 
+    def canonical(self, cell: Cell) -> object:
+        """Equal for two cells that are the `same`, and with one `repr`."""
+        if cell is None or isinstance(cell, bytes) or Kind.BYTES in (self.source, self.target):
+            return cell if cell is None else _as_bytes(cell)
+        if self.kind is Kind.JSON:
+            return _in_order(_parsed(cell))
+        if self.is_widened_float:
+            with suppress(ValueError, OverflowError):
+                return struct.pack("f", float(cell) + 0.0)
+        if (number := quantity(self.kind, cell)) is not None:
+            return EXACT.normalize(number) if number else 0
+        return key_text(self.kind, cell) if self.kind in (Kind.CHAR, Kind.UUID) else cell
+
     def tolerates(self, source: Cell, target: Cell) -> bool:
         if self.tolerance is None:
             return False
@@ -151,6 +164,14 @@ def python_value(kind: Kind, cell: Cell) -> Any:
 
 def _as_bytes(cell: str | bytes) -> bytes:
     return cell if isinstance(cell, bytes) else cell.encode()
+
+
+def _in_order(value: Any) -> object:
+    if isinstance(value, dict):
+        return {key: _in_order(value[key]) for key in sorted(value)}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_in_order, value))
+    return (EXACT.normalize(value) if value else 0) if isinstance(value, Decimal) else value
 
 
 def _parsed(text: str) -> Any:

@@ -6,6 +6,7 @@ from airflow_provider_flinkcdc.ledger.phases import AlterPhase, FinishPhase, Sto
 from airflow_provider_flinkcdc.lifecycle import mass_delete
 from airflow_provider_flinkcdc.lifecycle.actions import RunDdl
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen, Step
+from airflow_provider_flinkcdc.model.names import among
 
 
 def alter(step: Step[AlterPhase], seen: Seen) -> AnyStep:
@@ -14,9 +15,13 @@ def alter(step: Step[AlterPhase], seen: Seen) -> AnyStep:
         return step.blame(reason).end(f"The stream was not touched. {step.unfinished}".strip())
     if step.phase.ddl:
         return step.do(RunDdl(), "Creating and altering tables.")
-    if step.handover.load and (operation.kind == "resync" or step.state.is_retired):
+    if load := step.handover.load:
         # The sweep counts again. This spares the stream a start on a source that is plainly the wrong one.
-        if counting := mass_delete.counting(step, step.handover.load.to_sweep):
+        # The job itself replaces the rows of a table with no key, so those are always counted first.
+        is_afresh = operation.kind == "resync" or step.state.is_retired
+        if counting := mass_delete.counting(
+            step, load.to_sweep if is_afresh else among(load.to_sweep, step.traits.keyless)
+        ):
             return counting
         command = None if operation.kind == "resync" else "resync"
         if refusal := mass_delete.refusal(operation.deletes.counts, operation.deletes.allowed, command):

@@ -5,9 +5,17 @@ from __future__ import annotations
 from airflow_provider_flinkcdc.ledger.operation import Count
 from airflow_provider_flinkcdc.ledger.phases import FinishPhase, SlicePhase
 from airflow_provider_flinkcdc.ledger.state import Bookmark
-from airflow_provider_flinkcdc.ledger.work import Differences
+from airflow_provider_flinkcdc.ledger.work import Batch, Differences
 from airflow_provider_flinkcdc.lifecycle import backfill, differences, mass_delete
-from airflow_provider_flinkcdc.lifecycle.actions import AwaitCatchUp, AwaitReplica, CompareRange, CutSlice, SweepRange
+from airflow_provider_flinkcdc.lifecycle.actions import (
+    AwaitCatchUp,
+    AwaitReplica,
+    CompareRange,
+    CutSlice,
+    RepairDifferences,
+    RewriteLive,
+    SweepRange,
+)
 from airflow_provider_flinkcdc.lifecycle.causes import explained
 from airflow_provider_flinkcdc.lifecycle.step import SUBMIT_ATTEMPTS, AnyStep, Seen, Step
 
@@ -17,6 +25,12 @@ def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
     if reason := step.reason_to_give_up(seen):
         outcome = step.running if live or not step.handover.resume else "The job has ended. Run `flinkcdc reconcile`."
         return step.blame(reason).end(f"{outcome} {step.unfinished}".strip())
+    if isinstance(operation.work, Batch) and operation.work.live_id:
+        if not live:
+            return backfill.pause(step.note(work=None), seen.now)
+        if live.is_failing and len(live.failures) >= SUBMIT_ATTEMPTS:
+            return step.blame(f"The job keeps failing: {explained(live.cause)}").end(step.unfinished)
+        return step.do(RewriteLive(operation.work), f"Rewriting beside the stream. {backfill.progress(operation)}")
     if operation.work or (step.handover.resume and not live):
         return backfill.pause(step, seen.now)
     if bookmark is None or not (bookmark.to_copy or bookmark.to_sweep):
@@ -34,6 +48,8 @@ def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
         if clean := tuple(name for name in bookmark.to_sweep if operation.deletes.counts.get(name, Count()).is_clean):
             return backfill.done_sweeping(step, bookmark.but(swept_through=None), clean)
         return step.do(SweepRange(), f"Removing rows of {bookmark.to_sweep[0]} that the source no longer has.")
+    if differences.is_due(operation) and operation.pacing.live:
+        return step.do(RepairDifferences(), "Rewriting the rows that differ.")
     if differences.is_due(operation):
         return backfill.pause(step.note(work=Differences()).sliced(copying_since=None), seen.now)
     if bookmark.only_differences:

@@ -24,7 +24,7 @@ from airflow_provider_flinkcdc.lifecycle.new_job import (
 )
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen, SomePhase, Step
 from airflow_provider_flinkcdc.model.flink_jobs import JobState, Observed
-from airflow_provider_flinkcdc.model.names import joined, without
+from airflow_provider_flinkcdc.model.names import among, joined, without
 
 STEADY_SECONDS = 2
 """A reader connects to the source only after its task is running, and most faults show then."""
@@ -148,4 +148,5 @@ def _take_on(step: AnyStep, load: Load, now: float) -> AnyStep:
     state = state.marked((*load.tables, *load.retargeted), is_inherited=False)
     state = state.marked(load.inherited, is_inherited=True, needs_sweep=False).marked(load.reshaped, is_reshaped=True)
     step = step.with_state(state).must_sweep(load.to_sweep, inherited_too=True)
+    step = step.with_state(step.state.marked(among(load.unwanted, step.state.to_sweep), is_loss_logged=True))
     return step.must_backfill(joined(load.reshaped, load.retargeted))

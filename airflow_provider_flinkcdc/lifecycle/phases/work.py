@@ -1,4 +1,4 @@
-"""Works on the target while the stream is stopped."""
+"""Works on the target. The stream is stopped, unless that is a repair of a SQL target."""
 
 from __future__ import annotations
 

@@ -11,6 +11,7 @@ from airflow_provider_flinkcdc.engines.sql.patterns import members
 from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.engines.sql.resolve import resolve_table
 from airflow_provider_flinkcdc.engines.sql_target import select_nothing
+from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.ledger.work import Rewrite
 from airflow_provider_flinkcdc.model.advice import sentence
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline
@@ -37,6 +38,8 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
             f"{mirror.name}: only Flink writes rows to {target.address.engine}, so `--only-differences` cannot."
             " Nothing was changed. Leave it out."
         )
+    if fault := _why_not_by_the_job(mirror, request, tables, target, is_running=pauses):
+        raise Refused(f"{mirror.name}: {fault} Nothing was changed.")
     reader = servers.reader_of(mirror, request.replica_conn_id)
     if reader is not source:
         _vet_replica(mirror, source, reader)
@@ -48,7 +51,7 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
         with _selecting(mirror, table.target, request.where):
             target.try_selection(table, request.where)
     engine = source_for(source.address)
-    retention = engine.log_retention(source) if pauses else None
+    retention = engine.log_retention(source) if pauses and not request.live else None
     # The stream needs the other half to catch up in.
     if retention and request.max_pause > retention / 2:
         shorter = (
@@ -60,6 +63,21 @@ def tables_to_backfill(servers: Servers, mirror: Mirror, request: Backfill, *, p
             f" {shorter} `{engine.retention_setting}`."
         )
     return tables
+
+
+def _why_not_by_the_job(
+    mirror: Mirror, request: Backfill, tables: Sequence[str], target: Target, *, is_running: bool
+) -> str | None:
+    if request.live and not target.rewrites_rows:
+        return f"rows of {target.address.engine} cannot be swept beside the stream, so `--live` cannot. Leave it out."
+    if request.live and request.replica_conn_id:
+        return "with `--live` the stream's own job reads the source, so it cannot read a replica. Leave one out."
+    if not is_running and (keyless := [name for name in tables if not mirror.table(name).key]):
+        return (
+            f"`{keyless[0]}` has no key, so only the running stream can copy it again, and that is stopped."
+            " Deploy first, or name the other tables."
+        )
+    return None
 
 
 def rows_to_repair(servers: Servers, mirror: Mirror | None, request: Repair) -> tuple[Rewrite, ...]:

@@ -6,21 +6,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from airflow_provider_flinkcdc.engines.registry import source_for
-from airflow_provider_flinkcdc.engines.sql.patterns import matching
+from airflow_provider_flinkcdc.engines.sql.database import Database
+from airflow_provider_flinkcdc.engines.sql.patterns import found_by, matching
+from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline, MirrorTable
+from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.faults import InvalidDeclaration
+from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
 from airflow_provider_flinkcdc.pipelines.mirror.preflight import preflight
 from airflow_provider_flinkcdc.pipelines.mirror.resolve import resolve_mirror
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 
-_A_VIEW = Problem(message="It is a view or a foreign table, and the log holds no changes of it.", fix="")
+_AT_ONCE = 100
+_A_VIEW = Problem(message="It is a view or the like, and the log holds no changes of it.", fix="")
 
 
 @dataclass
 class Entry:
     name: str
+    """With its home, if it has one."""
+    home: str | None = None
+    target: str | None = None
     columns: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
     """Empty for the primary key."""
@@ -29,6 +37,10 @@ class Entry:
     """Warnings, and statements to run before a deploy."""
     left_out: list[Problem] = field(default_factory=list)
     """Why it cannot be mirrored."""
+
+    @property
+    def bare_name(self) -> str:
+        return self.name.removeprefix(f"{self.home}.") if self.home else self.name
 
 
 @dataclass(frozen=True)
@@ -42,15 +54,34 @@ class Draft:
 
 def draft(pipeline: MirrorPipeline, servers: Servers, on_progress: Callable[[str, int, int], None]) -> Draft:
     """Of every table in the source, whichever `pipeline` lists."""
-    source = servers.source(pipeline.source_conn_id)
+    source, target = servers.source(pipeline.source_conn_id), servers.target_of(pipeline)
     source_for(source.address)
-    judge, names, entries = _Judge(pipeline, servers), matching("(?s).*", source.table_names()), []
-    for done, name in enumerate(names):
-        on_progress("Tables looked at", done, len(names))
-        entries.append(judge.entry(source.describe(name) or Table(name=name, columns=())))
-    unplaced = judge.settle_together(entries)
-    views = [Entry(name, left_out=[_A_VIEW]) for name in source.view_names()]
-    return Draft(pipeline, [*judge.general, *unplaced], [*entries, *views])
+    with source.cataloguing(), target.cataloguing():
+        judge, entries = _Judge(pipeline, servers), _candidates(source, target)
+        wanted = [entry for entry in entries if not entry.left_out]
+        for done in range(0, len(wanted), _AT_ONCE):
+            on_progress("Tables looked at", done, len(wanted))
+            judge.judge(wanted[done : done + _AT_ONCE])
+        unplaced = judge.settle_together(entries)
+    return Draft(pipeline, [*judge.general, *unplaced], entries)
+
+
+def _candidates(source: Database, target: Target) -> list[Entry]:
+    """Without partitions. A database's other schemas count, and a server's other databases do not."""
+    own, parents = source.own_home, source.partitions()
+    entries = [Entry(name) for name in found_by("(?s).*", source) if (own, name) not in parents]
+    taken, everywhere = {entry.name.lower() for entry in entries}, source.tables_everywhere() if source.schema else ()
+    for home in sorted({home for home, _ in everywhere} - {own}):
+        for name in matching("(?s).*", [n for h, n in everywhere if h == home and (h, n) not in parents]):
+            entry = Entry(f"{home}.{name}", home, f"{home}_{name}" if name.lower() in taken else None)
+            taken.add((entry.target or name).lower())
+            if target.identity() == f"{source.identity().rpartition('/')[0]}/{home}":
+                entry.left_out = [Problem(message=f"Its schema, {home}, is the target's.", fix="")]
+            elif "." in home or not source.may_use(home):
+                why = "has a dot in its name" if "." in home else "is one that the user may not use"
+                entry.left_out = [Problem(message=f"Its schema, {home}, {why}.", fix="")]
+            entries.append(entry)
+    return [*entries, *(Entry(name, left_out=[_A_VIEW]) for name in source.view_names())]
 
 
 class _Judge:
@@ -61,24 +92,37 @@ class _Judge:
         self.general: list[Problem] = []
         self.general = self._problems([])
 
-    def entry(self, table: Table) -> Entry:
-        entry = Entry(table.name, table.column_names)
-        if table.name == EVERY_TABLE:
+    def judge(self, entries: Sequence[Entry]) -> None:
+        """Together, as most tables have nothing to be said of them."""
+        source = self._servers.source(self._pipeline.source_conn_id)
+        for entry in entries:
+            table = source.describe(entry.name) or Table(name=entry.name, columns=())
+            entry.columns, entry.key = (
+                table.column_names,
+                () if table.primary_key else next(iter(table.usable_keys), ()),
+            )
+        targets = {(entry.target or entry.bare_name).lower(): entry for entry in entries}
+        is_plain = EVERY_TABLE not in targets and self._targets.keys().isdisjoint(targets)
+        if is_plain and (resolved := self._resolved(entries)) and not self._preflight(resolved):
+            self._targets |= targets
+            return
+        for entry in entries:
+            self._judge_alone(entry)
+
+    def _judge_alone(self, entry: Entry) -> None:
+        if entry.bare_name == EVERY_TABLE:
             entry.left_out = [Problem(message=f"In a declaration, `{EVERY_TABLE}` means all tables.", fix="Rename it.")]
-            return entry
-        if not table.primary_key:
-            entry.key = next((key for key in table.unique_keys if self._is_a_key(table.name, key)), ())
-        namesakes = [other for other in [self._targets.get(table.name.lower())] if other]
-        entry.left_out = self._unresolved([*namesakes, entry])
+            return
+        target = (entry.target or entry.bare_name).lower()
+        entry.left_out = self._unresolved([*filter(None, [self._targets.get(target)]), entry])
         while not entry.left_out:
             problems = self._problems([entry])
             if not (obstacles := _obstacles(problems)):
                 entry.notes = problems
-                self._targets[table.name.lower()] = entry
+                self._targets[target] = entry
                 break
             if not any(self._exclude_for(problem, [entry]) for problem in obstacles):
                 entry.left_out = obstacles
-        return entry
 
     def settle_together(self, entries: Sequence[Entry]) -> list[Problem]:
         """Tables that pass alone may clash. Returns the problems that name none of them."""
@@ -103,11 +147,11 @@ class _Judge:
                 del entry.excluded[column]
         return False
 
-    def _is_a_key(self, name: str, key: tuple[str, ...]) -> bool:
-        return not self._unresolved([Entry(name, key=key)])
-
     def _declared(self, entries: Sequence[Entry]) -> MirrorPipeline:
-        tables = [MirrorTable(entry.name, key=entry.key, exclude_columns=[*entry.excluded]) for entry in entries]
+        tables = [
+            MirrorTable(e.bare_name, schema=e.home, target=e.target, key=e.key, exclude_columns=[*e.excluded])
+            for e in entries
+        ]
         if not tables:
             return self._pipeline.but(tables=())
         return MirrorPipeline(**{**dict(self._pipeline), "tables": tables})
@@ -121,8 +165,17 @@ class _Judge:
         place = f"{pipeline.locate('tables', len(entries) - 1)}: "
         return [problem.but(message=problem.message.removeprefix(place)) for problem in problems]
 
+    def _resolved(self, entries: Sequence[Entry]) -> Mirror | None:
+        try:
+            mirror, problems = resolve_mirror(self._declared(entries), self._servers, {}, None, "ignore")
+        except DeclarationError:
+            return None
+        return None if problems else mirror
+
     def _problems(self, entries: Sequence[Entry]) -> list[Problem]:
-        mirror, _ = resolve_mirror(self._declared(entries), self._servers, {}, None, "ignore")
+        return self._preflight(resolve_mirror(self._declared(entries), self._servers, {}, None, "ignore")[0])
+
+    def _preflight(self, mirror: Mirror) -> list[Problem]:
         found = preflight(mirror, self._servers.source(mirror.source_conn_id), self._servers.target_of(mirror))
         return [problem for problem in found if problem not in self.general]
 

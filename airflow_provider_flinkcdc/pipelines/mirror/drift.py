@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from airflow_provider_flinkcdc.engines.registry import source_named
+from airflow_provider_flinkcdc.engines.registry import source_named, target_class
 from airflow_provider_flinkcdc.engines.sql.database import Database
-from airflow_provider_flinkcdc.engines.sql.patterns import matching
+from airflow_provider_flinkcdc.engines.sql.patterns import fits, found_by, is_star, place_of
+from airflow_provider_flinkcdc.engines.sql.predicate import columns_in
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable, OnNewColumn
 from airflow_provider_flinkcdc.model.results import Drift
 from airflow_provider_flinkcdc.model.schema import Column, Table
@@ -28,22 +29,23 @@ def keeps_values(table: MirroredTable, before: Column, after: Column) -> bool:
 
 
 def drift_of(mirror: Mirror, source: Database, tables: Sequence[str] = ()) -> tuple[Drift, ...]:
-    changed = tuple(
-        drift
-        for table in mirror.tables
-        if not tables or table.name in tables
-        for drift in table_drift(table, source.describe(table.name), mirror.on_new_column)
-    )
-    return (*changed, *_new_tables(mirror, source, tables))
+    asked = [table for table in mirror.tables if not tables or table.name in tables]
+    with source.cataloguing():
+        changed = (drift for t in asked for drift in table_drift(t, source.describe(t.name), mirror.on_new_column))
+        return (*changed, *_new_tables(mirror, source, asked if tables else None))
 
 
-def _new_tables(mirror: Mirror, source: Database, asked: Sequence[str]) -> Iterator[Drift]:
+def _new_tables(mirror: Mirror, source: Database, asked: Sequence[MirroredTable] | None) -> Iterator[Drift]:
     """Whoever asks for some tables is told only of a pattern that one of them matches."""
-    patterns = [p for p in mirror.patterns if not asked or (p != ".*" and matching(p, asked))]
-    present = source.table_names() if patterns else []
-    for name in sorted({name for pattern in patterns for name in matching(pattern, present)} - {*mirror.table_names}):
-        is_shard = any(matching(pattern, [name]) for pattern in patterns if pattern != ".*")
-        live = None if is_shard else source.describe(name)
+    patterns = [
+        p for p in mirror.patterns if asked is None or (not is_star(p) and any(fits(p, t.source) for t in asked))
+    ]
+    known = {place_of(name, source) for name in mirror.table_names} if patterns else set()
+    is_shard = {
+        name: not is_star(p) for p in sorted(patterns, key=is_star, reverse=True) for name in found_by(p, source)
+    }
+    for name in sorted(name for name in is_shard if place_of(name, source) not in known):
+        live = None if is_shard[name] else source.describe(name)
         fate = (live and why_not_taken_in(mirror, live)) or "The watch or a deploy copies it."
         message = f"`{name}` is new, and belongs to the pipeline. {fate}"
         yield Drift(table=name, kind="table added", message=message, spoils_target=True)
@@ -55,7 +57,29 @@ def why_not_taken_in(mirror: Mirror, new: Table) -> str | None:
     # It may be a backup of that table.
     if shared := [name for name in new.column_names if name.lower() in hidden]:
         return f"It has a column `{shared[0]}`, which another table hides, so only a deploy copies it."
-    return None if new.primary_key else "It has no primary key. Declare its `key`, and deploy."
+    for table in mirror.tables:
+        uses = {use.name.lower() for use in columns_in(table.row_filter, table.engine)} if table.row_filter else None
+        if uses is not None and uses <= {name.lower() for name in new.column_names}:
+            return f"It has the columns by which `{table.name}` is filtered, so only a deploy copies it."
+    if new.usable_keys:
+        return None
+    # As one has that is made of a query, under any names.
+    if hidden or any(table.row_filter for table in mirror.tables):
+        return "It has no key, and may be made of what another table hides, so only a deploy copies it."
+    if any(soft_delete for _, (soft_delete, *_) in mirror.star_settings):
+        return "It has no key, which `soft_delete` needs. Give it one, or list it in `tables` without that."
+    return why_it_needs_a_key(mirror)
+
+
+def why_it_needs_a_key(mirror: Mirror) -> str | None:
+    """Of any table that has none."""
+    if not source_named(mirror.tables[0].engine).mirrors_keyless:
+        return f"It has no key, which a table of {mirror.tables[0].engine} needs."
+    if not target_class(mirror.target_engine).rewrites_rows:
+        return f"It has no key, by which {mirror.target_engine} would tell its rows apart."
+    if mirror.existing_rows == "keep":
+        return "It has no key, by which `existing_rows: keep` would tell its rows from others."
+    return None
 
 
 def new_columns(deployed: MirroredTable, live: Table) -> tuple[str, ...]:
@@ -75,7 +99,8 @@ def ignored_columns(deployed: MirroredTable, live: Table | None, policy: OnNewCo
 
 
 def is_replaced(before: Table, after: Table) -> bool:
-    return before.instance != after.instance
+    has_new_parts = (before.parts or not before.primary_key) and not {*after.parts} <= {*before.parts}
+    return before.instance != after.instance or bool(has_new_parts)
 
 
 def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn | None) -> Iterator[Drift]:
@@ -87,11 +112,10 @@ def table_drift(deployed: MirroredTable, live: Table | None, policy: OnNewColumn
         yield Drift(table=table, kind="table dropped", message=message, spoils_target=True)
         return
     if is_replaced(deployed.source, live):
-        message = (
-            f"`{table}` has been replaced, and the stream does not follow the new one. The watch or a deploy copies it."
-        )
+        what = "has got a partition" if deployed.source.instance == live.instance else "has been replaced"
+        message = f"`{table}` {what}, and the stream does not follow the new one. The watch or a deploy copies it."
         yield Drift(table=table, kind="table replaced", message=message, spoils_target=True)
-    if set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):
+    if deployed.key and set(deployed.key) not in map(set, (live.primary_key, *live.unique_keys)):
         message = f"({', '.join(deployed.key)}) is no longer a key of `{table}`. Run `flinkcdc plan`."
         yield Drift(table=table, kind="key changed", message=message, spoils_target=True)
     new = list(new_columns(deployed, live))
@@ -171,7 +195,8 @@ def is_added(deployed: MirroredTable, live: Table, name: str, policy: OnNewColum
         and {*later}.isdisjoint(deployed.hidden)
         and column.name not in (*deployed.ignored, *deployed.once_hidden)
         and source.portable(column) is not None
-        and (source.logs_generated_columns or not column.generated)
+        and not (source.is_unlogged(column) and not (deployed.key and source.mirrors_keyless))
+        and column.name.lower() not in deployed.stamps
     )
 
 

@@ -82,6 +82,7 @@ def with_names(table: MirroredTable, names: Mapping[str, str | None]) -> Mirrore
         hashed=hashed,
         hash_key=table.hash_key if hashed else None,
         masked=keyed(table.masked),
+        indexes=tuple(sorted({now(*index) for index in table.indexes} - {()})),
         renamed=keyed(table.renamed),
         former_names=tuple(sorted([*former, *names.items()], key=itemgetter(0))),
         once_hidden=joined(table.once_hidden, tuple(name for name in table.hidden if name in names)),
@@ -113,10 +114,25 @@ def _bearers(table: MirroredTable, name: str) -> list[str | None]:
 
 def in_present_names(pipeline: MirrorPipeline, deployed: Mirror | None, source: Database) -> MirrorPipeline:
     """A declaration that is spelled out, with the names that its columns have got since."""
-    renamed = {table.name: table for table in (deployed.tables if deployed else ()) if table.former_names}
-    return pipeline.but(
-        tables=tuple(_declared(t, renamed[t.name], source) if t.name in renamed else t for t in pipeline.tables)
-    )
+    known = deployed.by_name if deployed else {}
+
+    def present(declared: MirrorTable) -> MirrorTable:
+        table = known.get(declared.name)
+        if table and table.former_names:
+            declared = _declared(declared, table, source)
+        return _with_its_key(declared, table, source) if table and not declared.key else declared
+
+    return pipeline.but(tables=tuple(map(present, pipeline.tables)))
+
+
+def _with_its_key(declared: MirrorTable, table: MirroredTable, source: Database) -> MirrorTable:
+    """One that was deployed without a primary key goes on as it is, whatever keys it has got since."""
+    if not table.key:
+        declared = declared.but()
+        declared._stays_keyless = True
+    elif not table.source.primary_key and table.key in (source.describe(table.name) or table.source).usable_keys:
+        return declared.but(key=table.key)
+    return declared
 
 
 def _declared(declared: MirrorTable, table: MirroredTable, source: Database) -> MirrorTable:
@@ -135,6 +151,9 @@ def _declared(declared: MirrorTable, table: MirroredTable, source: Database) -> 
     check, totals = declared.check, declared.check.totals
     return declared.but(
         key=now(*declared.key),
+        indexes=declared.indexes
+        if declared.copies_indexes
+        else tuple(filter(None, (now(*i) for i in declared.indexes))),
         exclude_columns=hidden(*declared.exclude_columns),
         hash_columns=hidden(*declared.hash_columns),
         mask_columns={new: mask for name, mask in declared.mask_columns.items() for new in hidden(name)},
@@ -157,7 +176,7 @@ def _in_live_order(table: MirroredTable, source: Database) -> MirroredTable:
     live = source.describe(table.name)
     if live is None or types(live) != types(table.source) or live.primary_key != table.source.primary_key:
         return table
-    return table.but(source=live.but(instance=table.source.instance))
+    return table.but(source=live.but(instance=table.source.instance, parts=table.source.parts))
 
 
 def _in_words(table: str, change: Followed) -> Iterator[str]:

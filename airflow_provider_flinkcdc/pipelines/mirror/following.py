@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from airflow_provider_flinkcdc.engines.sql.hashing import current_key
+from airflow_provider_flinkcdc.engines.sql.resolve import key_of
 from airflow_provider_flinkcdc.model.declaration import MirrorPipeline, MirrorTable
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
-from airflow_provider_flinkcdc.model.mirror import Mirror
+from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 
@@ -20,7 +21,8 @@ def require_following(
         or servers.target_of(pipeline).identity() != mirror.target_identity
     ):
         raise NotCaughtUp("The stream was deployed between other databases than these. Run `flinkcdc plan`.")
-    if waiting := [table.name for table in tables if not _follows(mirror, table)]:
+    deployed = mirror.by_name
+    if waiting := [table.name for table in tables if not _follows(deployed.get(table.name), table)]:
         raise NotCaughtUp(f"The stream does not follow {', '.join(waiting)} as declared. Run `flinkcdc plan`.")
     key_id = pipeline.hash_key_conn_id
     if any(table.hash_columns for table in tables):
@@ -29,11 +31,13 @@ def require_following(
             raise NotCaughtUp("The stream does not hash with the key that is declared. Run `flinkcdc plan`.")
 
 
-def _follows(mirror: Mirror, declared: MirrorTable) -> bool:
-    if declared.name not in mirror.table_names:
+def _follows(table: MirroredTable | None, declared: MirrorTable) -> bool:
+    if table is None:
         return False
-    table = mirror.table(declared.name)
     treated = (dict(table.renamed), set(table.hashed), dict(table.masked))
     if treated != (declared.rename_columns, set(declared.hash_columns), declared.mask_columns):
         return False
-    return (table.target, table.key) == (declared.target_name, declared.key or table.source.primary_key)
+    row_filter = declared.row_filter and declared.row_filter.strip()
+    if (table.row_filter, table.soft_delete, table.synced_at) != (row_filter, declared.soft_delete, declared.synced_at):
+        return False
+    return (table.target, table.key) == (declared.target_name, key_of(declared, table.source))

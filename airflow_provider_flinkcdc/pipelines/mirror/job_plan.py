@@ -15,7 +15,7 @@ from airflow_provider_flinkcdc.flink.sql import identifier
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.model.digests import digest
 from airflow_provider_flinkcdc.model.job_plan import ColumnPlan, JobPlan, Piece, TablePlan
-from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.mirror import DELETED_AT, SYNCED_AT, Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.secrets import is_secret
 from airflow_provider_flinkcdc.pipelines.job_settings import default_config, pinned_config
 from airflow_provider_flinkcdc.pipelines.servers import Servers
@@ -94,6 +94,14 @@ def with_sweeps(plan: JobPlan, target: Target, spared: Collection[str] = ()) -> 
     return plan.but(tables=tuple(tables))
 
 
+def with_missing_indexes(plan: JobPlan, mirror: Mirror, target: Target) -> JobPlan:
+    """The first of a target's shards stands for them all."""
+    missing = {
+        first.name: target.missing_indexes(first.as_written) for first, *_ in mirror.by_target.values() if first.indexes
+    }
+    return plan.but(tables=tuple(table.but(indexes=missing.get(table.name, ())) for table in plan.tables))
+
+
 def _plan(
     mirror: Mirror,
     tables: Sequence[MirroredTable],
@@ -129,11 +137,20 @@ def table_plan(table: MirroredTable, source: DatabaseAddress, target: Target) ->
             select=engine.select(column),
             hashed=disguise == "hash",
             mask=dict(table.masked).get(column.name),
+            is_unlogged=engine.is_unlogged(column),
         )
         columns.append(plan if disguise else target.limited(plan, column, _kept(value), table.engine))
+    database, home = open_database(source), table.source.home
     return TablePlan(
         name=table.name,
-        relation=open_database(source).relation(table.name),
+        home=home,
+        bare_name=home and table.source.bare_name,
+        relation=f"{database.quote(home)}.{database.quote(table.source.bare_name)}"
+        if home
+        else database.relation(table.name),
+        filter=table.row_filter and f"({table.row_filter})",
+        deleted_at=DELETED_AT if table.soft_delete else None,
+        synced_at=SYNCED_AT if table.synced_at else None,
         target=table.target,
         origin_column=table.origin_column,
         columns=tuple(columns),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import ceil
 
 from airflow_provider_flinkcdc.checks.side import Side, table_side
@@ -9,6 +10,7 @@ from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.sql.predicate import one_expression
 from airflow_provider_flinkcdc.ledger.state import Bookmark
 from airflow_provider_flinkcdc.ledger.work import KeyRange
+from airflow_provider_flinkcdc.model.job_plan import Piece
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Pacing
 
@@ -19,6 +21,9 @@ def next_slice(reader: Database, mirror: Mirror, bookmark: Bookmark, rows: int, 
     ranges: list[KeyRange] = []
     after = bookmark.copied_through
     for table in bookmark.to_copy:
+        if not mirror.table(table).key:
+            whole = KeyRange(table=table, after=None, through=None, rows=reader.estimate_rows(table) or 0)
+            return tuple(ranges) or (whole,)
         side = _side(reader, mirror, table)
         while (room := rows - sum(each.rows for each in ranges)) > 0:
             count = min(size, room)
@@ -50,6 +55,10 @@ def condition(reader: Database, mirror: Mirror, key_range: KeyRange, where: str 
 
 def expected_rows(reader: Database, tables: tuple[str, ...], where: str | None) -> int:
     return sum(reader.estimate_rows(table, _predicate(reader, where)) or 0 for table in tables)
+
+
+def pieces(reader: Database, mirror: Mirror, ranges: Sequence[KeyRange], where: str | None) -> tuple[Piece, ...]:
+    return tuple(Piece(table=each.table, condition=condition(reader, mirror, each, where)) for each in ranges)
 
 
 def _predicate(reader: Database, where: str | None) -> str | None:

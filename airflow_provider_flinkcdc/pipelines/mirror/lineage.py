@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_provider_flinkcdc.engines.registry import engine_of, open_database, portable_columns, table_at
 from airflow_provider_flinkcdc.engines.sql.patterns import members
+from airflow_provider_flinkcdc.engines.sql.predicate import columns_in
 from airflow_provider_flinkcdc.engines.typed_values import flink_type
 from airflow_provider_flinkcdc.model.connections import Connections, DatabaseAddress
 from airflow_provider_flinkcdc.model.datasets import Ancestor, Dataset, Lineage
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.locations import Location
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.names import counterpart
 from airflow_provider_flinkcdc.model.schema import Table
@@ -30,15 +32,29 @@ def mirror_lineage(mirror: Mirror, connections: Connections, names: Sequence[str
     types = dict(_target_types(target, written))
     return Lineage(
         inputs=tuple(
-            Dataset(table_at(source, table.name), _types(table.source))
-            for shards in written.values()
-            for table in shards
+            Dataset(_source_at(source, table), _types(table.source)) for shards in written.values() for table in shards
         ),
         outputs=tuple(
-            Dataset(table_at(target, name), types.get(name, {}), _ancestors(source, shards, types.get(name, {})))
+            Dataset(
+                table_at(target, name),
+                types.get(name, {}),
+                _ancestors(source, shards, types.get(name, {})),
+                filtered_by=tuple(_filtering(source, shards)),
+            )
             for name, shards in written.items()
         ),
     )
+
+
+def _source_at(source: DatabaseAddress, table: MirroredTable) -> Location:
+    return table_at(source, table.source.bare_name, table.source.home)
+
+
+def _filtering(source: DatabaseAddress, shards: Shards) -> Iterator[Ancestor]:
+    for table in shards:
+        uses = columns_in(table.row_filter, table.engine) if table.row_filter else ()
+        for name in filter(None, dict.fromkeys(counterpart(use.name, table.source.column_names) for use in uses)):
+            yield Ancestor(_source_at(source, table), name)
 
 
 def _types(table: Table) -> dict[str, str]:
@@ -64,6 +80,6 @@ def _ancestors(source: DatabaseAddress, shards: Shards, present: Mapping[str, st
         for column in table.columns:
             written = table.target_name_of(column.name)
             name = counterpart(written, list(present)) or written
-            ancestor = Ancestor(table_at(source, table.name), column.name, table.disguise_of(column.name))
+            ancestor = Ancestor(_source_at(source, table), column.name, table.disguise_of(column.name))
             found[name] = (*found.get(name, ()), ancestor)
     return found

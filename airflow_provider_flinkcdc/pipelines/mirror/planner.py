@@ -65,7 +65,7 @@ class MirrorPlanner:
             pipeline, self._servers, config, known, policy, self._deployed, is_asked_for=not options.follows
         )
         if known and (earlier or options.follows):
-            mirror = mirror.but(patterns=known.patterns)
+            mirror = mirror.but(patterns=known.patterns, star_settings=known.star_settings)
         afresh = resync or state.is_retired
         if self._current and not (self._deployed or afresh):
             problems.append(other_kind(self._current.definition))
@@ -178,12 +178,12 @@ class MirrorPlanner:
 
     def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
         """Without the new columns that the declaration excludes by name."""
-        deployed = self._deployed
+        deployed = self._deployed.by_name if self._deployed else {}
         return tuple(
             drift
             for table in mirror.tables
-            if deployed and table.name in deployed.table_names
-            for drift in table_drift(deployed.table(table.name), table.source, mirror.on_new_column)
+            if table.name in deployed
+            for drift in table_drift(deployed[table.name], table.source, mirror.on_new_column)
             if drift.kind != "added" or drift.column not in table.excluded or drift.column in table.ignored
         )
 

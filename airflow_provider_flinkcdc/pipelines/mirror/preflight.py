@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from airflow_provider_flinkcdc.engines.registry import portable, source_for
+from airflow_provider_flinkcdc.engines.registry import portable, source_for, source_named
 from airflow_provider_flinkcdc.engines.sql.database import Database
 from airflow_provider_flinkcdc.engines.target import Target, written_tables
 from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.pipelines.mirror.drift import why_it_needs_a_key
 
 
 def preflight(mirror: Mirror, source: Database, target: Target, altered: Sequence[Table] = ()) -> list[Problem]:
@@ -19,18 +21,38 @@ def preflight(mirror: Mirror, source: Database, target: Target, altered: Sequenc
     `altered` are target tables as the deploy would leave them.
     """
     problems = [*source_for(source.address).problems(mirror, source), *_shard_problems(mirror)]
-    misfits = [problem for table in mirror.tables for problem in _misfits(table, target)]
+    misfits = [problem for table in mirror.tables for problem in _misfits(mirror, table, target)]
     problems += misfits or target.problems(mirror, written_tables(mirror), altered)
     if target.overwrites and mirror.existing_rows == "keep":
         message = f"A backfill overwrites whole tables of {target.address.engine}, so `existing_rows` cannot be `keep`."
         problems.append(Problem(message=message, fix="Set another `target`.", in_declaration=True))
-    if source.identity() == target.identity():
-        problems += _loop_problems(mirror)
+    problems += _loop_problems(mirror)
+    problems += [
+        Problem(
+            message=f"A change of a row of `{table.name}` outside its `row_filter` is sent as a delete, with its key.",
+            fix=f"Whoever reads {target.address.engine} can see those keys. If they are secret, use a SQL target.",
+            warning=True,
+        )
+        for table in mirror.tables
+        if table.row_filter and not target.rewrites_rows
+    ]
     return sorted(problems, key=lambda problem: problem.warning)
 
 
-def _misfits(table: MirroredTable, target: Target) -> Iterator[Problem]:
+def _misfits(mirror: Mirror, table: MirroredTable, target: Target) -> Iterator[Problem]:
     engine = target.address.engine
+    if not table.key and (why := why_it_needs_a_key(mirror)):
+        yield Problem(message=f"`{table.name}`{why.removeprefix('It')}", fix="Give it a primary key.")
+    for column in table.columns:
+        if source_named(table.engine).is_unlogged(column) and (column.name in table.key or not table.key):
+            yield Problem(
+                message=f"`{table.name}`.`{column.name}` is not in the log, and no key that is would find its row.",
+                fix="Declare another `key`." if table.key else "Name it in the table's `exclude_columns`.",
+            )
+    for setting in () if target.rewrites_rows else ("soft_delete", "synced_at", "indexes"):
+        if getattr(table, setting):
+            message = f"`{setting}` of `{table.name}` needs a target of type mysql or postgres, not {engine}."
+            yield Problem(message=message, fix="Take it out.", in_declaration=True)
     if table.target.lower() == POSITION_TABLE:
         message = f"`{table.name}` cannot be mirrored to `{POSITION_TABLE}`, where jobs record how far they have come."
         yield Problem(message=message, fix="Set another `target`.", in_declaration=True)
@@ -52,7 +74,7 @@ def _shard_problems(mirror: Mirror) -> Iterator[Problem]:
             f"`{c.name}` {c.full_type}{'' if c.nullable else ' NOT NULL'} {c.charset or ''}"
             for c in map(table.written, table.columns)
         )
-        return [*map(str.strip, columns), f"the key ({', '.join(map(table.target_name_of, table.key))})"]
+        return [*map(str.strip, columns), f"the key ({', '.join(map(table.target_name_of, table.key))})", *table.stamps]
 
     for first, *others in mirror.by_target.values():
         for other in others:
@@ -66,10 +88,9 @@ def _shard_problems(mirror: Mirror) -> Iterator[Problem]:
 
 
 def _loop_problems(mirror: Mirror) -> Iterator[Problem]:
-    """For a mirror whose source and target are one database."""
-    read = {table.name.lower() for table in mirror.tables}
+    read = {*map(mirror.source_id, mirror.tables)}
     for table in mirror.tables:
-        if table.target.lower() in read:
+        if table_id(mirror.target_identity, table.target) in read:
             yield Problem(
                 message=f"`{table.name}` would be mirrored onto `{table.target}`, which this pipeline reads: "
                 "its source and target are one database.",

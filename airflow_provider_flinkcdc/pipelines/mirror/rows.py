@@ -15,7 +15,7 @@ from airflow_provider_flinkcdc.ledger.phases import Ddl
 from airflow_provider_flinkcdc.ledger.state import Bookmark, Exposure
 from airflow_provider_flinkcdc.ledger.work import Batch, KeyRange
 from airflow_provider_flinkcdc.model.errors import Refused
-from airflow_provider_flinkcdc.model.job_plan import JobPlan, Piece
+from airflow_provider_flinkcdc.model.job_plan import JobPlan, Slice
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.requests import Pacing
 from airflow_provider_flinkcdc.model.verdicts import Key
@@ -23,6 +23,7 @@ from airflow_provider_flinkcdc.pipelines.mirror import key_ranges
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan
 from airflow_provider_flinkcdc.pipelines.mirror.original_values import column_id, writers_of
 from airflow_provider_flinkcdc.pipelines.servers import Servers
+from airflow_provider_flinkcdc.pipelines.stream import new_id
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
 
 
@@ -56,12 +57,14 @@ class MirrorRows:
     def expected_rows(self, bookmark: Bookmark, pacing: Pacing) -> int:
         return key_ranges.expected_rows(self._reader(pacing), bookmark.tables, bookmark.where)
 
-    def next_slice(self, bookmark: Bookmark, rows: int, pacing: Pacing) -> Batch:
-        """Flink has built its job."""
+    def next_slice(self, bookmark: Bookmark, rows: int, pacing: Pacing, *, is_live: bool) -> Batch:
+        """Unless it is for the stream's own job, Flink has built one for it."""
         if self.servers.target_of(self.mirror).overwrites:
             ranges = key_ranges.whole_table(self._reader(pacing), self.mirror, bookmark)
         else:
             ranges = key_ranges.next_slice(self._reader(pacing), self.mirror, bookmark, rows, pacing)
+        if is_live:
+            return Batch(ranges=ranges, live_id=new_id())
         self.runtime.try_mirror(self.batch_plan(ranges, bookmark.where, pacing))
         return Batch(ranges=ranges)
 
@@ -71,12 +74,27 @@ class MirrorRows:
             mirror,
             reader.address,
             self.servers.target_of(mirror),
-            [Piece(table=each.table, condition=key_ranges.condition(reader, mirror, each, where)) for each in ranges],
+            key_ranges.pieces(reader, mirror, ranges, where),
             readers=pacing.readers,
             rows_per_second=pacing.max_rows_per_second,
             where=where,
             hash_key=self.servers.hash_key_of(mirror),
         )
+
+    def rewrite_live(self, job_id: str, batch: Batch, where: str | None, pacing: Pacing) -> bool:
+        """Whether the job has done so. One that knows nothing of the slice, as after a restart, is sent it."""
+        report = self.runtime.mirror_report(job_id)
+        if report and report.slice and report.slice.id == batch.live_id:
+            if report.slice.error:
+                raise Refused(report.slice.error)
+            return report.slice.is_done
+        if report:
+            pieces = key_ranges.pieces(self._reader(Pacing()), self.mirror, batch.ranges, where)
+            rate = pacing.max_rows_per_second
+            self.runtime.send_slice(
+                job_id, Slice(id=batch.live_id or "", pieces=pieces, readers=pacing.readers, rows_per_second=rate)
+            )
+        return False
 
     def differences(self, bookmark: Bookmark, pacing: Pacing) -> Iterator[Stretch]:
         table, reader = self.mirror.table(bookmark.to_copy[0]), self._reader(pacing)

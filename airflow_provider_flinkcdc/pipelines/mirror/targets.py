@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.ledger.operation import Load
 from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.model.advice import EXISTING_ROWS
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
+from airflow_provider_flinkcdc.model.names import joined, without
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.pipelines.mirror.edits import Edit
 
@@ -36,6 +37,7 @@ class Targets:
         self.ddl = (
             *(target.creation(table) for table in written_tables(mirror) if table.target not in self._existing),
             *dict.fromkeys(found.sql for found in self.alterations.values()),
+            *dict.fromkeys(statement for table in mirror.tables for statement in self._surplus_indexes(table)),
         )
 
     @property
@@ -59,21 +61,24 @@ class Targets:
         mirror, state = self._mirror, self._state
         replaces = mirror.existing_rows == "replace"
         takes_over = replaces and self._deployed is not None and self._deployed.existing_rows != "replace"
-        if edit and not (edit.changes_what_is_read or edit.reshaped or edit.retargeted or takes_over):
+        if edit and not (edit.changes_what_is_read or edit.reshaped or edit.narrowed or edit.retargeted or takes_over):
             return None
         copied = edit.added if edit else mirror.table_names
-        tables = [mirror.table(name) for name in (*copied, *(edit.retargeted if edit else ()))]
+        by_name = mirror.by_name
+        tables = [by_name[name] for name in (*copied, *(edit.retargeted if edit else ()))]
         occupied = [table for table in tables if self._holds_rows(table)]
         # An adopted job has filled its tables, though the ledger did not see it.
         self.foreign = [t for t in occupied if not (self._has_filled(t) or (resync and self._was_adopted(t)))]
         spared = [] if replaces else self.foreign
         uncertain = mirror.tables if takes_over else tables if resync or state.is_retired else occupied
         to_sweep = (*(table.name for table in uncertain if table not in spared), *(edit.replaced if edit else ()))
+        narrowed = edit.narrowed if edit else ()
         return Load(
             tables=copied,
             reshaped=edit.reshaped if edit else (),
             retargeted=edit.retargeted if edit else (),
-            to_sweep=() if mirror.existing_rows == "keep" else to_sweep,
+            to_sweep=() if mirror.existing_rows == "keep" else joined(to_sweep, narrowed),
+            unwanted=without(narrowed, to_sweep),
             inherited=tuple(table.name for table in spared),
             from_empty_state=edit is None,
             planned_at=state.load,
@@ -85,15 +90,17 @@ class Targets:
         mirror = self._mirror
         shared = [t for t in mirror.tables if target_id(mirror, t) in self._written and not self._has_filled(t)]
         tables = () if mirror.existing_rows == "keep" else mirror.tables
-        return tuple(target_id(mirror, table) for table in tables if table not in (*self.foreign, *shared))
+        others = {table.name for table in (*self.foreign, *shared)}
+        return tuple(target_id(mirror, table) for table in tables if table.name not in others)
 
     def existing_row_problems(self) -> Iterator[Problem]:
         mirror, deployed = self._mirror, self._deployed
         if mirror.existing_rows == "keep":
             return
         for name, shards in mirror.by_target.items():
-            is_new = name in self._existing and not _among(mirror, name, (*self._written, *self._state.known_targets))
-            if is_new and shards[0].origin_column and self._target.holds_other_shards(shards):
+            is_gathered = name in self._existing and shards[0].origin_column
+            is_new = is_gathered and not _among(mirror, name, (*self._written, *self._state.known_targets))
+            if is_new and self._target.holds_other_shards(shards):
                 yield Problem(
                     message=f"The target table `{name}` holds rows already, of shards that this pipeline lacks.",
                     fix="Delete those rows yourself, set another `target`, or declare `existing_rows: keep`.",
@@ -109,8 +116,9 @@ class Targets:
 
     def may_be_anothers(self, target: str) -> bool:
         """Some other pipeline has filled it, and this one is not the one that writes it now."""
-        is_written = _among(self._mirror, target, self._written) and not self._state.is_retired
-        return not is_written and _among(self._mirror, target, self._filled_by_others)
+        if not _among(self._mirror, target, self._filled_by_others):
+            return False
+        return self._state.is_retired or not _among(self._mirror, target, self._written)
 
     def _has_filled(self, table: MirroredTable) -> bool:
         state, deployed, identity = self._state, self._deployed, target_id(self._mirror, table)
@@ -122,6 +130,11 @@ class Targets:
 
     def _was_adopted(self, table: MirroredTable) -> bool:
         return bool(self._state.adopted_job) and target_id(self._mirror, table) in self._written
+
+    def _surplus_indexes(self, table: MirroredTable) -> tuple[str, ...]:
+        written = self._written.get(target_id(self._mirror, table))
+        has_lost_one = written and not {*written.indexes} <= {*table.indexes} and table.target in self._existing
+        return self._target.surplus_indexes(table.as_written) if has_lost_one else ()
 
     def _holds_rows(self, table: MirroredTable) -> bool:
         return table.target in self._existing and self._target.holds_rows(table)

@@ -64,6 +64,8 @@ def _planned(rule: TypeRule, source: Database, target: SqlTarget) -> TypeRule:
     table = MirroredTable(source=Table(name="t", columns=(sample,)), target="t", key=(), engine=source.address.engine)
     (plan,) = table_plan(table, source.address, target).columns
     definition = target.definition(table, sample.name).replace(sample.full_type, "{type}")
+    if not target.knows_collations_of(source):
+        definition = definition.removesuffix(f" COLLATE {sample.collation}")
     for name in ("collation", "charset", "length", "precision", "scale"):
         if (value := getattr(sample, name)) is not None:
             definition = re.sub(rf"\b{value}\b", f"{{{name}}}", definition)

@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.ledger.journal import Suspects
 from airflow_provider_flinkcdc.ledger.operation import Rules, Traits
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Revision
 from airflow_provider_flinkcdc.ledger.state import PipelineState
-from airflow_provider_flinkcdc.ledger.work import Batch, Rewrites
+from airflow_provider_flinkcdc.ledger.work import Batch, KeyRange, Rewrites
 from airflow_provider_flinkcdc.model.connections import Connections
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
@@ -40,6 +40,7 @@ from airflow_provider_flinkcdc.pipelines.mirror.following import require_followi
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import (
     fingerprint_of,
     stream_plan,
+    with_missing_indexes,
     with_sweeps,
     with_target_names,
 )
@@ -82,7 +83,9 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
     def plan(
         cls, pipeline: MirrorPipeline, workloads: Workloads, record: PipelineRecord, options: PlanOptions
     ) -> Planned:
-        return MirrorPlanner(workloads, record).plan(pipeline, options)
+        servers = workloads.servers
+        with servers.source(pipeline.source_conn_id).cataloguing(), servers.target_of(pipeline).cataloguing():
+            return MirrorPlanner(workloads, record).plan(pipeline, options)
 
     def plan_rollback(self, record: PipelineRecord, own: Revision) -> Planned:
         source, deployed = self.servers.source(self.definition.source_conn_id), self.workloads.at(record.state.revision)
@@ -127,7 +130,13 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
     def plan_repair(cls, request: Repair, servers: Servers, deployed: Definition | None) -> Rewrites:
         if deployed is not None and not isinstance(deployed, Mirror):
             raise Refused(f"{deployed.name} is deployed as a {deployed.kind} pipeline, not a mirror.")
-        return Rewrites(tables=backfill.rows_to_repair(servers, deployed, request))
+        tables = backfill.rows_to_repair(servers, deployed, request)
+        if servers.target_of(deployed or request.pipeline).rewrites_rows:
+            return Rewrites(tables=tables)
+        if deployed is None:
+            raise Refused(f"{request.pipeline.name} has never been deployed, and only its job can write that target.")
+        ranges = (KeyRange(table=t.table.name, after=None, through=None, rows=len(t.keys), keys=t.keys) for t in tables)
+        return Rewrites(tables=tables, then=Batch(ranges=tuple(ranges)))
 
     @property
     def rules(self) -> Rules:
@@ -138,6 +147,7 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
             overwrites=target.overwrites,
             replays=not self._source.has_slots,
             pins_log=self._source.has_slots,
+            keyless=tuple(table.name for table in mirror.tables if not table.key),
         )
         return Rules(traits=traits, pacing=own_pacing(mirror), keep_savepoints=mirror.keep_savepoints)
 
@@ -154,8 +164,9 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         mirror, (source, target) = self.definition, self.servers.databases_of(self.definition)
         plan = stream_plan(mirror, source.address, target, first_server_id, self.servers.hash_key_of(mirror))
         tables = tuple(table.but(rows_expected=source.estimate_rows(table.name)) for table in plan.tables)
-        plan = with_following(with_target_names(plan.but(tables=tables), target), mirror, source, target)
-        return with_sweeps(plan, target)
+        with source.cataloguing(), target.cataloguing():
+            plan = with_following(with_target_names(plan.but(tables=tables), target), mirror, source, target)
+            return with_sweeps(plan, target)
 
     def submit_stream(self, submission: Submission) -> None:
         # A connection that leads elsewhere is the cause to report, not the slot that is missing there.
@@ -165,7 +176,8 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
         plan = self._stream_plan(submission.first_server_id)
         for statement in position_table.missing_ddl(target):
             target.run_ddl(statement)
-        plan = with_sweeps(plan, target, submission.spared)
+        with target.cataloguing():
+            plan = with_missing_indexes(with_sweeps(plan, target, submission.spared), self.definition, target)
         for slot in slots:
             # One that is there is older than any new copy, so it serves a start from empty state too.
             slot.ensure()

@@ -11,8 +11,11 @@ from airflow_provider_flinkcdc.flink.http import NotFound, ServerError
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import RestClient
 
-# An instance of `flinkcdc.report.Request` as Java serializes it, up to the value of its one field.
-_REQUEST = b"\xac\xed\0\5sr\0\x17flinkcdc.report.Request\0\0\0\0\0\0\0\1\2\0\1J\0\5takenxp"
+# An instance of `flinkcdc.report.Request` as Java serializes it, up to the values of its fields.
+_REQUEST = (
+    b"\xac\xed\0\5sr\0\x17flinkcdc.report.Request\0\0\0\0\0\0\0\1\2\0\2J\0\5takenL\0\5slicet\0\x12Ljava/lang/String;xp"
+)
+_NULL, _LONG_STRING = b"p", b"|"
 
 
 def ask(cluster: RestClient, question: Mapping[str, Any]) -> Any:
@@ -23,9 +26,10 @@ def ask(cluster: RestClient, question: Mapping[str, Any]) -> Any:
     return json.loads(bytes.fromhex(description.partition("answer ")[2].partition("<")[0]))
 
 
-def newest_message(cluster: RestClient, job_id: str, operator_id: str, pages_taken: int = 0) -> bytes:
-    """Of a running operator, in JSON. Empty if it has none, or does not run."""
-    request = base64.b64encode(_REQUEST + pages_taken.to_bytes(8)).decode()
+def newest_message(cluster: RestClient, job_id: str, operator_id: str, pages_taken: int = 0, text: str = "") -> bytes:
+    """Of a running operator, in JSON. Empty if it has none, or does not run. `text` is ASCII."""
+    sent = _LONG_STRING + len(text).to_bytes(8) + text.encode("ascii") if text else _NULL
+    request = base64.b64encode(_REQUEST + pages_taken.to_bytes(8) + sent).decode()
     try:
         answer = cluster.ask_coordinator(job_id, operator_id, request)
     except (NotFound, ServerError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.sql_session import UNSPLIT_CODE, jar_submission, submission_config
 from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint
-from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need
+from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need, Slice
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
 from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
@@ -39,6 +40,11 @@ def report(cluster: RestClient, job_id: str) -> JobReport | None:
     """None until the job's task has begun, and while it restarts."""
     document = newest_message(cluster, job_id, REPORTER)
     return JobReport.model_validate_json(document) if document else None
+
+
+def send_slice(cluster: RestClient, job_id: str, rows: Slice) -> None:
+    """The job's report says whether it has arrived."""
+    newest_message(cluster, job_id, REPORTER, text=json.dumps(rows.model_dump()))
 
 
 def lacking(cluster: RestClient, needs: Sequence[Need]) -> list[Need]:

@@ -20,6 +20,7 @@ class SessionRuntime(RestClient):
     try_mirror = mirror_jar.try_out
     start_mirror = mirror_jar.submit
     mirror_report = mirror_jar.report
+    send_slice = mirror_jar.send_slice
     find_mirror_state = mirror_jar.newest_saved_state
     prepare_jar = user_jar.upload
     try_jar = user_jar.try_out

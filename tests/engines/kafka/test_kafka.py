@@ -5,7 +5,6 @@ from decimal import Decimal
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Backfill
 from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import same_rows, trading
@@ -55,8 +54,6 @@ def test_both_formats_are_redeployed_checked_and_backfilled_and_feed_a_join(exam
     topics.write("products", 77, {"id": 77, "name": "stale"})
     topics.write("orders", 77, {"op": "c", "after": {"id": 77, "product_id": 3, "price": 1, "placed_on": "2026-01-01"}})
     assert mirror.verdicts(full=False) == {"products": (1, 1, 1), "orders": (0, 1, 0)}
-    with pytest.raises(Refused, match="flinkcdc backfill --table products"):
-        mirror.verdicts(repair=True)
     # MySQL ignores the letter case here, so the topic's copy must.
     assert mirror.verdicts(tables=("products",), where="name = 'STALE'") == {"products": (0, 1, 0)}
     with trading(shop):

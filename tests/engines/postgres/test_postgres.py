@@ -5,7 +5,7 @@ import pytest
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp, OperationFailed
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Retire, Stop
-from sandbox.examples import FULLY_LOGGED, SHOP
+from sandbox.examples import SHOP
 from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import same_rows, trading
 from tests.support.waiting import wait_until
@@ -33,8 +33,6 @@ def test_a_slot_is_made_reported_guarded_and_dropped(examples, postgres):
     postgres.run(SHOP)
     mirror = examples["from_postgres"]
     mirror.settings = {"checkpoint_interval": 1}
-    assert 'Run: ALTER TABLE "orders" REPLICA IDENTITY FULL;' in [problem.fix for problem in mirror.plan().problems]
-    postgres.run(FULLY_LOGGED)
     with trading(postgres):
         mirror.deploy()
         mirror.wait()
@@ -63,7 +61,7 @@ def test_a_slot_is_made_reported_guarded_and_dropped(examples, postgres):
 
 
 def test_a_deferrable_key_is_refused(examples, postgres):
-    postgres.run("CREATE TABLE odd (id int PRIMARY KEY DEFERRABLE); ALTER TABLE odd REPLICA IDENTITY FULL")
+    postgres.run("CREATE TABLE odd (id int PRIMARY KEY DEFERRABLE)")
 
     (problem,) = examples.mirror("postgres_shop", "mysql_warehouse", ["odd"]).plan().problems
 
@@ -72,12 +70,12 @@ def test_a_deferrable_key_is_refused(examples, postgres):
 
 @pytest.mark.slow
 def test_a_table_that_is_swapped_for_another_is_not_caught_up_until_a_deploy_has_copied_it(examples, postgres):
-    postgres.run(SHOP + FULLY_LOGGED)
+    postgres.run(SHOP)
     mirror = examples.mirror("postgres_shop", "mysql_warehouse", ["products"])
     mirror.deploy()
     mirror.wait()
     postgres.run("""
-        CREATE TABLE next (LIKE products INCLUDING ALL); ALTER TABLE next REPLICA IDENTITY FULL;
+        CREATE TABLE next (LIKE products INCLUDING ALL);
         INSERT INTO next VALUES (1, 'new'), (7, 'rug'); DROP TABLE products; ALTER TABLE next RENAME TO products
     """)
 
@@ -92,7 +90,7 @@ def test_a_table_that_is_swapped_for_another_is_not_caught_up_until_a_deploy_has
 
 @pytest.mark.slow
 def test_a_scripts_slot_is_reported_guarded_and_dropped(examples, postgres):
-    postgres.run(SHOP + FULLY_LOGGED)
+    postgres.run(SHOP)
     pipeline = examples.script(f"""
         CREATE TABLE products (id INT, name STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
             'connector' = 'postgres-cdc', 'airflow.conn-id' = 'postgres_shop', 'table-name' = 'products',
@@ -163,13 +161,9 @@ def test_every_type_crosses_exactly(examples, make_database, reading, writing):
 def test_a_range_of_instants_is_read_in_utc_and_at_the_asked_rate_and_text_keys_lose_no_change(examples, postgres):
     postgres.run("""
         CREATE TABLE events (id uuid PRIMARY KEY, at timestamptz, label text, tags int[]);
-        ALTER TABLE events REPLICA IDENTITY FULL;
         INSERT INTO events SELECT md5(n::text)::uuid, '2025-03-29 00:00+00'::timestamptz + n * interval '5 s', 'right'
         FROM generate_series(0, 3 * 17280 - 1) n
     """)
-    assert (
-        "cannot be copied" in examples.mirror("postgres_shop", "mysql_warehouse", ["events"]).plan().problems[0].message
-    )
     mirror = examples.mirror("postgres_shop", "mysql_warehouse", [MirrorTable("events", exclude_columns=["tags"])])
     mirror.deploy()
     postgres.run("DELETE FROM events WHERE id::text LIKE '%00' AND at < '2025-03-30'")

@@ -114,7 +114,7 @@ class Values:
                 )
 
     def _create(self, name, columns):
-        ending = "CHARSET utf8mb4" if self._source.engine == "mysql" else f"; ALTER TABLE {name} REPLICA IDENTITY FULL"
+        ending = "CHARSET utf8mb4" if self._source.engine == "mysql" else ""
         self._run(f"CREATE TABLE {name} ({columns}) {ending}")
 
     def _run(self, sql):

@@ -9,28 +9,15 @@ from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Rollback
 from tests.support.changing_columns import columns_of, plain_rows
 from tests.support.clusters import fake_in_ci
-from tests.support.mirror import create_items, wired_mirror, writing
+from tests.support.mirror import create_items, pairs, wired_mirror, writing
 from tests.support.stack import own_user
 from tests.support.waiting import wait_until
 
 slow = pytest.mark.slow
-PAIRS = [
-    "mysql to mysql",
-    "postgres to postgres",
-    *(pytest.param(pair, marks=slow) for pair in ("mysql to postgres", "postgres to mysql")),
-]
-
-
-@pytest.fixture
-def pair(request, make_database, flink_cluster, tmp_path):
-    with wired_mirror(*map(make_database, request.param.split(" to ")), flink_cluster, tmp_path) as mirror:
-        yield mirror
 
 
 def create(source, columns):
     source.run(f"CREATE TABLE t (id INT PRIMARY KEY, {columns})")
-    if source.engine == "postgres":
-        source.run("ALTER TABLE t REPLICA IDENTITY FULL")
 
 
 def assert_equal(mirror, but=0):
@@ -40,7 +27,7 @@ def assert_equal(mirror, but=0):
     assert found == wanted
 
 
-@pytest.mark.parametrize("pair", PAIRS, indirect=True)
+@pairs("mysql to mysql", "postgres to postgres")
 def test_ordinary_changes_need_no_restart_and_no_copy_and_every_verb_uses_the_new_columns(pair):
     source, target, is_mysql = pair.source, pair.target, pair.source.engine == "mysql"
     retype = "MODIFY {} {}" if is_mysql else "ALTER {} TYPE {}"

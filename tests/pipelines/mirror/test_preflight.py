@@ -51,7 +51,12 @@ def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target
     source.run(
         "CREATE TABLE keyless (code INT NOT NULL UNIQUE, other INT NOT NULL, UNIQUE (other)); CREATE TABLE heap (a INT)"
     )
-    tables = ["itmes", "keyless", "heap", MirrorTable("items", exclude_columns=["lable"])]
+    tables = [
+        "itmes",
+        MirrorTable("keyless", key=["code", "other"]),
+        MirrorTable("heap", soft_delete=True),
+        MirrorTable("items", exclude_columns=["lable"]),
+    ]
     monkeypatch.setenv("AIRFLOW_CONN_FLINK", bare_cluster.airflow_json)
     plan = mirror.plan(tables)
     with pytest.raises(DeclarationError, match="nothing was changed"):
@@ -61,7 +66,7 @@ def test_all_problems_come_at_once_and_nothing_is_created(mirror, source, target
     for expected in [
         "Did you mean `items`?",
         "Declare `key: [code]`",
-        "`heap` has no primary key",
+        "`heap` has no key",
         "Did you mean `label`?",
         "no checkpoint directory",
         "no savepoint directory",

@@ -68,9 +68,13 @@ public final class Copier {
             for (Walk walk = nextToCut(walks); walk != null; walk = nextToCut(walks)) {
                 try {
                     copyNextChunk(connection, writer, shape, walk);
-                } catch (MissingName missing) {
+                } catch (Obstacle missing) {
                     walk.obstacle = missing.getMessage();
                     walk.isCut = true;
+                    if (walk.isAsked) {
+                        // Its connections may be in the middle of a chunk.
+                        walks.forEach(other -> other.isCut = true);
+                    }
                 }
             }
         }
@@ -82,14 +86,14 @@ public final class Copier {
         try {
             chunk = walk.cut(connection, pace.mostRows(), pace);
         } catch (SQLException error) {
-            throw ofTheSource(walk.table, error);
+            throw walk.isAsked ? new Obstacle(error) : ofTheSource(walk.table, error);
         } finally {
             walk.cutting.unlock();
         }
         pace.awaitTurn(chunk.size);
         for (int poll = 0; !areNamesAsLogged(connection, walk.table); poll++) {
             if (poll == POLLS_FOR_NAMES) {
-                throw new MissingName(
+                throw new Obstacle(
                         new SQLException(
                                 "Its columns have changed, and the log has not told of that yet."));
             }
@@ -108,7 +112,12 @@ public final class Copier {
                 recorder != null
                         && (plan.following != null
                                 || recorder.progress().tables.get(table.name).cause != null);
-        return isLater && Reader.isAboutAName(error) ? new MissingName(error) : error;
+        if (!Reader.isAboutATable(error, table)) {
+            return error;
+        }
+        return isLater
+                ? new Obstacle(error)
+                : new SQLException(Obstacle.inWords(error), error.getSQLState());
     }
 
     /**
@@ -121,13 +130,15 @@ public final class Copier {
             long began = System.nanoTime();
             for (TablePlan table : plan.tables) {
                 if (table.obstacle == null
+                        && !table.isKeyless()
                         && !recorder.progress().tables.get(table.name).held.isEmpty()) {
                     try (Connection connection = openSource();
                             Writer writer = writers.get()) {
                         retry(connection, writer, holds(shape), table);
                     } catch (SQLException error) {
                         // A table or a column is gone. The other tables still flow.
-                        if (!String.valueOf(error.getSQLState()).startsWith("42")) {
+                        if (!String.valueOf(error.getSQLState()).startsWith("42")
+                                && !Reader.isAboutATable(error, table)) {
                             throw error;
                         }
                     }
@@ -255,7 +266,16 @@ public final class Copier {
                         });
             } catch (SQLException error) {
                 // A statement is refused before its first row. Any later error may be the target's.
-                throw chunk.rows == 0 ? ofTheSource(walk.table, error) : error;
+                SQLException cause =
+                        walk.isAsked
+                                ? new Obstacle(error)
+                                : chunk.rows == 0 || walk.table.filter != null
+                                        ? ofTheSource(walk.table, error)
+                                        : error;
+                if (cause instanceof Obstacle) {
+                    writer.rollBack();
+                }
+                throw cause;
             }
             if (!areNamesAsLogged(connection, walk.table)) {
                 throw new Replan();
@@ -267,9 +287,14 @@ public final class Copier {
                 recorder.commit(
                         writer,
                         edit -> {
-                            walk.record(chunk, edit.table(walk.table.name));
+                            if (!walk.isAsked) {
+                                walk.record(chunk, edit.table(walk.table.name));
+                            }
                             holds.addTo(edit);
                         });
+            }
+            if (walk.isAsked && holds.first() != null) {
+                walk.obstacle = "The target cannot hold a row of " + holds.first();
             }
             walk.took(chunk, secondsSince(began));
         } finally {

@@ -28,9 +28,14 @@ public final class Copies {
     private final Supplier<Reader> target;
     private final Supplier<Writer> writers;
     private final Copier copier;
+    private final KeylessCopier keyless;
     private final Recorder recorder;
     private final Pace pace;
     private final Map<String, String> obstacles = new ConcurrentHashMap<>();
+
+    /** By table, that of a backfill. */
+    private final Map<String, Pace> paces = new ConcurrentHashMap<>();
+
     private volatile List<Walk> walks = Collections.emptyList();
 
     /** Runs the work on each of the copier's threads, and returns once all have ended well. */
@@ -44,6 +49,7 @@ public final class Copies {
             Supplier<Reader> target,
             Supplier<Writer> writers,
             Copier copier,
+            KeylessCopier keyless,
             Recorder recorder,
             Pace pace) {
         this.plan = plan;
@@ -51,6 +57,7 @@ public final class Copies {
         this.target = target;
         this.writers = writers;
         this.copier = copier;
+        this.keyless = keyless;
         this.recorder = recorder;
         this.pace = pace;
     }
@@ -89,10 +96,7 @@ public final class Copies {
             boolean retries = System.nanoTime() - retriedAt > RETRY_NANOS;
             List<Walk> due = new ArrayList<>();
             for (TablePlan table : plan.tables) {
-                if (!of(table).copied
-                        && table.obstacle == null
-                        && (retries || !obstacles.containsKey(table.name))
-                        && isSwept(table)) {
+                if (!table.isKeyless() && isDue(table, retries) && isSwept(table)) {
                     due.add(new Walk(source, table, null, of(table).through));
                 }
             }
@@ -100,12 +104,55 @@ public final class Copies {
             walks = due;
             if (due.isEmpty()) {
                 pace.rest(IDLE_SECONDS);
-                continue;
+            } else {
+                crew.copy(due);
             }
-            crew.copy(due);
             due.stream()
                     .filter(walk -> walk.obstacle != null)
                     .forEach(walk -> obstacles.put(walk.table.name, walk.obstacle));
+            for (TablePlan table : plan.tables) {
+                if (table.isKeyless()) {
+                    keepUp(table, retries);
+                }
+            }
+        }
+    }
+
+    /** For a backfill of a table with no key. Returns why that has not made it right, or null. */
+    String copyWhole(TablePlan table, Pace own) throws Exception {
+        paces.put(table.name, own);
+        try {
+            keyless.copyAgain(table, "a backfill was asked for", writers);
+            while (!of(table).copied && !obstacles().containsKey(table.name)) {
+                pace.rest(IDLE_SECONDS);
+            }
+        } finally {
+            paces.remove(table.name);
+        }
+        return of(table).copied
+                ? of(table).held.values().stream()
+                        .findFirst()
+                        .map(row -> "The target cannot hold a row of " + row)
+                        .orElse(null)
+                : obstacles().get(table.name);
+    }
+
+    private boolean isDue(TablePlan table, boolean retries) {
+        return !of(table).copied
+                && table.obstacle == null
+                && (retries || !obstacles.containsKey(table.name));
+    }
+
+    private void keepUp(TablePlan table, boolean retries) throws Exception {
+        keyless.retryIfDue(table, writers);
+        if (isDue(table, retries) && !keyless.rests(table)) {
+            try (Writer writer = writers.get()) {
+                copier.requireNames(table);
+                obstacles.remove(table.name);
+                keyless.copy(table, writer, paces.getOrDefault(table.name, pace));
+            } catch (Obstacle missing) {
+                obstacles.put(table.name, missing.getMessage());
+            }
         }
     }
 
@@ -119,7 +166,7 @@ public final class Copies {
                 sweep(table);
             }
             return true;
-        } catch (MissingName missing) {
+        } catch (Obstacle missing) {
             obstacles.put(table.name, missing.getMessage());
             return false;
         }

@@ -7,12 +7,22 @@ import java.util.concurrent.TimeUnit;
 /** Keeps all the copier's threads together below a rate, and ends their waits when the job does. */
 public final class Pace {
     private final Double rowsPerSecond;
-    private final CountDownLatch ending = new CountDownLatch(1);
+    private final CountDownLatch ending;
     private long freeAt = System.nanoTime();
 
     /** Null is no limit. */
     public Pace(Double rowsPerSecond) {
+        this(rowsPerSecond, new CountDownLatch(1));
+    }
+
+    private Pace(Double rowsPerSecond, CountDownLatch ending) {
         this.rowsPerSecond = rowsPerSecond;
+        this.ending = ending;
+    }
+
+    /** Another, which ends with this one. */
+    Pace at(Double rate) {
+        return new Pace(rate, ending);
     }
 
     public void close() {

@@ -40,6 +40,9 @@ public final class Walk {
     /** Why it was given up: the source lacks the table, or one of its columns. */
     volatile String obstacle;
 
+    /** A live backfill's, which is no part of the table's progress. */
+    boolean isAsked;
+
     private final String condition;
     private final Reader source;
     private final Deque<Chunk> unrecorded = new ArrayDeque<>();
@@ -69,7 +72,7 @@ public final class Walk {
     }
 
     Chunk cut(Connection connection, int most, Pace pace) throws SQLException {
-        if (!hasBegun) {
+        if (!hasBegun && !isAsked) {
             Reader.Barrier writers = source.earlierWriters(connection, table);
             while (!writers.hasPassed()) {
                 awaitsWriters = true;

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Works out what an alteration at the source does to a table's plan. It asks no server. */
 final class Difference {
@@ -44,6 +45,15 @@ final class Difference {
         findDropped();
         findChanged();
         findNew();
+    }
+
+    /** Whether other rows may meet a filter afterwards. */
+    boolean mayMoveRows() {
+        return needsCopy
+                || alteration.convertsAt != null
+                || !change.changed.isEmpty()
+                || !change.dropped.isEmpty()
+                || !change.renamed.isEmpty();
     }
 
     /** The name that a known column has afterwards. */
@@ -161,8 +171,12 @@ final class Difference {
 
     private boolean isCopyable(Described column) {
         return columns.type(column) != null
-                && (!column.generated || columns.following.source.logsGenerated)
-                && !column.name.equalsIgnoreCase(columns.table.originColumn)
+                && !(columns.table.isKeyless() && columns.type(column).isUnlogged())
+                && Stream.of(
+                                columns.table.originColumn,
+                                columns.table.deletedAt,
+                                columns.table.syncedAt)
+                        .noneMatch(column.name::equalsIgnoreCase)
                 && columns.table.columns.stream()
                         .noneMatch(
                                 other ->

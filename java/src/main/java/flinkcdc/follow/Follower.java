@@ -117,7 +117,12 @@ public final class Follower {
         String describedAt;
         try (Connection connection = connections.open(plan.source)) {
             source.awaitDdl(connection, table);
-            live = Described.all(connection, plan.following.source, source.literal(table.name));
+            live =
+                    Described.all(
+                            connection,
+                            plan.following.source,
+                            source.literal(table.home),
+                            source.literal(table.bareName));
             describedAt = source.endOfLog(connection);
         }
         // The table may be away for a moment. Its columns are compared when it is back.
@@ -145,7 +150,12 @@ public final class Follower {
                         progress.followed.add(change);
                     }
                     progress.describedAt = describedAt;
-                    if (difference != null && difference.needsCopy) {
+                    if (table.filter != null && difference != null && difference.mayMoveRows()) {
+                        progress.copyAgain(
+                                Cause.of(
+                                        "a change of its columns, which its filter may name",
+                                        alteration.follows));
+                    } else if (difference != null && difference.needsCopy) {
                         progress.rewrite(
                                 Cause.of(
                                         "a change of its columns that gives them other values",
@@ -173,7 +183,11 @@ public final class Follower {
             // It may rewrite a large table.
             connection.setNetworkTimeout(Runnable::run, 0);
             List<Described> present =
-                    Described.all(connection, plan.following.target, target.literal(table.target));
+                    Described.all(
+                            connection,
+                            plan.following.target,
+                            "NULL",
+                            target.literal(table.target));
             try {
                 TargetTable own =
                         new TargetTable(

@@ -161,8 +161,9 @@ final class TargetTable {
             boolean mayClear =
                     difference.needsCopy
                             && !isKey
-                            && columns.table.written != null
-                            && columns.table.originColumn == null;
+                            && (columns.table.written != null || columns.table.isKeyless())
+                            && columns.table.originColumn == null
+                            && columns.table.deletedAt == null;
             if (!mayClear
                     || !(dialect.isAboutValues(error) || NO_CAST.equals(error.getSQLState()))) {
                 throw error;

@@ -18,8 +18,10 @@ final class Type {
 
     final Described column;
     private final TypeRule rule;
+    private final boolean logsGenerated;
 
-    private Type(Described column, TypeRule rule) {
+    private Type(Described column, TypeRule rule, boolean logsGenerated) {
+        this.logsGenerated = logsGenerated;
         this.column = column;
         this.rule = rule;
     }
@@ -40,7 +42,7 @@ final class Type {
                                         && isWithin(column.precision, rule.sample.precision)
                                         && isWithin(column.scale, rule.sample.scale))
                 .findFirst()
-                .map(rule -> new Type(column, rule))
+                .map(rule -> new Type(column, rule, catalog.logsGenerated))
                 .orElse(null);
     }
 
@@ -55,9 +57,14 @@ final class Type {
                 .replace("{type}", column.fullType);
     }
 
+    boolean isUnlogged() {
+        return rule.plan.isUnlogged || (column.generated && !logsGenerated);
+    }
+
     /** Sets all that depends on the type. */
     void applyTo(ColumnPlan plan, String quotedName) {
         plan.kind = rule.kind;
+        plan.isUnlogged = isUnlogged();
         plan.select = rule.plan.select.replace("{}", quotedName);
         if (!plan.hashed && plan.mask == null) {
             plan.rules = rule.plan.rules;

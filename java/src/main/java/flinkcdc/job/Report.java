@@ -1,6 +1,8 @@
 package flinkcdc.job;
 
 import flinkcdc.copy.Copies;
+import flinkcdc.copy.Indexes;
+import flinkcdc.copy.LiveBackfill;
 import flinkcdc.log.Applier;
 import flinkcdc.log.Backlog;
 import flinkcdc.log.Progress;
@@ -31,6 +33,7 @@ final class Report {
     private final List<Held> held = new ArrayList<>();
     private int heldCount;
     private List<String> heartbeats;
+    private LiveBackfill.Answer slice;
     private final Map<String, String> stale = new HashMap<>();
 
     private static final class Copy {
@@ -72,6 +75,8 @@ final class Report {
         private final Backlog backlog;
         private final Applier applier;
         private final Copies copies;
+        private final Indexes indexes;
+        private final LiveBackfill backfill;
         private final Comparator<String> positions;
         private final Map<String, Long> rowsSeen = new HashMap<>();
         private long beganAt = System.nanoTime();
@@ -85,7 +90,11 @@ final class Report {
                 Backlog backlog,
                 Applier applier,
                 Copies copies,
+                Indexes indexes,
+                LiveBackfill backfill,
                 Comparator<String> positions) {
+            this.indexes = indexes;
+            this.backfill = backfill;
             this.positions = positions;
             this.plan = plan;
             this.recorder = recorder;
@@ -100,6 +109,8 @@ final class Report {
             Report report = new Report();
             // Before the progress, which is then at least as new.
             report.heartbeats = applier.heartbeats();
+            report.slice = backfill.answer();
+            Map<String, String> unbuilt = indexes.unbuilt();
             long pendingSince = backlog.pendingSince();
             Map<String, String> obstacles = copies.obstacles();
             Set<String> waiting = copies.awaitingWriters();
@@ -118,7 +129,14 @@ final class Report {
             }
             List<Object> facts =
                     Arrays.asList(
-                            progress, pendingSince, report.heartbeats, obstacles, waiting, known);
+                            progress,
+                            pendingSince,
+                            report.heartbeats,
+                            obstacles,
+                            waiting,
+                            known,
+                            report.slice,
+                            unbuilt);
             if (facts.equals(reported)) {
                 return null;
             }
@@ -130,6 +148,8 @@ final class Report {
             report.pendingSince = pendingSince == 0 ? null : pendingSince / 1000.0;
             progress.tables.forEach((name, table) -> report.add(name, table, obstacles.get(name)));
             addCopies(report, progress, obstacles.keySet(), waiting);
+            unbuilt.forEach(
+                    (name, error) -> report.addUnbuilt(name, progress.tables.get(name), error));
             return Json.write(report);
         }
 
@@ -179,6 +199,19 @@ final class Report {
                     (name, table) ->
                             rowsCopied += Math.max(table.rows - rowsSeen.put(name, table.rows), 0));
             return rowsCopied / (Math.max(System.nanoTime() - beganAt, 1) / 1e9);
+        }
+    }
+
+    /** A table's first copy ends with its indexes. */
+    private void addUnbuilt(String name, Progress.Table table, String error) {
+        if (!error.isEmpty()) {
+            held.add(new Held(name, error));
+        } else if (table.copied) {
+            Copy copy = new Copy();
+            copy.table = name;
+            copy.rows = table.rows;
+            copy.waitingFor = "its indexes";
+            copies.add(copy);
         }
     }
 

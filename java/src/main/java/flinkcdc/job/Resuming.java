@@ -26,6 +26,7 @@ final class Resuming {
         String origin = state == null || state.origin == null ? jobId : state.origin;
         String lineage = origin + " " + plan.digest();
         Progress next;
+        boolean replays = false;
         if (recorded != null
                 && (lineage.equals(recorded.lineage)
                         || (state != null && recorded.lineage.equals(state.lineage)))) {
@@ -39,6 +40,7 @@ final class Resuming {
             }
         } else if (state != null) {
             next = state.copy();
+            replays = true;
         } else {
             next = new Progress();
             next.position = plan.start;
@@ -55,6 +57,12 @@ final class Resuming {
                 progress = new Progress.Table();
                 progress.since = plan.start;
                 progress.addedBy = jobId;
+            }
+            if (replays && table.isKeyless() && progress.copied) {
+                progress = progress.copy();
+                progress.copyAgain(
+                        Progress.Cause.of(
+                                "a replay of the log, which would double its rows", null));
             }
             if (table.known != null
                     && progress.followed.stream()

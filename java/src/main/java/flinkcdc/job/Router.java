@@ -7,6 +7,7 @@ import flinkcdc.plan.Plan;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.report.Desk;
 import flinkcdc.report.Message;
+import flinkcdc.report.Request;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -46,6 +47,10 @@ final class Router extends AbstractStreamOperator<Row>
         OperatorID id = parameters.getStreamConfig().getOperatorID();
         this.plan = plan;
         coordinator = parameters.getOperatorEventDispatcher().getOperatorEventGateway(id);
+        String jobId = parameters.getContainingTask().getEnvironment().getJobID().toString();
+        parameters
+                .getOperatorEventDispatcher()
+                .registerEventHandler(id, event -> Inbox.put(jobId, ((Request) event).slice));
         tags = plan.tables.stream().map(Router::tag).collect(Collectors.toList());
         processingTimeService = parameters.getProcessingTimeService();
         setup(parameters.getContainingTask(), parameters.getStreamConfig(), parameters.getOutput());

@@ -2,6 +2,9 @@ package flinkcdc.job;
 
 import flinkcdc.copy.Copier;
 import flinkcdc.copy.Copies;
+import flinkcdc.copy.Indexes;
+import flinkcdc.copy.KeylessCopier;
+import flinkcdc.copy.LiveBackfill;
 import flinkcdc.copy.Pace;
 import flinkcdc.copy.Walk;
 import flinkcdc.follow.Follower;
@@ -108,15 +111,7 @@ final class Run {
                         start("columns", () -> follower.retry(this::writer, end));
                     }
                     Progress progress = recorder.progress();
-                    Copies copies =
-                            new Copies(
-                                    plan,
-                                    source,
-                                    () -> Engines.targetReader(plan),
-                                    this::writer,
-                                    copier(),
-                                    recorder,
-                                    pace);
+
                     Applier applier =
                             new Applier(
                                     backlog,
@@ -125,17 +120,38 @@ final class Run {
                                     new Shape(plan.hashKey),
                                     new Present(plan, source, connections, recorder::progress),
                                     source::compare);
+                    Copies copies =
+                            new Copies(
+                                    plan,
+                                    source,
+                                    () -> Engines.targetReader(plan),
+                                    this::writer,
+                                    copier(pace),
+                                    new KeylessCopier(plan, source, connections, applier, recorder),
+                                    recorder,
+                                    pace);
+                    LiveBackfill backfill = new LiveBackfill(plan, source, applier, copies, pace);
+                    Indexes indexes = new Indexes(plan, connections, recorder);
                     start(
                             "log",
                             () -> {
                                 source.follow(progress, backlog);
                                 throw new IOException("The source has ended its log's stream.");
                             });
-                    start("copies", () -> copies.run(this::copy));
-                    start("held rows", () -> copier().retryHeldRows(this::writer));
+                    start("copies", () -> copies.run(walks -> copy(walks, pace, plan.readers)));
+                    start("backfill", () -> backfill.run(() -> Inbox.take(jobId), this::copy));
+                    start("indexes", () -> indexes.build(() -> Engines.target(plan), pace));
+                    start("held rows", () -> copier(pace).retryHeldRows(this::writer));
                     reports.complete(
                             new Report.Maker(
-                                    plan, recorder, backlog, applier, copies, source::compare));
+                                    plan,
+                                    recorder,
+                                    backlog,
+                                    applier,
+                                    copies,
+                                    indexes,
+                                    backfill,
+                                    source::compare));
                     applier.run(writer);
                 });
         // A checkpoint counts as a sign of health, and a report as one of a position in this log.
@@ -166,21 +182,21 @@ final class Run {
         start(
                 "copies",
                 () -> {
-                    copy(walks);
+                    copy(walks, pace, plan.readers);
                     stop();
                 });
         untilTheEnd(() -> {});
     }
 
-    private void copy(List<Walk> walks) throws InterruptedException {
+    private void copy(List<Walk> walks, Pace rate, int readers) throws InterruptedException {
         List<Thread> copiers = new ArrayList<>();
-        for (int number = 0; number < plan.readers; number++) {
+        for (int number = 0; number < readers; number++) {
             copiers.add(
                     start(
                             "copier " + number,
                             () -> {
                                 try (Writer writer = writer()) {
-                                    copier().copy(walks, writer);
+                                    copier(rate).copy(walks, writer);
                                 }
                             }));
         }
@@ -192,8 +208,8 @@ final class Run {
         }
     }
 
-    private Copier copier() {
-        return new Copier(plan, source, connections, copying.readLock(), pace, recorder);
+    private Copier copier(Pace rate) {
+        return new Copier(plan, source, connections, copying.readLock(), rate, recorder);
     }
 
     private Writer writer() {

@@ -1,18 +1,23 @@
 package flinkcdc.log;
 
 import flinkcdc.log.Progress.Cause;
+import flinkcdc.write.Change;
 import flinkcdc.write.Holds;
 import flinkcdc.write.Recorder;
 import flinkcdc.write.Shape;
 import flinkcdc.write.Writer;
+import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.locks.Lock;
-import java.util.function.Predicate;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 
 /** Writes the log's changes in their order, and commits only where a source transaction ends. */
 public final class Applier {
@@ -23,6 +28,9 @@ public final class Applier {
     private final Lock apartFromCopies;
     private final Shape shape;
     private final Present present;
+    private final Lock inTransaction = new ReentrantLock(true);
+    private volatile Set<String> rewritten = Collections.emptySet();
+    private volatile Consumer<Change> listener = change -> {};
     private final Comparator<String> positions;
     private volatile List<String> heartbeats = Collections.emptyList();
 
@@ -46,6 +54,33 @@ public final class Applier {
         return heartbeats;
     }
 
+    /** Some other thread's work. */
+    public interface Work {
+        void run() throws SQLException;
+    }
+
+    /** Runs it while the log's writer has nothing uncommitted. */
+    public void betweenTransactions(Work work) throws SQLException, InterruptedException {
+        inTransaction.lockInterruptibly();
+        try {
+            work.run();
+        } finally {
+            inTransaction.unlock();
+        }
+    }
+
+    /** Chunks of these tables may be written from now on, though they are copied. */
+    public void expectChunksOf(Set<String> tables) throws SQLException, InterruptedException {
+        betweenTransactions(() -> rewritten = tables);
+    }
+
+    /**
+     * It gets the changes of the tables that have no key and are not copied, which are not written.
+     */
+    public void divertTo(Consumer<Change> listener) {
+        this.listener = listener;
+    }
+
     /** Ends only with an exception. */
     public void run(Writer writer) throws Exception {
         while (true) {
@@ -60,17 +95,25 @@ public final class Applier {
         List<String> passed = new ArrayList<>();
         Holds holds = new Holds(recorder::progress, shape);
         Cascades cascades = new Cascades(writer, holds, shape, present, recorder::progress);
+        Set<String> diverted = new HashSet<>();
+        boolean hasBegun = false;
         boolean isLocked = false;
         Batch batch;
         try {
             do {
                 batch = backlog.take();
                 writer.keepInTouch();
+                if (!hasBegun && !batch.isEmpty()) {
+                    inTransaction.lockInterruptibly();
+                    hasBegun = true;
+                }
                 if (!isLocked && meetsACopy(batch)) {
                     apartFromCopies.lockInterruptibly();
                     isLocked = true;
                 }
-                writer.apply(holds.admit(batch.changes), holds::hold);
+                List<Change> changes = holds.admit(present.completed(batch.changes, toCopy));
+                changes.removeIf(change -> isDiverted(change, diverted));
+                writer.apply(changes, holds::hold);
                 cascades.follow(batch);
                 alterations.putAll(batch.alterations);
                 layouts.putAll(batch.layouts);
@@ -90,6 +133,8 @@ public final class Applier {
                                     alteration.follows = before;
                                     edit.table(table).expect(alteration);
                                 });
+                        // So that the position is recorded, and they are not counted twice.
+                        diverted.forEach(edit::table);
                         edit.moveTo(position);
                         layouts.forEach((table, layout) -> edit.table(table).layout = layout);
                         holds.addTo(edit);
@@ -97,6 +142,9 @@ public final class Applier {
         } finally {
             if (isLocked) {
                 apartFromCopies.unlock();
+            }
+            if (hasBegun) {
+                inTransaction.unlock();
             }
         }
         if (!alterations.isEmpty()) {
@@ -112,6 +160,15 @@ public final class Applier {
         }
     }
 
+    private boolean isDiverted(Change change, Set<String> diverted) {
+        if (!change.table.isKeyless() || recorder.progress().tables.get(change.table.name).copied) {
+            return false;
+        }
+        diverted.add(change.table.name);
+        listener.accept(change);
+        return true;
+    }
+
     /** A log that leaves DDL out may have passed some that is told only now. */
     private String wholeThrough() {
         String known = backlog.columnsKnownAt();
@@ -119,14 +176,16 @@ public final class Applier {
         return known != null && positions.compare(known, position) < 0 ? known : position;
     }
 
-    /** A held row is read again as a chunk is. */
     private boolean meetsACopy(Batch batch) {
-        Map<String, Progress.Table> tables = recorder.progress().tables;
-        Predicate<Progress.Table> isRead = table -> !table.copied || !table.held.isEmpty();
         return batch.cascades.isEmpty()
                 ? batch.changes.stream()
-                        .map(change -> tables.get(change.table.name))
-                        .anyMatch(isRead)
-                : tables.values().stream().anyMatch(isRead);
+                        .anyMatch(change -> !change.table.isKeyless() && isRead(change.table.name))
+                : recorder.progress().tables.keySet().stream().anyMatch(this::isRead);
+    }
+
+    /** A held row is read again as a chunk is. */
+    private boolean isRead(String name) {
+        Progress.Table table = recorder.progress().tables.get(name);
+        return !table.copied || !table.held.isEmpty() || rewritten.contains(name);
     }
 }

@@ -3,6 +3,8 @@ package flinkcdc.log;
 import flinkcdc.plan.TablePlan;
 import flinkcdc.write.Change;
 import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.stream.Stream;
 
@@ -28,6 +30,11 @@ public final class Backlog implements Changes {
     private boolean closed;
     private long committedAt;
     private int wholeChanges;
+    private String reached;
+
+    /** Those with no key that the open transaction has changed. */
+    private final Set<TablePlan> keyless = new HashSet<>();
+
     private volatile String columnsKnownAt;
 
     @Override
@@ -42,18 +49,33 @@ public final class Backlog implements Changes {
 
     @Override
     public void insert(TablePlan table, byte[][] row) {
-        add(new Change(table, row, false));
+        Change change = new Change(table, row, false);
+        change.isNew = true;
+        change.isPartial = table.isReadAgain();
+        add(change);
     }
 
     @Override
     public void update(TablePlan table, byte[][] before, byte[][] after) {
+        update(table, before, after, table.isReadAgain());
+    }
+
+    @Override
+    public void updateInPart(TablePlan table, byte[][] before, byte[][] after) {
+        update(table, before, after, true);
+    }
+
+    private void update(TablePlan table, byte[][] before, byte[][] after, boolean isPartial) {
+        boolean isMoved = table.isKeyless();
         for (int place : table.keyPlaces) {
-            if (!Arrays.equals(before[place], after[place])) {
-                delete(table, before);
-                break;
-            }
+            isMoved |= !Arrays.equals(before[place], after[place]);
         }
-        insert(table, after);
+        if (isMoved) {
+            delete(table, before);
+        }
+        Change change = new Change(table, after, false);
+        change.isPartial = isPartial;
+        add(change);
     }
 
     @Override
@@ -98,6 +120,9 @@ public final class Backlog implements Changes {
     @Override
     public synchronized void rewind() {
         filling.changes.subList(wholeChanges, filling.changes.size()).clear();
+        if (isCut) {
+            keyless.forEach(table -> copyAgain(table, "a transaction that had to be read twice"));
+        }
     }
 
     @Override
@@ -127,6 +152,8 @@ public final class Backlog implements Changes {
     @Override
     public synchronized void reached(String position) {
         filling.position = position;
+        reached = position;
+        keyless.clear();
         wholeChanges = filling.changes.size();
         if (writerWaits
                 || !filling.alterations.isEmpty()
@@ -185,6 +212,10 @@ public final class Backlog implements Changes {
                 copyAgain(change.table, "a change that was logged without its key");
                 return;
             }
+        }
+        if (change.table.isKeyless()) {
+            change.follows = reached;
+            keyless.add(change.table);
         }
         filling.position = null;
         filling.changes.add(change);

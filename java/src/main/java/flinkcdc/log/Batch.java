@@ -30,4 +30,8 @@ final class Batch {
 
     /** When the source committed its first change; 0 if it has none. */
     long committedAt;
+
+    boolean isEmpty() {
+        return position == null && changes.isEmpty() && cascades.isEmpty();
+    }
 }

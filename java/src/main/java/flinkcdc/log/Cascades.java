@@ -93,8 +93,9 @@ final class Cascades {
             return null;
         }
         int[] places = cascade.key.columns.stream().mapToInt(table::placeOf).toArray();
+        // A row that comes to meet a filter is not in the target, to be found there.
         if (cascade.effect == ForeignKey.Effect.CHANGES
-                && Arrays.stream(places).anyMatch(table::isKey)) {
+                && (table.filter != null || Arrays.stream(places).anyMatch(table::isKey))) {
             return null;
         }
         List<Change> there =
@@ -118,7 +119,11 @@ final class Cascades {
     private List<Cascade> onward(Cascade earlier, List<Change> rows) {
         TablePlan table = earlier.key.table;
         Progress.Table known = progress.get().tables.get(table.name);
-        boolean areAll = known.copied && known.held.isEmpty() && !holds.hasAny(table);
+        boolean areAll =
+                table.filter == null
+                        && known.copied
+                        && known.held.isEmpty()
+                        && !holds.hasAny(table);
         List<Cascade> next = new ArrayList<>();
         for (ForeignKey key : earlier.key.onward) {
             Cascade cascade =
@@ -147,10 +152,13 @@ final class Cascades {
         if (effect == ForeignKey.Effect.NONE || !takenWhole.add(Arrays.asList(key, effect))) {
             return;
         }
-        if (key.table != null && key.table.written == null && effect == ForeignKey.Effect.DELETES) {
-            stale.add(key.child);
+        if (key.table != null
+                && key.table.written == null
+                && !key.table.isKeyless()
+                && effect == ForeignKey.Effect.DELETES) {
+            stale.add(key.table.name);
         } else if (key.table != null) {
-            toCopy.putIfAbsent(key.child, "a cascade from `" + key.parent + "`");
+            toCopy.putIfAbsent(key.table.name, "a cascade from `" + key.parent + "`");
         }
         key.onward.forEach(next -> takeWhole(next, next.after(key, effect)));
     }

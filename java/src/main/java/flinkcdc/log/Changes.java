@@ -14,10 +14,13 @@ public interface Changes {
 
     void insert(TablePlan table, byte[][] row);
 
-    /** Of the old row, only the key's cells are looked at. So too for a delete. */
+    /** Of the old row, only the cells that identify it are looked at. So too for a delete. */
     void update(TablePlan table, byte[][] before, byte[][] after);
 
     void delete(TablePlan table, byte[][] before);
+
+    /** An update of whose new row the log has little more than the key. */
+    default void updateInPart(TablePlan table, byte[][] before, byte[][] after) {}
 
     /**
      * The table's rows have changed in a way that the log does not spell out. The reason quotes no

@@ -15,8 +15,10 @@ public final class ForeignKey {
     }
 
     public String name;
+    public String parentHome;
     public String parent;
     public final List<String> parentColumns = new ArrayList<>();
+    public String childHome;
     public String child;
     public final List<String> columns = new ArrayList<>();
     public Effect onDelete;

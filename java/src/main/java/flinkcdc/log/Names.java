@@ -24,7 +24,11 @@ public final class Names {
         }
         Progress.Table known = progress.tables.get(table.name);
         List<String> live =
-                Described.all(connection, plan.following.source, source.literal(table.name))
+                Described.all(
+                                connection,
+                                plan.following.source,
+                                source.literal(table.home),
+                                source.literal(table.bareName))
                         .stream()
                         .map(column -> column.name)
                         .collect(Collectors.toList());

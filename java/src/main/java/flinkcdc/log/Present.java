@@ -6,7 +6,10 @@ import flinkcdc.sql.Connections;
 import flinkcdc.write.Change;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
 
 /** The source's rows as they are now, for the log's writer. */
@@ -30,6 +33,38 @@ public final class Present {
         this.connections = connections;
     }
 
+    /**
+     * The changes, with the source's present rows in place of the partial ones. A table whose rows
+     * cannot be read is put into `toCopy`.
+     */
+    List<Change> completed(List<Change> changes, Map<String, String> toCopy) throws Exception {
+        List<Change> whole = new ArrayList<>(changes.size());
+        // By key, whether the target may have the row.
+        Map<TablePlan, Map<List<String>, Boolean>> wanted = new LinkedHashMap<>();
+        for (Change change : changes) {
+            if (change.isPartial) {
+                wanted.computeIfAbsent(change.table, table -> new LinkedHashMap<>())
+                        .merge(change.keyText(), !change.isNew, Boolean::logicalOr);
+            } else {
+                whole.add(change);
+            }
+        }
+        for (Map.Entry<TablePlan, Map<List<String>, Boolean>> each : wanted.entrySet()) {
+            TablePlan table = each.getKey();
+            List<List<String>> keys = new ArrayList<>(each.getValue().keySet());
+            List<Change> found = toCopy.containsKey(table.name) ? null : rows(table, keys);
+            if (found == null) {
+                toCopy.putIfAbsent(
+                        table.name, "changes whose rows could not be read from the source");
+                continue;
+            }
+            keys.removeIf(key -> !each.getValue().get(key));
+            whole.addAll(Change.deletesOf(table, keys, found));
+            whole.addAll(found);
+        }
+        return whole;
+    }
+
     /** Null if the source does not show all that it has logged, or lacks one of the columns. */
     List<Change> rows(TablePlan table, List<List<String>> keys) throws Exception {
         if (connection == null || !connection.isValid(PING_SECONDS)) {
@@ -46,7 +81,7 @@ public final class Present {
             List<Change> rows = source.readKeys(connection, table, keys);
             return Names.areAsLogged(plan, source, connection, table, progress.get()) ? rows : null;
         } catch (SQLException error) {
-            if (Reader.isAboutAName(error)) {
+            if (Reader.isAboutATable(error, table)) {
                 return null;
             }
             throw error;

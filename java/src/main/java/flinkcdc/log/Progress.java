@@ -157,7 +157,13 @@ public final class Progress {
         @Override
         public String toString() {
             String place = column == null ? "" : ", column `" + column + "`";
-            return "`" + table + "`, key (" + String.join(", ", key) + ")" + place + ": " + error;
+            return "`"
+                    + table
+                    + "`"
+                    + (key.isEmpty() ? "" : ", key (" + String.join(", ", key) + ")")
+                    + place
+                    + ": "
+                    + error;
         }
     }
 

@@ -55,7 +55,7 @@ public interface Reader {
         return () -> true;
     }
 
-    /** The table's cells, of the rows that meet a condition. */
+    /** The table's cells, of the rows that meet a condition, and its filter. */
     default void readWhere(Connection connection, TablePlan table, String condition, Rows rows)
             throws Exception {
         String cells =
@@ -64,7 +64,14 @@ public interface Reader {
                         .collect(Collectors.joining(", "));
         read(
                 connection,
-                "SELECT " + cells + " FROM " + table.relation + " WHERE " + condition,
+                "SELECT "
+                        + cells
+                        + " FROM "
+                        + table.relation
+                        + " WHERE "
+                        + (table.filter == null
+                                ? condition
+                                : "(" + condition + ") AND " + table.filter),
                 table,
                 rows);
     }
@@ -94,6 +101,17 @@ public interface Reader {
                     row -> found.add(new Change(table, row, false)));
         }
         return found;
+    }
+
+    /**
+     * Whether it says that the table cannot be read as it is planned: a name is gone, or its filter
+     * fails on a row.
+     */
+    static boolean isAboutATable(SQLException error, TablePlan table) {
+        return isAboutAName(error)
+                || (table.filter != null
+                        && String.valueOf(error.getSQLState())
+                                .matches("(22|2F|38|39|42|P0).*|HY000"));
     }
 
     /** Whether the error says that a table or a column is not there. */

@@ -17,7 +17,10 @@ public interface Source extends Reader, AutoCloseable {
     /** No restore will need the log before this position. Called from another thread. */
     default void release(String position) {}
 
-    /** The end of the log, for an engine whose alterations have `convertsAt`. */
+    /**
+     * Past all that a query has seen so far. The reader gets there. Only where the job follows
+     * columns.
+     */
     default String endOfLog(Connection connection) throws SQLException {
         return null;
     }

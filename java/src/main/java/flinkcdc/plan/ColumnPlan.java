@@ -15,6 +15,9 @@ public final class ColumnPlan {
     public boolean hashed;
     public String mask;
 
+    /** The log lacks its values. */
+    public boolean isUnlogged;
+
     /** A type in no engine's terms. `engines/portable.py` says how each is spelled. */
     public enum Kind {
         @JsonProperty("boolean")

@@ -22,10 +22,11 @@ public final class Described {
     public boolean hasDefault;
     public Long srid;
 
-    /** `table` is its name, as a literal. Empty if it is not there. */
+    /** `home` and `table` are literals. Empty if it is not there. */
     public static List<Described> all(
-            Connection connection, Following.Catalog catalog, String table) throws SQLException {
-        return Connections.rows(connection, catalog.query.replace("%s", table)).stream()
+            Connection connection, Following.Catalog catalog, String home, String table)
+            throws SQLException {
+        return Connections.rows(connection, String.format(catalog.query, home, table)).stream()
                 .map(Described::of)
                 .collect(Collectors.toList());
     }

@@ -8,6 +8,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.stream.Collectors;
 
 /** A mirror's job, as `model/job_plan.py` describes it. It holds credentials. */
 public final class Plan {
@@ -40,7 +41,20 @@ public final class Plan {
     public static Plan parse(String json) {
         Plan plan = Json.read(json, Plan.class, VERSION);
         for (int place = 0; place < plan.tables.size(); place++) {
-            plan.tables.get(place).link(place);
+            TablePlan table = plan.tables.get(place);
+            table.link(place);
+            for (TablePlan.Index index : table.indexes) {
+                index.columns =
+                        table.columns.stream()
+                                .collect(
+                                        Collectors.toMap(
+                                                column -> column.target, column -> column));
+            }
+            if (table.home == null) {
+                table.home =
+                        plan.source.log.getOrDefault("schema", plan.source.log.get("database"));
+                table.bareName = table.name;
+            }
         }
         return plan;
     }
@@ -58,11 +72,22 @@ public final class Plan {
         for (TablePlan table : tables) {
             written.add(
                     Arrays.asList(table.name, table.target, table.originColumn, table.keyPlaces));
+            if (table.filter != null || table.deletedAt != null || table.syncedAt != null) {
+                written.add(Arrays.asList(table.filter, table.deletedAt, table.syncedAt));
+            }
             table.columns.forEach(
                     c -> written.add(Arrays.asList(c.name, c.target, c.kind, c.hashed, c.mask)));
         }
         written.add(hashKeyFingerprint);
         return UUID.nameUUIDFromBytes(Json.write(written).getBytes(UTF_8)).toString();
+    }
+
+    /** Null if it is not mirrored. */
+    public TablePlan tableAt(String home, String bareName) {
+        return tables.stream()
+                .filter(table -> table.bareName.equals(bareName) && table.home.equals(home))
+                .findFirst()
+                .orElse(null);
     }
 
     /** Null if it is not mirrored. */

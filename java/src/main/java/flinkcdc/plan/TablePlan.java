@@ -1,19 +1,39 @@
 package flinkcdc.plan;
 
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** A mirrored table. Its rows travel as one cell for each column: UTF-8 text, bytes, or null. */
 public final class TablePlan {
     public String name;
+
+    /** The source's database or schema that holds it, and its name there. */
+    public String home;
+
+    public String bareName;
     public String relation;
     public String target;
     public Long rowsExpected;
     public String originColumn;
     public List<ColumnPlan> columns;
+
+    /** Empty for a table that has none, whose rows may be alike. */
     public List<KeyColumn> key;
+
+    /** SQL of the source. Only the rows that meet it are mirrored. */
+    public String filter;
+
+    /** Columns of the target, or null: for the time of a row's delete, and of its last write. */
+    public String deletedAt;
+
+    public String syncedAt;
+
+    /** Those that the target lacked when the job was submitted. */
+    public List<Index> indexes = Collections.emptyList();
 
     /**
      * Its keys as the target has them, in the order of {@link #key}. Null if the job may not sweep
@@ -48,6 +68,36 @@ public final class TablePlan {
         public String atValue;
     }
 
+    /** One of the target's. */
+    public static final class Index {
+        public String name;
+        public String sql;
+
+        /**
+         * By the name that `sql` has for it, each column of the table. One may be renamed later.
+         */
+        public transient Map<String, ColumnPlan> columns;
+    }
+
+    public boolean isKeyless() {
+        return keyPlaces.length == 0;
+    }
+
+    /** Whether the cell is needed to find the row. */
+    public boolean identifies(int place) {
+        return isKeyless() || isKey(place);
+    }
+
+    /** Whether only the source can tell what a logged row becomes. */
+    public boolean isReadAgain() {
+        for (ColumnPlan column : columns) {
+            if (column.isUnlogged) {
+                return true;
+            }
+        }
+        return filter != null;
+    }
+
     /** Only where the job follows its columns. */
     public boolean hidesAny() {
         return known != null
@@ -79,6 +129,7 @@ public final class TablePlan {
         table.name = name;
         table.relation = relation;
         table.key = key;
+        table.filter = filter;
         table.columns =
                 Arrays.stream(keyPlaces).mapToObj(columns::get).collect(Collectors.toList());
         table.link(place);

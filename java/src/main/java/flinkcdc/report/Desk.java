@@ -27,6 +27,8 @@ public final class Desk implements OperatorCoordinator, CoordinationRequestHandl
             taken = asked.taken;
             newest = Message.NONE;
             task.sendEvent(asked);
+        } else if (asked.slice != null && !Message.NONE.equals(newest)) {
+            task.sendEvent(asked);
         }
         return CompletableFuture.completedFuture(newest);
     }

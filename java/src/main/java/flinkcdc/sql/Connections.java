@@ -61,6 +61,13 @@ public final class Connections implements AutoCloseable {
         }
     }
 
+    /** Says how many rows it has changed. */
+    public static long update(Connection connection, String sql) throws SQLException {
+        try (Statement statement = plainStatement(connection)) {
+            return statement.executeUpdate(sql);
+        }
+    }
+
     public static void execute(Connection connection, String sql) throws SQLException {
         try (Statement statement = plainStatement(connection)) {
             statement.execute(sql);

@@ -4,8 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import flinkcdc.plan.ColumnPlan.Kind;
 import flinkcdc.plan.TablePlan;
+import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -19,6 +21,15 @@ public final class Change {
     public final TablePlan table;
     public final byte[][] row;
     public final boolean isDelete;
+
+    /** Only its key counts, and the source has to be asked for the rest. */
+    public boolean isPartial;
+
+    /** It was logged as an insert. */
+    public boolean isNew;
+
+    /** For a table with no key: the log's last position before it. */
+    public String follows;
 
     public Change(TablePlan table, byte[][] row, boolean isDelete) {
         this.table = table;
@@ -56,8 +67,15 @@ public final class Change {
         return bytes;
     }
 
-    /** Equal for equal keys of one table. */
+    /** Equal for equal keys of one table; where that has none, for equal rows. */
     public ByteBuffer key() {
+        if (table.isKeyless()) {
+            ByteBuffer all = ByteBuffer.allocate((int) bytes());
+            for (byte[] cell : row) {
+                all.putInt(cell == null ? -1 : cell.length).put(cell == null ? new byte[0] : cell);
+            }
+            return ByteBuffer.wrap(Arrays.copyOf(all.array(), all.position()));
+        }
         if (table.keyPlaces.length == 1) {
             return ByteBuffer.wrap(row[table.keyPlaces[0]]);
         }
@@ -70,6 +88,37 @@ public final class Change {
             key.putInt(row[place].length).put(row[place]);
         }
         return ByteBuffer.wrap(key.array());
+    }
+
+    /**
+     * For a table with no key: equal for all rows that {@link Writer#clear} takes for this one,
+     * whether the log or a query has spelled them.
+     */
+    public List<Object> likeness() {
+        List<Object> values = new ArrayList<>();
+        for (int at = 0; at < row.length; at++) {
+            Kind kind = table.columns.get(at).writtenKind();
+            values.add(row[at] == null || kind == Kind.JSON ? null : value(kind, row[at]));
+        }
+        return values;
+    }
+
+    private static Object value(Kind kind, byte[] cell) {
+        if (kind == Kind.INTEGER
+                || kind == Kind.DECIMAL
+                || kind == Kind.FLOAT
+                || kind == Kind.DOUBLE) {
+            String text = new String(cell, UTF_8);
+            try {
+                // Adding makes zero of minus zero.
+                return kind == Kind.FLOAT || kind == Kind.DOUBLE
+                        ? Double.parseDouble(text) + 0.0
+                        : new BigDecimal(text).stripTrailingZeros();
+            } catch (NumberFormatException notFinite) {
+                return text;
+            }
+        }
+        return ByteBuffer.wrap(cell);
     }
 
     /** With bytes in hexadecimal. */

@@ -9,7 +9,14 @@ import flinkcdc.sql.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** How rows are written to one engine. For one thread. */
 public interface Dialect {
@@ -27,6 +34,34 @@ public interface Dialect {
     }
 
     void delete(Connection connection, TablePlan table, List<byte[][]> rows) throws SQLException;
+
+    /**
+     * For a table with no key: deletes at most so many rows that equal this one, and says how many.
+     * Without a limit it deletes all that are like it, whatever JSON they have.
+     */
+    long deleteAlike(Connection connection, TablePlan table, byte[][] row, Long most)
+            throws SQLException;
+
+    /** Beside the log's writer. Harmless to repeat, however the last try ended. */
+    void buildIndex(Connection connection, TablePlan.Index index) throws SQLException;
+
+    /** With the names that its columns have now. */
+    @SuppressWarnings("JdkObsolete") // Java 8 has no other for a matcher.
+    default String creation(TablePlan.Index index) {
+        Map<String, String> names = new HashMap<>();
+        index.columns.forEach((was, column) -> names.put(quote(was), quote(column.target)));
+        Matcher name =
+                Pattern.compile(
+                                names.keySet().stream()
+                                        .map(Pattern::quote)
+                                        .collect(Collectors.joining("|", "(?<=[(,]|, )(?:", ")")))
+                        .matcher(index.sql);
+        StringBuffer sql = new StringBuffer();
+        while (name.find()) {
+            name.appendReplacement(sql, Matcher.quoteReplacement(names.get(name.group())));
+        }
+        return name.appendTail(sql).toString();
+    }
 
     /** Whether it is the rows' values that the server refused. */
     boolean isAboutValues(SQLException error);
@@ -80,12 +115,34 @@ public interface Dialect {
                 names.add(quote(table.columns.get(at).target));
             }
         }
+        if (!keyOnly) {
+            Stamps.ofAWrite(table).keySet().forEach(name -> names.add(quote(name)));
+        }
         return names;
+    }
+
+    /** How a statement that deletes rows begins. Its condition follows. */
+    default String deleting(TablePlan table) {
+        if (table.deletedAt == null) {
+            return "DELETE FROM " + quote(table.target) + " WHERE ";
+        }
+        String now = "='" + Stamps.now() + "'";
+        return "UPDATE "
+                + quote(table.target)
+                + " SET "
+                + quote(table.deletedAt)
+                + now
+                + (table.syncedAt == null ? "" : "," + quote(table.syncedAt) + now)
+                + " WHERE "
+                + quote(table.deletedAt)
+                + " IS NULL AND ";
     }
 
     /** The rows, in the order of {@link #columns}. */
     default Sql appendRows(Sql sql, TablePlan table, List<byte[][]> rows, boolean keyOnly) {
         byte[] origin = table.originColumn == null ? null : table.name.getBytes(UTF_8);
+        Collection<byte[]> stamps =
+                keyOnly ? Collections.emptyList() : Stamps.ofAWrite(table).values();
         for (int number = 0; number < rows.size(); number++) {
             byte[][] row = rows.get(number);
             if (number > 0) {
@@ -106,6 +163,13 @@ public interface Dialect {
                     sql.add("NULL");
                 } else {
                     append(sql, table.columns.get(at).writtenKind(), row[at]);
+                }
+            }
+            for (byte[] stamp : stamps) {
+                if (stamp == null) {
+                    sql.add(",NULL");
+                } else {
+                    sql.add(',').addQuoted(stamp);
                 }
             }
             sql.add(')');

@@ -26,6 +26,8 @@ public final class Holds {
     private final Map<String, Map<String, HeldRow>> changed = new HashMap<>();
 
     private final Set<String> overflowed = new HashSet<>();
+    private final Set<String> incomplete = new HashSet<>();
+    private HeldRow first;
 
     /** `known` is null for a backfill, which has nowhere to keep a row, and fails at the first. */
     public Holds(Supplier<Progress> known, Shape shape) {
@@ -49,12 +51,22 @@ public final class Holds {
         return admitted;
     }
 
+    /** Null if it has held none. */
+    public HeldRow first() {
+        return first;
+    }
+
     public void hold(Change change, Refusal refusal) {
+        if (refusal.equals(Refusal.NOT_THERE)) {
+            incomplete.add(change.table.name);
+            return;
+        }
         HeldRow row = new HeldRow();
         row.table = change.table.name;
         row.key = change.keyText();
         row.column = refusal.column;
         row.error = refusal.error;
+        first = first == null ? row : first;
         if (known == null) {
             throw new IllegalStateException("The target cannot hold a row of " + row);
         }
@@ -74,6 +86,12 @@ public final class Holds {
     }
 
     public void addTo(Edit edit) {
+        incomplete.forEach(
+                name ->
+                        edit.table(name)
+                                .copyAgain(
+                                        Cause.of(
+                                                "a delete of a row that the target lacked", null)));
         changed.forEach(
                 (name, rows) -> {
                     Progress.Table table = edit.table(name);
@@ -95,7 +113,7 @@ public final class Holds {
         String table = change.table.name;
         Map<String, HeldRow> held =
                 known == null ? Collections.emptyMap() : known.get().tables.get(table).held;
-        if (held.isEmpty() && !changed.containsKey(table)) {
+        if (change.table.isKeyless() || (held.isEmpty() && !changed.containsKey(table))) {
             return;
         }
         String key = Json.write(change.keyText());

@@ -2,6 +2,9 @@ package flinkcdc.write;
 
 /** Why the target cannot hold a row. It quotes no value. */
 public final class Refusal {
+    /** Of a delete in a table with no key. */
+    static final Refusal NOT_THERE = new Refusal(null, "The target lacks the row.");
+
     /** Null if the target does not say. */
     public final String column;
 

@@ -53,7 +53,7 @@ public final class Shape {
             byte[] cell = tidy(column.kind, row[at]);
             row[at] = cell;
             boolean isKey = change.table.isKey(at);
-            if (change.isDelete && !isKey) {
+            if (change.isDelete && !change.table.identifies(at)) {
                 row[at] = null;
             } else if (column.mask != null) {
                 row[at] = column.mask.getBytes(UTF_8);

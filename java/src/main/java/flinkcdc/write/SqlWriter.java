@@ -75,9 +75,32 @@ public final class SqlWriter implements Writer {
     public void apply(List<Change> changes, BiConsumer<Change, Refusal> refused)
             throws SQLException {
         Map<TablePlan, Map<ByteBuffer, Change>> last = new LinkedHashMap<>();
+        Map<TablePlan, Surplus> keyless = new LinkedHashMap<>();
+        Map<TablePlan, Map<ByteBuffer, Change>> lastVersions = new LinkedHashMap<>();
         for (Change change : changes) {
-            last.computeIfAbsent(change.table, table -> new LinkedHashMap<>())
-                    .put(change.key(), change);
+            if (change.table.isKeyless()) {
+                keyless.computeIfAbsent(change.table, table -> new Surplus()).add(change);
+                continue;
+            }
+            Change earlier =
+                    last.computeIfAbsent(change.table, table -> new LinkedHashMap<>())
+                            .put(change.key(), change);
+            if (change.table.deletedAt != null
+                    && change.isDelete
+                    && earlier != null
+                    && !earlier.isDelete) {
+                lastVersions
+                        .computeIfAbsent(change.table, table -> new LinkedHashMap<>())
+                        .put(change.key(), earlier);
+            }
+        }
+        for (Surplus surplus : keyless.values()) {
+            applyCounted(surplus, refused);
+        }
+        for (Map<ByteBuffer, Change> ofTable : lastVersions.values()) {
+            // These are kept as they were when they were deleted. One that is refused is not worth
+            // a hold.
+            refusedOf(ofTable.values());
         }
         for (Map<ByteBuffer, Change> ofTable : last.values()) {
             List<Change> deletes = new ArrayList<>();
@@ -97,6 +120,44 @@ public final class SqlWriter implements Writer {
                 left = untangled(left, changes);
             }
             left.forEach(refused);
+        }
+    }
+
+    private void applyCounted(Surplus surplus, BiConsumer<Change, Refusal> refused)
+            throws SQLException {
+        copy(surplus.takeInserts(), refused);
+        for (Map.Entry<Change, Long> delete : surplus.deletes().entrySet()) {
+            if (deleteAlike(delete.getKey(), delete.getValue()) < delete.getValue()) {
+                refused.accept(delete.getKey(), Refusal.NOT_THERE);
+            }
+        }
+    }
+
+    @Override
+    public void clear(TablePlan table, Collection<Change> alike) throws SQLException {
+        if (alike == null) {
+            Connection open = connection();
+            asking(
+                    () -> {
+                        Connections.execute(open, dialect.deleting(table) + "1 = 1");
+                        return null;
+                    });
+            return;
+        }
+        for (Change row : alike) {
+            deleteAlike(row, null);
+        }
+    }
+
+    private long deleteAlike(Change row, Long most) throws SQLException {
+        Connection open = connection();
+        try {
+            return asking(() -> dialect.deleteAlike(open, row.table, row.row, most));
+        } catch (SQLException error) {
+            if (dialect.isAboutValues(error)) {
+                return 0;
+            }
+            throw error;
         }
     }
 
@@ -128,7 +189,7 @@ public final class SqlWriter implements Writer {
                 refused.keySet().stream()
                         .filter(row -> refused.get(row).isClash)
                         .collect(Collectors.toList());
-        if (losesNothingByADelete(table)) {
+        if (table.deletedAt == null && losesNothingByADelete(table)) {
             while (clashing.size() > 1 && !tryOut(() -> takesAnew(clashing))) {
                 // Each try has taken out those that something else is in the way of.
             }
@@ -266,10 +327,18 @@ public final class SqlWriter implements Writer {
         usedAt = System.nanoTime();
     }
 
+    @Override
+    public void rollBack() throws SQLException {
+        if (hasWritten) {
+            connection.rollback();
+        }
+        hasWritten = false;
+    }
+
     /** A server that comes back may have lost commits, which only a new run finds out. */
     @Override
     public void keepInTouch() throws SQLException {
-        if (System.nanoTime() - usedAt > PING_NANOS) {
+        if (connection != null && System.nanoTime() - usedAt > PING_NANOS) {
             if (!asking(() -> connection.isValid(PING_TIMEOUT_SECONDS))) {
                 throw new SQLException("The connection to the target was lost.");
             }

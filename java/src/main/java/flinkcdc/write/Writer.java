@@ -3,6 +3,7 @@ package flinkcdc.write;
 import flinkcdc.log.Progress;
 import flinkcdc.plan.TablePlan;
 import java.sql.SQLException;
+import java.util.Collection;
 import java.util.List;
 import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
@@ -12,7 +13,12 @@ public interface Writer extends AutoCloseable {
     /** Writes the log's changes, in their order. */
     void apply(List<Change> changes, BiConsumer<Change, Refusal> refused) throws SQLException;
 
-    /** Writes rows of one table, each with a key of its own. */
+    /**
+     * For a table with no key: deletes the rows that are like one of these, or all if that is null.
+     */
+    default void clear(TablePlan table, Collection<Change> alike) throws SQLException {}
+
+    /** Writes rows of one table, each with a key of its own if that has any. */
     void copy(List<Change> rows, BiConsumer<Change, Refusal> refused) throws SQLException;
 
     /**
@@ -34,6 +40,9 @@ public interface Writer extends AutoCloseable {
      * the progress.
      */
     default void commit(Progress before, Progress after) throws SQLException {}
+
+    /** Undoes all that was written since the last commit, where that can be done. */
+    default void rollBack() throws SQLException {}
 
     /** For a backfill, which records nothing. */
     default void commit() throws SQLException {}

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /** Makes changes of a binary log's events. */
@@ -34,8 +35,13 @@ final class Binlog implements BinlogConnection.Listener {
     private static final int COMPRESSED = 40;
     private static final int HEARTBEAT_2 = 41;
     private static final int TAGGED_GTID = 42;
+    private static final int MARIADB_GTID = 162;
+    private static final int COMPRESSED_QUERY = 165;
+    private static final int COMPRESSED_WRITE = 166;
+    private static final int COMPRESSED_UPDATE = 167;
+    private static final int COMPRESSED_DELETE = 168;
 
-    private final String database;
+    private final Set<String> databases = new HashSet<>();
     private final boolean foldsCase;
     private final Catalog catalog;
     private final Charsets charsets;
@@ -45,7 +51,9 @@ final class Binlog implements BinlogConnection.Listener {
     /** The XA transactions whose rows the log has brought, and whose end it has not. */
     private final Set<String> prepared;
 
-    private final Map<String, Mirrored> tables = new HashMap<>();
+    /** By a table's database and name. */
+    private final Map<List<String>, Mirrored> tables = new HashMap<>();
+
     private final Map<Long, Mirrored> mapped = new HashMap<>();
     private final PartialRows partialRows;
     private final Parents parents;
@@ -82,27 +90,30 @@ final class Binlog implements BinlogConnection.Listener {
         this.foldsCase = foldsCase;
         this.prepared = prepared;
         this.changes = changes;
-        database = plan.source.log.get("database");
+
         charsets = new Charsets(catalog);
         labels = new Labels(catalog);
         partialRows = new PartialRows(catalog, changes, this::mayReadAgain);
         this.place = place;
-        List<String> unknown = new ArrayList<>();
+        List<Mirrored> unknown = new ArrayList<>();
         for (TablePlan table : plan.tables) {
             Progress.Table known = from.tables.get(table.name);
             Mirrored mirrored = new Mirrored();
             mirrored.plan = table;
             mirrored.since = known.since == null ? null : BinlogPosition.parse(known.since);
-            tables.put(table.name, mirrored);
+            databases.add(folded(table.home));
+            tables.put(Arrays.asList(folded(table.home), table.bareName), mirrored);
             if (known.layout == null) {
-                unknown.add(table.name);
+                unknown.add(mirrored);
             } else {
                 mirrored.layout = Json.read(known.layout, Layout.class);
             }
         }
-        Map<String, Layout> live = catalog.layouts(unknown);
-        for (String name : unknown) {
-            Mirrored table = tables.get(name);
+        Map<String, Layout> live =
+                catalog.layouts(
+                        unknown.stream().map(table -> table.plan).collect(Collectors.toList()));
+        for (Mirrored table : unknown) {
+            String name = table.plan.name;
             setLayout(table, live.get(name));
             // It may have changed since it was planned.
             if (table.plan.known != null
@@ -141,12 +152,22 @@ final class Binlog implements BinlogConnection.Listener {
                     place.loseGtids();
                 }
                 return;
+            case MARIADB_GTID:
+                changes.committedAt(epochSeconds * 1000);
+                begin(new MariaDbStart(event));
+                return;
             case QUERY:
-                statement(event, 0);
+            case COMPRESSED_QUERY:
+                statement(event, 0, type == COMPRESSED_QUERY);
+                break;
+            case COMPRESSED_WRITE:
+            case COMPRESSED_UPDATE:
+            case COMPRESSED_DELETE:
+                rows(new RowsEvent(type - COMPRESSED_WRITE + RowsEvent.OLD_WRITE, event, true));
                 break;
             case LOAD_DATA:
                 // Its file's id and the place of its name.
-                statement(event, 13);
+                statement(event, 13, false);
                 break;
             case TABLE_MAP:
                 inTransaction = true;
@@ -159,7 +180,7 @@ final class Binlog implements BinlogConnection.Listener {
             case RowsEvent.UPDATE:
             case RowsEvent.DELETE:
             case RowsEvent.PARTIAL_UPDATE:
-                rows(new RowsEvent(type, event));
+                rows(new RowsEvent(type, event, false));
                 break;
             case XA_PREPARE:
                 boolean commitsAtOnce = event.next() != 0;
@@ -179,7 +200,7 @@ final class Binlog implements BinlogConnection.Listener {
                 Compressed.unpack(event, this);
                 break;
             case INCIDENT:
-                copyAgain(tables.keySet(), "a note in the log that changes are missing from it");
+                copyAgain(tables.values(), "a note in the log that changes are missing from it");
                 break;
             default:
                 break;
@@ -192,14 +213,24 @@ final class Binlog implements BinlogConnection.Listener {
         }
     }
 
-    private void statement(Event event, int moreOfAHeader) throws SQLException {
+    private void begin(MariaDbStart start) {
+        inTransaction = start.isTransaction;
+        xid = start.xid;
+        if (xid != null) {
+            writtenBy.put(xid, new HashSet<>());
+        }
+    }
+
+    private void statement(Event event, int moreOfAHeader, boolean isCompressed)
+            throws SQLException {
         event.skip(8);
         int nameLength = event.next();
         event.skip(2);
         event.skip((int) event.number(2) + moreOfAHeader);
         String current = event.text(nameLength);
         event.skip(1);
-        String sql = event.text(event.left());
+        Event text = isCompressed ? Compressed.inflated(event) : event;
+        String sql = text.text(text.left());
         if (sql.startsWith("XA START ")) {
             xid = sql.substring("XA START ".length());
             writtenBy.put(xid, new HashSet<>());
@@ -212,10 +243,9 @@ final class Binlog implements BinlogConnection.Listener {
             inTransaction = false;
         } else if (!isRepeated
                 && (isOurs(current)
-                        || sql.toLowerCase(Locale.ROOT)
-                                .contains(database.toLowerCase(Locale.ROOT)))) {
+                        || databases.stream().anyMatch(name -> Statements.names(sql, name)))) {
             if (Statements.writesRows(sql, this::isOurs)) {
-                followText(sql);
+                followText(sql, current);
             } else {
                 follow(sql, current);
             }
@@ -232,10 +262,8 @@ final class Binlog implements BinlogConnection.Listener {
         if (isRolledBack) {
             copyAgain(
                     written == null
-                            ? tables.keySet()
-                            : written.stream()
-                                    .map(table -> table.name)
-                                    .collect(Collectors.toList()),
+                            ? tables.values()
+                            : those(table -> written.contains(table.plan)),
                     "an XA ROLLBACK");
         }
     }
@@ -243,22 +271,27 @@ final class Binlog implements BinlogConnection.Listener {
     /**
      * Through a view, a function or a trigger, it may have written tables that it does not name.
      */
-    private void followText(String sql) throws SQLException {
-        List<String> named = namedIn(sql);
-        boolean reachesAll = named.isEmpty() || catalog.hasTriggers();
-        copyAgain(reachesAll ? tables.keySet() : named, "a statement that was logged as text");
-        parents.mayHaveCascaded(parent -> Statements.names(sql, parent));
+    private void followText(String sql, String current) throws SQLException {
+        List<Mirrored> named = namedIn(sql, current);
+        boolean reachesAll = named.isEmpty() || catalog.hasTriggers(databases);
+        copyAgain(reachesAll ? tables.values() : named, "a statement that was logged as text");
+        parents.mayHaveCascaded(key -> Statements.names(sql, key.parent));
     }
 
-    private List<String> namedIn(String sql) {
-        return tables.keySet().stream()
-                .filter(name -> Statements.names(sql, name))
-                .collect(Collectors.toList());
+    private List<Mirrored> namedIn(String sql, String current) {
+        return those(
+                table ->
+                        Statements.names(sql, table.plan.bareName)
+                                && (isIn(table, current)
+                                        || Statements.names(sql, table.plan.home)));
     }
 
-    private void copyAgain(Collection<String> names, String reason) {
-        for (String name : names) {
-            Mirrored table = tables.get(name);
+    private List<Mirrored> those(Predicate<Mirrored> wanted) {
+        return tables.values().stream().filter(wanted).collect(Collectors.toList());
+    }
+
+    private void copyAgain(Collection<Mirrored> some, String reason) {
+        for (Mirrored table : some) {
             if (hasBegun(table)) {
                 changes.copyAgain(table.plan, reason);
                 noteForXa(table.plan);
@@ -274,34 +307,47 @@ final class Binlog implements BinlogConnection.Listener {
 
     private void follow(String sql, String current) throws SQLException {
         if (Statements.dropsDatabase(sql, this::isOurs)) {
-            copyAgain(tables.keySet(), "a DROP DATABASE");
-            tables.values().stream()
-                    .filter(this::hasBegun)
-                    .forEach(table -> setLayout(table, null));
-        }
-        if (Ddl.isOfTables(sql)) {
-            parents.afterDdl(sql);
+            List<Mirrored> dropped =
+                    those(
+                            table ->
+                                    hasBegun(table)
+                                            && Statements.dropsDatabase(
+                                                    sql, name -> isIn(table, name)));
+            copyAgain(dropped, "a DROP DATABASE");
+            dropped.forEach(table -> setLayout(table, null));
         }
         String replacing = Statements.replacesRows(sql);
         if (replacing != null) {
-            copyAgain(namedIn(sql), replacing);
+            copyAgain(namedIn(sql, current), replacing);
         }
-        List<String> named =
-                tables.keySet().stream()
-                        .filter(name -> hasBegun(tables.get(name)) && Ddl.mayChange(sql, name))
-                        .collect(Collectors.toList());
-        if (named.isEmpty()) {
-            return;
+        if (Ddl.isOfTables(sql)) {
+            parents.afterDdl(sql);
+            Map<String, List<Mirrored>> byDatabase =
+                    namedIn(sql, current).stream()
+                            .filter(this::hasBegun)
+                            .collect(Collectors.groupingBy(table -> table.plan.home));
+            for (List<Mirrored> named : byDatabase.values()) {
+                followColumns(sql, current, named);
+            }
         }
+    }
+
+    /** The tables are of one database. */
+    private void followColumns(String sql, String current, List<Mirrored> named)
+            throws SQLException {
         Map<String, Layout> before = new HashMap<>();
         named.stream()
-                .filter(name -> !tables.get(name).layout.columns.isEmpty())
-                .forEach(name -> before.put(name, tables.get(name).layout));
-        Map<String, Layout> after = Ddl.after(sql, current, database, before, named, foldsCase);
-        for (String name : named) {
-            Mirrored table = tables.get(name);
+                .filter(table -> !table.layout.columns.isEmpty())
+                .forEach(table -> before.put(table.plan.bareName, table.layout));
+        List<String> names =
+                named.stream().map(table -> table.plan.bareName).collect(Collectors.toList());
+        Map<String, Layout> after =
+                Ddl.after(sql, current, named.get(0).plan.home, before, names, foldsCase);
+        for (Mirrored table : named) {
+            String name = table.plan.bareName;
             Layout was = table.layout;
-            boolean isOwn = Statements.alters(sql, current, this::isOurs, name);
+            boolean isOwn =
+                    Statements.alters(sql, current, database -> isIn(table, database), name);
             // The parser loses a column where two swap their names.
             boolean isUnread = isAhead(table) || (isOwn && Alterations.swapsNames(sql));
             Layout now = isUnread ? null : after.get(name);
@@ -317,14 +363,14 @@ final class Binlog implements BinlogConnection.Listener {
             if (table.plan.known != null && Alterations.isOfColumns(alteration)) {
                 changes.alter(table.plan, alteration);
             }
-            setLayout(table, now != null ? now : liveLayout(name));
+            setLayout(table, now != null ? now : liveLayout(table.plan));
         }
     }
 
     /** The table must be copied again. */
-    private Layout liveLayout(String name) throws SQLException {
+    private Layout liveLayout(TablePlan table) throws SQLException {
         catalog.awaitLogged();
-        Layout layout = catalog.layout(name);
+        Layout layout = catalog.layout(table);
         if (layout != null) {
             layout.skipsRows = true;
         }
@@ -345,8 +391,8 @@ final class Binlog implements BinlogConnection.Listener {
         if (isGone && parents.isChild(table)) {
             return false;
         }
-        Layout live = table.hidesAny() ? catalog.layout(table.name) : null;
-        return live == null || live.names().equals(tables.get(table.name).layout.names());
+        Layout live = table.hidesAny() ? catalog.layout(table) : null;
+        return live == null || live.names().equals(at(table.home, table.bareName).layout.names());
     }
 
     private void map(Event event) throws SQLException {
@@ -355,12 +401,12 @@ final class Binlog implements BinlogConnection.Listener {
         String schema = event.text(event.next());
         event.skip(1);
         String name = event.text(event.next());
-        Mirrored table = tables.get(name);
+        Mirrored table = at(schema, name);
         event.skip(1);
         if (!isRepeated && parents.has(schema, name)) {
             parents.map(id, schema, name, event.fork().take(event.left()));
         }
-        if (table == null || !isOurs(schema) || !hasBegun(table)) {
+        if (table == null || !hasBegun(table)) {
             mapped.remove(id);
             return;
         }
@@ -374,7 +420,7 @@ final class Binlog implements BinlogConnection.Listener {
             changes.copyAgain(
                     table.plan,
                     "changes that were logged with columns which the job does not know");
-            setLayout(table, liveLayout(name));
+            setLayout(table, liveLayout(table.plan));
             if (table.plan.known != null
                     && !table.layout.columns.isEmpty()
                     && !table.plan.known.has(table.layout.names())) {
@@ -401,6 +447,12 @@ final class Binlog implements BinlogConnection.Listener {
         if (table == null) {
             return;
         }
+        if (table.plan.isKeyless()
+                && event.before != null
+                && !table.decoder.isWhole(event.before)) {
+            changes.copyAgain(table.plan, "changes that were logged without all their columns");
+            return;
+        }
         boolean isWhole =
                 event.after == null || (!event.isPartial && table.decoder.isWhole(event.after));
         event.forEach(
@@ -420,14 +472,14 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private RowDecoder parentDecoder(TablePlan columns, TableMap map) throws SQLException {
-        Mirrored table = tables.get(columns.name);
+        Mirrored table = at(columns.home, columns.bareName);
         if (table != null && table.layout.skipsRows && isAhead(table)) {
             return null;
         }
         Layout layout =
                 table != null && hasBegun(table) && table.layout.fits(map)
                         ? table.layout
-                        : catalog.layout(columns.name);
+                        : catalog.layout(columns);
         boolean isKnown =
                 layout != null
                         && layout.fits(map)
@@ -450,6 +502,19 @@ final class Binlog implements BinlogConnection.Listener {
     }
 
     private boolean isOurs(String schema) {
-        return foldsCase ? schema.equalsIgnoreCase(database) : schema.equals(database);
+        return databases.contains(folded(schema));
+    }
+
+    private boolean isIn(Mirrored table, String schema) {
+        return folded(table.plan.home).equals(folded(schema));
+    }
+
+    /** Null if it is not mirrored. */
+    private Mirrored at(String schema, String name) {
+        return tables.get(Arrays.asList(folded(schema), name));
+    }
+
+    private String folded(String schema) {
+        return foldsCase ? schema.toLowerCase(Locale.ROOT) : schema;
     }
 }

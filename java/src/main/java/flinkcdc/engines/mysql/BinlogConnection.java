@@ -7,6 +7,7 @@ import com.github.shyiko.mysql.binlog.event.deserialization.ChecksumType;
 import com.github.shyiko.mysql.binlog.event.deserialization.EventDeserializer;
 import com.github.shyiko.mysql.binlog.network.DefaultSSLSocketFactory;
 import com.github.shyiko.mysql.binlog.network.SSLMode;
+import com.github.shyiko.mysql.binlog.network.protocol.command.DumpBinaryLogCommand;
 import com.github.shyiko.mysql.binlog.network.protocol.command.QueryCommand;
 import flinkcdc.plan.Endpoint;
 import java.io.IOException;
@@ -61,6 +62,17 @@ final class BinlogConnection {
                         // The server gives up on a reader that waits this long for the target.
                         channel.write(new QueryCommand("SET net_write_timeout = 3600"));
                         checkError(channel.read());
+                    }
+
+                    /**
+                     * The client's own asks for events as old versions wrote them, in which XA
+                     * cannot be told.
+                     */
+                    @Override
+                    protected void requestBinaryLogStreamMaria(long serverId) throws IOException {
+                        channel.write(new QueryCommand("SET @mariadb_slave_capability = 4"));
+                        checkError(channel.read());
+                        channel.write(new DumpBinaryLogCommand(serverId, from.file, from.offset));
                     }
                 };
         SSLMode tls = SSLMode.valueOf(options.get("ssl_mode"));

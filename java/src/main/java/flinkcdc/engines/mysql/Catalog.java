@@ -6,12 +6,12 @@ import flinkcdc.sql.Connections;
 import flinkcdc.write.Change;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
 
 /** Asks the source what its log does not say. For the log's thread, which seldom needs to. */
 final class Catalog {
@@ -50,8 +50,10 @@ final class Catalog {
     }
 
     /** Only those that the user may see. */
-    boolean hasTriggers() throws SQLException {
-        return !rows("SELECT 1 FROM information_schema.triggers WHERE trigger_schema = DATABASE() LIMIT 1")
+    boolean hasTriggers(Collection<String> databases) throws SQLException {
+        return !rows("SELECT 1 FROM information_schema.triggers WHERE trigger_schema IN "
+                        + MySqlSql.listed(databases.stream())
+                        + " LIMIT 1")
                 .isEmpty();
     }
 
@@ -62,20 +64,28 @@ final class Catalog {
         return connection;
     }
 
-    /** As they are now. A table that is not there is left out. */
-    Map<String, Layout> layouts(Collection<String> tables) throws SQLException {
+    /** As they are now, by the plan's names. A table that is not there is left out. */
+    Map<String, Layout> layouts(Collection<TablePlan> tables) throws SQLException {
         Map<String, Layout> layouts = new HashMap<>();
         if (tables.isEmpty()) {
             return layouts;
         }
         String query =
-                "SELECT c.table_name, SUBSTRING_INDEX(t.table_collation, '_', 1), column_name, column_type, character_set_name"
+                "SELECT c.table_name, SUBSTRING_INDEX(t.table_collation, '_', 1), column_name, column_type, character_set_name, c.table_schema"
                         + " FROM information_schema.columns c JOIN information_schema.tables t USING (table_schema, table_name)"
-                        + " WHERE c.table_schema = DATABASE() AND c.table_name IN ("
-                        + tables.stream().map(MySqlSql::literal).collect(Collectors.joining(","))
-                        + ") ORDER BY ordinal_position";
+                        + " WHERE c.table_schema IN "
+                        + MySqlSql.listed(tables.stream().map(table -> table.home))
+                        + " AND c.table_name IN "
+                        + MySqlSql.listed(tables.stream().map(table -> table.bareName))
+                        + " ORDER BY ordinal_position";
+        Map<List<String>, String> names = new HashMap<>();
+        tables.forEach(table -> names.put(Arrays.asList(table.home, table.bareName), table.name));
         for (List<String> row : rows(query)) {
-            Layout layout = layouts.computeIfAbsent(row.get(0), name -> new Layout());
+            String name = names.get(Arrays.asList(row.get(5), row.get(0)));
+            if (name == null) {
+                continue;
+            }
+            Layout layout = layouts.computeIfAbsent(name, first -> new Layout());
             Layout.Column column = new Layout.Column();
             String type = row.get(3);
             layout.charset = row.get(1);
@@ -92,7 +102,7 @@ final class Catalog {
     }
 
     /** Null if the table is not there. */
-    Layout layout(String table) throws SQLException {
-        return layouts(Collections.singleton(table)).get(table);
+    Layout layout(TablePlan table) throws SQLException {
+        return layouts(Collections.singleton(table)).get(table.name);
     }
 }

@@ -30,7 +30,8 @@ final class Charsets {
 
     String of(int collation) throws SQLException {
         if (byCollation.isEmpty()) {
-            catalog.rows("SELECT id, character_set_name FROM information_schema.collations")
+            catalog.rows(
+                            "SELECT id, character_set_name FROM information_schema.collations WHERE id IS NOT NULL")
                     .forEach(row -> byCollation.put(Integer.valueOf(row.get(0)), row.get(1)));
         }
         return byCollation.get(collation);

@@ -28,6 +28,9 @@ final class CommitBarrier implements Reader.Barrier {
 
     @Override
     public boolean hasPassed() throws SQLException {
+        if (MySqlSql.isMariaDb(connection)) {
+            return isShownByMariaDb();
+        }
         if (countedTo != null) {
             String query =
                     "SHOW BINLOG EVENTS IN "
@@ -53,21 +56,33 @@ final class CommitBarrier implements Reader.Barrier {
         return false;
     }
 
+    /** It tells up to where its log is committed. */
+    private boolean isShownByMariaDb() throws SQLException {
+        countedTo = countedTo == null ? endOfLog(connection) : countedTo;
+        List<List<String>> shown =
+                Connections.rows(connection, "SHOW STATUS LIKE 'Binlog_snapshot%'");
+        return new BinlogPosition(shown.get(0).get(1), Long.parseLong(shown.get(1).get(1)))
+                .isPast(countedTo, true);
+    }
+
     static BinlogPosition endOfLog(Connection connection) throws SQLException {
         DatabaseMetaData server = connection.getMetaData();
+        boolean isMariaDb = MySqlSql.isMariaDb(connection);
         boolean isNew =
-                10 * server.getDatabaseMajorVersion() + server.getDatabaseMinorVersion() >= 82;
+                !isMariaDb
+                        && 10 * server.getDatabaseMajorVersion() + server.getDatabaseMinorVersion()
+                                >= 82;
         List<String> end =
                 Connections.rows(
                                 connection, isNew ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS")
                         .get(0);
-        String uuid = Connections.rows(connection, "SELECT @@server_uuid").get(0).get(0);
-        String gtids = end.get(4).replace("\n", "");
+        String uuid = Connections.rows(connection, "SELECT " + MySqlSql.SERVER).get(0).get(0);
+        String gtids = isMariaDb ? null : end.get(4).replace("\n", "");
         return new BinlogPosition(
                 end.get(0),
                 Long.parseLong(end.get(1)),
                 uuid,
-                gtids.matches("(?s).*:[^\\d].*") ? null : gtids);
+                gtids == null || gtids.matches("(?s).*:[^\\d].*") ? null : gtids);
     }
 
     private long onTheWay() throws SQLException {

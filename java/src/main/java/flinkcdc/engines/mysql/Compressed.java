@@ -3,16 +3,35 @@ package flinkcdc.engines.mysql;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
+import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.zip.InflaterInputStream;
 import org.apache.flink.shaded.io.airlift.compress.zstd.ZstdInputStream;
 
-/** A transaction that the log has as one event, compressed with zstd. */
+/**
+ * What the log has compressed: a whole transaction of MySQL's, or the end of an event of MariaDB's.
+ */
 final class Compressed {
     private static final int END_OF_FIELDS = 0;
     private static final int ALGORITHM = 2;
     private static final int ZSTD = 0;
 
     private Compressed() {}
+
+    /** The rest of MariaDB's event. */
+    static Event inflated(Event event) {
+        byte[] plain = new byte[(int) event.bigEndian(event.next() & 7)];
+        try (DataInputStream in =
+                new DataInputStream(
+                        new InflaterInputStream(
+                                new ByteArrayInputStream(event.take(event.left()))))) {
+            in.readFully(plain);
+        } catch (IOException damaged) {
+            throw new UncheckedIOException(damaged);
+        }
+        return new Event(plain, 0, plain.length);
+    }
 
     /** Passes on its events one at a time, as it may be far larger than the heap. */
     static void unpack(Event event, BinlogConnection.Listener listener) throws Exception {

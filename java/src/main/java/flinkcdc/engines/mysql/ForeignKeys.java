@@ -18,36 +18,46 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** Reads the foreign keys of the source's database that cascade into a mirrored table. */
+/** Reads the foreign keys of the mirrored databases that cascade into a mirrored table. */
 final class ForeignKeys {
     private static final String QUERY =
-            "SELECT table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name"
-                    + " FROM information_schema.key_column_usage WHERE table_schema = DATABASE() AND referenced_table_name IS NOT NULL"
-                    + " ORDER BY ordinal_position";
+            "SELECT table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name, table_schema"
+                    + " FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND table_schema IN ";
 
     private ForeignKeys() {}
 
     /** By the parent's database and name. */
-    static Map<List<String>, List<ForeignKey>> read(Catalog catalog, Plan plan, String database)
+    static Map<List<String>, List<ForeignKey>> read(Catalog catalog, Plan plan)
             throws SQLException {
         Map<List<String>, ForeignKey> all = new LinkedHashMap<>();
-        Map<ForeignKey, String> schemas = new HashMap<>();
-        for (List<String> row : catalog.rows(QUERY)) {
-            ForeignKey key = all.computeIfAbsent(row.subList(0, 2), first -> new ForeignKey());
+
+        for (List<String> row :
+                catalog.rows(
+                        QUERY
+                                + MySqlSql.listed(plan.tables.stream().map(table -> table.home))
+                                + " ORDER BY ordinal_position")) {
+            ForeignKey key =
+                    all.computeIfAbsent(
+                            Arrays.asList(row.get(6), row.get(0), row.get(1)),
+                            first -> new ForeignKey());
+            key.childHome = row.get(6);
             key.child = row.get(0);
             key.name = row.get(1);
             key.columns.add(row.get(2).toLowerCase(Locale.ROOT));
-            schemas.put(key, row.get(3));
+            key.parentHome = row.get(3);
             key.parent = row.get(4);
             key.parentColumns.add(row.get(5).toLowerCase(Locale.ROOT));
-            key.table = plan.table(key.child);
+            key.table = plan.tableAt(key.childHome, key.child);
         }
-        Map<String, List<ForeignKey>> byChild =
-                all.values().stream().collect(Collectors.groupingBy(key -> key.child));
+        Map<List<String>, List<ForeignKey>> byChild =
+                all.values().stream()
+                        .collect(
+                                Collectors.groupingBy(
+                                        key -> Arrays.asList(key.childHome, key.child)));
         Map<List<String>, List<ForeignKey>> byParent = new HashMap<>();
-        Deque<String> children =
+        Deque<List<String>> children =
                 plan.tables.stream()
-                        .map(table -> table.name)
+                        .map(table -> Arrays.asList(table.home, table.bareName))
                         .collect(Collectors.toCollection(ArrayDeque::new));
         while (!children.isEmpty()) {
             List<ForeignKey> keys = byChild.remove(children.peek());
@@ -56,13 +66,9 @@ final class ForeignKeys {
             for (ForeignKey key : keys == null ? Collections.<ForeignKey>emptyList() : keys) {
                 setEffects(key, definition);
                 if (key.onDelete != Effect.NONE || key.onUpdate != Effect.NONE) {
-                    byParent.computeIfAbsent(
-                                    Arrays.asList(schemas.get(key), key.parent),
-                                    first -> new ArrayList<>())
-                            .add(key);
-                    if (schemas.get(key).equals(database)) {
-                        children.add(key.parent);
-                    }
+                    List<String> parent = Arrays.asList(key.parentHome, key.parent);
+                    byParent.computeIfAbsent(parent, first -> new ArrayList<>()).add(key);
+                    children.add(parent);
                 }
             }
         }
@@ -72,15 +78,21 @@ final class ForeignKeys {
                         key ->
                                 key.onward.addAll(
                                         byParent.getOrDefault(
-                                                Arrays.asList(database, key.child),
+                                                Arrays.asList(key.childHome, key.child),
                                                 Collections.emptyList())));
         return byParent;
     }
 
     /** information_schema hides the rules from a user who may only read. Empty if this does too. */
-    private static String definition(Catalog catalog, String table) throws SQLException {
+    private static String definition(Catalog catalog, List<String> table) throws SQLException {
         try {
-            return catalog.rows("SHOW CREATE TABLE " + MySqlSql.quote(table)).get(0).get(1);
+            return catalog.rows(
+                            "SHOW CREATE TABLE "
+                                    + MySqlSql.quote(table.get(0))
+                                    + "."
+                                    + MySqlSql.quote(table.get(1)))
+                    .get(0)
+                    .get(1);
         } catch (SQLException error) {
             if (String.valueOf(error.getSQLState()).startsWith("42")) {
                 return "";

@@ -37,7 +37,12 @@ public final class MySqlSource extends MySqlReader implements Source {
     public void follow(Progress from, Changes changes) throws Exception {
         Catalog catalog = new Catalog(plan.source, connections);
         List<String> facts =
-                catalog.rows("SELECT @@server_uuid, @@lower_case_table_names, @@gtid_mode").get(0);
+                catalog.rows(
+                                "SELECT "
+                                        + MySqlSql.SERVER
+                                        + ", @@lower_case_table_names, "
+                                        + MySqlSql.GTID_MODE)
+                        .get(0);
         String server = facts.get(0);
         boolean hasGtids = facts.get(2).equals("ON");
         BinlogPosition position = BinlogPosition.parse(from.position);
@@ -89,7 +94,7 @@ public final class MySqlSource extends MySqlReader implements Source {
     @Override
     public Barrier loggedSoFar(Connection connection) throws SQLException {
         if (plan.isBackfill()
-                && !Connections.rows(connection, "SELECT @@server_uuid")
+                && !Connections.rows(connection, "SELECT " + MySqlSql.SERVER)
                         .get(0)
                         .get(0)
                         .equals(plan.source.log.get("server_uuid"))) {
@@ -103,7 +108,7 @@ public final class MySqlSource extends MySqlReader implements Source {
     /** An XA transaction logs its rows when it is prepared, which may be long before it commits. */
     @Override
     public Barrier earlierWriters(Connection connection, TablePlan table) throws SQLException {
-        String query = "XA RECOVER CONVERT XID";
+        String query = "XA RECOVER /*!50700 CONVERT XID*/ /*M! FORMAT = 'SQL'*/";
         Set<List<String>> earlier = new HashSet<>();
         try {
             earlier.addAll(Connections.rows(connection, query));

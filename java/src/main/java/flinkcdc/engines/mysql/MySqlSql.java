@@ -7,11 +7,32 @@ import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Literals that mean the same in every SQL mode and character set of a session. */
 final class MySqlSql {
+    /**
+     * MariaDB has no UUID, and runs only the comments that are meant for it. As `SERVER` in
+     * `engines/mysql/statements.py`.
+     */
+    static final String SERVER =
+            "/*!50700 @@server_uuid*/ /*M! CONCAT(MD5(CONCAT_WS(':', @@hostname, @@port, @@server_id)), '-mdb')*/";
+
+    static final String GTID_MODE = "/*!50700 @@gtid_mode*/ /*M! 'OFF'*/";
+
     private MySqlSql() {}
+
+    static boolean isMariaDb(Connection connection) throws SQLException {
+        return connection.getMetaData().getDatabaseProductVersion().contains("MariaDB");
+    }
+
+    /** For IN. */
+    static String listed(Stream<String> texts) {
+        return texts.distinct().map(MySqlSql::literal).collect(Collectors.joining(",", "(", ")"));
+    }
 
     static String quote(String name) {
         return "`" + name.replace("`", "``") + "`";

@@ -39,12 +39,16 @@ public final class MySqlTarget implements Dialect {
     private static final List<Integer> QUOTING_NO_VALUE =
             Arrays.asList(1048, OUT_OF_RANGE, TRUNCATED, 1406, 3643, 3819);
     private static final int SYNTAX = 1064;
+    private static final int DUPLICATE_INDEX = 1061;
     private static final Pattern COLUMN =
             Pattern.compile("(?s).*[Cc]olumn '(?:[^']*\\.)?([^']*)'.*");
     private static final Pattern VALUE =
             Pattern.compile("(?s)['\"].*?( for (?:key|column) '[^']*')?( at row \\d+)?\\z");
 
     private final Sql sql = new Sql();
+
+    /** It keeps JSON as the text that it is given. */
+    private boolean isMariaDb;
 
     @Override
     public String quote(String name) {
@@ -55,7 +59,7 @@ public final class MySqlTarget implements Dialect {
     public void append(Sql to, Kind kind, byte[] cell) {
         if (kind == Kind.BYTES) {
             MySqlSql.addBytes(to, cell);
-        } else if (kind == Kind.JSON) {
+        } else if (kind == Kind.JSON && !isMariaDb) {
             JsonLiteral.add(to, cell);
         } else if ((kind == Kind.INTEGER || kind == Kind.DECIMAL) && isPlainNumber(cell)) {
             // As text, a BIT would get the digits' own bits, and the YEAR 0 would be 2000.
@@ -68,6 +72,7 @@ public final class MySqlTarget implements Dialect {
     @Override
     public void upsert(Connection connection, TablePlan table, List<byte[][]> rows)
             throws SQLException {
+        isMariaDb = MySqlSql.isMariaDb(connection);
         int[] enums =
                 IntStream.range(0, table.columns.size())
                         .filter(at -> table.columns.get(at).rules.contains(Rule.EMPTY_LABEL))
@@ -82,21 +87,66 @@ public final class MySqlTarget implements Dialect {
             }
         }
         if (!plain.isEmpty()) {
-            execute(connection, upsertOf(table, plain, ""));
+            execute(connection, upsertOf(table, plain, "INSERT"));
         }
     }
 
     @Override
     public void delete(Connection connection, TablePlan table, List<byte[][]> rows)
             throws SQLException {
-        sql.clear()
-                .add(
-                        "DELETE FROM "
-                                + quote(table.target)
-                                + " WHERE ("
-                                + String.join(",", columns(table, true))
-                                + ") IN (");
+        sql.clear().add(deleting(table) + "(" + String.join(",", columns(table, true)) + ") IN (");
         execute(connection, appendRows(sql, table, rows, true).add(')').toString());
+    }
+
+    @Override
+    public long deleteAlike(Connection connection, TablePlan table, byte[][] row, Long most)
+            throws SQLException {
+        isMariaDb = MySqlSql.isMariaDb(connection);
+        sql.clear().add(deleting(table) + "TRUE");
+        for (int at = 0; at < row.length; at++) {
+            String name = quote(table.columns.get(at).target);
+            Kind kind = table.columns.get(at).writtenKind();
+            if (most == null && kind == Kind.JSON) {
+                continue;
+            }
+            sql.add(" AND " + name);
+            if (row[at] == null) {
+                // In a NOT NULL date, `IS NULL` would find a zero.
+                sql.add("<=>NULL");
+            } else if (kind == Kind.JSON && !isMariaDb) {
+                append(sql.add("=CAST("), kind, row[at]);
+                sql.add(" AS JSON)");
+            } else {
+                append(sql.add('='), kind, row[at]);
+            }
+            if (row[at] != null
+                    && (kind == Kind.TEXT
+                            || kind == Kind.CHAR
+                            || (kind == Kind.JSON && isMariaDb))) {
+                // The collation may take other texts for this one.
+                MySqlSql.addBytes(
+                        sql.add(" AND CAST(CONVERT(" + name + " USING utf8mb4) AS BINARY)="),
+                        row[at]);
+            }
+        }
+        return Connections.update(
+                connection, sql.add(most == null ? "" : " LIMIT " + most).toString());
+    }
+
+    @Override
+    public void buildIndex(Connection connection, TablePlan.Index index) throws SQLException {
+        String query =
+                "SELECT 1 FROM information_schema.statistics WHERE table_schema = DATABASE() AND index_name = "
+                        + MySqlSql.literal(index.name);
+        try {
+            if (Connections.rows(connection, query).isEmpty()) {
+                Connections.execute(connection, creation(index));
+            }
+        } catch (SQLException error) {
+            if (error.getErrorCode() != DUPLICATE_INDEX) {
+                throw error;
+            }
+        }
     }
 
     @Override
@@ -212,7 +262,10 @@ public final class MySqlTarget implements Dialect {
      */
     private void upsertWithEmptyLabels(Connection connection, TablePlan table, byte[][] row)
             throws SQLException {
-        String lax = "/*+ SET_VAR(sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES') */ ";
+        String lax =
+                String.format(
+                        "/*M! SET STATEMENT %s FOR*/ INSERT /*+ SET_VAR(%1$s) */",
+                        "sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'");
         Savepoint before = connection.setSavepoint();
         execute(connection, upsertOf(table, Collections.singletonList(row), lax));
         for (List<String> warning : Connections.rows(connection, "SHOW WARNINGS")) {
@@ -243,13 +296,12 @@ public final class MySqlTarget implements Dialect {
         }
     }
 
-    private String upsertOf(TablePlan table, List<byte[][]> rows, String hint) throws SQLException {
+    private String upsertOf(TablePlan table, List<byte[][]> rows, String verb) throws SQLException {
         List<String> columns = columns(table, false);
         sql.clear()
                 .add(
-                        "INSERT "
-                                + hint
-                                + "INTO "
+                        verb
+                                + " INTO "
                                 + quote(table.target)
                                 + " ("
                                 + String.join(",", columns)
@@ -268,6 +320,9 @@ public final class MySqlTarget implements Dialect {
                     "MySQL would round a number in the JSON for column '" + column + "'",
                     "22003",
                     OUT_OF_RANGE);
+        }
+        if (table.isKeyless()) {
+            return sql.toString();
         }
         return sql.add(" ON DUPLICATE KEY UPDATE " + updates(columns, columns(table, true)))
                 .toString();

@@ -25,7 +25,7 @@ final class Parents {
     private final Catalog catalog;
     private final Decoders decoders;
     private final Changes changes;
-    private final String database;
+
     private final Map<List<String>, Parent> parents = new HashMap<>();
     private final Map<Long, Parent> mapped = new HashMap<>();
 
@@ -45,7 +45,7 @@ final class Parents {
         this.catalog = catalog;
         this.decoders = decoders;
         this.changes = changes;
-        database = catalog.rows("SELECT DATABASE()").get(0).get(0);
+
         readKeys();
     }
 
@@ -53,7 +53,7 @@ final class Parents {
     void map(long id, String schema, String name, byte[] map) throws SQLException {
         Parent parent = parents.get(Arrays.asList(schema, name));
         mapped.put(id, parent);
-        if (parent != null && schema.equals(database) && !Arrays.equals(map, parent.map)) {
+        if (parent != null && !Arrays.equals(map, parent.map)) {
             for (ForeignKey key : parent.keys) {
                 parent.decoders.put(
                         key,
@@ -108,10 +108,10 @@ final class Parents {
     }
 
     /** After a statement that was logged as text, or DDL that may have moved a parent's columns. */
-    void mayHaveCascaded(Predicate<String> from) {
+    void mayHaveCascaded(Predicate<ForeignKey> from) {
         parents.values().stream()
                 .flatMap(parent -> parent.keys.stream())
-                .filter(key -> from.test(key.parent))
+                .filter(from)
                 .forEach(
                         key -> {
                             changes.cascade(key, key.onDelete, null);
@@ -122,7 +122,10 @@ final class Parents {
     void afterDdl(String statement) throws SQLException {
         parents.values().forEach(parent -> parent.map = null);
         // Only a mirrored table's columns are followed. Another's were read as they are after this.
-        mayHaveCascaded(name -> plan.table(name) == null && Ddl.mayChange(statement, name));
+        mayHaveCascaded(
+                key ->
+                        plan.tableAt(key.parentHome, key.parent) == null
+                                && Ddl.mayChange(statement, key.parent));
         if (OF_KEYS.matcher(statement).find()) {
             catalog.awaitLogged();
             readKeys();
@@ -131,7 +134,7 @@ final class Parents {
 
     private void readKeys() throws SQLException {
         parents.clear();
-        ForeignKeys.read(catalog, plan, database)
+        ForeignKeys.read(catalog, plan)
                 .forEach(
                         (name, keys) ->
                                 parents.computeIfAbsent(name, first -> new Parent()).keys = keys);
@@ -140,7 +143,9 @@ final class Parents {
     private static TablePlan columnsOf(ForeignKey key) {
         TablePlan table = new TablePlan();
         table.name = key.parent;
-        table.relation = MySqlSql.quote(key.parent);
+        table.home = key.parentHome;
+        table.bareName = key.parent;
+        table.relation = MySqlSql.quote(key.parentHome) + "." + MySqlSql.quote(key.parent);
         table.columns = new ArrayList<>();
         for (String name : key.parentColumns) {
             ColumnPlan column = new ColumnPlan();

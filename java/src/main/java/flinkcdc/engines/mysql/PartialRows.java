@@ -43,6 +43,10 @@ final class PartialRows {
      * has changed.
      */
     void add(TablePlan table, byte[][] before, byte[][] after) {
+        if (table.isKeyless()) {
+            changes.copyAgain(table, REASON);
+            return;
+        }
         boolean isMoved = false;
         for (int place : table.keyPlaces) {
             if (before != null && after[place] == null) {
@@ -56,6 +60,10 @@ final class PartialRows {
         }
         if (isMoved) {
             changes.delete(table, before);
+        }
+        if (table.isReadAgain()) {
+            changes.updateInPart(table, after, after);
+            return;
         }
         Set<List<String>> known = keys.computeIfAbsent(table, first -> new LinkedHashSet<>());
         if (known.size() <= MOST_KEYS) {

@@ -27,6 +27,7 @@ import static flinkcdc.engines.mysql.ColumnTypes.YEAR;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import com.github.shyiko.mysql.binlog.event.deserialization.AbstractRowsEventDataDeserializer;
+import flinkcdc.plan.ColumnPlan;
 import flinkcdc.plan.TablePlan;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -73,7 +74,7 @@ final class RowDecoder {
         BitSet nulls = event.bits(present.cardinality());
         int number = 0;
         for (int at = 0; at < places.length; at++) {
-            boolean isWanted = places[at] >= 0 && (!keyOnly || table.isKey(places[at]));
+            boolean isWanted = places[at] >= 0 && (!keyOnly || table.identifies(places[at]));
             if (present.get(at) && !nulls.get(number++)) {
                 int size = size(event, at);
                 if (isWanted) {
@@ -197,6 +198,9 @@ final class RowDecoder {
             case BLOB:
                 UnaryOperator<byte[]> converter = toUtf8.get(at);
                 byte[] bytes = event.take(size);
+                if (table.columns.get(places[at]).kind == ColumnPlan.Kind.UUID) {
+                    return ascii(Gtids.uuid(new Event(Arrays.copyOf(bytes, 16), 0, 16)));
+                }
                 if (converter != null) {
                     return converter.apply(bytes);
                 }

@@ -33,7 +33,7 @@ final class RowsEvent {
         void accept(byte[][] before, byte[][] after) throws SQLException;
     }
 
-    RowsEvent(int type, Event event) {
+    RowsEvent(int type, Event event, boolean isCompressed) {
         table = event.number(6);
         checksForeignKeys = (event.number(2) & NO_FOREIGN_KEY_CHECKS) == 0;
         isPartial = type == PARTIAL_UPDATE;
@@ -43,10 +43,10 @@ final class RowsEvent {
         int width = event.packed();
         before = type == WRITE || type == OLD_WRITE ? null : event.bits(width);
         after = type == DELETE || type == OLD_DELETE ? null : event.bits(width);
-        rows = event;
+        rows = isCompressed ? Compressed.inflated(event) : event;
     }
 
-    /** Of an old row, only the key is decoded. */
+    /** Of an old row, only what identifies it is decoded. */
     void forEach(RowDecoder decoder, boolean keyOnly, Images images) throws SQLException {
         for (Event event = rows.fork(); event.left() > 0; ) {
             byte[][] old = before == null ? null : decoder.row(event, before, true);

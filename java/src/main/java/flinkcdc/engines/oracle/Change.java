@@ -34,7 +34,7 @@ final class Change {
             RedoStatement statement = new RedoStatement(redo);
             boolean touches =
                     table.columns.stream().anyMatch(c -> statement.set.containsKey(c.name));
-            if (type == EventType.UPDATE && !touches) {
+            if (type == EventType.UPDATE && !touches && table.filter == null) {
                 return change;
             }
             if (type != EventType.INSERT) {

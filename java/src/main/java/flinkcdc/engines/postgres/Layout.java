@@ -2,8 +2,11 @@ package flinkcdc.engines.postgres;
 
 import flinkcdc.log.Alteration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** A table's columns, as the catalog last showed them. The job's state holds this, as JSON. */
@@ -22,6 +25,12 @@ final class Layout {
 
     List<Column> columns = new ArrayList<>();
 
+    /**
+     * Of a partitioned table: by the id of each partition that holds rows, what changes when it is
+     * attached anew.
+     */
+    Map<Long, String> partitions = new TreeMap<>();
+
     static final class Column {
         int number;
         String name;
@@ -38,11 +47,19 @@ final class Layout {
         return columns.stream().map(column -> column.name).collect(Collectors.toList());
     }
 
-    List<String> loggedNames() {
-        return columns.stream()
-                .filter(column -> column.isLogged)
-                .map(column -> column.name)
-                .collect(Collectors.toList());
+    /** A partition may have them in another order. */
+    boolean logs(List<String> names) {
+        List<String> logged =
+                columns.stream()
+                        .filter(column -> column.isLogged)
+                        .map(column -> column.name)
+                        .collect(Collectors.toList());
+        return logged.equals(names)
+                || (!partitions.isEmpty() && new HashSet<>(logged).equals(new HashSet<>(names)));
+    }
+
+    boolean isLike(Layout other) {
+        return hasColumnsOf(other) && partitions.equals(other.partitions);
     }
 
     boolean hasColumnsOf(Layout other) {

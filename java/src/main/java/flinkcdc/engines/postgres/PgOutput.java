@@ -29,7 +29,6 @@ final class PgOutput {
     private final Changes changes;
     private final IntConsumer transactions;
 
-    /** Null if the job does not follow columns. */
     private final Layouts layouts;
 
     private final Map<Integer, Relation> relations = new HashMap<>();
@@ -39,6 +38,7 @@ final class PgOutput {
 
     private static final class Relation {
         TablePlan table;
+        boolean isPartition;
 
         /** The table's copy has what was committed before. */
         long since;
@@ -47,6 +47,9 @@ final class PgOutput {
         int[] places;
 
         List<String> names = new ArrayList<>();
+
+        /** Not once its replica identity has moved to other columns. */
+        boolean tellsOldKey;
 
         /** Null until its first row. */
         Boolean fits;
@@ -72,7 +75,7 @@ final class PgOutput {
 
     /** As often as the reader likes. */
     void lookAtColumns() throws SQLException {
-        if (layouts != null && !inTransaction) {
+        if (!inTransaction) {
             layouts.look(position);
         }
     }
@@ -96,20 +99,18 @@ final class PgOutput {
             int count = message.getInt();
             message.get();
             for (int number = 0; number < count; number++) {
-                Relation relation = relations.get(message.getInt());
+                Relation relation = relation(message.getInt());
                 if (relation != null && commitsAt >= relation.since) {
                     changes.copyAgain(relation.table, "a TRUNCATE");
                 }
             }
         } else if (type == 'I' || type == 'U' || type == 'D') {
-            Relation relation = relations.get(message.getInt());
+            Relation relation = relation(message.getInt());
             if (relation != null
                     && commitsAt >= relation.since
-                    && !(layouts != null && layouts.skips(relation.table, commitsAt))) {
+                    && !layouts.skips(relation.table, commitsAt)) {
                 if (relation.fits == null) {
-                    relation.fits =
-                            layouts == null
-                                    || layouts.fit(relation.table, relation.names, position);
+                    relation.fits = layouts.fit(relation.table, relation.names, position);
                 }
                 if (relation.fits) {
                     change(type, relation, message);
@@ -122,11 +123,26 @@ final class PgOutput {
         }
     }
 
-    private void describe(ByteBuffer message) {
+    /** Null if it is not mirrored. A partition that was detached may still be published. */
+    private Relation relation(int id) {
+        Relation relation = relations.get(id);
+        return relation != null
+                        && relation.isPartition
+                        && layouts.ofPartition(Integer.toUnsignedLong(id)) == null
+                ? null
+                : relation;
+    }
+
+    private void describe(ByteBuffer message) throws SQLException {
         int id = message.getInt();
         String schema = text(message);
-        TablePlan table = plan.table(text(message));
-        if (table == null || !schema.equals(plan.source.log.get("schema"))) {
+        TablePlan table = plan.tableAt(schema, text(message));
+        boolean isPartition = table == null;
+        if (isPartition) {
+            layouts.meet(Integer.toUnsignedLong(id));
+            table = layouts.ofPartition(Integer.toUnsignedLong(id));
+        }
+        if (table == null) {
             relations.remove(id);
             return;
         }
@@ -135,15 +151,21 @@ final class PgOutput {
                 table.columns.stream().map(column -> column.name).collect(Collectors.toList());
         Relation relation = new Relation();
         relation.table = table;
+        relation.isPartition = isPartition;
         String since = from.tables.get(table.name).since;
         relation.since = since == null ? 0 : Long.parseLong(since);
         relation.places = new int[message.getShort()];
+        List<String> identity = new ArrayList<>();
         for (int at = 0; at < relation.places.length; at++) {
-            message.get();
+            boolean identifies = (message.get() & 1) != 0;
             relation.names.add(text(message));
+            if (identifies) {
+                identity.add(relation.names.get(at));
+            }
             relation.places[at] = names.indexOf(relation.names.get(at));
             message.getLong();
         }
+        relation.tellsOldKey = table.key.stream().allMatch(part -> identity.contains(part.column));
         relations.put(id, relation);
     }
 
@@ -151,8 +173,23 @@ final class PgOutput {
     private void change(char type, Relation relation, ByteBuffer message) {
         char image = (char) message.get();
         byte[][] first = row(relation, message);
+        TablePlan table = relation.table;
+        if (type != 'I' && image != 'O' && table.isKeyless()) {
+            changes.copyAgain(
+                    table,
+                    "a change that was logged without its old row, for want of REPLICA IDENTITY FULL");
+            return;
+        }
+        if (type != 'I' && !relation.tellsOldKey) {
+            changes.copyAgain(table, "a change that was logged without its old key");
+            return;
+        }
         if (type == 'D') {
-            changes.delete(relation.table, first);
+            changes.delete(table, first);
+            return;
+        }
+        if (type == 'I') {
+            changes.insert(table, first);
             return;
         }
         byte[][] after = first;
@@ -160,22 +197,18 @@ final class PgOutput {
             message.get();
             after = row(relation, message);
         }
+        boolean isWhole = true;
         for (int at = 0; at < after.length; at++) {
             // The new row leaves out a large value that has not changed.
             if (after[at] == UNCHANGED) {
-                if (image != 'O' || first[at] == UNCHANGED) {
-                    changes.copyAgain(
-                            relation.table,
-                            "an update that was logged without a large value, for want of REPLICA IDENTITY FULL");
-                    return;
-                }
-                after[at] = first[at];
+                after[at] = first[at] == UNCHANGED ? null : first[at];
+                isWhole &= after[at] != null;
             }
         }
-        if (image == 'N') {
-            changes.insert(relation.table, after);
+        if (isWhole) {
+            changes.update(table, first, after);
         } else {
-            changes.update(relation.table, first, after);
+            changes.updateInPart(table, first, after);
         }
     }
 

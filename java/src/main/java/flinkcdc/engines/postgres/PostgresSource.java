@@ -79,12 +79,18 @@ public final class PostgresSource extends PostgresReader implements Source {
                                     : "it has passed that point"));
         }
         stream.start(connection, slot, position);
-        Layouts layouts =
-                plan.following == null
-                        ? null
-                        : new Layouts(plan, from, changes, connections.open(plan.source));
+        Layouts layouts = new Layouts(plan, from, changes, connections.open(plan.source));
         changes.connected();
         stream.read(new PgOutput(plan, from, changes, this::remember, layouts));
+    }
+
+    /** Only flushed WAL is sent, and a transaction that has an id is flushed soon. */
+    @Override
+    public String endOfLog(Connection connection) throws SQLException {
+        return Connections.rows(
+                        connection, "SELECT pg_current_wal_insert_lsn() - '0/0', txid_current()")
+                .get(0)
+                .get(0);
     }
 
     @Override
@@ -121,9 +127,11 @@ public final class PostgresSource extends PostgresReader implements Source {
             return () -> true;
         }
         String query =
-                "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted AND relation = "
+                "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted AND relation IN (SELECT relid FROM pg_partition_tree("
                         + literal(table.relation)
-                        + "::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+                        + ") UNION SELECT "
+                        + literal(table.relation)
+                        + "::regclass) AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
         Set<List<String>> writers = new HashSet<>(Connections.rows(connection, query));
         return () -> {
             if (!writers.isEmpty()) {

@@ -9,9 +9,11 @@ import flinkcdc.sql.Connections;
 import flinkcdc.sql.Sql;
 import flinkcdc.write.Dialect;
 import flinkcdc.write.Refusal;
+import flinkcdc.write.Stamps;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
 import java.util.regex.Matcher;
@@ -100,12 +102,14 @@ public final class PostgresTarget implements Dialect {
                         .filter(name -> !key.contains(name))
                         .map(name -> name + "=EXCLUDED." + name)
                         .collect(Collectors.joining(","));
-        appendRows(sql, table, rows, false)
-                .add(
-                        " ON CONFLICT ("
-                                + String.join(",", key)
-                                + ") DO "
-                                + (updates.isEmpty() ? "NOTHING" : "UPDATE SET " + updates));
+        appendRows(sql, table, rows, false);
+        if (!table.isKeyless()) {
+            sql.add(
+                    " ON CONFLICT ("
+                            + String.join(",", key)
+                            + ") DO "
+                            + (updates.isEmpty() ? "NOTHING" : "UPDATE SET " + updates));
+        }
         execute(connection);
     }
 
@@ -114,13 +118,7 @@ public final class PostgresTarget implements Dialect {
             throws SQLException {
         List<String> key = columns(table, true);
         String listed = String.join(",", key);
-        sql.clear()
-                .add(
-                        "SAVEPOINT rows; DELETE FROM "
-                                + quote(table.target)
-                                + " WHERE ("
-                                + listed
-                                + ") IN (");
+        sql.clear().add("SAVEPOINT rows; " + deleting(table) + "(" + listed + ") IN (");
         if (key.size() == 1) {
             appendRows(sql, table, rows, true);
         } else {
@@ -140,6 +138,68 @@ public final class PostgresTarget implements Dialect {
         }
         sql.add(')');
         execute(connection);
+    }
+
+    @Override
+    public long deleteAlike(Connection connection, TablePlan table, byte[][] row, Long most)
+            throws SQLException {
+        // A row's place is unique only within its partition.
+        sql.clear()
+                .add(
+                        "WITH doomed AS (SELECT tableoid AS part, ctid AS place FROM "
+                                + quote(table.target)
+                                + " WHERE TRUE");
+        for (int at = 0; at < row.length; at++) {
+            String name = quote(table.columns.get(at).target);
+            Kind kind = table.columns.get(at).writtenKind();
+            if (most == null && kind == Kind.JSON) {
+                continue;
+            }
+            if (row[at] == null) {
+                sql.add(" AND " + name + " IS NULL");
+            } else if (kind == Kind.TEXT || kind == Kind.JSON) {
+                // Some of these types have no equality, or a loose one. The CASE gives the value
+                // the column's type.
+                append(
+                        sql.add(" AND " + name + "::text=(CASE WHEN FALSE THEN " + name + " ELSE "),
+                        kind,
+                        row[at]);
+                sql.add(" END)::text");
+            } else {
+                append(sql.add(" AND " + name + "="), kind, row[at]);
+            }
+        }
+        sql.add(
+                " LIMIT "
+                        + (most == null ? "ALL" : most)
+                        + ") "
+                        + deleting(table)
+                        + "ctid=ANY(ARRAY(SELECT place FROM doomed)) AND (tableoid,ctid) IN (TABLE doomed)");
+        Connections.execute(connection, "SAVEPOINT rows");
+        try {
+            long deleted = Connections.update(connection, sql.toString());
+            Connections.execute(connection, "RELEASE rows");
+            return deleted;
+        } catch (SQLException error) {
+            throw undone(connection, error);
+        }
+    }
+
+    /** A build that was cut off leaves an index that is never used. */
+    @Override
+    public void buildIndex(Connection connection, TablePlan.Index index) throws SQLException {
+        Sql query =
+                new Sql()
+                        .add(
+                                "SELECT 1 FROM pg_index WHERE indisvalid AND indexrelid = to_regclass(")
+                        .addQuoted(index.name.getBytes(UTF_8))
+                        .add(')');
+        if (Connections.rows(connection, query.toString()).isEmpty()) {
+            Connections.execute(connection, "SET lock_timeout = 0");
+            Connections.execute(
+                    connection, "DROP INDEX CONCURRENTLY IF EXISTS " + quote(index.name));
+            Connections.execute(connection, creation(index));
+        }
     }
 
     @Override
@@ -246,15 +306,22 @@ public final class PostgresTarget implements Dialect {
             Connection connection, TablePlan table, List<byte[][]> rows, String afterwards)
             throws SQLException {
         sql.clear();
+        Collection<byte[]> stamps = Stamps.ofAWrite(table).values();
         for (byte[][] row : rows) {
             if (table.originColumn != null) {
                 Cells.addField(sql, Kind.TEXT, table.name.getBytes(UTF_8));
                 sql.add('\t');
             }
             for (int at = 0; at < row.length; at++) {
-                Cells.addField(sql, table.columns.get(at).writtenKind(), row[at]);
-                sql.add(at + 1 < row.length ? '\t' : '\n');
+                Cells.addField(
+                        at == 0 ? sql : sql.add('\t'),
+                        table.columns.get(at).writtenKind(),
+                        row[at]);
             }
+            for (byte[] stamp : stamps) {
+                Cells.addField(sql.add('\t'), Kind.TEXT, stamp);
+            }
+            sql.add('\n');
         }
         Connections.execute(connection, "SAVEPOINT rows");
         try {
