@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Self
 
 from airflow_provider_flinkcdc.ledger.journal import Journal
@@ -18,11 +19,28 @@ from airflow_provider_flinkcdc.lifecycle.requests.opener import Opener
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connections
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
-from airflow_provider_flinkcdc.model.errors import OperationFailed, PipelineBusy, Refused, TimedOut, Unreachable
-from airflow_provider_flinkcdc.model.requests import Check, Reconcile, Request, Savepoint, Stop, request_digest
+from airflow_provider_flinkcdc.model.errors import (
+    FlinkCdcError,
+    OperationFailed,
+    PipelineBusy,
+    Refused,
+    TimedOut,
+    Unreachable,
+)
+from airflow_provider_flinkcdc.model.requests import (
+    Backfill,
+    Check,
+    Deploy,
+    Reconcile,
+    Request,
+    Rollback,
+    Savepoint,
+    Stop,
+    request_digest,
+)
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
-from airflow_provider_flinkcdc.monitor.catch_up import CatchUp
+from airflow_provider_flinkcdc.monitor.catch_up import CatchUp, await_columns
 from airflow_provider_flinkcdc.monitor.notifications import Recipients, tell
 from airflow_provider_flinkcdc.monitor.status import report, status
 from airflow_provider_flinkcdc.monitor.watch import Watch
@@ -113,7 +131,10 @@ class Control:
             try:
                 opening = open_request(Opener(self._workloads, record, request, self._caller))
             except Refused:
-                # What looked like a fault, such as an unknown job, may be the work of a caller who got in first.
+                if isinstance(request, Deploy | Rollback | Backfill):
+                    with suppress(FlinkCdcError):
+                        await_columns(self._workloads)
+                # What looked like a fault may be the work of a caller who got in first, or one that the job has mended.
                 if self._ledger.read().version == record.version:
                     raise
                 continue

@@ -144,7 +144,8 @@ class _Run:
         if not tallies:
             return
         for tally in tallies:
-            if not (self._request.full or tally.has_unnamed_suspects):
+            # A row that failed earlier may lie where no lookup by its key finds it.
+            if not (self._request.full or tally.has_unnamed_suspects or tally.uncleared):
                 sample.read_in_part(tally.pair, self._size)
         self._catch_up()
         trusted = replica is None or await_replica(source, replica, self.pace, self._request.max_lag)

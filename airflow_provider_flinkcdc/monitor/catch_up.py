@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Self
 
@@ -23,6 +24,7 @@ from airflow_provider_flinkcdc.pipelines.stream import late_jobs, observe_job
 
 _PROGRESS_SECONDS = 2
 _LONGEST_SILENCE = 60
+_COLUMN_SECONDS = 30
 
 
 class CatchUp:
@@ -206,3 +208,13 @@ class CatchUp:
         self.close()
         self.waiting_for = reason
         return None
+
+
+def await_columns(workloads: Workloads, timeout: float = _COLUMN_SECONDS) -> None:
+    """The job may be about to follow a change that the source shows already."""
+    workloads.take_in_followed()
+    revision = workloads.ledger.read().state.revision
+    if revision and any(each.spoils_target or each.kind == "dropped" for each in workloads.at(revision).drift()):
+        with suppress(NotCaughtUp), CatchUp(workloads) as catch_up:
+            catch_up.wait(min(timeout, _COLUMN_SECONDS))
+        workloads.take_in_followed()

@@ -25,18 +25,17 @@ from airflow_provider_flinkcdc.lifecycle.sweep import counted
 from airflow_provider_flinkcdc.model import advice
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE, MirrorPipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused, Unreachable
+from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Unreachable
 from airflow_provider_flinkcdc.model.flink_jobs import Job
 from airflow_provider_flinkcdc.model.mirror import MirroredTable
 from airflow_provider_flinkcdc.model.requests import Backfill, Check, Repair
 from airflow_provider_flinkcdc.model.results import HeldRow
 from airflow_provider_flinkcdc.model.routes import table_id
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
-from airflow_provider_flinkcdc.monitor.catch_up import CatchUp
+from airflow_provider_flinkcdc.monitor.catch_up import CatchUp, await_columns
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
 from airflow_provider_flinkcdc.pipelines.ownership import held_routes, owners
 
-_COLUMN_SECONDS = 30
 _SUSPICIOUS = 4
 """Once more than one in so many of the target's rows that were compared is extra, a repair counts them all."""
 
@@ -83,7 +82,7 @@ class Checker:
         if not (declared.tables or declared.checks):
             raise DeclarationError(f"{declared.locate()}: there is nothing to compare. Declare `checks`.")
         self.workloads.ledger.enrol()
-        self._await_columns(request)
+        await_columns(self.workloads, request.timeout)
         deployed, pipeline = self._deployed(), declared._as_compared()
         upgrade.require_done(self.workloads.ledger.read().state, deployed.definition if deployed else None)
         if deployed and deployed.rules.traits.keeps_rows:
@@ -118,21 +117,15 @@ class Checker:
             pipeline, first.result.but(tables=tuple(t for t in first.result.tables if t.table in keys)), request
         )
         _refuse_large_repair(pipeline, first.result, set(keys), request.allow_deletes)
-        if whole:
-            self.run_repair(Backfill(tables=whole, from_start=True, allow_deletes=request.allow_deletes))
+        if whole and deployed:
+            pause = deployed.rules.pacing.max_pause
+            self.run_repair(
+                Backfill(tables=whole, from_start=True, allow_deletes=request.allow_deletes, max_pause=pause)
+            )
         if keys:
             self.run_repair(Repair(pipeline=pipeline, keys=keys))
         # The repaired keys are suspects now, so the second check looks at each of them as well.
         return self._once(pipeline, request, repaired=wrong | {name: len(found) for name, found in keys.items()}).result
-
-    def _await_columns(self, request: Check) -> None:
-        """The job may be about to follow a change that the source shows already."""
-        self.workloads.take_in_followed()
-        deployed = self._deployed()
-        if deployed and any(each.spoils_target or each.kind == "dropped" for each in deployed.drift()):
-            with suppress(NotCaughtUp), CatchUp(self.workloads) as catch_up:
-                catch_up.wait(min(request.timeout, _COLUMN_SECONDS))
-            self.workloads.take_in_followed()
 
     def _deployed(self) -> AnyWorkload | None:
         revision = self.workloads.ledger.read().state.revision

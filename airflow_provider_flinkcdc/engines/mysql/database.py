@@ -102,6 +102,7 @@ _COLUMN = (
     " /*!80003 srs_id, */ NULL"
 )
 _IN_HOME = "table_schema = COALESCE(%s, DATABASE())"
+_TABLES = "('BASE TABLE', 'SYSTEM VERSIONED')"
 _OF_TABLE = f"{_IN_HOME} AND table_name = %s"
 
 
@@ -146,15 +147,15 @@ class MySqlDatabase(BulkDescribed):
 
     @remembered
     def table_names(self) -> list[str]:
-        return [name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]
+        return [name for name, _ in self.rows(f"SHOW FULL TABLES WHERE Table_type IN {_TABLES}")]
 
     def view_names(self) -> list[str]:
-        return sorted(name for name, _ in self.rows("SHOW FULL TABLES WHERE Table_type <> 'BASE TABLE'"))
+        return sorted(name for name, _ in self.rows(f"SHOW FULL TABLES WHERE Table_type NOT IN {_TABLES}"))
 
     @remembered
     def tables_everywhere(self) -> Collection[tuple[str, str]]:
         own = "'mysql', 'sys', 'information_schema', 'performance_schema'"
-        query = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE'"
+        query = f"SELECT table_schema, table_name FROM information_schema.tables WHERE table_type IN {_TABLES}"
         return set(self.rows(f"{query} AND table_schema NOT IN ({own})"))
 
     @remembered

@@ -11,10 +11,10 @@ from airflow_provider_flinkcdc.engines.mysql.cascades import cascading_keys
 from airflow_provider_flinkcdc.engines.mysql.preflight_fit import fit_problems
 from airflow_provider_flinkcdc.engines.mysql.preflight_privileges import source_privileges, target_privileges
 from airflow_provider_flinkcdc.engines.mysql.preflight_zero_dates import zero_date_warnings
-from airflow_provider_flinkcdc.engines.mysql.statements import log_status, replica_status
+from airflow_provider_flinkcdc.engines.mysql.statements import is_mariadb, log_status, replica_status
 from airflow_provider_flinkcdc.engines.mysql.types import has_hidden_labels, portable
 from airflow_provider_flinkcdc.engines.registry import target_class
-from airflow_provider_flinkcdc.engines.sql.database import Database, remembered
+from airflow_provider_flinkcdc.engines.sql.database import Database, Row, remembered
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import Problem
@@ -109,6 +109,16 @@ def _source_table_problems(mirror: Mirror, table: MirroredTable, source: Databas
                 message=f"`{table.name}` has a COMPRESSED column, {column.name}, and the job cannot read its log.",
                 fix="Take COMPRESSED off the column.",
             )
+        if "mariadb-5.3" in column.full_type and "(" in column.full_type:
+            yield Problem(
+                message=f"`{table.name}`.`{column.name}` has MariaDB 5.3's format, and the job cannot read its log.",
+                fix=f"With `mysql56_temporal_format` on, run: ALTER TABLE {source.relation(table.name)} FORCE",
+            )
+    if (table.source.home or source.own_home, table.source.bare_name) in _versioned(source):
+        yield Problem(
+            message=f"`{table.name}` is system-versioned, so its log has rows that a query does not show.",
+            fix="Leave it out, or drop its versioning.",
+        )
     for column in map(table.source.column, table.key):
         if has_hidden_labels(column):
             yield Problem(
@@ -127,6 +137,12 @@ def _source_table_problems(mirror: Mirror, table: MirroredTable, source: Databas
             fix="Where that happens often, make the keys RESTRICT, and change child rows with statements of their own.",
             warning=True,
         )
+
+
+@remembered
+def _versioned(source: Database) -> set[Row]:
+    query = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'SYSTEM VERSIONED'"
+    return set(source.rows(query)) if is_mariadb(source) else set()
 
 
 @remembered

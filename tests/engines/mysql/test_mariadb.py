@@ -129,3 +129,47 @@ def test_a_large_table_is_copied_checked_and_swept_under_writes_with_the_listed_
         assert mirror.check(full=True).differences == 2
         mirror.run(Backfill(live=True))
     mirror.assert_converged()
+
+
+@pytest.mark.parametrize("metadata", ["NO_LOG", "FULL"])
+def test_its_own_statements_and_character_sets(between, metadata):
+    mirror = between("mariadb", "postgres")
+    source, query = mirror.source, "SELECT id, RTRIM(a), b FROM t ORDER BY id"
+    source.run(
+        f"SET GLOBAL binlog_row_metadata = {metadata}; ALTER DATABASE {source.name} CHARSET latin1;"
+        "CREATE TABLE t (id INT PRIMARY KEY, g POINT, a CHAR(4), b TEXT UNIQUE); INSERT t (id) VALUES (0)"
+    )
+    mirror.deploy([MirrorTable("t")])
+    mirror.wait()
+    # Only a copy would undo this.
+    mirror.target.run("UPDATE t SET a = 'mine'")
+    source.run("INSERT t (id, b) VALUES (1, 'long'); DELETE FROM t WHERE id = 1")
+    mirror.wait()
+    assert mirror.target.rows("SELECT a FROM t") == [("mine",)]
+
+    for step, statement in enumerate(
+        (
+            "SET STATEMENT lock_wait_timeout = 5 FOR TRUNCATE t",
+            "ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_uca1400_ai_ci",
+            "/*M!100100 TRUNCATE t */",
+            "CREATE OR REPLACE TABLE t (id INT PRIMARY KEY, g POINT, b TEXT, a CHAR(4))",
+            "DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY, g POINT, b TEXT, a CHAR(4))",
+        )
+    ):
+        source.run(statement)
+        mirror.wait()
+        source.run(f"INSERT t (id, a, b) VALUES ({step + 1}, 'é', 'ü{step}')")
+        mirror.wait()
+        assert mirror.target.rows(query) == source.rows(query), statement
+
+
+def test_a_table_whose_log_cannot_be_read_is_refused_also_under_a_pattern(between):
+    mirror = between("mariadb", "postgres")
+    mirror.source.run(
+        "CREATE TABLE kept (id INT PRIMARY KEY) WITH SYSTEM VERSIONING; SET GLOBAL mysql56_temporal_format = OFF;"
+        "CREATE TABLE old (id INT PRIMARY KEY, at DATETIME(6)); SET GLOBAL mysql56_temporal_format = ON"
+    )
+
+    problems = " ".join(problem.message for problem in mirror.plan(["*"]).problems)
+
+    assert ("`kept` is system-versioned" in problems, "`old`.`at` has MariaDB 5.3's" in problems) == (True, True)

@@ -1,6 +1,8 @@
 """The job follows changes of columns in the log's order, and the ledger follows the job."""
 
 import subprocess
+from contextlib import closing
+from threading import Timer
 
 import pytest
 
@@ -294,3 +296,35 @@ def test_a_row_that_one_cascade_changes_and_another_deletes_takes_its_children_a
     source.run("BEGIN; DELETE FROM a; DELETE FROM b; COMMIT")
 
     mirror.assert_converged("c", "g")
+
+
+@slow
+@pytest.mark.parametrize("pair", ["mysql to mysql", "postgres to postgres"], indirect=True)
+def test_a_new_column_takes_the_name_of_one_that_is_renamed_with_it(pair):
+    create(pair.source, "b INT")
+    pair.source.run("INSERT INTO t VALUES (1, 1)")
+    pair.deploy(["t"])
+    pair.wait()
+
+    joint = "," if pair.source.engine == "mysql" else "; ALTER TABLE t"
+    pair.source.run(f"ALTER TABLE t RENAME COLUMN b TO d{joint} ADD b TEXT; INSERT INTO t VALUES (2, 2, 'new')")
+
+    assert_equal(pair)
+
+
+@slow
+def test_a_deploy_straight_after_a_migration_lets_the_job_follow_it(mirror, source, target):
+    create(source, "a INT")
+    source.run("INSERT INTO t VALUES (1, 1)")
+    mirror.deploy(["t"])
+    mirror.wait()
+
+    with closing(target.connect()) as reader:
+        reader.cursor().execute("BEGIN")
+        reader.cursor().execute("SELECT * FROM t")
+        source.run("ALTER TABLE t DROP a; ALTER TABLE t ADD a DATE DEFAULT '2024-02-29'")
+        (release := Timer(4, reader.commit)).start()
+        mirror.deploy(["t"], restart=True)
+        release.join()
+
+    assert_equal(mirror)

@@ -2,6 +2,7 @@ package flinkcdc.follow;
 
 import flinkcdc.log.Alteration;
 import flinkcdc.log.Followed;
+import flinkcdc.plan.ColumnPlan;
 import flinkcdc.plan.Described;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -181,7 +182,32 @@ final class Difference {
                         .noneMatch(
                                 other ->
                                         other.target.equalsIgnoreCase(column.name)
-                                                && !change.dropped.contains(other.name));
+                                                && !change.dropped.contains(other.name)
+                                                && !movesOn(other));
+    }
+
+    boolean isRenamedInTheTarget(ColumnPlan column) {
+        return columns.table.known.renamesInTarget
+                && column.target.equalsIgnoreCase(column.name)
+                && !column.name.equalsIgnoreCase(newName(column.name));
+    }
+
+    /** Whether a renamed column leaves its column of the target, even if the new one is there. */
+    boolean movesOn(ColumnPlan column) {
+        String to = newName(column.name);
+        return isFreed(column)
+                && columns.table.columns.stream()
+                        .noneMatch(
+                                other ->
+                                        other.target.equalsIgnoreCase(to)
+                                                && !change.dropped.contains(other.name)
+                                                && !isFreed(other));
+    }
+
+    private boolean isFreed(ColumnPlan column) {
+        return isRenamedInTheTarget(column)
+                && !columns.isHidden(column.name)
+                && !columns.isKey(column.name);
     }
 
     private Set<String> keys(Collection<String> names) {

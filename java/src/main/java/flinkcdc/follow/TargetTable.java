@@ -78,7 +78,7 @@ final class TargetTable {
      * to it.
      */
     private String renamed(ColumnPlan column, String to) throws SQLException {
-        if (!isRenamedToo(column, to)) {
+        if (!difference.isRenamedInTheTarget(column)) {
             return column.target;
         }
         Described old = find(column.target);
@@ -92,32 +92,12 @@ final class TargetTable {
             }
             return find(to).name;
         }
-        boolean isWritten =
-                columns.table.columns.stream()
-                        .anyMatch(
-                                other ->
-                                        other.target.equalsIgnoreCase(to)
-                                                && !difference.change.dropped.contains(other.name)
-                                                && !isFreed(other));
-        if (isWritten || !isFreed(column)) {
+        if (!difference.movesOn(column)) {
             return column.target;
         }
         allowNull(column.target);
         difference.needsCopy = true;
         return provide(to, described(to) != null ? described(to) : columns.known(column.name));
-    }
-
-    private boolean isRenamedToo(ColumnPlan column, String to) {
-        return columns.table.known.renamesInTarget
-                && column.target.equalsIgnoreCase(column.name)
-                && !column.name.equalsIgnoreCase(to);
-    }
-
-    /** Whether a renamed column may move into another of the target's. */
-    private boolean isFreed(ColumnPlan column) {
-        return isRenamedToo(column, difference.newName(column.name))
-                && !columns.isHidden(column.name)
-                && !columns.isKey(column.name);
     }
 
     private String provide(String name, Described column) throws SQLException {

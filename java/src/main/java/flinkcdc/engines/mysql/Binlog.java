@@ -230,7 +230,8 @@ final class Binlog implements BinlogConnection.Listener {
         String current = event.text(nameLength);
         event.skip(1);
         Event text = isCompressed ? Compressed.inflated(event) : event;
-        String sql = text.text(text.left());
+        String logged = text.text(text.left());
+        String sql = catalog.isMariaDb() ? Statements.plain(logged) : logged;
         if (sql.startsWith("XA START ")) {
             xid = sql.substring("XA START ".length());
             writtenBy.put(xid, new HashSet<>());
@@ -349,7 +350,15 @@ final class Binlog implements BinlogConnection.Listener {
             boolean isOwn =
                     Statements.alters(sql, current, database -> isIn(table, database), name);
             // The parser loses a column where two swap their names.
-            boolean isUnread = isAhead(table) || (isOwn && Alterations.swapsNames(sql));
+            boolean isUnread =
+                    isAhead(table)
+                            || (isOwn && Alterations.swapsNames(sql))
+                            || Statements.replacesATable(sql);
+            // Nor does it know the database's character set, or follow a change of the table's.
+            isUnread |=
+                    (was.columns.isEmpty() || (isOwn && Statements.namesACharset(sql)))
+                            && !catalog.logsCharsets();
+
             Layout now = isUnread ? null : after.get(name);
             if (now == null) {
                 changes.copyAgain(
@@ -414,7 +423,7 @@ final class Binlog implements BinlogConnection.Listener {
         TableMap map =
                 Arrays.equals(bytes, table.map)
                         ? null
-                        : new TableMap(new Event(bytes, 0, bytes.length));
+                        : new TableMap(new Event(bytes, 0, bytes.length), catalog.isMariaDb());
         boolean isSkipped = isAhead(table) && table.layout.skipsRows;
         if (!isSkipped && map != null && !table.layout.fits(map)) {
             changes.copyAgain(

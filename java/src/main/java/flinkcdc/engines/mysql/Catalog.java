@@ -20,6 +20,7 @@ final class Catalog {
     private final Endpoint source;
     private final Connections connections;
     private Connection connection;
+    private Boolean isMariaDb;
 
     Catalog(Endpoint source, Connections connections) {
         this.source = source;
@@ -55,6 +56,18 @@ final class Catalog {
                         + MySqlSql.listed(databases.stream())
                         + " LIMIT 1")
                 .isEmpty();
+    }
+
+    boolean isMariaDb() throws SQLException {
+        if (isMariaDb == null) {
+            isMariaDb = MySqlSql.isMariaDb(connection());
+        }
+        return isMariaDb;
+    }
+
+    /** Whether the log says which character set each column has. */
+    boolean logsCharsets() throws SQLException {
+        return !isMariaDb() && connection().getMetaData().getDatabaseMajorVersion() >= 8;
     }
 
     private Connection connection() throws SQLException {

@@ -41,8 +41,12 @@ final class Layout {
     }
 
     boolean fits(TableMap map) {
-        return columns.size() == map.types.length
-                && IntStream.range(0, map.types.length)
+        // MariaDB keeps a hidden number, last, for each unique key over a long text.
+        return columns.size() <= map.types.length
+                && !columns.isEmpty()
+                && IntStream.range(columns.size(), map.types.length)
+                        .allMatch(at -> map.isOfMariaDb && map.types[at] == ColumnTypes.LONGLONG)
+                && IntStream.range(0, columns.size())
                         .allMatch(
                                 at ->
                                         (columns.get(at).labels != null)

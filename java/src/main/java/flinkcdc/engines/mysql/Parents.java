@@ -57,7 +57,9 @@ final class Parents {
             for (ForeignKey key : parent.keys) {
                 parent.decoders.put(
                         key,
-                        decoders.of(columnsOf(key), new TableMap(new Event(map, 0, map.length))));
+                        decoders.of(
+                                columnsOf(key),
+                                new TableMap(new Event(map, 0, map.length), catalog.isMariaDb())));
             }
             // They may be known by the next time.
             parent.map = parent.decoders.containsValue(null) ? null : map;

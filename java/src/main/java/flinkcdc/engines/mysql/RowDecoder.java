@@ -59,7 +59,8 @@ final class RowDecoder {
         this.layout = layout;
         this.labels = labels;
         places = new int[map.types.length];
-        for (int at = 0; at < places.length; at++) {
+        Arrays.fill(places, -1);
+        for (int at = 0; at < layout.columns.size(); at++) {
             Layout.Column column = layout.columns.get(at);
             places[at] = table.placeOf(column.name);
             String charset =

@@ -50,7 +50,28 @@ final class Statements {
                             + GAP
                             + "IGNORE)\\b");
 
+    private static final Pattern REPLACES = beginning("CREATE\\s+OR\\s+REPLACE\\s+TABLE\\b");
+    private static final Pattern SETS_FIRST =
+            beginning("SET\\s+STATEMENT\\b(?:'[^']*+'|[^'])*?\\bFOR\\b(?:\\s*\\*/)?");
+    private static final Pattern OF_CHARSETS =
+            Pattern.compile("(?i)\\b(?:CHAR(?:ACTER)?\\s*SET|COLLATE)\\b");
+
     private Statements() {}
+
+    /** A statement of MariaDB's, without its own kind of comment and the settings before it. */
+    static String plain(String statement) {
+        String text = statement.replaceAll("/\\*M!\\d*", "/*! ");
+        Matcher settings = SETS_FIRST.matcher(text);
+        return settings.lookingAt() ? text.substring(settings.end()) : text;
+    }
+
+    static boolean replacesATable(String statement) {
+        return REPLACES.matcher(statement).lookingAt();
+    }
+
+    static boolean namesACharset(String statement) {
+        return OF_CHARSETS.matcher(statement).find();
+    }
 
     /**
      * Whether it is DML. One that only inserts into another database, as pt-table-checksum does, is
@@ -70,6 +91,9 @@ final class Statements {
     static String replacesRows(String statement) {
         if (TRUNCATES.matcher(statement).lookingAt()) {
             return "a TRUNCATE";
+        }
+        if (replacesATable(statement)) {
+            return "a CREATE OR REPLACE TABLE";
         }
         if (RENAMES.matcher(statement).lookingAt()) {
             return "a RENAME TABLE";

@@ -26,16 +26,18 @@ final class TableMap {
     private static final int DEFAULT_CHARSET = 2;
     private static final int COLUMN_CHARSET = 3;
 
+    final boolean isOfMariaDb;
     final int[] types;
 
     /** A length, a size of the length, or digits, as the type has it. */
     final int[] sizes;
 
-    /** 0 where there is none, and everywhere before MySQL 8. */
+    /** 0 where there is none, before MySQL 8, and in MariaDB. */
     final int[] collations;
 
     /** From the event, after the table's name. */
-    TableMap(Event event) {
+    TableMap(Event event, boolean isOfMariaDb) {
+        this.isOfMariaDb = isOfMariaDb;
         int count = event.packed();
         types = new int[count];
         sizes = new int[count];
@@ -54,7 +56,8 @@ final class TableMap {
                                                 || types[at] == VARCHAR
                                                 || types[at] == BLOB)
                         .toArray();
-        while (event.left() > 0) {
+        // MariaDB counts its columns and numbers its collations otherwise.
+        while (!isOfMariaDb && event.left() > 0) {
             int field = event.next();
             Event value = event.part(event.packed());
             if (field == COLUMN_CHARSET) {
