@@ -143,7 +143,6 @@ def test_reconcile_finishes_a_backfill_whose_caller_died_with_the_stream_stopped
     assert (latest.kind, latest.state) == ("backfill", "succeeded")
 
 
-@fake_in_ci
 @pytest.mark.slow
 def test_running_out_of_time_cancels_the_batch_and_resumes_the_stream(running, source):
     # The range is counted at that rate too, before it is copied.

@@ -61,6 +61,9 @@ class PostgresSource(Source):
         return str(job.end_of_log(database))
 
     def moment(self, mirror: Mirror, database: Database) -> Moment:
+        # The job may have looked at the catalog between the last DDL's entry in the log and its showing there.
+        # This moves the log on, so that it has to look again.
+        database.rows("SELECT txid_current()")
         return LogPosition(job.end_of_log(database), int)
 
     def problems(self, mirror: Mirror, database: Database) -> list[Problem]:
