@@ -50,7 +50,7 @@ public final class Plan {
                                         Collectors.toMap(
                                                 column -> column.target, column -> column));
             }
-            if (table.home == null) {
+            if (table.home == null && plan.source != null) {
                 table.home =
                         plan.source.log.getOrDefault("schema", plan.source.log.get("database"));
                 table.bareName = table.name;
