@@ -93,7 +93,7 @@ def problems(mirror: Mirror, database: Database) -> Iterator[Problem]:
             yield Problem(message=message, fix="Create it again without DEFERRABLE.")
         for part in {each.id: each for each in (own, *leaves)}.values():
             yield from _part_problems(name if part is own else f"{part.quoted}, a partition of {name},", part, user)
-        if any(not leaf.identifies(table) for leaf in leaves):
+        if not own.has_deferrable_key and any(not leaf.identifies(table) for leaf in leaves):
             yield _identity_problem(table, database, any(each.is_published_in_part for each in (own, *leaves)))
 
 
