@@ -88,7 +88,9 @@ def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_
 
 def _stream_died(state: PipelineState, operation: Operation, seen: Seen) -> bool:
     """In a phase that leaves it running, which may be taken up long after. Only a savepoint promises no job."""
-    expected = operation.phase.lets_the_stream_run and state.wanted == "running" and operation.kind != "savepoint"
+    repairs_beside_it = operation.kind == "repair" and isinstance(operation.phase, WorkPhase) and state.revision
+    runs = operation.phase.lets_the_stream_run or bool(repairs_beside_it)
+    expected = runs and state.wanted == "running" and operation.kind != "savepoint"
     return expected and not seen.live_stream
 
 
