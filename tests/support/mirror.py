@@ -6,7 +6,9 @@ import time
 import uuid
 from contextlib import closing, contextmanager
 
+import pymysql
 import pytest
+from pymysql.constants.ER import NO_SUCH_THREAD
 
 from airflow_provider_flinkcdc import MirrorPipeline
 from airflow_provider_flinkcdc.control import Control
@@ -66,7 +68,12 @@ def cut_the_jobs_connections(target):
     for (session,) in target.rows(
         f"SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id IN ({java})"
     ):
-        target.run(f"KILL {session}")
+        try:
+            target.run(f"KILL {session}")
+        except pymysql.OperationalError as error:
+            # The job closes its other connections once the first is cut.
+            if error.args[0] != NO_SUCH_THREAD:
+                raise
 
 
 class MirrorUnderTest:
