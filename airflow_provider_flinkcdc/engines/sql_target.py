@@ -86,9 +86,9 @@ class SqlTarget(Target):
 
     def missing_indexes(self, table: MirroredTable) -> tuple[Index, ...]:
         """An index is known by its columns, which a rename takes along."""
-        present = {*map(_folded, self.database.indexes(table.target).values())} if table.indexes else set()
+        existing = self.database.indexes(table.target) if table.indexes else {}
+        present, taken = {*map(_folded, existing.values())}, sorted(existing)
         missing = (index for index in dict.fromkeys(self.wanted_indexes(table)) if _folded(index) not in present)
-        taken = sorted(self.database.indexes(table.target)) if table.indexes else []
         named = ((_INDEX_PREFIX + digest([table.target, index, taken], digits=12), index) for index in missing)
         return tuple(Index(name=name, sql=self.index_ddl(table, name, index)) for name, index in named)
 

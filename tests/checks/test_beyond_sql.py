@@ -5,19 +5,11 @@ import pytest
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.engines.registry import target_class
 from sandbox.examples import lake_json
+from tests.support import beyond_sql
 from tests.support.mirror import create_items
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(params=["kafka", "opensearch", "paimon"])
-def system(request):
-    return request.param
-
-
-@pytest.fixture
-def cluster(system, shared_server):
-    return shared_server("flink" if system == "kafka" else "flink_for_systems")
+system, cluster = beyond_sql.system, beyond_sql.cluster
 
 
 def test_a_sample_reads_its_own_keys_finds_each_kind_of_fault_and_repairs_it(

@@ -48,11 +48,11 @@ def additions(publication: str, mirror: Mirror, database: Database) -> Iterator[
         own, leaves = _tree(database, table)
         is_whole = own.kind == "p" and bool(table.key) and table.key == table.source.primary_key
         for leaf in leaves:
-            statements = [
-                *[_full_identity(leaf)] * (not leaf.identifies(table)),
-                *[f"ALTER PUBLICATION {publication} ADD TABLE ONLY {leaf.quoted}"]
-                * (not is_whole and leaf.id not in published),
-            ]
+            statements = []
+            if not leaf.identifies(table):
+                statements.append(_full_identity(leaf))
+            if not is_whole and leaf.id not in published:
+                statements.append(f"ALTER PUBLICATION {publication} ADD TABLE ONLY {leaf.quoted}")
             if statements:
                 yield "; ".join(statements)
         if is_whole and own.id not in published:

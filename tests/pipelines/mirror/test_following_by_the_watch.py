@@ -5,18 +5,10 @@ import pytest
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Reconcile
 from sandbox.examples import lake_json
+from tests.support import beyond_sql
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(params=["kafka", "opensearch", "paimon"])
-def system(request):
-    return request.param
-
-
-@pytest.fixture
-def cluster(system, shared_server):
-    return shared_server("flink" if system == "kafka" else "flink_for_systems")
+system, cluster = beyond_sql.system, beyond_sql.cluster
 
 
 def test_a_new_column_a_rename_and_a_truncate(examples, system, shared_server, tmp_path):
