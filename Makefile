@@ -60,7 +60,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 .venv/.dev: $(PACKAGE) | $(BIN)/uv
-	$(INSTALL) --editable '.[kafka,oracle,postgres]' --group dev
+	$(INSTALL) --editable '.[kafka,kubernetes,oracle,postgres]' --group dev
 	@touch $@
 
 .venv/.sandbox: $(PACKAGE) | $(BIN)/uv

@@ -5,25 +5,33 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sandbox import examples
 from sandbox.addresses import StackAddresses
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.hive import HiveMetastore
+from sandbox.k8s.cluster import Kubernetes
 from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory, until_interrupted
 from sandbox.mysql import MySQL
 from sandbox.opensearch import OpenSearch
 from sandbox.postgres import Postgres
 from sandbox.progress import step
+from sandbox.s3 import S3
 from sandbox.system_jars import SYSTEMS
+from sandbox.yarn import Yarn
 
-_SERVERS: dict[str, Callable[[Path], Postgres | Kafka | OpenSearch]] = {
+_SERVERS: dict[str, Callable[[Path], Any]] = {
     "postgres": Postgres,
     "kafka": Kafka,
     "opensearch": OpenSearch,
+    "kubernetes": Kubernetes,
+    "yarn": partial(Yarn, systems=["postgres"]),
+    "s3": S3,
 }
 
 
@@ -64,7 +72,7 @@ def main() -> int:
     command = parser.add_subparsers(required=True, dest="command").add_parser(
         "up", help="start MySQL, Flink and the SQL Gateway, and stay up until interrupted"
     )
-    choices = [*SYSTEMS, "cdc-yaml", "pyflink"]
+    choices = [*SYSTEMS, "cdc-yaml", "pyflink", "kubernetes", "yarn", "s3"]
     command.add_argument("--with", dest="systems", nargs="+", choices=choices, default=[], help="these systems too")
     command.add_argument("--examples", type=Path, metavar="FILE", help="write the variables for dags/examples there")
     command.add_argument("--state", type=Path, required=True, metavar="FILE", help="where to write their addresses")

@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
+from sandbox.k8s.address import KubernetesAddress
+from sandbox.s3 import S3Address
+
 Engine = Literal["mysql", "postgres", "kafka", "opensearch"]
 
 
@@ -53,6 +56,22 @@ class ClusterAddress:
 
 
 @dataclass(frozen=True)
+class YarnAddress:
+    url: str
+    log_dir: Path
+
+    def airflow_json(self, state_dir: str, **extra: object) -> str:
+        settings = {
+            "mode": "yarn",
+            "flink_home": str(self.log_dir / "flink"),
+            "hadoop_conf_dir": str(self.log_dir / "conf"),
+            "hadoop_classpath": str(self.log_dir / "hadoop/*"),
+            "state_dir": state_dir,
+        }
+        return json.dumps({"conn_type": "flinkcdc", "host": self.url, "extra": settings | extra})
+
+
+@dataclass(frozen=True)
 class StackAddresses:
     """The contents of a state file."""
 
@@ -61,6 +80,9 @@ class StackAddresses:
     postgres: DatabaseAddress | None = None
     kafka: DatabaseAddress | None = None
     opensearch: DatabaseAddress | None = None
+    kubernetes: KubernetesAddress | None = None
+    yarn: YarnAddress | None = None
+    s3: S3Address | None = None
 
     def write(self, path: Path) -> None:
         """Readers see the whole file or none. It holds passwords, so only its owner may read it."""
@@ -74,5 +96,5 @@ class StackAddresses:
         state = json.loads(path.read_text())
         for address in filter(None, state.values()):
             address["log_dir"] = Path(address["log_dir"])
-        flink = ClusterAddress(**state.pop("flink"))
-        return cls(flink=flink, **{name: DatabaseAddress(**address) for name, address in state.items() if address})
+        kinds = {"flink": ClusterAddress, "kubernetes": KubernetesAddress, "yarn": YarnAddress, "s3": S3Address}
+        return cls(**{name: kinds.get(name, DatabaseAddress)(**address) for name, address in state.items() if address})

@@ -4,16 +4,18 @@ import json
 import shlex
 from collections.abc import Collection
 from contextlib import closing
+from importlib.resources import files
 from pathlib import Path
 
 import pymysql
 from pymysql.constants import CLIENT
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress, StackAddresses
-from sandbox.flink_install import flink_home
-from sandbox.java import java_home
+from sandbox.flink_install import CONNECTORS, flink_home
+from sandbox.java import jar, java_home
+from sandbox.k8s.address import KubernetesAddress
 from sandbox.process import Command, run
-from sandbox.system_jars import flink_cdc_home, pyflink_python
+from sandbox.system_jars import flink_cdc_home, jars_for, pyflink_python
 
 FOLDER = Path(__file__).parents[1] / "dags/examples"
 SHOP = (FOLDER / "data/shop.sql").read_text()
@@ -24,7 +26,20 @@ def build_jar(source: Path, scratch: Path) -> None:
     """Writes `ticks.jar` beside the source."""
     tools, log = java_home() / "bin", scratch / "javac.log"
     run(Command([tools / "javac", "-cp", flink_home() / "lib/*", "-d", scratch / "classes", source]), log)
-    run(Command([tools / "jar", "cf", source.with_name("ticks.jar"), "-C", scratch / "classes", "."]), log)
+    run(
+        Command([tools / "jar", "cfe", source.with_name("ticks.jar"), source.stem, "-C", scratch / "classes", "."]), log
+    )
+
+
+def build_image(kubernetes: KubernetesAddress, name: str, context: Path, systems: Collection[str] = ()) -> None:
+    """With what `flinkcdc jars --fetch` would give, but from the cache."""
+    (context / "jars/jobs").mkdir(parents=True, exist_ok=True)
+    for connector in (*map(jar, CONNECTORS), *jars_for(systems)):
+        (context / "jars" / connector.name).symlink_to(connector)
+    (context / "jars/jobs/flinkcdc.jar").write_bytes(
+        files("airflow_provider_flinkcdc.flink").joinpath("flinkcdc.jar").read_bytes()
+    )
+    kubernetes.build_image(name, context)
 
 
 def cluster_json(cluster: ClusterAddress, systems: Collection[str]) -> str:
@@ -57,6 +72,14 @@ def write_variables(file: Path, stack: StackAddresses, systems: Collection[str],
     for name, server in (("kafka", stack.kafka), ("search", stack.opensearch)):
         if server:
             connections[name] = server.airflow_json_for("shop")
+    if stack.yarn:
+        connections["flink_on_yarn"] = stack.yarn.airflow_json((directory / "state").as_uri())
+    if stack.kubernetes:
+        build_image(stack.kubernetes, "flink-pipelines:1", directory / "image")
+        connections["kubernetes_default"] = stack.kubernetes.new_namespace("flink")
+        connections["flink_on_kubernetes"] = stack.kubernetes.airflow_json(
+            "flink-pipelines:1", (directory / "state").as_uri()
+        )
     (directory / "files/inbox").mkdir(parents=True)
     (directory / "files/inbox/first.csv").write_text("1,/,2026-01-01\n2,/lamp,2026-01-02\n")
     build_jar(FOLDER / "java/Ticks.java", directory)

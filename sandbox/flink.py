@@ -42,7 +42,9 @@ _FEW_ROWS = (
     f"{_QUICK_START} -XX:ReservedCodeCacheSize=240m -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
 
-_LOGGING = """\
+BRIEF_JVM = (*_FEW_ROWS.split(), "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true")
+"""For one that lives for a single small job."""
+CONSOLE_LOGGING = """\
 rootLogger.level = INFO
 rootLogger.appenderRef.console.ref = Console
 appender.console.name = Console
@@ -65,6 +67,11 @@ _TASK_MANAGER_RESOURCES: Config = {
     "taskmanager.memory.jvm-overhead.min": "256m",
     "taskmanager.memory.jvm-overhead.max": "256m",
 }
+
+
+def module_access(version: str = FLINK_VERSION) -> str:
+    """The options that Flink needs to reach into the JDK's modules."""
+    return str(yaml.safe_load((flink_home(version) / "conf/config.yaml").read_text())["env"]["java"]["opts"]["all"])
 
 
 class _FlinkServer(Server):
@@ -94,15 +101,14 @@ class _FlinkServer(Server):
         home = flink_home(self.version)
         if not (self._home / "opt").exists():
             (self._home / "opt").symlink_to(home / "opt")
-        # Flink needs these options to reach into the JDK's modules.
-        module_access = yaml.safe_load((home / "conf/config.yaml").read_text())["env"]["java"]["opts"]["all"]
-        (conf / "config.yaml").write_text(yaml.safe_dump({"env.java.opts.all": module_access, **self._config}))
-        (conf / "log4j.properties").write_text(_LOGGING)
+        options = module_access(self.version)
+        (conf / "config.yaml").write_text(yaml.safe_dump({"env.java.opts.all": options, **self._config}))
+        (conf / "log4j.properties").write_text(CONSOLE_LOGGING)
         # The order that Flink's scripts use: flink-dist comes last.
         classpath = sorted(lib.iterdir(), key=lambda path: (path.name.startswith("flink-dist"), path.name))
         args = [
             str(java_home() / "bin/java"),
-            *module_access.split(),
+            *options.split(),
             *_JVM_OPTIONS,
             *str(self._config.get(_EXTRA_JVM_OPTIONS, "")).split(),
             *self.jvm_options,

@@ -28,6 +28,10 @@ def gateway_jar(version: str) -> Path:
     return jar(f"org.apache.flink:flink-sql-gateway:{version}")
 
 
+def s3_plugin() -> Path:
+    return jar("org.apache.flink:flink-s3-fs-presto:1.20.0")
+
+
 def library_jars(without: Collection[str] = (), version: str = FLINK_VERSION) -> list[Path]:
     """Flink's own jars and the connectors, less those whose artifact ids are in `without`. Flink 2 loads none."""
     connectors = {coordinates.split(":")[1]: coordinates for coordinates in CONNECTORS if version == FLINK_VERSION}

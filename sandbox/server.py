@@ -122,7 +122,7 @@ def probe(url: str) -> dict[str, Any]:
     """The JSON object at a URL, or an empty one if it is not being served yet."""
     try:
         with local_session() as session:
-            response = session.get(url, timeout=5)
+            response = session.get(url, headers={"Accept": "application/json"}, timeout=5)
         return dict(response.json()) if response.ok else {}
     except requests.RequestException:
         return {}

@@ -9,7 +9,7 @@ from sandbox.flink_install import FLINK_VERSION
 from sandbox.java import jars
 from sandbox.process import Command, run
 
-_HADOOP = (
+HADOOP = (
     "org.apache.hadoop:hadoop-client-api:3.3.6",
     "org.apache.hadoop:hadoop-client-runtime:3.3.6",
     "commons-logging:commons-logging:1.2",
@@ -21,13 +21,13 @@ SYSTEMS = {
     "kafka": ("org.apache.flink:flink-sql-connector-kafka:3.2.0-1.19",),
     "opensearch": ("org.apache.flink:flink-connector-opensearch2:2.0.0-1.19",),
     "elasticsearch": ("org.apache.flink:flink-sql-connector-elasticsearch7:3.0.1-1.17",),
-    "paimon": ("org.apache.paimon:paimon-flink-1.20:1.3.1", *_HADOOP),
+    "paimon": ("org.apache.paimon:paimon-flink-1.20:1.3.1", *HADOOP),
     "hive": (
         "org.apache.flink:flink-connector-hive_2.12:1.20.1",
         "org.apache.hive:hive-exec:2.3.10",
         "org.apache.thrift:libfb303:0.9.3",
         "org.antlr:antlr-runtime:3.5.2",
-        *_HADOOP,
+        *HADOOP,
     ),
 }
 _CDC_CLIENT = (

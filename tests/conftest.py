@@ -32,7 +32,7 @@ os.environ["AIRFLOW_HOME"] = tempfile.mkdtemp(prefix="flinkcdc-airflow-home-")
 os.environ["AIRFLOW__CORE__LOAD_EXAMPLES"] = "False"
 atexit.register(shutil.rmtree, os.environ["AIRFLOW_HOME"], ignore_errors=True)
 
-pytest_plugins = ["tests.support.mirror", "tests.support.examples", "tests.support.flink_jobs"]
+pytest_plugins = ["tests.support.mirror", "tests.support.examples", "tests.support.flink_jobs", "tests.support.sites"]
 pytest.register_assert_rewrite("tests.support.edits")
 
 settings.register_profile(

@@ -22,5 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      # The sandbox's pods get mounts of their own.
+      - run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint
       - run: make test

@@ -22,8 +22,7 @@ class GatewayClient:
         if not address.gateway_url:
             raise DeclarationError(
                 f"Connection {address.conn_id} names no SQL Gateway. "
-                'Add its address to the extras: {"gateway_url": "http://HOST:8083"}. '
-                "Or install `airflow-provider-flinkcdc[pyflink]`, which needs none."
+                'Add its address to the extras: {"gateway_url": "http://HOST:8083"}.'
             )
         self._address = address
         self._url = address.gateway_url

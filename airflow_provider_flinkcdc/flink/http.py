@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import requests
@@ -15,6 +15,9 @@ from airflow_provider_flinkcdc.model.secrets import redact
 
 _ANSWER_SECONDS = 30
 _MAX_CAUSE_LENGTH = 1000
+
+Route = Callable[[requests.Session], None]
+"""Sets a session up for a server that takes more than a login to reach."""
 
 
 class BadRequest(Rejected):
@@ -46,7 +49,14 @@ def root_cause(trace: str) -> str:
 
 
 class JsonApi:
-    def __init__(self, address: ClusterAddress, url: str, secrets: Iterable[str] = (), server: str = "Flink") -> None:
+    def __init__(
+        self,
+        address: ClusterAddress,
+        url: str,
+        secrets: Iterable[str] = (),
+        server: str = "Flink",
+        route: Route | None = None,
+    ) -> None:
         self._server = server
         self.name = f"connection {address.conn_id} ({url})"
         self.secrets = {address.password, address.token, *secrets}
@@ -58,6 +68,8 @@ class JsonApi:
             self._session.headers["Authorization"] = f"Bearer {address.token}"
         elif address.user:
             self._session.auth = (address.user, address.password)
+        if route:
+            route(self._session)
 
     def get(self, path: str, **params: str | int) -> Any:
         """Only reads are retried: a write that got no reply may have taken effect."""

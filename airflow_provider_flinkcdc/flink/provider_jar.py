@@ -12,13 +12,13 @@ from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.sql_session import failure_of
 from airflow_provider_flinkcdc.model.errors import Unreachable
 
-_JAR = files(__package__) / "flinkcdc.jar"
+PROVIDER_JAR = files(__package__) / "flinkcdc.jar"
 
 
 @contextmanager
 def uploaded_jar(cluster: RestClient) -> Iterator[str]:
     """Yields the jar's id. It is looked up each time, since a JobManager that restarts forgets its jars."""
-    content, client = _JAR.read_bytes(), f"connection {cluster.address.conn_id} ({cluster.address.rest_url})"
+    content, client = PROVIDER_JAR.read_bytes(), f"connection {cluster.address.conn_id} ({cluster.address.rest_url})"
     name = f"flinkcdc-{hashlib.sha256(content).hexdigest()[:32]}.jar"
     known = (jar_id for jar_id, other in cluster.jars().items() if other == name)
     jar_id = next(known, None) or cluster.upload_jar(name, content)

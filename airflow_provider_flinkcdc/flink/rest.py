@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from airflow_provider_flinkcdc.flink.http import JsonApi, NotFound, root_cause
+from airflow_provider_flinkcdc.flink.http import JsonApi, NotFound, Route, root_cause
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import Rejected, Unreachable
 from airflow_provider_flinkcdc.model.flink_jobs import (
@@ -29,9 +29,9 @@ _ALREADY_GONE = "Cannot find checkpoint or savepoint file/directory"
 
 
 class RestClient:
-    def __init__(self, address: ClusterAddress) -> None:
+    def __init__(self, address: ClusterAddress, route: Route | None = None) -> None:
         self.address = address
-        self._api = JsonApi(address, address.rest_url)
+        self._api = JsonApi(address, address.rest_url, route=route)
 
     def keep_secret(self, *secrets: str) -> None:
         """Masks these, too, in whatever the cluster reports."""
@@ -43,6 +43,9 @@ class RestClient:
 
     def config(self) -> dict[str, str]:
         return {entry["key"]: entry["value"] for entry in self._api.get("/jobmanager/config")}
+
+    def shut_down(self) -> None:
+        self._api.send("DELETE", "/cluster")
 
     def jobs(self) -> list[Job]:
         return [_job(entry) for entry in self._api.get("/jobs/overview")["jobs"]]
@@ -197,7 +200,8 @@ def _job(entry: dict[str, Any]) -> Job:
         name=entry["name"],
         state=state,
         steady=state is JobState.RUNNING and 0 < tasks["running"] == tasks["total"] - tasks.get("finished", 0),
-        changed_at=entry["last-modification"] / 1000,
+        # It is 0 until there are tasks.
+        changed_at=(entry["last-modification"] or entry["start-time"]) / 1000,
         seen_at=(entry["start-time"] + entry["duration"]) / 1000,
         started_at=entry["start-time"] / 1000,
     )

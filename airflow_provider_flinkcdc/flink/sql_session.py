@@ -65,12 +65,6 @@ def submission_config(job_id: str, restore_from: str | None) -> dict[str, str]:
     return config
 
 
-def jar_submission(job_id: str, restore_from: str | None) -> dict[str, object]:
-    """The same, as fields of a request to run a jar."""
-    restoring = {"savepointPath": restore_from, "allowNonRestoredState": False} if restore_from else {}
-    return {"jobId": job_id, **restoring}
-
-
 class SqlSession(ABC):
     """A statement that Flink refuses raises `Rejected`; one whose outcome is unknown raises `Unreachable`."""
 
@@ -89,6 +83,10 @@ class SqlSession(ABC):
         if len(rows) > MAX_ROWS:
             raise Rejected(f"A statement gave more than {MAX_ROWS:,} rows. Add a LIMIT, or INSERT them somewhere.")
         return rows
+
+    def set_up(self, sql: str) -> list[Row]:
+        """For a statement that later ones depend on, and that is harmless to repeat."""
+        return self.execute(sql)
 
     def explain(self, detail: str = "") -> str:
         """Plans the script's job, which checks its SQL and its connectors' options, and starts nothing."""

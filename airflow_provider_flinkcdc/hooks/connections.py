@@ -4,26 +4,41 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
 from typing import Any, Protocol
 from urllib.parse import urlsplit
+
+from pydantic import ValidationError
 
 from airflow_provider_flinkcdc.engines.engine import Engine, Malformed
 from airflow_provider_flinkcdc.engines.registry import all_engines
 from airflow_provider_flinkcdc.engines.security_extras import read_tls, refuse_unknown
+from airflow_provider_flinkcdc.hooks import kubernetes
 from airflow_provider_flinkcdc.hooks.connection_variables import read_variable, variable_name
+from airflow_provider_flinkcdc.model.cluster_settings import (
+    SETTINGS_BY_MODE,
+    KubernetesSettings,
+    OwnClusterSettings,
+    YarnSettings,
+)
 from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, ClusterAddress, DatabaseAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
 
 _OWN_EXTRAS = ("engine", "flink_host", "flink_port")
 _PATH_EXTRAS = ("client_cert", "flink_home", "flink_cdc_home", "pyflink_python")
 _REST_PORT = 8081
+_RESOURCE_MANAGER_PORT = 8088
+_FOR_ANY_CLUSTER = ("mode", "ui_url", "auth_type", "verify", "client_cert")
 _SWITCHES = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 _DATABASE_EXAMPLE = "mysql://user:password@host:3306/database"
 _CLUSTER_EXAMPLE = '{"conn_type": "flinkcdc", "host": "jobmanager", "extra": {"gateway_url": "http://gateway:8083"}}'
 _LEDGER_EXAMPLE = '{"conn_type": "sqlite", "host": "/var/lib/flinkcdc/ledger.db"}'
+_KUBERNETES_EXAMPLE = '{"conn_type": "kubernetes", "extra": {"in_cluster": true}}'
 _SECRET_EXAMPLE = '{"conn_type": "generic", "password": "a long random text"}'
 _WHY_A_LEDGER = (
     " It names the database (MySQL, PostgreSQL, or SQLite on a single machine) that records which job runs and where"
@@ -100,12 +115,15 @@ def cluster_address(conn: ConnectionLike) -> ClusterAddress:
         raise _malformed(conn, f"a Flink cluster needs the type `flinkcdc`, and it has {_type_of(conn)}")
     extra = _extra(conn)
     try:
-        refuse_unknown(extra, ("auth_type", "verify", "client_cert"))
+        settings = _own_cluster_settings(extra)
+        refuse_unknown(
+            extra, ("auth_type", "verify", "client_cert", *(type(settings).model_fields if settings else ()))
+        )
     except Malformed as fault:
         raise _malformed(conn, str(fault)) from None
     auth_type = _text(extra.get("auth_type")).lower() or "basic"
-    if auth_type not in ("basic", "bearer"):
-        raise _malformed(conn, "its extra `auth_type` must be `basic` or `bearer`")
+    if auth_type not in ("basic", "bearer", *("kerberos",) * isinstance(settings, YarnSettings)):
+        raise _malformed(conn, "its extra `auth_type` must be `basic` or `bearer`, or on YARN `kerberos`")
     password = _text(conn.password)
     token = password.strip() if auth_type == "bearer" else ""
     if auth_type == "bearer" and not (token and token.isascii() and token.isprintable()):
@@ -117,17 +135,67 @@ def cluster_address(conn: ConnectionLike) -> ClusterAddress:
         _url(conn, f"its extra `{name}`", _text(extra[name])) if extra.get(name) else None
         for name in ("gateway_url", "ui_url")
     )
+    if isinstance(settings, KubernetesSettings):
+        log_in = partial(_log_in_to_kubernetes, settings.kubernetes_conn_id)
+        return ClusterAddress(conn_id=conn.conn_id, rest_url="", ui_url=ui_url, settings=settings, log_in=log_in)
     return ClusterAddress(
         conn_id=conn.conn_id,
-        rest_url=_rest_url(conn),
+        rest_url=_rest_url(conn, _RESOURCE_MANAGER_PORT if settings else _REST_PORT),
+        settings=settings,
         gateway_url=gateway_url,
         ui_url=ui_url,
         user="" if token else _text(conn.login),
         password="" if token else password,
         token=token,
         verify=_SWITCHES.get(verify.lower(), verify),
+        log_in=None,
         **{name: _text(extra.get(name)) or None for name in _PATH_EXTRAS},
     )
+
+
+def _own_cluster_settings(extra: dict[str, Any]) -> OwnClusterSettings | None:
+    mode = _text(extra.get("mode")).strip().lower() or "session"
+    if mode == "session":
+        return None
+    if mode not in SETTINGS_BY_MODE:
+        raise Malformed(f"its extra `mode` must be session, {' or '.join(SETTINGS_BY_MODE)}")
+    settings = SETTINGS_BY_MODE[mode]
+    # Airflow's form stores its empty fields too.
+    given = {name: value for name, value in extra.items() if value not in (None, "")}
+    try:
+        return settings.model_validate(
+            {
+                name: value
+                for name, value in given.items()
+                if name in settings.model_fields or name not in _FOR_ANY_CLUSTER
+            }
+        )
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        name = str(fault["loc"][0])
+        if fault["type"] == "missing":
+            raise Malformed(f"`mode: {mode}` needs the extra `{name}`") from None
+        if fault["type"] == "extra_forbidden":
+            nearest = get_close_matches(name, settings.model_fields, n=1)
+            raise Malformed(
+                f"`mode: {mode}` has no extra `{name}`{f'; it has `{nearest[0]}`' if nearest else ''}"
+            ) from None
+        raise Malformed(f"its extra `{name}` {re.sub('^(Value error,|Input|String) ', '', fault['msg'])}") from None
+
+
+def _log_in_to_kubernetes(conn_id: str) -> tuple[Any, str | None]:
+    try:
+        extras = _extra(_find(conn_id, _KUBERNETES_EXAMPLE))
+    except UndefinedConnection:
+        # As for Airflow's own operators, it then stands for the pod's own account, or for ~/.kube/config.
+        if conn_id != KubernetesSettings.model_fields["kubernetes_conn_id"].default:
+            raise
+        extras = {}
+    return kubernetes.log_in(conn_id, extras)
+
+
+class UndefinedConnection(DeclarationError):
+    """There is no such connection."""
 
 
 def _find(conn_id: str, example: str) -> ConnectionLike:
@@ -137,7 +205,7 @@ def _find(conn_id: str, example: str) -> ConnectionLike:
         return variable
     if found := _ask_airflow(conn_id):
         return found
-    raise DeclarationError(
+    raise UndefinedConnection(
         f"Connection {conn_id} is not defined.{_WHY_A_LEDGER if conn_id == LEDGER_CONN_ID else ''}"
         f" Add it in Airflow (Admin > Connections), or set {variable_name(conn_id)}='{example}'."
     )
@@ -177,7 +245,7 @@ def _engine(conn: ConnectionLike, extra: dict[str, Any]) -> Engine:
     return by_type[name]
 
 
-def _rest_url(conn: ConnectionLike) -> str:
+def _rest_url(conn: ConnectionLike, usual_port: int) -> str:
     host, schema = _text(conn.host).strip(), _text(conn.schema).strip("/")
     # Airflow's HTTP connections keep the scheme in `schema`, and a URI's path lands there too.
     scheme, prefix = (schema, "") if schema in ("http", "https") else ("http", schema)
@@ -189,7 +257,7 @@ def _rest_url(conn: ConnectionLike) -> str:
     if parts.port and port and parts.port != port:
         raise _malformed(conn, f"its host names port {parts.port} and its port field {port}; keep one")
     if not parts.port and (port or not is_url):
-        parts = parts._replace(netloc=f"{parts.netloc}:{port or _REST_PORT}")
+        parts = parts._replace(netloc=f"{parts.netloc}:{port or usual_port}")
     return f"{parts.geturl()}/{prefix}".rstrip("/")
 
 

@@ -12,8 +12,9 @@ from airflow_provider_flinkcdc.flink.gateway import GatewayClient
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError
 from airflow_provider_flinkcdc.model.flink_jobs import Cluster, Job
+from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 
 
 class _ClusterHook(BaseHook):
@@ -38,7 +39,11 @@ class FlinkCdcRestHook(_ClusterHook):
     """
 
     def get_conn(self) -> RestClient:
-        """A new client, for the caller to close."""
+        """A new client of a session cluster, for the caller to close."""
+        if self._address.settings:
+            raise DeclarationError(
+                f"Connection {self.flink_conn_id} has a cluster for each job, and no one JobManager."
+            )
         return RestClient(self._address)
 
     def overview(self) -> Cluster:
@@ -46,30 +51,30 @@ class FlinkCdcRestHook(_ClusterHook):
             return client.overview()
 
     def jobs(self) -> list[Job]:
-        with closing(self.get_conn()) as client:
-            return client.jobs()
+        with closing(open_runtime(self._address)) as runtime:
+            return runtime.jobs()
 
     def job(self, job_id: str) -> Job | None:
         """None if the cluster does not know the job, or has forgotten it."""
-        with closing(self.get_conn()) as client:
-            return client.job(job_id)
+        with closing(open_runtime(self._address)) as runtime:
+            return runtime.job(job_id)
 
     def cancel(self, job_id: str) -> None:
         """Asks for the job to be cancelled, without a savepoint, and does not wait."""
-        with closing(self.get_conn()) as client:
-            client.cancel(job_id)
+        with closing(open_runtime(self._address)) as runtime:
+            runtime.cancel(job_id)
 
     def test_connection(self) -> tuple[bool, str]:
         """Serves the connection form's Test button, so it tries the SQL Gateway too, if there is one."""
         try:
-            cluster = self.overview()
+            with closing(open_runtime(self._address)) as runtime:
+                answer = runtime.describe()
         except FlinkCdcError as error:
             return False, str(error)
-        works, gateway = True, "It has no SQL Gateway, which only your own SQL and Paimon need."
-        if self._address.gateway_url:
-            works, gateway = FlinkCdcSqlGatewayHook(self.flink_conn_id).test_connection()
-        slots = f"{cluster.slots_free} of {cluster.slots_total} slots free"
-        return works, f"Flink {cluster.version} answers, with {slots}. {gateway}"
+        if not self._address.gateway_url:
+            return True, answer
+        works, gateway = FlinkCdcSqlGatewayHook(self.flink_conn_id).test_connection()
+        return works, f"{answer} {gateway}"
 
 
 class FlinkCdcSqlGatewayHook(_ClusterHook):

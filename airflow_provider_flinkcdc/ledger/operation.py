@@ -77,6 +77,12 @@ class Handover(Value):
     going_back: bool = False
     """The new revision was unhealthy, and the operation's `revision` is now the one before it."""
     lost_while_starting: bool = False
+    losses: int = 0
+    """Jobs in a row that were lost as they started."""
+    last_loss: str | None = None
+    removing_since: float | None = None
+    left_behind: tuple[str, ...] = ()
+    """Jobs that have ended, and whose clusters would not go."""
     marking_log: bool = False
     """The state's `log_mark` is still to be read."""
 

@@ -52,6 +52,12 @@ class Dispose:
     path: str
 
 
+@dataclass(frozen=True)
+class RemoveCluster:
+    conn_id: str
+    job_id: str
+
+
 class RunDdl(_Action):
     pass
 
@@ -123,6 +129,7 @@ Action = (
     | RewriteLive
     | FindState
     | Dispose
+    | RemoveCluster
     | RunDdl
     | CutSlice
     | AwaitReplica

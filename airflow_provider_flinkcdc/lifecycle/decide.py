@@ -20,10 +20,10 @@ from airflow_provider_flinkcdc.ledger.phases import (
     WorkPhase,
 )
 from airflow_provider_flinkcdc.ledger.state import PipelineState
-from airflow_provider_flinkcdc.lifecycle import upgrade
+from airflow_provider_flinkcdc.lifecycle import spent_clusters, upgrade
 from airflow_provider_flinkcdc.lifecycle.actions import Cancel
 from airflow_provider_flinkcdc.lifecycle.phases.alter import alter
-from airflow_provider_flinkcdc.lifecycle.phases.dispose import after_success, dispose, leave_savepoints
+from airflow_provider_flinkcdc.lifecycle.phases.dispose import dispose, leave_savepoints, tidying_up
 from airflow_provider_flinkcdc.lifecycle.phases.finish import finish
 from airflow_provider_flinkcdc.lifecycle.phases.savepoint import savepoint
 from airflow_provider_flinkcdc.lifecycle.phases.slice import between_slices
@@ -58,6 +58,10 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> AnyStep:
         step = step.track(outage=None)
     if seen.late_jobs:
         return _clear_away(step, seen.late_jobs[0])
+    for job_id in spent_clusters.to_remove(step, seen):
+        return spent_clusters.remove(step, seen, job_id)
+    if operation.handover.removing_since:
+        step = step.hand_over(removing_since=None)
     if operation.phase.since is None:
         step = step.track(since=seen.now)
     if operation.handover.marking_log:
@@ -65,8 +69,7 @@ def decide(state: PipelineState, operation: Operation, seen: Seen) -> AnyStep:
     step = upgrade.giving_way(step, seen) or _PHASES[type(operation.phase)](step, seen)
     if step.operation.is_done and _stream_died(state, operation, seen):
         return _bring_back(step.note(failure=operation.failure))
-    ended_well = step.operation.is_done and not step.operation.failure
-    return after_success(step) if ended_well and not isinstance(operation.phase, DisposePhase) else step
+    return tidying_up(step, seen) if step.operation.is_done and not isinstance(operation.phase, DisposePhase) else step
 
 
 def decide_blind(state: PipelineState, operation: Operation, outage: str, abort_reason: str | None) -> AnyStep:
@@ -91,7 +94,8 @@ def _stream_died(state: PipelineState, operation: Operation, seen: Seen) -> bool
     repairs_beside_it = operation.kind == "repair" and isinstance(operation.phase, WorkPhase) and state.revision
     runs = operation.phase.lets_the_stream_run or bool(repairs_beside_it)
     expected = runs and state.wanted == "running" and operation.kind != "savepoint"
-    return expected and not seen.live_stream
+    has_given_up = operation.failure and isinstance(operation.phase, DisposePhase)
+    return expected and not (seen.live_stream or has_given_up)
 
 
 def _bring_back(step: AnyStep) -> AnyStep:

@@ -30,6 +30,7 @@ from airflow_provider_flinkcdc.lifecycle.actions import (
     FindState,
     MarkLog,
     Release,
+    RemoveCluster,
     RewriteLive,
     RowAction,
     RunDdl,
@@ -42,7 +43,7 @@ from airflow_provider_flinkcdc.lifecycle.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.lifecycle.stale import spared_by_the_job
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.lifecycle.sweep import STEP_SECONDS
-from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.errors import Refused, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.model.results import HeldRow, RestorePoint
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
@@ -93,6 +94,12 @@ class Performer:
             case Dispose(path):
                 runtime.dispose_savepoint(path)
                 return step.set_state(savepoints=without(state.savepoints, (path,)))
+            case RemoveCluster():
+                try:
+                    self.workloads.servers.runtime(action.conn_id).remove_cluster(action.job_id)
+                except Rejected as rejection:
+                    # It is no fault of the phase's own work.
+                    raise Unreachable(str(rejection)) from None
             case RunDdl():
                 return _run_ddl(step.during(AlterPhase), workload)
             case CutSlice():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar, cast
 
 from airflow_provider_flinkcdc.ledger.operation import BackfillRun, Deletes, Handover, Operation, Tally, Traits
@@ -36,6 +37,9 @@ class Seen:
     """Jobs that have run, or are running, after the ledger was done with them."""
     unknown_jobs: tuple[str, ...] = ()
     """Live jobs with the pipeline's name that the ledger does not know."""
+    own_clusters: Mapping[str, str] = field(default_factory=dict)
+    """By job, the connection on which it has a cluster of its own."""
+    why_lost: str | None = None
     loaded: bool = False
     abort_reason: str | None = None
 

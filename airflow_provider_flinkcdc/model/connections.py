@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
+from airflow_provider_flinkcdc.model.cluster_settings import OwnClusterSettings
 from airflow_provider_flinkcdc.model.tls import Tls
 
 LEDGER_CONN_ID = "flinkcdc_ledger"
@@ -61,9 +62,14 @@ class ClusterAddress:
     """A Flink distribution on this machine, for the clients that run here."""
     flink_cdc_home: str | None = None
     pyflink_python: str | None = None
+    settings: OwnClusterSettings | None = None
+    """None for a session cluster."""
+    log_in: Callable[[], tuple[Any, str | None]] | None = field(default=None, repr=False, compare=False)
+    """For Kubernetes: gives the official client, and the namespace that its connection names."""
 
-    def job_url(self, job_id: str) -> str:
-        return f"{self.ui_url or self.rest_url}/#/job/running/{job_id}/overview"
+    @property
+    def mode(self) -> str:
+        return self.settings.mode if self.settings else "session"
 
 
 class Connections(Protocol):

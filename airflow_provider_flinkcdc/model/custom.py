@@ -43,6 +43,11 @@ class JarJob(Value):
     entry_class: str | None = None
     args: tuple[str, ...] = ()
 
+    @property
+    def file_name(self) -> str:
+        """In an image, which may hold several pipelines' jars."""
+        return f"job-{self.sha256[:16]}.jar"
+
 
 class CdcYamlJob(Value):
     kind: Literal["cdc-yaml"] = "cdc-yaml"

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
+
 from airflow_provider_flinkcdc.model.routes import Route
 from airflow_provider_flinkcdc.model.value import Value
 
@@ -36,6 +38,9 @@ class BaseDefinition(Value):
     savepoint_dir: str
     savepoint_interval: float = SAVEPOINT_INTERVAL
     keep_savepoints: int = KEEP_SAVEPOINTS
+    # Left out where it is empty, since the ledger stores fingerprints of definitions.
+    sizing: tuple[tuple[str, str], ...] = Field((), exclude_if=lambda options: not options)
+    """Flink's options for the image and the resources of a cluster of its own, as its connection gave them."""
 
     @property
     @abstractmethod
@@ -77,5 +82,5 @@ class BaseDefinition(Value):
         return f"{self.savepoint_dir.rstrip('/')}/{self.name}"
 
 
-JOB_SETTINGS = tuple(name for name in BaseDefinition.model_fields if name != "name")
+JOB_SETTINGS = tuple(name for name in BaseDefinition.model_fields if name not in ("name", "sizing"))
 """What a declaration and its definition have under the same name."""

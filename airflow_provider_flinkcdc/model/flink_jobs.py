@@ -49,6 +49,8 @@ class Job:
     """When a task last changed state, so it differs after any restart. Times are the cluster's, in seconds."""
     seen_at: float = 0
     started_at: float = 0
+    obstacle: str | None = None
+    """Why a cluster of its own cannot run it, such as a bad image or a full quota."""
 
     @property
     def is_alive(self) -> bool:
@@ -119,7 +121,11 @@ class Observed:
 
     @property
     def cause(self) -> str:
-        return self.failures[0].cause if self.failures else f"the job is {self.job.state}"
+        return self.job.obstacle or (self.failures[0].cause if self.failures else f"the job is {self.job.state}")
+
+    @property
+    def keeps_failing(self) -> bool:
+        return bool(self.job.obstacle) or (self.is_failing and len(self.failures) >= _CRASH_LOOP_FAILURES)
 
     @property
     def is_failing(self) -> bool:

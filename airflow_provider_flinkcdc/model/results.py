@@ -260,4 +260,4 @@ class CaughtUp(Result):
     """What the answer rests on, as a sentence."""
     waited_seconds: float
     job_id: str
-    job_url: str
+    job_url: str | None

@@ -134,7 +134,7 @@ class CatchUp:
         if not complete:
             self._note_progress(proof)
             return None
-        if late := late_jobs(runtime.jobs(), record.state):
+        if late := late_jobs(runtime.jobs(record.name), record.state):
             raise NotCaughtUp(
                 f"{record.name}: job {late[0].id} has run after it was given up, and may have written old values."
                 f" {RECONCILE}"
@@ -154,7 +154,7 @@ class CatchUp:
             basis=proof.basis,
             waited_seconds=round(time.monotonic() - self._started, 2),
             job_id=job.id,
-            job_url=runtime.address.job_url(job.id),
+            job_url=runtime.job_url(job.id),
         )
 
     def _note_progress(self, proof: Proof) -> None:

@@ -32,7 +32,7 @@ def report(workloads: Workloads, record: OperationRecord) -> OperationReport:
         # An old revision's connection may be gone.
         with suppress(DeclarationError):
             runtime = workloads.servers.runtime(workloads.ledger.revision(operation.host).definition.flink_conn_id)
-            job_url = runtime.address.job_url(operation.job_id)
+            job_url = runtime.job_url(operation.job_id)
     return OperationReport(
         pipeline=workloads.ledger.name,
         id=record.id,
@@ -112,9 +112,9 @@ def with_job_facts(record: PipelineRecord, workload: AnyWorkload, known: Status)
         latest = stream.checkpoints.latest
         known = known.but(
             job_state=stream.job.state.value,
-            job_url=runtime.address.job_url(stream.job.id),
+            job_url=runtime.job_url(stream.job.id),
             last_checkpoint_at=moment(latest.taken_at) if latest else None,
-            last_failure=explained(stream.cause) if stream.failures else None,
+            last_failure=explained(stream.cause) if stream.failures or stream.job.obstacle else None,
         )
     return known.but(phase=_evident_phase(record, stream) or "unknown"), stream
 

@@ -36,7 +36,7 @@ class FlinkCdcSqlOperator(BaseOperator):
     was cleared runs the whole script again.
 
     :param sql: The script, or the path of a `.sql` file, relative to the DAG file. Templated.
-    :param flink_conn_id: A connection of type `flinkcdc`, with the extra `gateway_url`. Templated.
+    :param flink_conn_id: A connection of type `flinkcdc`. Templated.
     :param variables: The values of the script's `${NAME}`s. Templated.
     :param timeout: For one try, after which the job is cancelled. Seconds, or a timedelta.
     :param deferrable: Whether the triggerer waits for each job, which frees the worker.
@@ -96,7 +96,7 @@ class FlinkCdcSqlOperator(BaseOperator):
             run.killed = self._killed
             with closing(run.runtime):
                 while job_id := self._next_job(run, event):
-                    JOB_LINK.point_at(context, run.runtime.address.job_url(job_id))
+                    JOB_LINK.point_at(context, run.runtime.job_url(job_id))
                     trigger = SqlJobTrigger(flink_conn_id=self.flink_conn_id, job_id=job_id, deadline=deadline)
                     if self._killed:
                         # The kill came before there was a job to cancel.

@@ -34,6 +34,7 @@ def default_config(definition: BaseDefinition) -> dict[str, str]:
 def pinned_config(definition: BaseDefinition) -> dict[str, str]:
     """Finding the job and its state again depends on these."""
     return {
+        **dict(definition.sizing),
         **_FINDABLE_STATE,
         "pipeline.name": definition.name,
         "execution.runtime-mode": "streaming",

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
+from airflow_provider_flinkcdc.flink.provider_jar import PROVIDER_JAR
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord
 from airflow_provider_flinkcdc.model.connections import Connections
@@ -79,3 +80,8 @@ def jars_for(pipeline: Pipeline, connections: Connections) -> tuple[list[str], l
     jars, notes = workload_class(pipeline).needed_jars(pipeline, connections)
     coordinates = sorted({each for jar in jars for each in jar.with_companions})
     return coordinates, list(dict.fromkeys([*notes, *(jar.note for jar in jars if jar.note)]))
+
+
+def job_jars(pipeline: Pipeline) -> dict[str, bytes]:
+    """By file name, those that an image must hold apart from `lib/`."""
+    return {PROVIDER_JAR.name: PROVIDER_JAR.read_bytes(), **workload_class(pipeline).own_jars(pipeline)}

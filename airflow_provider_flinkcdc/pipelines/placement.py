@@ -59,7 +59,7 @@ def clusters_with_late_jobs(servers: Servers, definition: Definition, state: Pip
     found = []
     for conn_id in state.clusters if state.abandoned else ():
         with suppress(FlinkCdcError):
-            if conn_id != definition.flink_conn_id and late_jobs(servers.runtime(conn_id).jobs(), state):
+            if conn_id != definition.flink_conn_id and late_jobs(servers.runtime(conn_id).jobs(definition.name), state):
                 found.append(conn_id)
     return tuple(found)
 
@@ -76,7 +76,7 @@ def _cluster_problems(runtime: Runtime, definition: BaseDefinition, state: Pipel
     conn_id = definition.flink_conn_id
     return [
         *_directory_problems(conn_id, checkpoint_dir=definition.checkpoint_dir, savepoint_dir=definition.savepoint_dir),
-        *runtime.room_problems(definition.task_slots, freed),
+        *runtime.start_problems(definition.task_slots, freed),
         *other_job_problems(runtime, definition.name, state),
     ]
 
@@ -94,14 +94,14 @@ def _directory_problems(conn_id: str, **directories: str) -> list[Problem]:
 
 def other_job_problems(runtime: Runtime, name: str, state: PipelineState) -> list[Problem]:
     """Jobs that a new one could end up running beside."""
-    conn_id, url = runtime.address.conn_id, runtime.address.rest_url
+    conn_id, url = runtime.address.conn_id, runtime.identity()
     problems = [
         Problem(
             message=f"Job {job_id} on {conn_id} is named {name}, and this ledger does not know it.",
             fix="If another ledger manages it, point flinkcdc_ledger at that one. Otherwise take it over with"
             " `flinkcdc adopt`, cancel it, or rename the pipeline.",
         )
-        for job_id in unknown_jobs(runtime.jobs(), name, state)
+        for job_id in unknown_jobs(runtime.jobs(name), name, state)
     ]
     if not state.job_ended and state.cluster_url != url and runtime.job(state.job_id or "") is None:
         message = (

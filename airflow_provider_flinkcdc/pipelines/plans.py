@@ -97,8 +97,7 @@ def refuse_for(name: str, problems: Iterable[Problem]) -> None:
 
 
 def setting_changes(old: BaseDefinition, new: BaseDefinition, settings: tuple[str, ...]) -> list[str]:
-    return [
-        f"Change {setting} from {getattr(old, setting)} to {getattr(new, setting)}."
-        for setting in settings
-        if getattr(old, setting) != getattr(new, setting)
-    ]
+    values = [(setting, getattr(old, setting), getattr(new, setting)) for setting in settings]
+    earlier = dict(old.sizing)
+    values += [(option, earlier.get(option, value), value) for option, value in new.sizing]
+    return [f"Change {name} from {was} to {now}." for name, was, now in values if was != now]

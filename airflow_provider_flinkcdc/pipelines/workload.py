@@ -139,6 +139,11 @@ class Workload(ABC, Generic[Declared, Defined]):
         """Its jars, and a sentence for each thing that they leave out. Asks no server."""
 
     @classmethod
+    def own_jars(cls, pipeline: Declared) -> dict[str, bytes]:
+        """Those that the user has built, by their names in an image."""
+        return {}
+
+    @classmethod
     @abstractmethod
     def plan(
         cls, pipeline: Declared, workloads: Workloads, record: PipelineRecord, options: PlanOptions

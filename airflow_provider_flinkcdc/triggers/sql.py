@@ -68,7 +68,7 @@ class SqlJobTrigger(BaseTrigger):
         try:
             with closing(open_runtime(self._address)) as runtime:
                 job = runtime.job(self.job_id)
-            if job is None or not job.is_alive:
+            if job is None or job.obstacle or not job.is_alive:
                 was_cut_short = overdue and job is not None and job.state is JobState.CANCELED
                 return self._event(job.state if job else None, overdue=was_cut_short)
             self._tell(f"Job {job.id} is {job.state}.")

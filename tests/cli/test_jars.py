@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from airflow_provider_flinkcdc.flink.provider_jar import PROVIDER_JAR
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.loading import load_pipelines
 from airflow_provider_flinkcdc.pipelines.kinds import jars_for
@@ -143,3 +144,14 @@ def test_a_script_needs_the_jars_of_its_connectors(tmp_path, monkeypatch, script
 
     assert found == sorted(jars)
     assert [note in each for each in notes] == ([True] if note else [])
+
+
+def test_an_image_for_kubernetes_gets_the_providers_jar_apart_from_the_connectors(flinkcdc, repository):
+    extra = {"mode": "kubernetes", "image": "flink:1", "state_dir": "s3://bucket/flink"}
+    flinkcdc.connect(cluster=json.dumps({"conn_type": "flinkcdc", "extra": extra}))
+
+    flinkcdc("jars", "shop.yaml", *repository.options)
+
+    folder = flinkcdc.folder / "lib"
+    written = {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*.jar")}
+    assert written == JARS | {"jobs/flinkcdc.jar": PROVIDER_JAR.read_bytes()}

@@ -77,14 +77,14 @@ class Examples:
 
 
 @contextmanager
-def wired_examples(shop, warehouse, cluster, directory):
+def wired_examples(shop, warehouse, cluster, directory, flink=None):
     shop.run(SHOP)
     warehouse.run(WAREHOUSE)
     with pytest.MonkeyPatch.context() as patch:
         examples = Examples(shop, warehouse, directory, patch)
         examples.connect(
             flinkcdc_ledger=json.dumps({"conn_type": "sqlite", "host": str(examples.ledger)}),
-            flink=cluster_json(cluster, ()),
+            flink=flink or cluster_json(cluster, ()),
             mysql_shop=shop.airflow_json,
             mysql_warehouse=warehouse.airflow_json,
         )

@@ -12,9 +12,9 @@ from pymysql.constants.ER import NO_SUCH_THREAD
 
 from airflow_provider_flinkcdc import MirrorPipeline
 from airflow_provider_flinkcdc.control import Control
-from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
+from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from tests.support.background import in_background
 from tests.support.waiting import wait_until
 
@@ -80,7 +80,7 @@ class MirrorUnderTest:
     def __init__(self, source, target):
         self.name = f"shop_{uuid.uuid4().hex[:8]}"
         self.source, self.target = source, target
-        self.cluster = RestClient(AirflowConnections().cluster("flink"))
+        self.cluster = open_runtime(AirflowConnections().cluster("flink"))
 
     def declare(self, tables=("items",), **settings):
         connections = {"flink_conn_id": "flink", "source_conn_id": "source", "target_conn_id": "target"}
@@ -117,7 +117,7 @@ class MirrorUnderTest:
             return control.check(pipeline or self.declare(), Check(**options))
 
     def live_jobs(self):
-        return [job.id for job in self.cluster.jobs() if job.is_alive and job.name.startswith(self.name)]
+        return [job.id for job in self.cluster.jobs(self.name) if job.is_alive and job.name.startswith(self.name)]
 
     def assert_equal(self, *tables):
         for table in tables or ("items",):

@@ -15,11 +15,14 @@ import execnet
 from sandbox.addresses import ClusterAddress, DatabaseAddress
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
+from sandbox.k8s.cluster import Kubernetes
 from sandbox.kafka import Kafka
 from sandbox.lifetime import run_directory
 from sandbox.mysql import FEW_CORES, SMALL, MySQL
 from sandbox.opensearch import OpenSearch
 from sandbox.postgres import Postgres
+from sandbox.s3 import S3
+from sandbox.yarn import Yarn
 
 Address = ClusterAddress | DatabaseAddress
 
@@ -31,6 +34,9 @@ _SERVERS = {
     # Flink CDC's own reader fails at an impossible date or a compressed transaction in any database of its server.
     "mysql_for_odd_logs": partial(MySQL, settings={**SMALL, "performance-schema": "ON"}),
     "postgres": Postgres,
+    "kubernetes": Kubernetes,
+    "yarn": partial(Yarn, systems=["postgres"]),
+    "s3": S3,
     "kafka": Kafka,
     "opensearch": OpenSearch,
     "flink": partial(_flink, systems=["postgres", "kafka", "mssql", "oracle", "elasticsearch"]),

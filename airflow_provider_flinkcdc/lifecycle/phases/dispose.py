@@ -1,22 +1,26 @@
-"""Removes the savepoints beyond `keep_savepoints`."""
+"""Removes the savepoints beyond `keep_savepoints`, once the clusters of ended jobs are gone."""
 
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.ledger.operation import Operation
 from airflow_provider_flinkcdc.ledger.phases import DisposePhase, Done
 from airflow_provider_flinkcdc.ledger.state import PipelineState
+from airflow_provider_flinkcdc.lifecycle import spent_clusters
 from airflow_provider_flinkcdc.lifecycle.actions import Dispose
 from airflow_provider_flinkcdc.lifecycle.step import SUBMIT_ATTEMPTS, AnyStep, Seen, Step
 from airflow_provider_flinkcdc.model.advice import sentence
 
 
 def surplus_savepoints(state: PipelineState, operation: Operation) -> tuple[str, ...]:
+    if operation.failure:
+        return ()
     needed = (state.restored_from, state.restore_point and state.restore_point.path)
     return tuple(path for path in state.savepoints[: -operation.rules.keep_savepoints] if path not in needed)
 
 
-def after_success(step: AnyStep) -> AnyStep:
-    if not surplus_savepoints(step.state, step.operation):
+def tidying_up(step: AnyStep, seen: Seen) -> AnyStep:
+    """For an operation that is otherwise done."""
+    if not (surplus_savepoints(step.state, step.operation) or spent_clusters.to_remove(step, seen)):
         return step
     return step.enter(DisposePhase(outcome=step.operation.message))
 
@@ -34,5 +38,6 @@ def dispose(step: Step[DisposePhase], seen: Seen) -> AnyStep:
 def leave_savepoints(step: Step[DisposePhase], fault: str | None) -> AnyStep:
     operation = step.operation
     if fault:
-        step = step.warn(f"An old savepoint was not disposed of: {sentence(fault)}")
+        left = "savepoint" if surplus_savepoints(step.state, operation) else "cluster"
+        step = step.warn(f"An old {left} was not disposed of: {sentence(fault)}")
     return step.enter(Done()).wait(step.phase.outcome or operation.goal)

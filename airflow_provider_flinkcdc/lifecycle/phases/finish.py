@@ -6,7 +6,7 @@ from airflow_provider_flinkcdc.ledger.work import PausedSweep
 from airflow_provider_flinkcdc.lifecycle import backfill, mass_delete
 from airflow_provider_flinkcdc.lifecycle.actions import AwaitCatchUp, ScrubRows, SweepRows
 from airflow_provider_flinkcdc.lifecycle.causes import explained
-from airflow_provider_flinkcdc.lifecycle.step import SUBMIT_ATTEMPTS, AnyStep, Seen
+from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen
 
 
 def finish(step: AnyStep, seen: Seen) -> AnyStep:
@@ -21,7 +21,7 @@ def finish(step: AnyStep, seen: Seen) -> AnyStep:
     if reason := step.reason_to_give_up(seen):
         return step.blame(reason).end(f"{step.running} {step.unfinished}")
     # One that runs may have just recovered from the failures that made the sweep necessary.
-    if not stream.job.steady and len(stream.failures) >= SUBMIT_ATTEMPTS:
+    if not stream.job.steady and stream.keeps_failing:
         return step.blame(f"The job keeps failing: {explained(stream.cause)}").end(step.unfinished)
     # Changes that were logged before a column was added arrive without it, and would undo an earlier backfill.
     if not seen.loaded:

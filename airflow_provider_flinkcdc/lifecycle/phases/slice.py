@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.lifecycle.actions import (
     SweepRange,
 )
 from airflow_provider_flinkcdc.lifecycle.causes import explained
-from airflow_provider_flinkcdc.lifecycle.step import SUBMIT_ATTEMPTS, AnyStep, Seen, Step
+from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen, Step
 
 
 def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
@@ -28,7 +28,7 @@ def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
     if isinstance(operation.work, Batch) and operation.work.live_id:
         if not live:
             return backfill.pause(step.note(work=None), seen.now)
-        if live.is_failing and len(live.failures) >= SUBMIT_ATTEMPTS:
+        if live.keeps_failing:
             return step.blame(f"The job keeps failing: {explained(live.cause)}").end(step.unfinished)
         return step.do(RewriteLive(operation.work), f"Rewriting beside the stream. {backfill.progress(operation)}")
     if operation.work or (step.handover.resume and not live):
@@ -36,7 +36,7 @@ def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
     if bookmark is None or not (bookmark.to_copy or bookmark.to_sweep):
         return _end(step)
     if bookmark.to_copy and live and not step.phase.caught_up:
-        if live.is_failing and len(live.failures) >= SUBMIT_ATTEMPTS:
+        if live.keeps_failing:
             return step.blame(f"The job keeps failing: {explained(live.cause)}").end(step.unfinished)
         return step.do(AwaitCatchUp(), f"Letting the stream catch up. {backfill.progress(operation)}")
     # A replica that is far behind would lengthen the pause, and hide deleted rows from the sweep.

@@ -19,8 +19,11 @@ from airflow_provider_flinkcdc.model.advice import RESYNC
 
 def start(step: Step[StartPhase], seen: Seen) -> AnyStep:
     state, operation = step.state, step.operation
-    if seen.stream and not state.job_ended:
+    # A cluster that has lost the job will not run it again.
+    if not state.job_ended and (seen.stream or seen.why_lost):
         return step.enter(VerifyPhase())
+    if step.handover.losses >= SUBMIT_ATTEMPTS:
+        return give_up(step, f"it was lost {SUBMIT_ATTEMPTS} times as it started: {step.handover.last_loss}")
     if seen.unknown_jobs:
         return give_up(step, f"job {seen.unknown_jobs[0]}, which the ledger does not know, has the pipeline's name")
     if len(step.phase.rejections) >= SUBMIT_ATTEMPTS:

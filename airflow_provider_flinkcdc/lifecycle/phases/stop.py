@@ -64,7 +64,8 @@ def _cancel_failing(step: Step[StopPhase], stream: Observed) -> AnyStep:
         return step.blame(f"The adopted job is failing, and took no savepoint: {sentence(stream.cause)}").end(
             "It was not touched. Fix the cause, and run this again."
         )
-    if step.handover.resume and not (stream.checkpoints.latest or step.state.restore_point):
+    # The state of one that has no JobManager yet is searched for afterwards.
+    if step.handover.resume and stream.job.has_started and not (stream.checkpoints.latest or step.state.restore_point):
         return step.blame(f"The job is failing and has no checkpoint: {sentence(stream.cause)}").end(
             f"It was not touched. {RESYNC}"
         )

@@ -41,7 +41,7 @@ def undo(step: Step[UndoPhase], seen: Seen) -> AnyStep:
     if not is_new_revision(step):
         return step.end("Nothing is running. Once the cause is fixed, run `flinkcdc reconcile`.")
     going_back = step.note(revision=state.revision).hand_over(
-        tables=step.handover.previous_tables, load=None, going_back=True
+        tables=step.handover.previous_tables, load=None, going_back=True, losses=0
     )
     return going_back.enter(StartPhase())
 

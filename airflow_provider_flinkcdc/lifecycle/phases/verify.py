@@ -38,6 +38,8 @@ _STATISTICS_SECONDS = 10
 def verify(step: Step[VerifyPhase], seen: Seen) -> AnyStep:
     """No limit counts from the phase's start: its driver may have been away for any time since."""
     operation, stream = step.operation, seen.stream
+    if stream is None and seen.why_lost:
+        step = step.hand_over(losses=step.handover.losses + 1, last_loss=seen.why_lost)
     if stream is None and not (operation.traits.replays or from_empty_state(step)):
         # It may have completed a checkpoint before it was lost.
         step = may_have_run(step, seen) if operation.traits.backfills else step
@@ -46,6 +48,8 @@ def verify(step: Step[VerifyPhase], seen: Seen) -> AnyStep:
         return may_have_run(step, seen).abandon(step.state.job_id or "").set_state(job_ended=True).enter(StartPhase())
     job = stream.job
     unchanged_for = job.seen_at - job.changed_at
+    if job.obstacle:
+        return give_up(step, job.obstacle)
     if job.state is JobState.FINISHED:
         return give_up(step, "it finished, as its sources are bounded. Run such a script with FlinkCdcSqlOperator")
     if not job.is_alive:
@@ -131,7 +135,7 @@ def _commit(step: AnyStep, now: float) -> AnyStep:
     step = step.with_state(
         state.succeeded_by(operation.revision).but(wanted="running", log_mark=None, is_retired=False)
     )
-    step = step.hand_over(load=None, leaving=None, lost_while_starting=False, previous_tables=handover.tables)
+    step = step.hand_over(load=None, leaving=None, lost_while_starting=False, losses=0, previous_tables=handover.tables)
     if not operation.failure:
         return step.enter(SlicePhase() if operation.backfilling else FinishPhase())
     outcome = f"Revision {operation.revision} runs again" if handover.going_back else "The stream has resumed"

@@ -70,7 +70,7 @@ def _sweep(step: Step[WorkPhase]) -> AnyStep:
 
 def _copy(step: Step[WorkPhase], seen: Seen, todo: Batch) -> AnyStep:
     operation, batch = step.operation, seen.batch
-    if batch and batch.job.state is JobState.FAILING and batch.failures:
+    if batch and (batch.job.obstacle or (batch.job.state is JobState.FAILING and batch.failures)):
         return step.blame(f"The batch job failed: {sentence(batch.cause)}")
     if batch and not batch.job.is_alive:
         if not batch.failures and batch.job.state is JobState.FAILED and _cause_may_follow(step, seen):

@@ -39,7 +39,7 @@ def adopt(opener: Opener, request: Adopt) -> Opening:
         return Opening(opener.nothing(f"Nothing to adopt. Job {opener.state.job_id} is its own."))
     planned, number = _plan(opener, pipeline, runtime, job), workloads.ledger.next_revision_number()
     revision = planned.revision and planned.revision.but(number=number, changes=(f"Adopt job {job.id}.",))
-    state = _with_job(owning(opener, planned), job.id, runtime.address.rest_url, number, opener.record.now)
+    state = _with_job(owning(opener, planned), job.id, runtime.identity(), number, opener.record.now)
     if names := planned.definition.mirrored_names:
         state = state.marked(state.tables, is_inherited=False).marked(names, is_inherited=True)
     goal = f"Adopted job {job.id}, and went on from its state as revision {number}."
@@ -53,7 +53,7 @@ def _plan(opener: Opener, pipeline: Pipeline, runtime: Runtime, job: Job) -> Pla
     record, state = opener.record, opener.state
     known = state.but(ended_jobs=(*state.ended_jobs, job.id))
     refuse_for(record.name, other_job_problems(runtime, pipeline.name, known))
-    as_new = replace(record, state=PipelineState(job_id=job.id, job_ended=False, cluster_url=runtime.address.rest_url))
+    as_new = replace(record, state=PipelineState(job_id=job.id, job_ended=False, cluster_url=runtime.identity()))
     vertices = runtime.vertices(job.id)
     planned = opener.workloads.plan(pipeline, as_new, PlanOptions(resync=True, adopting=True))
     refuse_for(record.name, planned.plan.problems)

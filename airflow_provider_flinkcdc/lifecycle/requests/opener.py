@@ -8,6 +8,7 @@ from airflow_provider_flinkcdc.ledger.operation import Deletes, Handover, Operat
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, AnyPhase, Ddl, Done, StopPhase
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Revision
 from airflow_provider_flinkcdc.ledger.state import PipelineState
+from airflow_provider_flinkcdc.lifecycle.spent_clusters import spent
 from airflow_provider_flinkcdc.lifecycle.stale import stale_tables, taking_on
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.model.custom import Definition
@@ -91,7 +92,9 @@ class Opener:
         self._refuse_other_jobs(workload)
         elsewhere = clusters_with_late_jobs(self.workloads.servers, workload.definition, state)
         stale = stale_tables(state, workload, workload.report(state.job_id or "")) if running else {}
-        if elsewhere or late_jobs(workload.runtime.jobs(), state) or ddl or stale or (running and state.unfinished):
+        runtime, name = workload.runtime, self.record.name
+        leftovers = late_jobs(runtime.jobs(name), state) or spent(runtime.own_clusters(name), state)
+        if elsewhere or leftovers or ddl or stale or (running and state.unfinished):
             return taking_on(self.begin(AlterPhase(ddl=ddl), "Tidied up."), stale).hand_over(elsewhere=elsewhere)
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."
         return self.nothing(f"Nothing to do. {outcome}")

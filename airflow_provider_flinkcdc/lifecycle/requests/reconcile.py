@@ -88,7 +88,7 @@ def _reconciling(opener: Opener, request: Reconcile) -> AnyStep:
 def _look_after(opener: Opener, workload: AnyWorkload, stream: Observed) -> AnyStep:
     name, drift = opener.record.name, _drift(workload)
     warnings = tuple(found.message for found in drift)
-    if stream.is_failing and len(stream.failures) > 2:
+    if stream.keeps_failing:
         cause = " ".join([explained(stream.cause), *warnings])
         fix = "" if needs_purged_log(stream.cause) else " Flink goes on restarting it. Fix the cause, and deploy."
         raise Refused(f"{name}: job {stream.job.id} keeps failing: {cause}{fix}")

@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.model.errors import Refused
 def stop(opener: Opener) -> AnyStep:
     if opener.state.wanted == "stopped":
         return opener.nothing("The stream is stopped already." if opener.current else "It was never deployed.")
-    opener.deployed.runtime.overview()
+    opener.deployed.runtime.describe()
     return opener.begin(StopPhase(), "Stopped the stream.")
 
 
@@ -23,7 +23,7 @@ def retire(opener: Opener) -> AnyStep:
     if not number:
         return opener.nothing("It was never deployed.")
     workload = opener.workloads.at(number)
-    workload.runtime.overview()
+    workload.runtime.describe()
     return opener.begin(StopPhase(), "Retired it.", workload).note(revision=number, work=Retirement())
 
 
@@ -33,5 +33,5 @@ def savepoint(opener: Opener) -> AnyStep:
         if point is None:
             raise Refused(f"{opener.record.name}: the stream is stopped, and has no state. {RESYNC}")
         return opener.nothing(f"The stream is stopped. Its state is at {point.path}.").note(savepoint=point.path)
-    workload.runtime.overview()
+    workload.runtime.describe()
     return opener.begin(SavepointPhase(), "Took a savepoint.")

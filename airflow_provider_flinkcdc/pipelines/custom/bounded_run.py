@@ -19,6 +19,7 @@ from airflow_provider_flinkcdc.model.secrets import redact
 from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.pipelines.custom.postgres_readers import refuse_logged_password
 from airflow_provider_flinkcdc.pipelines.custom.user_script import UserScript, defined_name, plain
+from airflow_provider_flinkcdc.pipelines.stream import observe_job
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
 
@@ -83,6 +84,8 @@ class BoundedRun:
             return job.id
         # A submission that got no answer may yet arrive. Flink will not run its id twice.
         unanswered = past.job_id if job is None and not past.submitted else None
+        if past.job_id and not unanswered and not (same_run and job and job.state is JobState.FINISHED):
+            self.runtime.remove_cluster(past.job_id)
         if not same_run:
             return self._run_from(Progress(run=self.run, fingerprint=self.script.fingerprint), unanswered)
         if job and job.state is JobState.FINISHED:
@@ -113,12 +116,14 @@ class BoundedRun:
             return self._run_from(self.progress)
         unchanged = progress.fingerprint == self.script.fingerprint
         place = self.script.statements[progress.position].place if unchanged else self.script.source
-        job = f"job {progress.job_id}"
+        job, cause = f"job {progress.job_id}", self._cause()
+        with suppress(FlinkCdcError):
+            self.runtime.remove_cluster(str(progress.job_id))
         if overdue:
             fate = "was cancelled" if has_ended else "could not be cancelled, and may still be running"
-            raise TimedOut(f"{place}: The task ran out of time, and {job} {fate}. {_KEPT}{self._cause()}")
+            raise TimedOut(f"{place}: The task ran out of time, and {job} {fate}. {_KEPT}{cause}")
         killed = "The task was killed, and " if self.killed else "Flink's "
-        raise OperationFailed(f"{place}: {killed}{job} {_fate(state)}. {_KEPT}{self._cause()}")
+        raise OperationFailed(f"{place}: {killed}{job} {_fate(state)}. {_KEPT}{cause}")
 
     def kill(self) -> None:
         """Safe in a signal handler."""
@@ -158,7 +163,7 @@ class BoundedRun:
 
     def _execute(self, session: SqlSession, index: int) -> None:
         statement = self._ready.statements[index]
-        rows = session.execute(statement.text)
+        rows = (session.set_up if self.script.session_only[index] else session.execute)(statement.text)
         if rows != [("OK",)]:
             shown = "\n".join("\t".join(map(str, row)) for row in rows)
             log.info("%s:\n%s", statement.place, redact(shown, self._ready.secrets))
@@ -189,6 +194,7 @@ class BoundedRun:
         self._note(
             done.but(position=done.position + 1, job_id=None, finished_jobs=(*done.finished_jobs, str(done.job_id)))
         )
+        self.runtime.remove_cluster(str(done.job_id))
         return self.progress
 
     def _note(self, progress: Progress) -> None:
@@ -204,8 +210,12 @@ class BoundedRun:
     def _cause(self) -> str:
         with suppress(FlinkCdcError):
             self.runtime.keep_secret(*self._ready.secrets)
-            for failure in self.runtime.failures(str(self.progress.job_id))[:1]:
-                return f" The cause: {plain(failure.cause)}"
+            job_id = str(self.progress.job_id)
+            seen = observe_job(self.runtime, job_id)
+            cause = (
+                (seen.cause if seen.failures or seen.job.obstacle else None) if seen else self.runtime.why_lost(job_id)
+            )
+            return f" The cause: {plain(cause)}" if cause else ""
         return ""
 
     def _refuse_tables_lost_between_jobs(self) -> None:
@@ -225,4 +235,6 @@ class BoundedRun:
 def _fate(state: JobState | None) -> str:
     if state is None:
         return "is no longer known to the cluster, so it may or may not have finished"
+    if not state.is_terminal:
+        return "could not start"
     return "failed" if state is JobState.FAILED else "was cancelled"

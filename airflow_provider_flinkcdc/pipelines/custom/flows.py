@@ -97,7 +97,7 @@ def planned_flows(
     for index, statement in enumerate(script.statements):
         try:
             if not statement.starts_a_job:
-                session.execute(statement.text)
+                session.set_up(statement.text)
             for insert in inserts_of(statement):
                 statement = insert
                 yield insert, _flow(session, insert, meanings, modules)

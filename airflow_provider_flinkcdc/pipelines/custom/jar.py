@@ -72,7 +72,7 @@ class JarLauncher(Launcher):
     @property
     def _jar(self) -> UserJar:
         args = [_REFERENCE.sub(self._field, arg) for arg in self.job.args]
-        return UserJar(self.custom.name, self.job, args, self.custom.parallelism, self.config)
+        return UserJar(self.custom.name, self.job, args, self.config)
 
     def _field(self, reference: re.Match[str]) -> str:
         address = self.connections.database(reference[1])

@@ -59,7 +59,7 @@ class CustomPlanner:
     launcher_of: Callable[[Custom], Launcher]
 
     def resolve(self, pipeline: SqlPipeline | JarPipeline | CdcYamlPipeline) -> Custom:
-        reading, config = read_files(pipeline), self.workloads.servers.runtime(pipeline.flink_conn_id).config()
+        reading, runtime = read_files(pipeline), self.workloads.servers.runtime(pipeline.flink_conn_id)
         settings = {name: getattr(pipeline, name) for name in JOB_SETTINGS} | reading.settings
         return Custom(
             name=pipeline.name,
@@ -72,7 +72,8 @@ class CustomPlanner:
                 for check in pipeline.checks
                 if check.sweep_table
             ),
-            **settings | directories_of(settings, config),
+            sizing=tuple(runtime.sizing().items()),
+            **settings | directories_of(settings, runtime.config()),
         )
 
     def plan(self, custom: Custom, options: PlanOptions) -> Planned:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from airflow_provider_flinkcdc.checks.sweep import Swept, query_sweep_step
@@ -85,6 +86,11 @@ class CustomWorkload(Workload[CustomDeclaration, Custom]):
     @classmethod
     def needed_jars(cls, pipeline: CustomDeclaration, connections: Connections) -> tuple[list[Jar], list[str]]:
         return needed_jars(read_files(pipeline).job, connections)
+
+    @classmethod
+    def own_jars(cls, pipeline: CustomDeclaration) -> dict[str, bytes]:
+        job = read_files(pipeline).job
+        return {job.file_name: Path(job.path).read_bytes()} if isinstance(job, JarJob) else {}
 
     @classmethod
     def plan(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
@@ -16,15 +16,14 @@ from airflow_provider_flinkcdc.flink.sql_session import (
     UNSPLIT_CODE,
     Row,
     SqlSession,
-    jar_submission,
     setting_in,
     submission_config,
 )
 from airflow_provider_flinkcdc.flink.statements import split_as_written
-from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.runtimes.program import Program
+from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask
 
-_SCRIPT_VERSION = 3
+_SCRIPT_VERSION = 4
 _POSTGRES = re.compile(r"'connector'\s*=\s*'postgres-cdc'")
 _INCREMENTAL = re.compile(r"'scan\.incremental\.snapshot\.enabled'\s*=\s*'\s*(?i:true)\s*'")
 
@@ -37,51 +36,84 @@ def needs_the_jar(script: Script) -> bool:
 
 
 class JarSession(SqlSession):
-    """The cluster keeps nothing of it: each request has the whole script."""
+    """The cluster keeps nothing of it: each request has all that was set up so far."""
 
-    def __init__(self, address: ClusterAddress, script: Script, timeout: float = STATEMENT_TIMEOUT) -> None:
+    def __init__(
+        self,
+        cluster: Callable[[], RestClient],
+        script: Script,
+        timeout: float = STATEMENT_TIMEOUT,
+        start: Callable[[Program], None] | None = None,
+    ) -> None:
+        """`cluster` plans and runs statements. It runs their jobs too, unless `start` does."""
         super().__init__(script)
+        self._open_cluster = cluster
         self._timeout = timeout
-        self._cluster = RestClient(address)
-        self._cluster.keep_secret(*script.secrets)
+        self._start = start or self._run
+        self._setup = list(script.setup)
+
+    def set_up(self, sql: str) -> list[Row]:
+        rows = self.execute(sql)
+        self._setup.append(sql)
+        return rows
 
     def explain(self, detail: str = "") -> str:
         """The JobManager tells only of the operators, so that is all that this has, whatever the `detail`."""
-        with uploaded_jar(self._cluster) as jar_id:
-            vertices = self._cluster.plan_jar(jar_id, self._request(UNSPLIT_CODE), self._timeout)
+        cluster = self._cluster()
+        with uploaded_jar(cluster) as jar_id:
+            vertices = cluster.plan_jar(jar_id, self._program(UNSPLIT_CODE).request_to_plan(), self._timeout)
         lines = (html.unescape(line) for description in vertices.values() for line in description.split("<br/>"))
         return f"== Physical Execution Plan ==\n{json.dumps({'nodes': [{'contents': line} for line in lines if line]})}"
 
     def submit(self, job_id: str, restore_from: str | None) -> None:
-        request = self._request(submission_config(job_id, restore_from)) | jar_submission(job_id, restore_from)
-        with uploaded_jar(self._cluster) as jar_id:
-            self._cluster.run_jar(jar_id, request, self._timeout)
+        self._start(self._program(submission_config(job_id, restore_from)))
+
+    def start_job(self, sql: str, job_id: str, restore_from: str | None = None) -> list[Row]:
+        self._start(self._program(submission_config(job_id, restore_from), sql))
+        return [(job_id,)]
 
     def stream(self, sql: str, config: Mapping[str, str] | None = None) -> Iterator[Row]:
-        raise Rejected("The provider's jar plans or submits a whole script, and runs no single statement.")
+        if "sql" not in next(_steps([sql])):
+            return iter([("OK",)])
+        return map(tuple, ask(self._cluster(), {"script": self._document(config or {}, sql)}, self._timeout))
 
     def close(self) -> None:
-        self._cluster.close()
+        pass
 
-    def _request(self, overrides: Mapping[str, str]) -> dict[str, Any]:
-        script = self._script
+    def _cluster(self) -> RestClient:
+        cluster = self._open_cluster()
+        cluster.keep_secret(*self._script.secrets)
+        return cluster
+
+    def _run(self, program: Program) -> None:
+        cluster = self._cluster()
+        with uploaded_jar(cluster) as jar_id:
+            cluster.run_jar(jar_id, program.request_to_run(), self._timeout)
+
+    def _program(self, overrides: Mapping[str, str], statement: str | None = None) -> Program:
         overrides = {**overrides, "table.dml-sync": "false"}
-        document = {
-            "version": _SCRIPT_VERSION,
-            "config": script.config,
-            "setup": [*_steps(script.setup), {"set": overrides}],
-            "inserts": script.inserts,
+        document = json.dumps(self._document(overrides, statement))
+        # A cluster of the job's own is found again by the job's name, which the script may have set.
+        named = {
+            key: value
+            for step in _steps(self._setup)
+            for key, value in step.get("set", {}).items()
+            if key == "pipeline.name"
         }
+        return Program("flinkcdc.Main", [document], named | self._script.config | overrides)
+
+    def _document(self, overrides: Mapping[str, str], statement: str | None) -> dict[str, Any]:
         return {
-            "entryClass": "flinkcdc.Main",
-            # Flink neither logs nor shows a jar's arguments.
-            "programArgsList": [json.dumps(document)],
-            # A cluster may forbid a program to change these itself.
-            "flinkConfiguration": script.config | overrides,
+            "version": _SCRIPT_VERSION,
+            "config": self._script.config,
+            "reads_postgres": needs_the_jar(self._script),
+            "setup": [*_steps(self._setup), {"set": overrides}],
+            "inserts": self._script.inserts,
+            "statement": statement,
         }
 
 
-def _steps(setup: Iterable[str]) -> Iterator[dict[str, object]]:
+def _steps(setup: Iterable[str]) -> Iterator[dict[str, Any]]:
     keys = []
     for sql in setup:
         if setting := setting_in(sql):

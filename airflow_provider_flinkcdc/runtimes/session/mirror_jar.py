@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.flink.sql_session import UNSPLIT_CODE, jar_submission, submission_config
+from airflow_provider_flinkcdc.flink.sql_session import UNSPLIT_CODE, submission_config
 from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint
 from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need, Slice
+from airflow_provider_flinkcdc.runtimes.program import IGNORE_UNCLAIMED_STATE, Program
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
 from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
@@ -22,18 +22,22 @@ def try_out(cluster: RestClient, plan: JobPlan) -> dict[str, str]:
     """Builds the job, and starts nothing. Gives each vertex's description by its id, or raises `Rejected`."""
     cluster.keep_secret(*plan.secrets)
     with uploaded_jar(cluster) as jar_id:
-        return cluster.plan_jar(jar_id, _request(plan, UNSPLIT_CODE))
+        return cluster.plan_jar(jar_id, _program(plan, UNSPLIT_CODE).request_to_plan())
 
 
 def submit(cluster: RestClient, plan: JobPlan, job_id: str, restore_from: str | None) -> None:
     """Returns once the cluster has the job. Flink refuses an id that it has seen before."""
     cluster.keep_secret(*plan.secrets)
-    config, fields = submission_config(job_id, restore_from), jar_submission(job_id, restore_from)
+    with uploaded_jar(cluster) as jar_id:
+        cluster.run_jar(jar_id, program(plan, job_id, restore_from).request_to_run())
+
+
+def program(plan: JobPlan, job_id: str, restore_from: str | None) -> Program:
+    config = submission_config(job_id, restore_from)
     if restore_from:
         # The sinks of a table that was taken out have left state. The job fails by itself if its own is missing.
-        config["execution.state-recovery.ignore-unclaimed-state"], fields["allowNonRestoredState"] = "true", True
-    with uploaded_jar(cluster) as jar_id:
-        cluster.run_jar(jar_id, _request(plan.but(restores=bool(restore_from)), config) | fields)
+        config[IGNORE_UNCLAIMED_STATE] = "true"
+    return _program(plan.but(restores=bool(restore_from)), config)
 
 
 def report(cluster: RestClient, job_id: str) -> JobReport | None:
@@ -70,12 +74,6 @@ def _state(path: str, taken_at: float) -> Checkpoint:
     return Checkpoint(0 if is_savepoint else int(folder.removeprefix("chk-")), path, is_savepoint, taken_at)
 
 
-def _request(plan: JobPlan, overrides: Mapping[str, str]) -> dict[str, Any]:
+def _program(plan: JobPlan, overrides: Mapping[str, str]) -> Program:
     config = {**plan.config, **overrides}
-    return {
-        "entryClass": "flinkcdc.job.MirrorJob",
-        # Flink neither logs nor shows a jar's arguments.
-        "programArgsList": [plan.but(config=config).model_dump_json()],
-        # A cluster may forbid a program to change these itself.
-        "flinkConfiguration": config,
-    }
+    return Program("flinkcdc.job.MirrorJob", [plan.but(config=config).model_dump_json()], config)

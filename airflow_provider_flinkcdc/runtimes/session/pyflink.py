@@ -1,4 +1,4 @@
-"""Flink SQL through PyFlink: for a cluster that has no gateway, and for Python functions."""
+"""Flink SQL through PyFlink, for Python functions."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from threading import Timer
 
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql_session import (
-    NO_SCRIPT,
     STATEMENT_TIMEOUT,
     Row,
     SqlSession,
@@ -39,8 +38,8 @@ def interpreter(address: ClusterAddress) -> str | None:
 class PyFlinkSession(SqlSession):
     """A process, and its JVM, for the length of the session."""
 
-    def __init__(self, address: ClusterAddress, script: Script | None, timeout: float = STATEMENT_TIMEOUT) -> None:
-        super().__init__(script or NO_SCRIPT)
+    def __init__(self, address: ClusterAddress, script: Script, timeout: float = STATEMENT_TIMEOUT) -> None:
+        super().__init__(script)
         self._name = f"PyFlink for connection {address.conn_id}"
         self._timeout = timeout
         self._folder = tempfile.TemporaryDirectory(prefix="flinkcdc-pyflink-")

@@ -8,7 +8,7 @@ from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql_session import STATEMENT_TIMEOUT, SqlSession
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint, Cluster
+from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint, Cluster, Job
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
 from airflow_provider_flinkcdc.runtimes.session import cdc_client, mirror_jar, state_search, statements, user_jar
@@ -35,14 +35,41 @@ class SessionRuntime(RestClient):
         super().__init__(address)
         self._sql_clients: dict[float, SqlClient] = {}
 
-    def room_problems(self, slots: int, freed: int) -> list[Problem]:
+    def describe(self) -> str:
+        cluster = self.overview()
+        return f"Flink {cluster.version} answers, with {cluster.slots_free} of {cluster.slots_total} slots free."
+
+    def identity(self) -> str:
+        return self.address.rest_url
+
+    def sizing(self) -> dict[str, str]:
+        return {}
+
+    def jobs(self, pipeline: str | None = None) -> list[Job]:
+        return super().jobs()
+
+    def job_url(self, job_id: str) -> str:
+        return f"{self.address.ui_url or self.address.rest_url}/#/job/running/{job_id}/overview"
+
+    def own_clusters(self, pipeline: str) -> list[str]:
+        return []
+
+    def remove_cluster(self, job_id: str) -> None:
+        pass
+
+    def why_lost(self, job_id: str) -> str | None:
+        return None
+
+    def start_problems(self, slots: int, freed: int) -> list[Problem]:
         return slot_problems(self.address.conn_id, self.overview(), self.config(), slots, freed)
 
     def sql_session(self, script: Script, timeout: float = STATEMENT_TIMEOUT) -> SqlSession:
         return self._sql_client(timeout).session(script)
 
     def find_custom_state(self, lost: LostJob) -> Checkpoint | None:
-        """Through SQL, since its cluster need not take jars."""
+        """Through SQL where there is a gateway, since such a cluster need not take jars."""
+        if not self.address.gateway_url:
+            return self.find_mirror_state(lost)
         return state_search.newest_saved_state(self._sql_client(STATEMENT_TIMEOUT), lost)
 
     def close(self) -> None:

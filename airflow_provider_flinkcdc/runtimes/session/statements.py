@@ -11,8 +11,9 @@ from typing import Any
 
 from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.flink.sql_session import jar_submission
+from airflow_provider_flinkcdc.flink.sql_session import submission_config
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected
+from airflow_provider_flinkcdc.runtimes.program import Program
 from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
 _PAGER = "dc5598b69cce194fa5fe82bbd81891f5"
@@ -27,13 +28,10 @@ def execute(cluster: RestClient, config: Mapping[str, str], statements: Sequence
 def select(cluster: RestClient, config: Mapping[str, str], statements: Sequence[str]) -> Iterator[list[Any]]:
     """The rows of the last statement, with bytes in Base64. Its job takes a slot, and ends when this is closed."""
     job_id, config = secrets.token_hex(16), {**config, "restart-strategy.type": "none"}
-    request = {
-        "entryClass": "flinkcdc.query.Statements",
-        "programArgsList": [json.dumps({"config": config, "sql": statements})],
-        "flinkConfiguration": config,
-    }
+    arguments = [json.dumps({"config": config, "sql": statements})]
+    program = Program("flinkcdc.query.Statements", arguments, config | submission_config(job_id, None))
     with uploaded_jar(cluster) as jar_id:
-        cluster.run_jar(jar_id, request | jar_submission(job_id, None))
+        cluster.run_jar(jar_id, program.request_to_run())
     taken = 0
     try:
         while not (page := _next_page(cluster, job_id, taken))["is_last"]:

@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from airflow_provider_flinkcdc.flink.http import ServerError, root_cause
 from airflow_provider_flinkcdc.flink.rest import RestClient
-from airflow_provider_flinkcdc.flink.sql_session import jar_submission, submission_config
+from airflow_provider_flinkcdc.flink.sql_session import submission_config
 from airflow_provider_flinkcdc.model.custom import JarJob
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused, Rejected
+from airflow_provider_flinkcdc.runtimes.program import Program
 from airflow_provider_flinkcdc.runtimes.runtime import UserJar
 
 _UPLOADS_KEPT = 10
@@ -28,10 +28,7 @@ def upload(cluster: RestClient, jar: UserJar) -> str:
     name, uploaded = f"{_prefix(jar.pipeline)}{jar.job.sha256[:32]}.jar", cluster.jars()
     if jar_id := next((jar_id for jar_id, other in uploaded.items() if other == name), None):
         return jar_id
-    content = b""
-    with suppress(OSError):
-        content = Path(jar.job.path).read_bytes()
-    if hashlib.sha256(content).hexdigest() != jar.job.sha256:
+    if not (content := built(jar.job)):
         raise Refused(
             f"The cluster no longer has this revision's jar, and {jar.job.path} on this machine is not it."
             " Run `flinkcdc deploy` where the jar is."
@@ -39,13 +36,21 @@ def upload(cluster: RestClient, jar: UserJar) -> str:
     return cluster.upload_jar(name, content)
 
 
+def built(job: JarJob) -> bytes | None:
+    """None if its file is gone, or is another build."""
+    with suppress(OSError):
+        content = Path(job.path).read_bytes()
+        return content if hashlib.sha256(content).hexdigest() == job.sha256 else None
+    return None
+
+
 def try_out(cluster: RestClient, jar: UserJar) -> dict[str, str]:
     with _blaming(jar):
-        return cluster.plan_jar(upload(cluster, jar), _request(jar, {}))
+        return cluster.plan_jar(upload(cluster, jar), program(jar, {}).request_to_plan())
 
 
 def submit(cluster: RestClient, jar: UserJar, job_id: str, restore_from: str | None) -> None:
-    request = _request(jar, submission_config(job_id, restore_from)) | jar_submission(job_id, restore_from)
+    request = program(jar, submission_config(job_id, restore_from)).request_to_run()
     with _blaming(jar):
         cluster.run_jar(upload(cluster, jar), request)
 
@@ -63,13 +68,8 @@ def _prefix(pipeline: str) -> str:
     return f"flinkcdc.{pipeline}."
 
 
-def _request(jar: UserJar, config: dict[str, str]) -> dict[str, Any]:
-    return {
-        "entryClass": jar.job.entry_class,
-        "programArgsList": jar.args,
-        "parallelism": jar.parallelism,
-        "flinkConfiguration": {**jar.config, **config},
-    }
+def program(jar: UserJar, config: dict[str, str]) -> Program:
+    return Program(jar.job.entry_class, jar.args, {**jar.config, **config}, jar.job)
 
 
 @contextmanager

@@ -1,9 +1,6 @@
 package flinkcdc;
 
-import flinkcdc.postgres.PostgresModule;
-import org.apache.flink.configuration.Configuration;
-import org.apache.flink.table.api.StatementSet;
-import org.apache.flink.table.api.TableEnvironment;
+import flinkcdc.plan.Json;
 
 /** Runs in the JobManager, and submits the {@link Script} that is its one argument. */
 public final class Main {
@@ -13,18 +10,6 @@ public final class Main {
         if (args.length != 1) {
             throw new IllegalArgumentException("Give one argument: a script in JSON.");
         }
-        Script script = Script.parse(args[0]);
-        TableEnvironment tables = TableEnvironment.create(Configuration.fromMap(script.config));
-        tables.loadModule("flinkcdc", new PostgresModule());
-        for (Script.Step step : script.setup) {
-            step.set.forEach(tables.getConfig()::set);
-            step.reset.forEach(tables.getConfig().getConfiguration()::removeKey);
-            if (step.sql != null) {
-                tables.executeSql(step.sql);
-            }
-        }
-        StatementSet job = tables.createStatementSet();
-        script.inserts.forEach(job::addInsertSql);
-        job.execute();
+        Json.read(args[0], Script.class, Script.VERSION).submit();
     }
 }

@@ -12,7 +12,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ScriptTest {
     private static String refusal(String json) {
         return ExceptionUtils.stringifyException(
-                assertThrows(IllegalArgumentException.class, () -> Script.parse(json)));
+                assertThrows(IllegalArgumentException.class, () -> Main.main(new String[] {json})));
     }
 
     @Test

@@ -2,11 +2,18 @@ package flinkcdc.job;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import flinkcdc.Script;
 import flinkcdc.plan.Json;
 import flinkcdc.query.Statements;
 import java.io.DataInputStream;
 import java.io.EOFException;
+import java.io.File;
 import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -41,6 +48,12 @@ public final class Question {
     /** The answer is the rows of the last. */
     private Statements statements;
 
+    /** The answer is the rows of its statement. */
+    private Script script;
+
+    /** Paths in the JobManager. The answer is each one's SHA-256, or null if it is not there. */
+    private List<String> files;
+
     private static final class Need {
         @SuppressWarnings("UnusedVariable")
         String what;
@@ -62,11 +75,35 @@ public final class Question {
         flink.executeAsync();
     }
 
-    private Object answer() throws IOException {
+    private Object answer() throws IOException, NoSuchAlgorithmException {
+        if (script != null) {
+            return script.rows();
+        }
+        if (files != null) {
+            return digests();
+        }
         if (statements != null) {
             return statements.rows();
         }
         return needs != null ? lacking() : states();
+    }
+
+    private List<String> digests() throws IOException, NoSuchAlgorithmException {
+        List<String> digests = new ArrayList<>();
+        for (String name : files) {
+            File file = new File(name);
+            if (!file.isFile()) {
+                digests.add(null);
+                continue;
+            }
+            MessageDigest digest = MessageDigest.getInstance("SHA-256");
+            try (InputStream in =
+                    new DigestInputStream(Files.newInputStream(file.toPath()), digest)) {
+                for (byte[] buffer = new byte[1 << 16]; in.read(buffer) >= 0; ) {}
+            }
+            digests.add(StringUtils.byteToHexString(digest.digest()));
+        }
+        return digests;
     }
 
     private List<Integer> lacking() {
@@ -98,16 +135,16 @@ public final class Question {
         List<Map<String, Object>> states = new ArrayList<>();
         for (Map.Entry<String, String> place : folders.entrySet()) {
             Path directory = new Path(place.getKey());
-            FileSystem files = storageOf(directory);
+            FileSystem storage = storageOf(directory);
             for (FileStatus folder :
-                    files.exists(directory) ? files.listStatus(directory) : new FileStatus[0]) {
+                    storage.exists(directory) ? storage.listStatus(directory) : new FileStatus[0]) {
                 Path metadata = new Path(folder.getPath(), "_metadata");
                 if (folder.getPath().getName().startsWith(place.getValue())
-                        && files.exists(metadata)
-                        && isWhole(files, metadata)) {
+                        && storage.exists(metadata)
+                        && isWhole(storage, metadata)) {
                     Map<String, Object> state = new HashMap<>();
                     state.put("path", folder.getPath().toString());
-                    state.put("written", files.getFileStatus(metadata).getModificationTime());
+                    state.put("written", storage.getFileStatus(metadata).getModificationTime());
                     states.add(state);
                 }
             }
@@ -116,7 +153,7 @@ public final class Question {
     }
 
     /** Only the root cause is shown, and Flink's own names no path. */
-    private static FileSystem storageOf(Path directory) throws IOException {
+    static FileSystem storageOf(Path directory) throws IOException {
         try {
             return directory.getFileSystem();
         } catch (UnsupportedFileSystemSchemeException unknown) {

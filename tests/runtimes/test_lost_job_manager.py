@@ -1,0 +1,108 @@
+"""A JobManager is lost. The state is on S3, which only the clusters can reach."""
+
+import uuid
+from contextlib import suppress
+
+import pytest
+
+from airflow_provider_flinkcdc.model.errors import Unreachable
+from airflow_provider_flinkcdc.model.requests import Reconcile, Savepoint, Stop
+from sandbox.s3 import BUCKET
+from tests.support.mirror import writing
+from tests.support.sites import on, on_own_clusters
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def bucket(site, shared_server):
+    """Gives the names in a folder of the site's `state_dir`."""
+    s3, folder = shared_server("s3"), uuid.uuid4().hex
+    options = {"s3.endpoint": s3.url, "s3.path.style.access": "true", "s3.endpoint.region": "us-east-1"}
+    site.extras = {"state_dir": f"s3://{BUCKET}/{folder}", "flink_config": options, **site.with_s3_login(s3)}
+    site.connect()
+    yield lambda path: s3.names_in(f"{folder}/{path}")
+    assert s3.secret_key not in site.logs()
+
+
+def newest_checkpoint(shop, job_id):
+    """Once there is one that the deploy did not ask for."""
+    first = shop.cluster.checkpoints(job_id).latest
+    return wait_until(lambda: (latest := shop.cluster.checkpoints(job_id).latest) != first and latest)
+
+
+@on_own_clusters
+def test_only_the_provider_starts_the_job_again_and_from_its_newest_checkpoint(shop, site, bucket, source):
+    settings = {"checkpoint_interval": 1, "keep_savepoints": 2}
+    with writing(source, per_second=10):
+        shop.deploy(**settings)
+        lost = shop.deploy(restart=True, **settings)
+        seen = newest_checkpoint(shop, lost.job_id)
+
+        site.kill_job_manager(lost.job_id)
+
+        wait_until(lambda: is_dead(shop), what="the job to be lost")
+        back = shop.run(Reconcile())
+
+    shop.assert_converged()
+    restored = shop.cluster.checkpoints(back.job_id).restored_from
+    folder, _, number = restored.rpartition("/chk-")
+    assert (folder, int(number) >= seen.id) == (f"{site.extras['state_dir']}/checkpoints/{lost.job_id}", True)
+    site.assert_holds(back.job_id)
+
+    taken = [shop.run(request).savepoint for request in (Savepoint(), Savepoint(), Stop())]
+
+    whole = [name for name in bucket(f"savepoints/{shop.name}") if bucket(f"savepoints/{shop.name}/{name}")]
+    assert sorted(whole) == sorted(path.rpartition("/")[2] for path in taken[1:])
+    site.assert_holds()
+
+
+def is_dead(shop):
+    with suppress(Unreachable):
+        return shop.status().phase == "dead"
+    return False
+
+
+@on("kubernetes")
+@pytest.mark.parametrize("lose", ["pod", "deployments", "flinkdeployments"])
+def test_neither_kubernetes_nor_the_operator_runs_the_job_again(shop, site, source, lose):
+    with writing(source, per_second=10):
+        lost = shop.deploy(checkpoint_interval=1)
+        if lose == "pod":
+            site.move_job_manager(lost.job_id)
+        else:
+            site.address.request("DELETE", f"{site.path(lose)}/flinkcdc-{lost.job_id}")
+
+        wait_until(lambda: is_dead(shop), what="the job to be lost")
+        back = shop.run(Reconcile())
+
+    shop.assert_converged()
+    assert f"/checkpoints/{lost.job_id}/chk-" in shop.cluster.checkpoints(back.job_id).restored_from
+    site.assert_holds(back.job_id)
+
+
+@on_own_clusters
+def test_a_job_manager_that_flink_itself_has_recovered_is_found_at_its_new_place(shop, site, source, tmp_path):
+    def has_recovered():
+        with suppress(Unreachable):
+            job = shop.cluster.job(job_id)
+            return job.steady and shop.cluster.checkpoints(job_id).restored_from
+        return None
+
+    with site.high_availability(tmp_path) as options, writing(source, per_second=10):
+        site.connect(flink_config={"high-availability.storageDir": (tmp_path / "ha").as_uri(), **options})
+        job_id = shop.deploy(checkpoint_interval=1).job_id
+
+        site.move_job_manager(job_id)
+
+        assert f"/checkpoints/{job_id}/chk-" in wait_until(has_recovered, what="Flink to recover the job")
+        assert not shop.run(Reconcile()).changed
+        second = shop.deploy(checkpoint_interval=1, restart=True)
+        site.assert_holds(second.job_id)
+        shop.wait()
+        shop.run(Stop())
+
+    site.connect()
+    shop.deploy(checkpoint_interval=1)
+    shop.assert_converged()
