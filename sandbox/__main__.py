@@ -11,6 +11,7 @@ from typing import Any
 
 from sandbox import examples
 from sandbox.addresses import StackAddresses
+from sandbox.elasticsearch import Elasticsearch
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.hive import HiveMetastore
@@ -29,6 +30,7 @@ _SERVERS: dict[str, Callable[[Path], Any]] = {
     "postgres": Postgres,
     "kafka": Kafka,
     "opensearch": OpenSearch,
+    "elasticsearch": Elasticsearch,
     "kubernetes": Kubernetes,
     "yarn": partial(Yarn, systems=["postgres"]),
     "s3": S3,

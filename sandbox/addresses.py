@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from sandbox.k8s.address import KubernetesAddress
 from sandbox.s3 import S3Address
 
-Engine = Literal["mysql", "postgres", "kafka", "opensearch"]
+Engine = Literal["mysql", "postgres", "kafka", "opensearch", "elasticsearch"]
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,7 @@ class StackAddresses:
     postgres: DatabaseAddress | None = None
     kafka: DatabaseAddress | None = None
     opensearch: DatabaseAddress | None = None
+    elasticsearch: DatabaseAddress | None = None
     kubernetes: KubernetesAddress | None = None
     yarn: YarnAddress | None = None
     s3: S3Address | None = None

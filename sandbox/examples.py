@@ -69,7 +69,7 @@ def write_variables(file: Path, stack: StackAddresses, systems: Collection[str],
     if stack.postgres:
         connections["postgres_shop"] = _postgres(stack.postgres, "shop", SHOP)
         connections["postgres_warehouse"] = _postgres(stack.postgres, "warehouse", "")
-    for name, server in (("kafka", stack.kafka), ("search", stack.opensearch)):
+    for name, server in (("kafka", stack.kafka), ("search", stack.opensearch or stack.elasticsearch)):
         if server:
             connections[name] = server.airflow_json_for("shop")
     if stack.yarn:

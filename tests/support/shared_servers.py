@@ -13,6 +13,7 @@ from threading import Lock
 import execnet
 
 from sandbox.addresses import ClusterAddress, DatabaseAddress
+from sandbox.elasticsearch import Elasticsearch
 from sandbox.errors import SandboxError
 from sandbox.flink import AWKWARD_ZONE, Flink
 from sandbox.k8s.cluster import Kubernetes
@@ -39,6 +40,7 @@ _SERVERS = {
     "s3": S3,
     "kafka": Kafka,
     "opensearch": OpenSearch,
+    "elasticsearch": Elasticsearch,
     "flink": partial(_flink, systems=["postgres", "kafka", "mssql", "oracle", "elasticsearch"]),
     "flink_for_systems": partial(_flink, systems=["postgres", "opensearch", "paimon"]),
 }
