@@ -1,4 +1,4 @@
-# The same for Elasticsearch, with a connection of that type.
+# The same for Elasticsearch 7, with a connection of that type.
 name: to_search
 flink_conn_id: flink
 source_conn_id: mysql_shop

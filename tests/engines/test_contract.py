@@ -47,11 +47,10 @@ SERVERS = {
     "kafka": "shared",
     "opensearch": "shared",
     "paimon": "folder",
-    # OpenSearch stands for it: they share a target, and tests/engines/test_without_a_server.py has Flink plan its job.
-    "elasticsearch": None,
+    "elasticsearch": "shared",
     "sqlite": None,
 }
-SLOW = ("opensearch", "paimon")
+SLOW = ("opensearch", "elasticsearch", "paimon")
 
 
 def with_role(role):

@@ -1,4 +1,4 @@
-"""SQL Server, Oracle and Elasticsearch, for which the tests have no server.
+"""SQL Server and Oracle, for which the tests have no server.
 
 Flink plans their jobs with the real connectors, and sqlglot parses the SQL that they are sent. The reading of their
 logs is tested in `java/`.
@@ -29,8 +29,7 @@ from airflow_provider_flinkcdc.pipelines.mirror.preflight import preflight
 from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from sandbox.ports import HOST
 from tests.support.comparing import address, numbers
-from tests.support.every_type import create_every
-from tests.support.flink_jobs import Jobs, create_tables, mirror_of, mirrored, rest_of
+from tests.support.flink_jobs import Jobs, create_tables, mirror_of
 from tests.support.scripted_server import COLUMNS, ORACLE_RIGHTS, Server, lsn
 from tests.support.waiting import wait_until
 
@@ -291,18 +290,3 @@ def test_a_check_sends_sql_that_parses_with_short_lists_and_no_tuples(server, ta
     lists = [found for query in queries for found in query.find_all(exp.In)]
     assert all(len(found.expressions) <= 1000 and not isinstance(found.this, exp.Tuple) for found in lists)
     assert not any(group.expressions[0].is_number for query in queries for group in query.find_all(exp.Group))
-
-
-def test_the_real_connector_plans_a_mirror_to_elasticsearch(source, flink_cluster):
-    create_every(source)
-    mirror = mirror_of([mirrored(source, "every")])
-    search = replace(address(source), engine="elasticsearch")
-
-    with closing(rest_of(flink_cluster)) as cluster, closing(open_target(search)) as target:
-        assert mirror_jar.lacking(cluster, [jar.need for jar in target.jars]) == []
-        for plan in (
-            stream_plan(mirror, address(source), target, 1000),
-            backfill_plan(mirror, address(source), target, [Piece(table="every", condition=None)], readers=1),
-        ):
-            assert "'connector' = 'elasticsearch-7'" in " ".join(plan.sink_setup)
-            assert "Sink(table=" in " ".join(mirror_jar.try_out(cluster, plan).values())

@@ -26,6 +26,8 @@ from airflow_provider_flinkcdc.model.schema import Table
 
 _INDEX = re.compile(r"[a-z0-9][a-z0-9._-]{0,254}")
 _PAGE = 2000
+_TOO_NEW = 8
+"""Of Elasticsearch's major versions. OpenSearch's are far lower."""
 # A value that its field cannot index, such as a zero date, is still stored as it is.
 _MAPPINGS: dict[str, Any] = {
     kind: mapping
@@ -63,7 +65,8 @@ class _SearchTarget(CopiedTarget):
         self._prefix = f"{address.database}." if address.database else ""
 
     def identity(self) -> str:
-        return f"{self._api.get('/')['cluster_uuid']}/{self.address.database}"
+        cluster = self._api.get("/_cluster/state/version", local="true")
+        return f"{cluster['cluster_uuid']}/{self.address.database}"
 
     def table_names(self) -> list[str]:
         names = (entry["index"] for entry in self._api.get("/_cat/indices", format="json", h="index"))
@@ -94,11 +97,7 @@ class _SearchTarget(CopiedTarget):
                 raise
 
     def problems(self, mirror: Mirror, tables: Sequence[MirroredTable], altered: Sequence[Table]) -> list[Problem]:
-        problems = []
-        engine = self._api.get("/")["version"].get("distribution", "elasticsearch")
-        if engine != self.address.engine:
-            message = f"{self.address} leads to {engine}, on which the {self.connector} connector keeps failing."
-            problems.append(Problem(message=message, fix=f"Give the connection the type {engine}."))
+        problems = list(self._server_problems())
         for table in tables:
             if not _INDEX.fullmatch(index := self._prefix + table.target):
                 message = f"`{index}` cannot be an index's name, which has only a-z, 0-9, `.`, `_` and `-`."
@@ -167,6 +166,19 @@ class _SearchTarget(CopiedTarget):
         for item in answer["items"]:
             if error := item["delete"].get("error"):
                 raise Rejected(f"{self.address} did not delete a document: {error['type']}")
+
+    def _server_problems(self) -> Iterator[Problem]:
+        # Every node's, since a cluster may be in the middle of an upgrade.
+        nodes = self._api.get("/_nodes", filter_path="nodes.*.version")["nodes"].values()
+        if too_new := [node["version"] for node in nodes if int(node["version"].partition(".")[0]) >= _TOO_NEW]:
+            yield Problem(
+                message=f"{self.address} leads to Elasticsearch {too_new[0]}, whose answers the {self.connector}"
+                " connector cannot read.",
+                fix="Use Elasticsearch 7 or OpenSearch 2, or mirror to Kafka and fill the index from there.",
+            )
+        elif (engine := self._api.get("/")["version"].get("distribution", "elasticsearch")) != self.address.engine:
+            message = f"{self.address} leads to {engine}, on which the {self.connector} connector keeps failing."
+            yield Problem(message=message, fix=f"Give the connection the type {engine}.")
 
     def _path(self, table: MirroredTable) -> str:
         return f"/{self._prefix}{table.target}"

@@ -1,28 +1,32 @@
 import pytest
 import requests
 
+from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Backfill
+from sandbox.elasticsearch import Elasticsearch
+from sandbox.lifetime import run_directory
+from tests.support import beyond_sql
 from tests.support.every_type import assert_exact_by_copy_log_and_backfill
 from tests.support.examples import trading
 
 pytestmark = pytest.mark.slow
+cluster = beyond_sql.cluster
+
+
+@pytest.fixture(params=["opensearch", "elasticsearch"])
+def system(request):
+    return request.param
 
 
 @pytest.fixture
-def cluster(shared_server):
-    return shared_server("flink_for_systems")
-
-
-@pytest.fixture
-def ask(examples, shared_server):
+def ask(examples, system, shared_server):
     def ask(method, path, body=None):
-        reply = requests.request(
-            method, f"http://{server.host}:{server.port}/{examples.prefix}.{path}", json=body, timeout=30
-        )
+        url = f"http://{server.host}:{server.port}/{examples.prefix}.{path}"
+        reply = requests.request(method, url, json=body, auth=(server.user, server.password), timeout=30)
         reply.raise_for_status()
         return reply.json()
 
-    server = shared_server("opensearch")
+    server = shared_server(system)
     examples.connect(search=server.airflow_json_for(examples.prefix))
     return ask
 
@@ -72,3 +76,18 @@ def test_every_type_crosses_exactly(examples, ask):
 
     found = ask("GET", "every/_count", {"query": {"range": {"instant": {"gt": "2024-11-03T05:29:59Z"}}}})
     assert found["count"] == 2
+
+
+@pytest.mark.parametrize("system", ["elasticsearch"])
+def test_elasticsearch_8_is_refused_by_its_version(examples):
+    with run_directory() as directory, Elasticsearch(directory / "elasticsearch", major=8) as server:
+        examples.connect(search=server.address.airflow_json_for(examples.prefix))
+        mirror = examples["to_search"]
+
+        plan = mirror.plan()
+
+        assert plan.action == "refuse"
+        assert ["leads to Elasticsearch 8.17.0" in problem.message for problem in plan.problems] == [True]
+        with pytest.raises(Refused, match=r"Elasticsearch 8\.17\.0"):
+            mirror.deploy()
+        assert mirror.live_jobs() == []
