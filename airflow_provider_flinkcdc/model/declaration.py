@@ -52,7 +52,7 @@ ORIGIN_COLUMN = "source_table"
 
 COLUMN_LISTS = ("exclude_columns", "rename_columns", "hash_columns", "mask_columns", "key", "partition_by")
 """A table's settings that name its columns."""
-_FOR_ONE_TABLE = ("target", "match", "origin_column", "row_filter", *COLUMN_LISTS)
+_FOR_ONE_TABLE = ("target", "match", "origin_column", "row_filter", "reveal_filtered_keys", *COLUMN_LISTS)
 
 # Pydantic keeps a deprecated method of that name.
 warnings.filterwarnings("ignore", 'Field name "schema" in "MirrorTable" shadows')
@@ -190,6 +190,7 @@ class MirrorTable(Declared):
     schema: Identifier | None = None  # type: ignore[assignment]
     """Where the table is, if not in the connection's: MySQL's `database`, or PostgreSQL's. With `match`, a pattern."""
     row_filter: Sql | None = None
+    reveal_filtered_keys: bool = False
     soft_delete: bool = False
     synced_at: bool = False
     indexes: Indexes = ()
@@ -218,6 +219,7 @@ class MirrorTable(Declared):
             database: str | None = None,
             schema: str | None = None,
             row_filter: str | None = None,
+            reveal_filtered_keys: bool = False,
             soft_delete: bool = False,
             synced_at: bool = False,
             indexes: Sequence[Sequence[str]] | Literal["source"] = (),

@@ -93,7 +93,8 @@ class Catalog(Value):
 class Following(Value):
     on_new_column: str | None
     source: Catalog
-    target: Catalog
+    target: Catalog | None
+    """None for one behind a connector. The job then only keeps hidden columns from it."""
 
 
 class Schema(Value):
@@ -101,6 +102,8 @@ class Schema(Value):
 
     columns: tuple[Column, ...]
     """Those that are not copied too."""
+    hidden: tuple[str, ...]
+    """Those that the declaration excludes, hashes or masks."""
     once_hidden: tuple[str, ...]
     renames_in_target: bool
     followed: int
@@ -198,7 +201,7 @@ class JobPlan(Value):
     """
     tables: tuple[TablePlan, ...]
     following: Following | None = None
-    """With it, the job follows changes of columns by itself."""
+    """With it, the job heeds changes of columns."""
     pieces: tuple[Piece, ...] | None = None
     """A backfill copies these, and ends. It reads no log."""
     readers: int = 1

@@ -45,6 +45,7 @@ _BY_KEY = {
     "database": "MySQL's database that holds the table, if not the connection's. With `match`, a regular expression.",
     "schema": "PostgreSQL's schema that holds the table, if not the connection's. With `match`, a regular expression.",
     "row_filter": "One SQL expression over the row's own columns. Only the rows that meet it are mirrored.",
+    "reveal_filtered_keys": "Kafka, a search index or Paimon may get the keys of rows outside `row_filter`.",
     "soft_delete": "A deleted row stays in the target, with the time in `_deleted_at`.",
     "synced_at": "The target's `_synced_at` holds the time of each row's last write.",
     "indexes": "`source` for the source's secondary indexes, as non-unique ones; or a list of lists of columns.",

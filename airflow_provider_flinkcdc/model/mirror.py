@@ -76,6 +76,7 @@ class MirroredTable(Value):
     once_hidden: tuple[str, ...] = ()
     """Names under which a column was excluded, hashed or masked. A new column of such a name is not copied unasked."""
     row_filter: str | None = None
+    reveal_filtered_keys: bool = False
     soft_delete: bool = False
     synced_at: bool = False
     indexes: tuple[tuple[str, ...], ...] = ()

@@ -4,25 +4,22 @@ import pytest
 
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.engines.registry import target_class
-from sandbox.examples import lake_json
 from tests.support import beyond_sql
 from tests.support.mirror import create_items
 
 pytestmark = pytest.mark.slow
-system, cluster = beyond_sql.system, beyond_sql.cluster
+system, cluster, out = beyond_sql.system, beyond_sql.cluster, beyond_sql.out
 
 
-def test_a_sample_reads_its_own_keys_finds_each_kind_of_fault_and_repairs_it(
-    examples, system, shared_server, tmp_path, monkeypatch
-):
-    lake, shop = lake_json(tmp_path / "lake", "shop"), examples.shop
-    examples.connect(out=lake if system == "paimon" else shared_server(system).airflow_json_for(examples.prefix))
+def test_a_sample_reads_its_own_keys_finds_each_kind_of_fault_and_repairs_it(examples, system, out, monkeypatch):
+    shop = examples.shop
     create_items(shop, rows=12_000)
     shop.run(
         "CREATE TABLE named (a VARCHAR(9), b INT, v INT, PRIMARY KEY (a, b));"
         "INSERT INTO named SELECT CONCAT('é', CHAR(39), id % 9), id, amount FROM items"
     )
-    mirror = examples.mirror("mysql_shop", "out", ["items", MirrorTable("named", row_filter="b <= 1000")])
+    named = MirrorTable("named", row_filter="b <= 1000", reveal_filtered_keys=True)
+    mirror = examples.mirror("mysql_shop", "out", ["items", named])
     mirror.deploy()
     shop.run("UPDATE named SET b = b + 20000 WHERE b > 900 AND b <= 1000")
     mirror.wait()

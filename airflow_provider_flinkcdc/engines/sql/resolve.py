@@ -63,6 +63,7 @@ def resolve_table(pipeline: MirrorPipeline, index: int, source: Database) -> Mir
         hash_key=current_key(key_id, source.passwords) if key_id else None,
         masked=tuple(sorted(declared.mask_columns.items())),
         row_filter=declared.row_filter and declared.row_filter.strip(),
+        reveal_filtered_keys=declared.reveal_filtered_keys,
         soft_delete=declared.soft_delete,
         synced_at=declared.synced_at,
     )

@@ -17,6 +17,7 @@ from airflow_provider_flinkcdc.pipelines.kinds import Workloads
 from airflow_provider_flinkcdc.pipelines.mirror.costs import costs
 from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of, table_drift
 from airflow_provider_flinkcdc.pipelines.mirror.edits import Edit, edit_between
+from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import exposing
 from airflow_provider_flinkcdc.pipelines.mirror.jars import jar_problems
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import fingerprint_of
 from airflow_provider_flinkcdc.pipelines.mirror.original_values import Originals, missing_key
@@ -100,6 +101,8 @@ class MirrorPlanner:
         problems += missing_key(mirror.tables)
         problems += originals.problems()
         problems += originals.returning(back_to) if back_to else []
+        if not (target.rewrites_rows or state.is_retired):
+            problems += exposing((self._deployed, earlier), mirror, is_declared=not (back_to or options.follows))
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
         problems += placement.problems

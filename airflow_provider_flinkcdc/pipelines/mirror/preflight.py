@@ -27,15 +27,6 @@ def preflight(mirror: Mirror, source: Database, target: Target, altered: Sequenc
         message = f"A backfill overwrites whole tables of {target.address.engine}, so `existing_rows` cannot be `keep`."
         problems.append(Problem(message=message, fix="Set another `target`.", in_declaration=True))
     problems += _loop_problems(mirror)
-    problems += [
-        Problem(
-            message=f"A change of a row of `{table.name}` outside its `row_filter` is sent as a delete, with its key.",
-            fix=f"Whoever reads {target.address.engine} can see those keys. If they are secret, use a SQL target.",
-            warning=True,
-        )
-        for table in mirror.tables
-        if table.row_filter and not target.rewrites_rows
-    ]
     return sorted(problems, key=lambda problem: problem.warning)
 
 
@@ -53,6 +44,15 @@ def _misfits(mirror: Mirror, table: MirroredTable, target: Target) -> Iterator[P
         if getattr(table, setting):
             message = f"`{setting}` of `{table.name}` needs a target of type mysql or postgres, not {engine}."
             yield Problem(message=message, fix="Take it out.", in_declaration=True)
+    # The job can neither look a key up in such a target, nor tell from the log whether a row used to meet the filter.
+    if table.row_filter and not (target.rewrites_rows or table.reveal_filtered_keys):
+        yield Problem(
+            message=f"Each changed row of `{table.name}` outside its `row_filter` would be sent to {engine} as a"
+            " delete, which shows its key.",
+            fix="If those keys are no secret, declare `reveal_filtered_keys: true`. Otherwise filter into a MySQL or"
+            " PostgreSQL table, and mirror that one.",
+            in_declaration=True,
+        )
     if table.target.lower() == POSITION_TABLE:
         message = f"`{table.name}` cannot be mirrored to `{POSITION_TABLE}`, where jobs record how far they have come."
         yield Problem(message=message, fix="Set another `target`.", in_declaration=True)

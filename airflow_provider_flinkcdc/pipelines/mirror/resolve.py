@@ -142,6 +142,7 @@ def _as_declared(name: str, table: MirroredTable, source: Database) -> MirrorTab
         key=table.key,
         origin_column=table.origin_column,
         row_filter=table.row_filter,
+        reveal_filtered_keys=table.reveal_filtered_keys,
         soft_delete=table.soft_delete,
         synced_at=table.synced_at,
         indexes="source" if table.copies_indexes else [i for i in table.indexes if {*i} <= {*columns, *table.stamps}],

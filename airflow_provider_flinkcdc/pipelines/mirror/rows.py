@@ -22,6 +22,7 @@ from airflow_provider_flinkcdc.model.verdicts import Key
 from airflow_provider_flinkcdc.pipelines.mirror import key_ranges
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan
 from airflow_provider_flinkcdc.pipelines.mirror.original_values import column_id, writers_of
+from airflow_provider_flinkcdc.pipelines.mirror.type_rules import with_hidden_columns
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 from airflow_provider_flinkcdc.pipelines.stream import new_id
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
@@ -70,7 +71,7 @@ class MirrorRows:
 
     def batch_plan(self, ranges: Sequence[KeyRange], where: str | None, pacing: Pacing) -> JobPlan:
         mirror, reader = self.mirror, self._reader(pacing)
-        return backfill_plan(
+        plan = backfill_plan(
             mirror,
             reader.address,
             self.servers.target_of(mirror),
@@ -80,6 +81,7 @@ class MirrorRows:
             where=where,
             hash_key=self.servers.hash_key_of(mirror),
         )
+        return with_hidden_columns(plan, mirror, reader)
 
     def rewrite_live(self, job_id: str, batch: Batch, where: str | None, pacing: Pacing) -> bool:
         """Whether the job has done so. One that knows nothing of the slice, as after a restart, is sent it."""

@@ -11,13 +11,14 @@ from airflow_provider_flinkcdc.engines.target import Target
 from airflow_provider_flinkcdc.model.job_plan import Catalog, Following, JobPlan, Schema, TypeRule
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import declared_hidden
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import table_plan
 
 
 def with_following(plan: JobPlan, mirror: Mirror, source: Database, target: Target) -> JobPlan:
     """Only between databases whose columns the job can describe. Elsewhere the watch follows, by a deploy."""
     if not (isinstance(target, SqlTarget) and source.columns_query):
-        return plan
+        return with_hidden_columns(plan, mirror, source)
     own, tables = _catalog(source), {table.name: table for table in mirror.tables}
     following = Following(
         on_new_column=mirror.on_new_column,
@@ -29,9 +30,21 @@ def with_following(plan: JobPlan, mirror: Mirror, source: Database, target: Targ
     )
 
 
+def with_hidden_columns(plan: JobPlan, mirror: Mirror, source: Database) -> JobPlan:
+    """So that a job which writes through a connector can tell when a hidden column takes a copied one's name."""
+    known = {table.name: _schema(mirror, table) for table in mirror.tables if declared_hidden(table)}
+    if plan.target or not (known and source.columns_query):
+        return plan
+    return plan.but(
+        following=Following(on_new_column=None, source=_catalog(source).but(types=()), target=None),
+        tables=tuple(table.but(known=known.get(table.name)) for table in plan.tables),
+    )
+
+
 def _schema(mirror: Mirror, table: MirroredTable) -> Schema:
     return Schema(
         columns=table.source.columns,
+        hidden=declared_hidden(table),
         once_hidden=table.once_hidden,
         # Other shards, or other writers, still use the old name.
         renames_in_target=not table.origin_column and mirror.existing_rows != "keep",

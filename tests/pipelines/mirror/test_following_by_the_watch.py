@@ -3,15 +3,14 @@
 import pytest
 
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
-from airflow_provider_flinkcdc.model.requests import Reconcile
-from sandbox.examples import lake_json
+from airflow_provider_flinkcdc.model.requests import Reconcile, Stop
 from tests.support import beyond_sql
 
 pytestmark = pytest.mark.slow
-system, cluster = beyond_sql.system, beyond_sql.cluster
+system, cluster, out = beyond_sql.system, beyond_sql.cluster, beyond_sql.out
 
 
-def test_a_new_column_a_rename_and_a_truncate(examples, system, shared_server, tmp_path):
+def test_a_new_column_a_rename_and_a_truncate(examples, out):
     def assert_followed(statement):
         shop.run(statement)
         with pytest.raises(NotCaughtUp):
@@ -20,8 +19,7 @@ def test_a_new_column_a_rename_and_a_truncate(examples, system, shared_server, t
         mirror.wait()
         assert mirror.verdicts() == {"t": (0, 0, 0)}
 
-    lake, shop = lake_json(tmp_path / "lake", "shop"), examples.shop
-    examples.connect(out=lake if system == "paimon" else shared_server(system).airflow_json_for(examples.prefix))
+    shop = examples.shop
     shop.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 10), (2, 20)")
     mirror = examples.mirror("mysql_shop", "out", ["t"])
     mirror.deploy()
@@ -31,3 +29,16 @@ def test_a_new_column_a_rename_and_a_truncate(examples, system, shared_server, t
     assert_followed("TRUNCATE t; INSERT INTO t VALUES (3, 30, 'blue')")
 
     assert (mirror.status().drift, len(mirror.live_jobs())) == ((), 1)
+
+
+def test_a_column_that_is_added_before_the_job_has_read_that_needs_no_sweep(examples, out):
+    shop, mirror = examples.shop, examples.mirror("mysql_shop", "out", ["products"])
+    mirror.deploy()
+    mirror.wait()
+    mirror.run(Stop())
+    shop.run("ALTER TABLE products ADD shelf INT DEFAULT 4")
+
+    mirror.deploy()
+    mirror.wait()
+
+    assert mirror.verdicts() == {"products": (0, 0, 0)}

@@ -110,7 +110,7 @@ public final class Copier {
     private SQLException ofTheSource(TablePlan table, SQLException error) {
         boolean isLater =
                 recorder != null
-                        && (plan.following != null
+                        && (table.known != null
                                 || recorder.progress().tables.get(table.name).cause != null);
         if (!Reader.isAboutATable(error, table)) {
             return error;
@@ -212,8 +212,22 @@ public final class Copier {
     }
 
     private boolean areNamesAsLogged(Connection connection, TablePlan table) throws SQLException {
-        return recorder == null
-                || Names.areAsLogged(plan, source, connection, table, recorder.progress());
+        if (recorder == null) {
+            Names.requireHiddenInPlace(plan, source, connection, table);
+            return true;
+        }
+        return Names.areAsLogged(plan, source, connection, table, recorder.progress());
+    }
+
+    /** For rows that leave before their query has ended. A connector cannot take them back. */
+    private void requireNamesMidway(TablePlan table) throws Exception {
+        if (plan.target == null && table.hidesAny()) {
+            try (Connection other = openSource()) {
+                if (!areNamesAsLogged(other, table)) {
+                    throw new Replan();
+                }
+            }
+        }
     }
 
     private Holds holds(Shape shape) {
@@ -259,6 +273,9 @@ public final class Copier {
                             chunk.rows++;
                             bytes[0] += change.bytes();
                             if (bytes[0] >= WRITE_BYTES) {
+                                if (rows.size() == chunk.rows) {
+                                    requireNamesMidway(walk.table);
+                                }
                                 writer.copy(holds.admit(rows), holds::hold);
                                 rows.clear();
                                 bytes[0] = 0;

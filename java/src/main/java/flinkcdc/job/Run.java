@@ -8,6 +8,7 @@ import flinkcdc.copy.LiveBackfill;
 import flinkcdc.copy.Pace;
 import flinkcdc.copy.Walk;
 import flinkcdc.follow.Follower;
+import flinkcdc.follow.Unfollowed;
 import flinkcdc.log.Applier;
 import flinkcdc.log.Backlog;
 import flinkcdc.log.Present;
@@ -96,7 +97,9 @@ final class Run {
                                                             state,
                                                             recorded,
                                                             source::compare)));
-                    if (plan.following != null) {
+                    if (plan.target == null) {
+                        new Unfollowed(plan, source, connections, recorder).catchUp(writer);
+                    } else if (plan.following != null) {
                         Follower follower =
                                 new Follower(
                                         plan,

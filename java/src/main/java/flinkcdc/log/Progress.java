@@ -68,6 +68,12 @@ public final class Progress {
 
         public List<Followed> followed = Collections.emptyList();
 
+        /**
+         * Behind a connector: by a column's present name, the hidden one that it is or may be. Null
+         * for none, and never changed in place.
+         */
+        public Map<String, String> movedHidden;
+
         /** The source's position when it was last asked for the columns' types. */
         public String describedAt;
 
@@ -85,6 +91,7 @@ public final class Progress {
             copy.held = new LinkedHashMap<>(held);
             copy.alterations = alterations;
             copy.followed = followed;
+            copy.movedHidden = movedHidden;
             copy.describedAt = describedAt;
             copy.cause = cause;
             copy.nextCause = nextCause;

@@ -10,6 +10,8 @@ import java.util.stream.Collectors;
 public final class Following {
     public String onNewColumn;
     public Catalog source;
+
+    /** Null for one behind a connector, which the job cannot alter. */
     public Catalog target;
 
     /** How one database describes its columns, and what their types mean. */
@@ -40,6 +42,7 @@ public final class Following {
     /** One table's. */
     public static final class Schema {
         public List<Described> columns;
+        public List<String> hidden;
         public List<String> onceHidden;
         public boolean renamesInTarget;
         public int followed;

@@ -44,7 +44,7 @@ public final class TablePlan {
     /** Of `written`: which rows are this table's, where shards share a target. */
     public String condition;
 
-    /** Null unless the plan has `following`. */
+    /** Null unless the plan has `following`; behind a connector, also if it hides nothing. */
     public Following.Schema known;
 
     /**
@@ -98,7 +98,17 @@ public final class TablePlan {
         return filter != null;
     }
 
-    /** Only where the job follows its columns. */
+    /** Whether a column of this name is copied with its own values. */
+    public boolean reveals(String column) {
+        return columns.stream()
+                .anyMatch(
+                        each ->
+                                each.name.equalsIgnoreCase(column)
+                                        && !each.hashed
+                                        && each.mask == null);
+    }
+
+    /** Only where the job knows its columns. */
     public boolean hidesAny() {
         return known != null
                 && (known.columns.size() > columns.size()

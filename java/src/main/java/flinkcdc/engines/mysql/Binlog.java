@@ -363,13 +363,15 @@ final class Binlog implements BinlogConnection.Listener {
             if (now == null) {
                 changes.copyAgain(
                         table.plan, "DDL that drops or replaces it, or that the job cannot read");
-            } else if (table.plan.known == null
-                    && table.plan.columns.stream()
-                            .anyMatch(column -> now.has(column.name) && !was.has(column.name))) {
-                changes.copyAgain(table.plan, "DDL that brings one of its columns back");
             }
+            boolean bringsOneBack =
+                    now != null
+                            && table.plan.columns.stream()
+                                    .anyMatch(
+                                            column ->
+                                                    now.has(column.name) && !was.has(column.name));
             Alteration alteration = Alterations.of(isOwn ? sql : "", was, now, place.position());
-            if (table.plan.known != null && Alterations.isOfColumns(alteration)) {
+            if (table.plan.known != null ? Alterations.isOfColumns(alteration) : bringsOneBack) {
                 changes.alter(table.plan, alteration);
             }
             setLayout(table, now != null ? now : liveLayout(table.plan));
