@@ -1,8 +1,10 @@
-"""SeaweedFS, as an S3-compatible server with one bucket."""
+"""MinIO, as an S3-compatible server with one bucket.
+
+Not SeaweedFS, which answers for a folder as if it were a file, so that Flink cannot restore a savepoint from it.
+"""
 
 from __future__ import annotations
 
-import json
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +13,9 @@ from pathlib import Path
 import requests
 
 from sandbox import conda
-from sandbox.ports import HOST, free_port, is_free
+from sandbox.ports import HOST, free_port
 from sandbox.process import Command
-from sandbox.server import Server, local_session, probe
+from sandbox.server import Server, local_session
 
 BUCKET = "state"
 
@@ -23,48 +25,34 @@ class S3Address:
     url: str
     access_key: str
     secret_key: str
-    filer_url: str
     log_dir: Path
 
-    def names_in(self, folder: str) -> list[str]:
-        """Asked behind S3's back."""
-        entries = probe(f"{self.filer_url}/buckets/{BUCKET}/{folder}/?limit=10000").get("Entries") or ()
-        return [entry["FullPath"].rpartition("/")[2] for entry in entries]
+    def keys_under(self, prefix: str) -> list[str]:
+        """From the server's disk."""
+        folder = self.log_dir / "data" / BUCKET / prefix
+        return [file.parent.relative_to(folder).as_posix() for file in folder.rglob("xl.meta")]
 
 
 class S3(Server):
     def __init__(self, directory: Path) -> None:
-        self._directory = directory.absolute()
-        parts = ("master", "volume", "filer", "s3")
-        self._ports_by_flag = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
-        url, filer_url = (f"http://{HOST}:{self._ports_by_flag[f'{part}.port']}" for part in ("s3", "filer"))
-        self.address = S3Address(url, "sandbox", secrets.token_hex(16), filer_url, self._directory)
-        super().__init__("SeaweedFS", self._directory / "seaweedfs.log", *self._ports_by_flag.values())
+        self._port = free_port()
+        self.address = S3Address(f"http://{HOST}:{self._port}", "sandbox", secrets.token_hex(16), directory.absolute())
+        super().__init__("MinIO", self.address.log_dir / "minio.log", self._port)
 
     def prepare(self) -> Command:
-        login = {"accessKey": self.address.access_key, "secretKey": self.address.secret_key}
-        identity = {"name": "sandbox", "credentials": [login], "actions": ["Admin", "Read", "Write", "List"]}
-        identities = self._directory / "identities.json"
-        identities.touch(mode=0o600)
-        identities.write_text(json.dumps({"identities": [identity]}))
-        options = {
-            "dir": self._directory,
-            "ip": HOST,
-            "s3": "true",
-            "s3.config": identities,
-            "s3.port.iceberg": 0,
-            "master.telemetry": "false",
-            "master.volumeSizeLimitMB": 64,
-            "volume.max": 30,
-            "volume.preStopSeconds": 0,
-            **self._ports_by_flag,
+        data = self.address.log_dir / "data"
+        (data / BUCKET).mkdir(parents=True, exist_ok=True)
+        variables = {
+            "HOME": str(self.address.log_dir),
+            "MINIO_ROOT_USER": self.address.access_key,
+            "MINIO_ROOT_PASSWORD": self.address.secret_key,
+            "MINIO_BROWSER": "off",
+            "MINIO_UPDATE": "off",
         }
-        weed = conda.environment("seaweedfs-4", "seaweedfs=4") / "bin/weed"
-        return Command([weed, "server", *(f"-{key}={value}" for key, value in options.items())], env={})
+        minio = conda.environment("minio", "minio-server") / "bin/minio"
+        return Command([minio, "server", "--quiet", f"--address={HOST}:{self._port}", data], variables)
 
     def is_ready(self) -> bool:
-        """Writing a first file makes the bucket."""
         with suppress(requests.RequestException), local_session() as session:
-            written = session.put(f"{self.address.filer_url}/buckets/{BUCKET}/ready", data=b"yes", timeout=30)
-            return written.ok and not is_free(self._ports_by_flag["s3.port"])
+            return session.get(f"{self.address.url}/minio/health/cluster", timeout=5).ok
         return False

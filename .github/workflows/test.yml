@@ -11,7 +11,8 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
+    # Later releases forbid the user namespaces that the sandbox's pods run in.
+    runs-on: ubuntu-22.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6
@@ -22,7 +23,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      # The sandbox's pods get mounts of their own.
-      - run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint
       - run: make test

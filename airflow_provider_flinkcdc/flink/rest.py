@@ -204,6 +204,7 @@ def _job(entry: dict[str, Any]) -> Job:
         changed_at=(entry["last-modification"] or entry["start-time"]) / 1000,
         seen_at=(entry["start-time"] + entry["duration"]) / 1000,
         started_at=entry["start-time"] / 1000,
+        has_slots=any(tasks.get(state) for state in ("deploying", "initializing", "running")),
     )
 
 

@@ -6,7 +6,7 @@ from airflow_provider_flinkcdc.ledger.phases import Searching, StartPhase, UndoP
 from airflow_provider_flinkcdc.lifecycle.actions import FindState
 from airflow_provider_flinkcdc.lifecycle.causes import explained, needs_purged_log, state_is_lost
 from airflow_provider_flinkcdc.lifecycle.restore_points import take_over_found
-from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen, SomePhase, Step
+from airflow_provider_flinkcdc.lifecycle.step import OUTAGE_SECONDS, AnyStep, Seen, SomePhase, Step
 from airflow_provider_flinkcdc.model.advice import RESYNC
 from airflow_provider_flinkcdc.model.names import joined, without
 
@@ -41,7 +41,9 @@ def recover_lost_job(step: Step[Searching], seen: Seen) -> AnyStep | None:
     if step.phase.found:
         step = take_over_found(step, step.phase.found).at_newest_state().abandon(state.job_id or "")
         return may_have_run(step, seen).set_state(job_ended=True).enter(step.phase.anew())
-    if step.phase.searched or step.phase.rejections:
+    # Without the search, a restore that would skip changes is still refused.
+    has_waited = seen.now - (step.phase.unreachable_since or seen.now) > OUTAGE_SECONDS
+    if step.phase.searched or step.phase.rejections or has_waited:
         return None
     return step.hand_over(lost_while_starting=True).do(
         FindState(), "Looking for a checkpoint of the job, in case it ran."

@@ -8,12 +8,18 @@ from typing import Annotated, Any, ClassVar, Literal
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from airflow_provider_flinkcdc.model.secrets import is_secret
 from airflow_provider_flinkcdc.model.value import Value
 
 _SECRET_NAME = re.compile(
     r"(password|secret|secret[._-]?(access[._-]?)?key|token|jaas\.config|account[._-]key.*)$", re.I
 )
 _MEMORY = re.compile(r"([1-9]\d*) ?([mg])i?b?", re.IGNORECASE)
+
+
+def holds_a_secret(option: str, value: str) -> bool:
+    """Not one that only names a Secret, as `kubernetes.container.image.pull-secrets` does."""
+    return bool(_SECRET_NAME.search(option)) or is_secret("", value)
 
 
 def _mapping(value: object) -> object:
@@ -37,7 +43,7 @@ def _options(given: dict[str, Any]) -> dict[str, str]:
     for key, value in given.items():
         if isinstance(value, dict | list):
             raise ValueError(f"must be flat, with whole keys such as `state.backend.type`; `{key}` is not")
-        if _SECRET_NAME.search(key):
+        if holds_a_secret(key, str(value)):
             raise ValueError(
                 f"must hold no secret, and has `{key}`. On Kubernetes, give it through a Secret of your own in"
                 " `pod_template`. On YARN, put it in the config.yaml of `flink_home`"

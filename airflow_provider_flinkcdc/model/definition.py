@@ -39,8 +39,8 @@ class BaseDefinition(Value):
     savepoint_interval: float = SAVEPOINT_INTERVAL
     keep_savepoints: int = KEEP_SAVEPOINTS
     # Left out where it is empty, since the ledger stores fingerprints of definitions.
-    sizing: tuple[tuple[str, str], ...] = Field((), exclude_if=lambda options: not options)
-    """Flink's options for the image and the resources of a cluster of its own, as its connection gave them."""
+    cluster_options: tuple[tuple[str, str], ...] = Field((), exclude_if=lambda options: not options)
+    """The image, the resources and the other options of a cluster of its own, as its connection gave them."""
 
     @property
     @abstractmethod
@@ -82,5 +82,5 @@ class BaseDefinition(Value):
         return f"{self.savepoint_dir.rstrip('/')}/{self.name}"
 
 
-JOB_SETTINGS = tuple(name for name in BaseDefinition.model_fields if name not in ("name", "sizing"))
+JOB_SETTINGS = tuple(name for name in BaseDefinition.model_fields if name not in ("name", "cluster_options"))
 """What a declaration and its definition have under the same name."""

@@ -49,6 +49,8 @@ class Job:
     """When a task last changed state, so it differs after any restart. Times are the cluster's, in seconds."""
     seen_at: float = 0
     started_at: float = 0
+    has_slots: bool = True
+    """Some task has one."""
     obstacle: str | None = None
     """Why a cluster of its own cannot run it, such as a bad image or a full quota."""
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from airflow_provider_flinkcdc.model.connections import DatabaseAddress
+if TYPE_CHECKING:
+    from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 
 _SECRET_OPTION = re.compile(r"password|secret|token|jaas|(api|access|account)[.-]?key|user-info", re.IGNORECASE)
 _SECRET_IN_A_URL = re.compile(r"(password|pwd)=|://[^/@\s]*:[^/@\s]*@|^jdbc:oracle:\w+:[^@]+@", re.IGNORECASE)

@@ -24,6 +24,7 @@ _FINDABLE_STATE = {
 def default_config(definition: BaseDefinition) -> dict[str, str]:
     """A script may set these otherwise."""
     return {
+        **dict(definition.cluster_options),
         **_RESTART_FOR_EVER,
         "pipeline.max-parallelism": str(MAX_PARALLELISM),
         "execution.checkpointing.interval": f"{round(definition.checkpoint_interval * 1000)} ms",
@@ -34,7 +35,6 @@ def default_config(definition: BaseDefinition) -> dict[str, str]:
 def pinned_config(definition: BaseDefinition) -> dict[str, str]:
     """Finding the job and its state again depends on these."""
     return {
-        **dict(definition.sizing),
         **_FINDABLE_STATE,
         "pipeline.name": definition.name,
         "execution.runtime-mode": "streaming",

@@ -98,6 +98,7 @@ def refuse_for(name: str, problems: Iterable[Problem]) -> None:
 
 def setting_changes(old: BaseDefinition, new: BaseDefinition, settings: tuple[str, ...]) -> list[str]:
     values = [(setting, getattr(old, setting), getattr(new, setting)) for setting in settings]
-    earlier = dict(old.sizing)
-    values += [(option, earlier.get(option, value), value) for option, value in new.sizing]
+    earlier, later = dict(old.cluster_options), dict(new.cluster_options)
+    if old.flink_conn_id == new.flink_conn_id:
+        values += [(option, earlier.get(option), later.get(option)) for option in earlier | later]
     return [f"Change {name} from {was} to {now}." for name, was, now in values if was != now]

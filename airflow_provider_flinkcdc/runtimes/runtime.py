@@ -73,8 +73,8 @@ class Runtime(Protocol):
     def identity(self) -> str:
         """The same for all connections that lead to the same jobs."""
 
-    def sizing(self) -> dict[str, str]:
-        """The options that shape a cluster of a job's own. Those in the job's own config come first."""
+    def cluster_options(self) -> dict[str, str]:
+        """Those of a job's own cluster. A job whose config has them is started with those, and not the present ones."""
 
     def config(self) -> dict[str, str]: ...
     def start_problems(self, slots: int, freed: int) -> list[Problem]: ...

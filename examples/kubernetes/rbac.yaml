@@ -32,6 +32,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get]
+  # Whether Flink's account has its rights, before a stream is stopped.
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews]
+    verbs: [create]
   # Its own namespace's id, which tells one Kubernetes cluster from another.
   - apiGroups: [""]
     resources: [namespaces]

@@ -1,5 +1,6 @@
 """What every runtime does alike. The session cluster has no gateway here."""
 
+import shutil
 import time
 import uuid
 from contextlib import suppress
@@ -9,7 +10,7 @@ import pytest
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Rejected
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, OperationFailed, Rejected
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.model.requests import (
     Backfill,
@@ -173,3 +174,15 @@ def test_a_job_that_is_sent_twice_runs_once(site, target):
 
     site.assert_holds()
     assert target.rows("SELECT n FROM numbers") == [(1,)]
+
+
+@pytest.mark.slow
+def test_a_savepoint_that_is_gone_is_named(shop, site):
+    shop.deploy()
+    shutil.rmtree(shop.run(Stop()).savepoint.removeprefix("file:"))
+
+    with pytest.raises(OperationFailed, match=r"state is lost.*Cannot find checkpoint or savepoint"):
+        shop.deploy()
+
+    assert not shop.live_jobs()
+    site.assert_holds()

@@ -3,12 +3,10 @@
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 import yaml
 
-from airflow_provider_flinkcdc.model.errors import Unreachable
 from airflow_provider_flinkcdc.model.requests import Reconcile
 from tests.support.background import in_background
 from tests.support.mirror import writing
@@ -47,10 +45,8 @@ def killed_at(pattern, shop, folder, *arguments):
 
 def never_two_jobs(shop, site):
     def watch(done):
-        with site.runtime() as runtime:
-            while not done.wait(1):
-                with suppress(Unreachable):
-                    assert len([job for job in runtime.jobs(shop.name) if job.steady and shop.name in job.name]) < 2
+        while not done.wait(0.5):
+            assert len(site.jobs_of(shop.name)) < 2
 
     return in_background(watch)
 

@@ -17,12 +17,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def bucket(site, shared_server):
-    """Gives the names in a folder of the site's `state_dir`."""
+    """Gives the keys under a folder of the site's `state_dir`."""
     s3, folder = shared_server("s3"), uuid.uuid4().hex
     options = {"s3.endpoint": s3.url, "s3.path.style.access": "true", "s3.endpoint.region": "us-east-1"}
     site.extras = {"state_dir": f"s3://{BUCKET}/{folder}", "flink_config": options, **site.with_s3_login(s3)}
     site.connect()
-    yield lambda path: s3.names_in(f"{folder}/{path}")
+    yield lambda path: s3.keys_under(f"{folder}/{path}")
     assert s3.secret_key not in site.logs()
 
 
@@ -53,8 +53,8 @@ def test_only_the_provider_starts_the_job_again_and_from_its_newest_checkpoint(s
 
     taken = [shop.run(request).savepoint for request in (Savepoint(), Savepoint(), Stop())]
 
-    whole = [name for name in bucket(f"savepoints/{shop.name}") if bucket(f"savepoints/{shop.name}/{name}")]
-    assert sorted(whole) == sorted(path.rpartition("/")[2] for path in taken[1:])
+    kept = {key.partition("/")[0] for key in bucket(f"savepoints/{shop.name}")}
+    assert kept == {path.rpartition("/")[2] for path in taken[1:]}
     site.assert_holds()
 
 
@@ -65,21 +65,21 @@ def is_dead(shop):
 
 
 @on("kubernetes")
-@pytest.mark.parametrize("lose", ["pod", "deployments", "flinkdeployments"])
-def test_neither_kubernetes_nor_the_operator_runs_the_job_again(shop, site, source, lose):
-    with writing(source, per_second=10):
-        lost = shop.deploy(checkpoint_interval=1)
-        if lose == "pod":
-            site.move_job_manager(lost.job_id)
-        else:
-            site.address.request("DELETE", f"{site.path(lose)}/flinkcdc-{lost.job_id}")
+def test_neither_kubernetes_nor_the_operator_runs_a_job_from_postgres_again(from_postgres, site):
+    shop = from_postgres
+    job_id = shop.deploy(checkpoint_interval=1).job_id
 
+    for number, kind in enumerate(("pods", "deployments", "flinkdeployments"), 3):
+        name = site.job_manager(job_id)["name"] if kind == "pods" else f"flinkcdc-{job_id}"
+        site.address.request("DELETE", f"{site.path(kind)}/{name}")
+        shop.source.run(f"INSERT INTO items VALUES ({number}, '{kind}')")
         wait_until(lambda: is_dead(shop), what="the job to be lost")
-        back = shop.run(Reconcile())
+        lost, job_id = job_id, shop.run(Reconcile()).job_id
 
-    shop.assert_converged()
-    assert f"/checkpoints/{lost.job_id}/chk-" in shop.cluster.checkpoints(back.job_id).restored_from
-    site.assert_holds(back.job_id)
+        assert f"/checkpoints/{lost}/chk-" in shop.cluster.checkpoints(job_id).restored_from
+        site.assert_holds(job_id)
+    shop.wait()
+    assert shop.target.rows("SELECT id FROM items ORDER BY id") == [(1,), (2,), (3,), (4,), (5,)]
 
 
 @on_own_clusters

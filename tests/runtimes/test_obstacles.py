@@ -51,9 +51,16 @@ def test_what_is_wrong_with_an_image_or_a_pod_shows_before_the_stream_is_touched
 
     assert_refused(shop, site, 'ImagePullBackOff: Back-off pulling image "typo:1"', image="typo:1")
     assert_refused(shop, site, "another build of the provider's jar.*flinkcdc jars --fetch", image=stale)
+    assert_refused(shop, site, "cannot write to its `state_dir`.*'typo'", state_dir="typo://bucket/flink")
+    assert_refused(
+        shop,
+        site,
+        "crashed .*fatal exception",
+        flink_config={"env.java.opts.jobmanager": "--absent"},
+    )
     assert_refused(shop, site, 'secret "absent" not found', pod_template={"spec": {"containers": [missing_secret]}})
     assert_refused(shop, site, "Unschedulable", pod_template={"spec": {"nodeSelector": {"a": "b"}}}, start_timeout=5)
-    assert_refused(shop, site, "the Flink operator says: .*memory", job_manager_memory="100m")
+    assert_refused(shop, site, "the Flink operator says: .*Total Process Memory", job_manager_memory="100m")
     assert_refused(shop, site, 'flinkVersion: Unsupported value: "v9_9"', flink_version="v9_9")
     shop.assert_converged()
 
@@ -65,11 +72,13 @@ def test_a_missing_right_is_named(shop, site, source):
     grant = without_right(site, "flinkcdc", "flinkdeployments", "delete")
     assert_refused(shop, site, "kubernetes_default may not delete flinkdeployments in namespace test-")
     grant()
-    assert_refused(shop, site, 'serviceaccount "absent" not found', service_account="absent")
-    grant = without_right(site, "flinkcdc-job", "deployments", "get")
-    site.address.request("PATCH", f"{site.path('roles')}/flinkcdc-job", {"rules": []})
-    assert_refused(shop, site, 'forbidden: User "system:serviceaccount:[-\\w]+:flinkcdc-job" cannot')
+    assert_refused(shop, site, "Service account absent may not get pods", service_account="absent")
+    grant = without_right(site, "flinkcdc-job", "pods", "create")
+    assert_refused(shop, site, "Service account flinkcdc-job may not create pods in")
     grant()
+    site.create("ResourceQuota", "team", spec={"hard": {"secrets": "1"}})
+    wait_until(lambda: site.all("resourcequotas")[0]["status"].get("used"), what="the quota to count")
+    assert_refused(shop, site, "exceeded quota: team, requested: secrets=1")
     shop.assert_converged()
 
 
@@ -130,17 +139,34 @@ def test_what_keeps_yarn_from_starting_a_cluster_is_named(shop, site, source):
 
 
 @on("yarn")
-def test_a_full_queue_is_named_and_the_old_job_goes_on_where_it_was(shop, site, source):
+def test_a_full_queue_is_named_and_a_job_from_postgres_goes_on_where_it_was(from_postgres, site):
+    shop = from_postgres
     shop.deploy()
-    full = site.connection(queue=SMALL_QUEUE, start_timeout=10)
-    site.patch.setenv("AIRFLOW_CONN_FULL", full)
-
     # Its one place goes to the workbench.
-    with (
-        writing(source, per_second=5),
-        pytest.raises(OperationFailed, match=r"still waiting in queue .*small.* runs again"),
-    ):
+    site.patch.setenv("AIRFLOW_CONN_FULL", site.connection(queue=SMALL_QUEUE, start_timeout=10))
+    shop.source.run("DELETE FROM items WHERE id = 1")
+
+    with pytest.raises(OperationFailed, match=r"still waiting in queue .*small.* runs again"):
         shop.deploy(flink_conn_id="full")
 
-    shop.assert_converged()
+    shop.source.run("INSERT INTO items VALUES (3, 'c')")
+    shop.wait()
+    assert shop.target.rows("SELECT id FROM items ORDER BY id") == [(2,), (3,)]
+    site.assert_holds(*shop.live_jobs())
+
+
+@on("kubernetes")
+def test_a_task_manager_that_only_the_new_options_break_is_undone_from_postgres(from_postgres, site):
+    shop = from_postgres
+    shop.deploy()
+    # Only a TaskManager's pod has these.
+    site.connect(flink_config={"kubernetes.taskmanager.node-selector": "disk:none"}, start_timeout=5)
+    shop.source.run("DELETE FROM items WHERE id = 1")
+
+    with pytest.raises(OperationFailed, match=r"taskmanager-1-1 does not start: Unschedulable.* runs again"):
+        shop.deploy()
+
+    shop.source.run("INSERT INTO items VALUES (3, 'c')")
+    shop.wait()
+    assert shop.target.rows("SELECT id FROM items ORDER BY id") == [(2,), (3,)]
     site.assert_holds(*shop.live_jobs())

@@ -15,6 +15,7 @@ import requests
 import yaml
 
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.runtimes.application.platform import family_of
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from sandbox.examples import build_image
 from sandbox.flink_install import s3_plugin
@@ -69,6 +70,10 @@ class Session(Site):
     def assert_holds(self, *job_ids):
         pass
 
+    def jobs_of(self, pipeline):
+        jobs = requests.get(f"{self.address.rest_url}/jobs/overview").json()["jobs"]
+        return {job["jid"] for job in jobs if job["name"].startswith(pipeline) and job["end-time"] < 0}
+
     def remove_all(self):
         pass
 
@@ -103,6 +108,11 @@ class Kubernetes(Site):
         kinds = ("flinkdeployments", "deployments", "pods", "services", "secrets")
         names = (each["metadata"]["name"] for kind in kinds for each in self.all(kind))
         return {name.split("-")[1] for name in names if name.startswith("flinkcdc-")}
+
+    def jobs_of(self, pipeline):
+        """Those that have a pod, whether or not they have ended."""
+        labels = [pod["metadata"]["labels"] for pod in self.all("pods")]
+        return {each["flinkcdc/job-id"] for each in labels if each["flinkcdc/family"] == family_of(pipeline)}
 
     def job_manager(self, job_id):
         (pod,) = (
@@ -155,8 +165,12 @@ class Yarn(Site):
         answer = requests.get(f"{self.address.url}/ws/v1/cluster/apps", {"user": self.user, "states": states}).json()
         return (answer["apps"] or {}).get("app", [])
 
-    def clusters(self):
-        return [each["applicationTags"].partition("flinkcdc-job-")[2][:32] for each in self.applications()]
+    def clusters(self, name=""):
+        own = (each for each in self.applications() if each["name"].startswith(name))
+        return [each["applicationTags"].partition("flinkcdc-job-")[2][:32] for each in own]
+
+    def jobs_of(self, pipeline):
+        return set(self.clusters(pipeline))
 
     def kill_job_manager(self, job_id):
         (application,) = (each for each in self.applications() if job_id in each["applicationTags"])
@@ -222,6 +236,15 @@ def site(request, shared_server, tmp_path):
 def shop(source, target, site, make_database, tmp_path):
     """A mirror at the site. Asks for `make_database` so that its jobs end before those databases are dropped."""
     create_items(source)
+    with wired_mirror(source, target, SimpleNamespace(airflow_json=site.connection()), tmp_path) as wired:
+        yield wired
+
+
+@pytest.fixture
+def from_postgres(make_database, target, site, tmp_path):
+    """A mirror at the site, whose source cannot replay its log."""
+    source = make_database("postgres")
+    source.run("CREATE TABLE items (id INT PRIMARY KEY, label TEXT); INSERT INTO items VALUES (1, 'a'), (2, 'b')")
     with wired_mirror(source, target, SimpleNamespace(airflow_json=site.connection()), tmp_path) as wired:
         yield wired
 

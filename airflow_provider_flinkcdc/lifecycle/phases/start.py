@@ -19,6 +19,8 @@ from airflow_provider_flinkcdc.model.advice import RESYNC
 
 def start(step: Step[StartPhase], seen: Seen) -> AnyStep:
     state, operation = step.state, step.operation
+    if seen.why_lost and step.phase.rejections:
+        return give_up(step, step.phase.rejections[-1])
     # A cluster that has lost the job will not run it again.
     if not state.job_ended and (seen.stream or seen.why_lost):
         return step.enter(VerifyPhase())

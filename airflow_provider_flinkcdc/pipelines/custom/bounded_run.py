@@ -83,7 +83,10 @@ class BoundedRun:
                 self.runtime.cancel(job.id)
             return job.id
         # A submission that got no answer may yet arrive. Flink will not run its id twice.
-        unanswered = past.job_id if job is None and not past.submitted else None
+        may_arrive = past.job_id and job is None and not (past.submitted or self.runtime.why_lost(past.job_id))
+        unanswered = past.job_id if may_arrive else None
+        for job_id in past.finished_jobs[-1:]:
+            self.runtime.remove_cluster(job_id)
         if past.job_id and not unanswered and not (same_run and job and job.state is JobState.FINISHED):
             self.runtime.remove_cluster(past.job_id)
         if not same_run:
@@ -131,6 +134,7 @@ class BoundedRun:
         if self.progress.job_id:
             with closing(open_runtime(self.runtime.address)) as runtime:
                 runtime.cancel(self.progress.job_id)
+                runtime.remove_cluster(self.progress.job_id)
 
     @cached_property
     def _ready(self) -> UserScript:

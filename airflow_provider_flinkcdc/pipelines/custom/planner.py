@@ -72,7 +72,7 @@ class CustomPlanner:
                 for check in pipeline.checks
                 if check.sweep_table
             ),
-            sizing=tuple(runtime.sizing().items()),
+            cluster_options=tuple(runtime.cluster_options().items()),
             **settings | directories_of(settings, runtime.config()),
         )
 

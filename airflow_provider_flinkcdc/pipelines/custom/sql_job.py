@@ -85,7 +85,7 @@ def stream_settings(custom: Custom, script: UserScript) -> Script:
 
 
 def backfill_settings(custom: Custom, script: UserScript) -> Script:
-    config = {**dict(custom.sizing), "execution.runtime-mode": "batch", "restart-strategy.type": "none"}
+    config = {**dict(custom.cluster_options), "execution.runtime-mode": "batch", "restart-strategy.type": "none"}
     return _empty(custom, script, config | {"parallelism.default": str(custom.parallelism)})
 
 

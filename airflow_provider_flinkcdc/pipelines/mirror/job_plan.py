@@ -70,7 +70,7 @@ def backfill_plan(
     # Only a target that overwrites heeds the condition, and it is given one table at a time.
     sinks = target.batch_sinks(copies, in_target_terms(tables[0], where))
     plan = with_target_names(_plan(mirror, tables, source, target, 0, hash_key, sinks), target)
-    config = {**dict(mirror.sizing), **_BACKFILL, "pipeline.name": f"{mirror.name}-backfill", **plan.config}
+    config = {**dict(mirror.cluster_options), **_BACKFILL, "pipeline.name": f"{mirror.name}-backfill", **plan.config}
     return plan.but(config=config, pieces=tuple(pieces), readers=readers, rows_per_second=rows_per_second)
 
 

@@ -67,9 +67,11 @@ class MirrorPlanner:
         )
         if known and (earlier or options.follows):
             mirror = mirror.but(patterns=known.patterns, star_settings=known.star_settings)
-        # Only a deploy that was asked for takes the connection's present image and resources.
-        sizing = tuple(self._servers.runtime(pipeline.flink_conn_id).sizing().items())
-        mirror = mirror.but(sizing=known.sizing if known and (earlier or options.follows) else sizing)
+        # Only a deploy that was asked for takes the connection's present image and options.
+        cluster_options = tuple(self._servers.runtime(pipeline.flink_conn_id).cluster_options().items())
+        mirror = mirror.but(
+            cluster_options=known.cluster_options if known and (earlier or options.follows) else cluster_options
+        )
         afresh = resync or state.is_retired
         if self._current and not (self._deployed or afresh):
             problems.append(other_kind(self._current.definition))

@@ -62,6 +62,8 @@ class Directory:
         for cluster in self.clusters(job_id):
             if cluster.phase != "up":
                 return cluster.fault or "its cluster is being removed"
+            if crash := self._platform.earlier_crash(cluster):
+                return crash
             for failure in self._client(cluster).failures(job_id):
                 return failure.cause.removeprefix("java.lang.IllegalStateException: ")
         return None
@@ -100,7 +102,7 @@ class Directory:
             )
         if job.name == _NO_JOB:
             return self._stand_in(job, cluster)
-        if job.is_alive and not job.steady:
+        if job.is_alive and not job.has_slots:
             return replace(job, obstacle=self._platform.task_manager_fault(cluster, job.seen_at - job.changed_at))
         return job
 

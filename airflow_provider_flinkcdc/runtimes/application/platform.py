@@ -16,6 +16,7 @@ from airflow_provider_flinkcdc.runtimes.program import Program
 
 ENTRY_CLASS = "flinkcdc.job.Application"
 PROGRAM_FILE = "flinkcdc-program.gz"
+MEMORY = "jobmanager.memory.process.size"
 WORKBENCH = "flinkcdc workbench"
 """In place of a job's name. No pipeline's has a space."""
 WORKBENCH_LEASE_SECONDS = 45
@@ -34,6 +35,8 @@ class OwnCluster:
     rest_url: str = ""
     fault: str | None = None
     """Why it does not come up, or what ended it."""
+    hold_up: str | None = None
+    """Why it is still there, long after it was removed."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ def family_of(job_name: str) -> str:
     return digest(job_name, digits=32)
 
 
+def has_tls(config: Mapping[str, str]) -> bool:
+    return config.get("security.ssl.rest.enabled") == "true"
+
+
 class Platform(ABC):
     """Raises `Rejected` for a refusal, and `Unreachable` if the outcome is unknown."""
 
@@ -68,15 +75,15 @@ class Platform(ABC):
     @abstractmethod
     def identity(self) -> str: ...
 
-    def sizing(self) -> dict[str, str]:
+    def cluster_options(self) -> dict[str, str]:
         return {
-            "jobmanager.memory.process.size": self.settings.job_manager_memory,
+            MEMORY: self.settings.job_manager_memory,
             "taskmanager.memory.process.size": self.settings.task_manager_memory,
             "taskmanager.numberOfTaskSlots": str(self.settings.slots),
         }
 
-    def require_rights(self) -> None:  # noqa: B027 - YARN cannot be asked
-        """Those for all that an operation may come to need."""
+    def preflight(self) -> None:  # noqa: B027 - YARN cannot be asked
+        """Refuses whatever a job's cluster would need, and a workbench does not."""
 
     @abstractmethod
     def path_in_image(self, jar: JarJob | None) -> str | None:
@@ -97,7 +104,11 @@ class Platform(ABC):
     def job_url(self, job_id: str) -> str | None: ...
 
     def task_manager_fault(self, cluster: OwnCluster, waited: float) -> str | None:
-        """Of a cluster whose job has been waiting for that long."""
+        """Of a cluster on which no task has run for that long."""
+        return None
+
+    def earlier_crash(self, cluster: OwnCluster) -> str | None:
+        """What ended the JobManager before the present one."""
         return None
 
     @abstractmethod

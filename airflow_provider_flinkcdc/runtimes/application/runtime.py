@@ -17,7 +17,13 @@ from typing import Any
 from airflow_provider_flinkcdc.flink.provider_jar import PROVIDER_JAR
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.script import Script
-from airflow_provider_flinkcdc.flink.sql_session import STATEMENT_TIMEOUT, SqlSession, submission_config
+from airflow_provider_flinkcdc.flink.sql_session import (
+    STATEMENT_TIMEOUT,
+    SqlSession,
+    StatementRefused,
+    submission_config,
+)
+from airflow_provider_flinkcdc.model.cluster_settings import holds_a_secret
 from airflow_provider_flinkcdc.model.custom import JarJob
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused, Rejected, Unreachable
 from airflow_provider_flinkcdc.model.flink_jobs import (
@@ -31,9 +37,9 @@ from airflow_provider_flinkcdc.model.flink_jobs import (
 )
 from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need, Slice
 from airflow_provider_flinkcdc.model.results import Problem
-from airflow_provider_flinkcdc.model.secrets import is_secret, redact
+from airflow_provider_flinkcdc.model.secrets import redact
 from airflow_provider_flinkcdc.runtimes.application.directory import Directory
-from airflow_provider_flinkcdc.runtimes.application.platform import Launch, Platform
+from airflow_provider_flinkcdc.runtimes.application.platform import MEMORY, Launch, Platform
 from airflow_provider_flinkcdc.runtimes.application.workbench import Workbench
 from airflow_provider_flinkcdc.runtimes.program import Program
 from airflow_provider_flinkcdc.runtimes.runtime import CdcFile, LostJob, UserJar
@@ -42,6 +48,7 @@ from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask
 from airflow_provider_flinkcdc.runtimes.session.jar_session import JarSession
 
 _FILL_THE_IMAGE = "Run `flinkcdc jars --fetch`, build the image again, and give it a new tag."
+_CHECKPOINTS = "execution.checkpointing.dir"
 _ONE_JOB = {
     "execution.attached": "false",
     # Only the JobManager knows how its job ended, and where the last state is.
@@ -78,27 +85,25 @@ class ApplicationRuntime:
     def identity(self) -> str:
         return self._platform.identity()
 
-    def sizing(self) -> dict[str, str]:
-        own = self._platform.settings.flink_config
-        return {key: own.get(key, value) for key, value in self._platform.sizing().items()}
+    def cluster_options(self) -> dict[str, str]:
+        return self._platform.cluster_options() | self._platform.settings.flink_config
 
     def config(self) -> dict[str, str]:
-        settings = self._platform.settings
-        return {
-            "execution.checkpointing.dir": f"{settings.state_dir}/checkpoints",
-            "execution.checkpointing.savepoint-dir": f"{settings.state_dir}/savepoints",
-            **self._platform.sizing(),
-            **settings.flink_config,
-        }
+        return self._state_folders() | self.cluster_options()
 
     def start_problems(self, slots: int, freed: int) -> list[Problem]:
         try:
-            self._platform.require_rights()
-            self._bench()
+            self._platform.preflight()
+            bench = self._bench()
         except Rejected as rejection:
             raise Refused(f"{rejection} Nothing was changed.") from None
-        fault = self._image_fault(None)
-        return [Problem(message=fault, fix=_FILL_THE_IMAGE)] if fault else []
+        problems = [Problem(message=fault, fix=_FILL_THE_IMAGE)] if (fault := self._image_fault(None)) else []
+        try:
+            ask(bench, {"writable": self.config()[_CHECKPOINTS]})
+        except StatementRefused as refusal:
+            message = f"A cluster of {self.address.conn_id} cannot write to its `state_dir`: {refusal.reason}"
+            problems.append(Problem(message=message, fix="Correct that extra, or the cluster's login to that storage."))
+        return problems
 
     def lacking(self, needs: Sequence[Need]) -> list[Need]:
         return mirror_jar.lacking(self._bench(), needs)
@@ -180,8 +185,8 @@ class ApplicationRuntime:
 
     def find_mirror_state(self, lost: LostJob) -> Checkpoint | None:
         """Only once nothing is left of its cluster, which might still complete a checkpoint."""
-        self.remove_cluster(lost.job_id)
         try:
+            self.remove_cluster(lost.job_id)
             bench = self._bench()
         except Rejected as rejection:
             # The state is there all the same, so it must not be given up.
@@ -222,9 +227,11 @@ class ApplicationRuntime:
         return self._directory.of_pipeline(pipeline)
 
     def remove_cluster(self, job_id: str) -> None:
+        self._directory.forget(job_id)
         for cluster in self._platform.find(job_id=job_id):
             self._platform.remove(cluster)
-        self._directory.forget(job_id)
+            if cluster.hold_up:
+                raise Unreachable(f"The cluster of job {job_id} does not go: {cluster.hold_up}")
 
     # SQL for a target that only Flink can reach
 
@@ -233,6 +240,10 @@ class ApplicationRuntime:
 
     def select(self, config: Mapping[str, str], sql: Sequence[str]) -> Iterator[list[Any]]:
         return statements.select(self._bench(), config, sql)
+
+    def _state_folders(self) -> dict[str, str]:
+        root = self._platform.settings.state_dir
+        return {_CHECKPOINTS: f"{root}/checkpoints", "execution.checkpointing.savepoint-dir": f"{root}/savepoints"}
 
     def _bench(self) -> RestClient:
         bench = self._workbench.client()
@@ -246,15 +257,17 @@ class ApplicationRuntime:
 
     def _start(self, program: Program) -> None:
         # The platform shows a cluster's options. The provider's own programs have them in their arguments too.
-        shown = {key: value for key, value in program.config.items() if not is_secret(key, value)}
+        shown = {key: value for key, value in program.config.items() if not holds_a_secret(key, value)}
+        # A revision has its own, so that going back to it also undoes a change of the connection.
+        config = (self._state_folders() if MEMORY in shown else self.config()) | shown | _ONE_JOB
         document = {
-            "starts": f"{self._platform.settings.state_dir}/starts/{program.job_id}",
+            "folder": f"{config[_CHECKPOINTS].rstrip('/')}/{program.job_id}",
             "entry_class": program.entry_class,
             "jar": program.jar and program.jar.file_name,
             "args": program.args,
         }
-        name, file = program.config.get("pipeline.name", ""), gzip.compress(json.dumps(document).encode())
-        self._platform.launch(Launch(program.job_id, name, self.config() | shown | _ONE_JOB, program, file))
+        name, file = config.get("pipeline.name", ""), gzip.compress(json.dumps(document).encode())
+        self._platform.launch(Launch(program.job_id, name, config, program, file))
         self._directory.forget(program.job_id)
         if self.job(program.job_id) is None:
             raise Rejected(f"Job {program.job_id} was lost as it started: {self.why_lost(program.job_id)}")

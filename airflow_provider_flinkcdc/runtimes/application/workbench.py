@@ -17,12 +17,12 @@ from airflow_provider_flinkcdc.runtimes.application.platform import (
     WORKBENCH,
     WORKBENCH_LEASE_SECONDS,
     Launch,
-    OwnCluster,
     Platform,
 )
 
 _POLL_SECONDS = 0.5
 _LONGEST_START = 300
+_SILENCE_SECONDS = 60
 
 
 class Workbench:
@@ -69,27 +69,23 @@ class Workbench:
         self.remove_expired()
         self._platform.launch(Launch(self._id, WORKBENCH, self._config))
         threading.Thread(target=self._keep, args=(self._id, self._closed), name=WORKBENCH, daemon=True).start()
-        deadline, fault = time.monotonic() + _LONGEST_START, f"it has not answered in {_LONGEST_START} s"
+        deadline, fault = time.monotonic() + _LONGEST_START, f"it has not come up in {_LONGEST_START} s"
         while time.monotonic() < deadline:
             cluster = next(iter(self._platform.find(job_id=self._id)), None)
             if cluster is None or cluster.fault or cluster.phase in ("doomed", "gone"):
                 fault = (cluster and cluster.fault) or "it was removed as it started"
                 break
-            if client := self._answering(cluster):
-                return client
+            if cluster.phase == "up":
+                client = self._platform.connect(cluster)
+                try:
+                    client.overview()
+                    return client
+                except Unreachable as silence:
+                    client.close()
+                    deadline = min(deadline, time.monotonic() + _SILENCE_SECONDS)
+                    fault = f"its JobManager runs, and a firewall may be in the way: {silence}"
             time.sleep(_POLL_SECONDS)
         raise Rejected(f"Connection {self._platform.address.conn_id} cannot start a cluster: {fault.rstrip('.')}.")
-
-    def _answering(self, cluster: OwnCluster) -> RestClient | None:
-        if cluster.phase != "up":
-            return None
-        client = self._platform.connect(cluster)
-        try:
-            client.overview()
-        except Unreachable:
-            client.close()
-            return None
-        return client
 
     def _keep(self, own: str, closed: threading.Event) -> None:
         while not closed.is_set():

@@ -42,11 +42,18 @@ class KubernetesApi:
     def namespace_uid(self) -> str:
         return str(self._json(self._core.read_namespace, self.namespace)["metadata"]["uid"])
 
-    def may(self, verb: str, group: str, resource: str) -> bool:
+    def may(self, verb: str, group: str, resource: str, account: str | None = None) -> bool:
+        """Whether the provider may, or else that service account."""
         resource, _, subresource = resource.partition("/")
         asked = {"namespace": self.namespace, "verb": verb, "group": group, "resource": resource}
-        review = {"spec": {"resourceAttributes": asked | {"subresource": subresource}}}
-        answer = self._json(client.AuthorizationV1Api(self._client).create_self_subject_access_review, review)
+        spec = {"resourceAttributes": asked | {"subresource": subresource}}
+        reviews = client.AuthorizationV1Api(self._client)
+        if account is None:
+            return bool(self._json(reviews.create_self_subject_access_review, {"spec": spec})["status"]["allowed"])
+        groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{self.namespace}"]
+        whose = {"user": f"system:serviceaccount:{self.namespace}:{account}", "groups": groups}
+        review = {"metadata": {"namespace": self.namespace}, "spec": spec | whose}
+        answer = self._json(reviews.create_namespaced_local_subject_access_review, self.namespace, review)
         return bool(answer["status"]["allowed"])
 
     def flink_deployments(self, labels: str) -> list[Resource]:
@@ -69,9 +76,9 @@ class KubernetesApi:
         with suppress(NotFound):
             self._json(self._custom.delete_namespaced_custom_object, *self._flink, name)
 
-    def create_secret(self, body: Resource) -> None:
+    def create_secret(self, body: Resource, **options: object) -> None:
         with suppress(AlreadyExists):
-            self._json(self._core.create_namespaced_secret, self.namespace, body)
+            self._json(self._core.create_namespaced_secret, self.namespace, body, **options)
 
     def deployment(self, name: str) -> Resource | None:
         with suppress(NotFound):
@@ -81,10 +88,10 @@ class KubernetesApi:
     def pods(self, labels: str) -> list[Resource]:
         return self._items(self._core.list_namespaced_pod, self.namespace, label_selector=labels)
 
-    def log(self, pod: str, container: str, *, previous: bool = False) -> str:
+    def log(self, pod: str, container: str, **which: object) -> str:
         """Its end. Empty if there is none to be had."""
         with suppress(Rejected, Unreachable):
-            options = {"container": container, "previous": previous, "tail_lines": _LOG_LINES}
+            options = {"container": container, "tail_lines": _LOG_LINES, **which}
             return self._call(self._core.read_namespaced_pod_log, pod, self.namespace, **options)
         return ""
 

@@ -14,6 +14,7 @@ from airflow_provider_flinkcdc.runtimes.kubernetes.manifests import MAIN_CONTAIN
 
 QUOTA_SECONDS = 15
 """A quota counts a pod for a moment after it has gone."""
+_REMOVAL_SECONDS = 45
 _CRASHES = 2
 """A JobManager with high availability may well recover from one."""
 _HOPELESS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
@@ -43,7 +44,7 @@ def crash(pod: Resource, log: str) -> str:
     how = f"{ended.get('reason', 'Error')}, exit code {ended.get('exitCode')}"
     traces = list(_EXCEPTION.finditer(log))
     last = root_cause(log[traces[-1].start() :]) if traces else log.strip().rpartition("\n")[2][:300]
-    return f"its JobManager keeps crashing ({how}): {refused_pod(log) or last}".removesuffix(": ")
+    return f"its JobManager crashed ({how}): {refused_pod(log) or last}".removesuffix(": ")
 
 
 def refused_pod(log: str) -> str | None:
@@ -79,6 +80,18 @@ def operator_fault(resource: Resource, patience: float) -> str | None:
         return f"the Flink operator says: {error}"
     if time.time() - created_at(resource) > patience:
         return f"the Flink operator has not taken it up in {patience:g} s. Does one run, and watch this namespace?"
+    return None
+
+
+def hold_up(resources: list[Resource]) -> str | None:
+    """Of the first one that should have gone long ago."""
+    for resource in resources:
+        metadata = resource["metadata"]
+        deleted_at = metadata.get("deletionTimestamp")
+        if deleted_at and time.time() - datetime.fromisoformat(deleted_at).timestamp() > _REMOVAL_SECONDS:
+            if node := resource["spec"].get("nodeName"):
+                return f"pod {metadata['name']} may still run on node {node}. If that node is dead, delete the node."
+            return f"the Flink operator has not let go of {metadata['name']}. See that it runs."
     return None
 
 

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import base64
-import copy
+import json
 from typing import Any
 
-from airflow_provider_flinkcdc.model.cluster_settings import KubernetesSettings
 from airflow_provider_flinkcdc.model.custom import JarJob
-from airflow_provider_flinkcdc.runtimes.application.platform import ENTRY_CLASS, PROGRAM_FILE, Launch, family_of
+from airflow_provider_flinkcdc.runtimes.application.platform import (
+    ENTRY_CLASS,
+    PROGRAM_FILE,
+    Launch,
+    family_of,
+    has_tls,
+)
 from airflow_provider_flinkcdc.runtimes.kubernetes.api import GROUP, VERSION, Resource
 
 MANAGED = {"app.kubernetes.io/managed-by": "flinkcdc"}
 JOB_ID, FAMILY, JOB_NAME = "flinkcdc/job-id", "flinkcdc/family", "flinkcdc/job-name"
 COMPLETE, EXPIRES = "flinkcdc/complete", "flinkcdc/expires"
 MAIN_CONTAINER = "flink-main-container"
-IMAGE = "kubernetes.container.image.ref"
+IMAGE, ACCOUNT = "kubernetes.container.image.ref", "kubernetes.service-account"
+FLINK_VERSION, POD_TEMPLATE = "flink_version", "pod_template"
+"""A revision keeps these among Flink's options."""
 JOB_MANAGER_CPU, TASK_MANAGER_CPU = "kubernetes.jobmanager.cpu.amount", "kubernetes.taskmanager.cpu.amount"
 
 _JOBS_FOLDER = "/opt/flink/jobs"
@@ -52,26 +59,26 @@ def path_in_image(jar: JarJob | None) -> str:
     return f"{_JOBS_FOLDER}/{jar.file_name if jar else 'flinkcdc.jar'}"
 
 
-def flink_deployment(launch: Launch, settings: KubernetesSettings, annotations: dict[str, str]) -> Resource:
+def flink_deployment(launch: Launch, annotations: dict[str, str]) -> Resource:
     name, config = name_of(launch.job_id), {**launch.config, **_HANDS_OFF, **_REACHABLE}
     labels = {**MANAGED, JOB_ID: launch.job_id, FAMILY: family_of(launch.job_name)}
-    template = copy.deepcopy(settings.pod_template)
+    template = json.loads(config.pop(POD_TEMPLATE))
     metadata = template.setdefault("metadata", {})
     metadata["labels"] = {**metadata.get("labels", {}), **labels}
     spec: dict[str, Any] = {
         "mode": "native",
         "image": config.pop(IMAGE),
-        "flinkVersion": settings.flink_version,
-        "serviceAccount": settings.service_account,
+        "flinkVersion": config.pop(FLINK_VERSION),
+        "serviceAccount": config.pop(ACCOUNT),
         "flinkConfiguration": config,
         "podTemplate": template,
         "jobManager": _resources(config, "jobmanager", JOB_MANAGER_CPU),
         "taskManager": _resources(config, "taskmanager", TASK_MANAGER_CPU),
     }
+    spec["jobManager"]["podTemplate"] = _job_manager_pod(name, launch)
     if program := launch.program:
         if program.jar:
             config["pipeline.classpaths"] = f"file://{path_in_image(None)}"
-        spec["jobManager"]["podTemplate"] = _with_program(name)
         spec["job"] = {
             "jarURI": f"local://{path_in_image(program.jar)}",
             "entryClass": ENTRY_CLASS,
@@ -111,11 +118,13 @@ def _resources(config: dict[str, str], role: str, cpu: str) -> dict[str, Any]:
     return {"resource": {"memory": config.pop(f"{role}.memory.process.size"), "cpu": float(config.pop(cpu))}}
 
 
-def _with_program(name: str) -> Resource:
-    mount = {"name": _PROGRAM_VOLUME, "mountPath": _PROGRAM_FOLDER, "readOnly": True}
-    return {
-        "spec": {
-            "containers": [{"name": MAIN_CONTAINER, "volumeMounts": [mount]}],
-            "volumes": [{"name": _PROGRAM_VOLUME, "secret": {"secretName": name}}],
-        }
-    }
+def _job_manager_pod(name: str, launch: Launch) -> Resource:
+    container: Resource = {"name": MAIN_CONTAINER}
+    pod: Resource = {"containers": [container]}
+    if launch.program:
+        container["volumeMounts"] = [{"name": _PROGRAM_VOLUME, "mountPath": _PROGRAM_FOLDER, "readOnly": True}]
+        pod["volumes"] = [{"name": _PROGRAM_VOLUME, "secret": {"secretName": name}}]
+    if has_tls(launch.config):
+        # The operator's own probe speaks plain HTTP.
+        container["startupProbe"] = {"tcpSocket": {"port": "rest"}, "periodSeconds": 1, "failureThreshold": 600}
+    return {"spec": pod}

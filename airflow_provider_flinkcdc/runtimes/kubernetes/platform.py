@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ from airflow_provider_flinkcdc.runtimes.application.platform import (
     OwnCluster,
     Platform,
     family_of,
+    has_tls,
 )
 from airflow_provider_flinkcdc.runtimes.application.runtime import ApplicationRuntime
 from airflow_provider_flinkcdc.runtimes.kubernetes import faults, manifests
@@ -40,8 +42,10 @@ RIGHTS = {
     ("", "pods/log"): ("get",),
     ("", "services/proxy"): ("get", "create", "patch"),
     ("apps", "deployments"): ("get",),
+    ("authorization.k8s.io", "localsubjectaccessreviews"): ("create",),
 }
 """As `examples/kubernetes/rbac.yaml` grants them, beside reading the namespace."""
+JOB_RIGHTS = {("", "pods"): ("get", "list", "watch", "create", "delete"), ("apps", "deployments"): ("get",)}
 _MAX_SECRET_BYTES = 1 << 20
 
 
@@ -71,21 +75,28 @@ class Kubernetes(Platform):
     def identity(self) -> str:
         return self._identity
 
-    def sizing(self) -> dict[str, str]:
-        return super().sizing() | {
+    def cluster_options(self) -> dict[str, str]:
+        return super().cluster_options() | {
             manifests.IMAGE: self.settings.image,
+            manifests.ACCOUNT: self.settings.service_account,
+            manifests.FLINK_VERSION: self.settings.flink_version,
+            manifests.POD_TEMPLATE: json.dumps(self.settings.pod_template, default=str),
             manifests.JOB_MANAGER_CPU: f"{self.settings.job_manager_cpu:g}",
             manifests.TASK_MANAGER_CPU: f"{self.settings.task_manager_cpu:g}",
         }
 
-    def require_rights(self) -> None:
-        needed = ((verb, *place) for place, verbs in RIGHTS.items() for verb in verbs)
-        if lacking := [
-            f"{verb} {resource}" for verb, group, resource in needed if not self._api.may(verb, group, resource)
-        ]:
+    def preflight(self) -> None:
+        self._require(RIGHTS, f"Connection {self.settings.kubernetes_conn_id}")
+        self._require(JOB_RIGHTS, f"Service account {self.settings.service_account}", self.settings.service_account)
+        # A quota or a policy may forbid it.
+        self._api.create_secret({"metadata": {"name": manifests.name_of("trial"), "labels": MANAGED}}, dry_run="All")
+
+    def _require(self, rights: Mapping[tuple[str, str], tuple[str, ...]], who: str, account: str | None = None) -> None:
+        needed = ((verb, group, resource) for (group, resource), verbs in rights.items() for verb in verbs)
+        if lacking := [f"{right[0]} {right[2]}" for right in needed if not self._api.may(*right, account)]:
             raise Rejected(
-                f"Connection {self.settings.kubernetes_conn_id} may not {', '.join(lacking)} in namespace"
-                f" {self._api.namespace}. Apply `examples/kubernetes/rbac.yaml` of the provider's repository."
+                f"{who} may not {', '.join(lacking)} in namespace {self._api.namespace}."
+                " Apply `examples/kubernetes/rbac.yaml` of the provider's repository."
             )
 
     def path_in_image(self, jar: JarJob | None) -> str:
@@ -94,12 +105,12 @@ class Kubernetes(Platform):
     def launch(self, launch: Launch) -> None:
         if launch.program is None:
             lease = {COMPLETE: "true", EXPIRES: _lease_end()}
-            self._api.create_flink_deployment(manifests.flink_deployment(launch, self.settings, lease))
+            self._api.create_flink_deployment(manifests.flink_deployment(launch, lease))
             return
         if len(launch.program_file) > _MAX_SECRET_BYTES:
             raise Rejected("The job's plan is over 1 MB when packed, which a Secret cannot hold. Split the pipeline.")
         # In this order no Secret is ever without its owner, and the provider needs no right to read or delete one.
-        created = self._api.create_flink_deployment(manifests.flink_deployment(launch, self.settings, {}))
+        created = self._api.create_flink_deployment(manifests.flink_deployment(launch, {}))
         self._api.create_secret(manifests.secret(launch, created))
         self._api.annotate(created["metadata"]["name"], {COMPLETE: "true"})
 
@@ -111,7 +122,11 @@ class Kubernetes(Platform):
             pods.setdefault(pod["metadata"]["labels"].get(JOB_ID, ""), []).append(pod)
         return [
             *(self._cluster(each, pods.get(own, [])) for own, each in resources.items()),
-            *(OwnCluster(manifests.name_of(own), own, "", "doomed", 0) for own in pods if own and own not in resources),
+            *(
+                OwnCluster(manifests.name_of(own), own, "", "doomed", 0, hold_up=faults.hold_up(pods[own]))
+                for own in pods
+                if own and own not in resources
+            ),
         ]
 
     def connect(self, cluster: OwnCluster) -> RestClient:
@@ -128,9 +143,15 @@ class Kubernetes(Platform):
             if fault := faults.pod_fault(pod, self.settings.start_timeout):
                 return fault
         for pod in _job_managers(pods) if waited > faults.QUOTA_SECONDS else ():
-            if refusal := faults.refused_pod(self._api.log(pod["metadata"]["name"], MAIN_CONTAINER)):
+            if refusal := faults.refused_pod(
+                self._api.log(pod["metadata"]["name"], MAIN_CONTAINER, since_seconds=round(waited))
+            ):
                 return f"a TaskManager's pod is refused: {refusal}"
         return None
+
+    def earlier_crash(self, cluster: OwnCluster) -> str | None:
+        pods = _job_managers(self._api.pods(_selector({JOB_ID: cluster.job_id})))
+        return next((self._crash(pod) for pod in pods if faults.main_container(pod).get("restartCount")), None)
 
     def remove(self, cluster: OwnCluster) -> None:
         self._api.delete_flink_deployment(cluster.name)
@@ -156,14 +177,15 @@ class Kubernetes(Platform):
         found = partial(OwnCluster, name, metadata["labels"][JOB_ID], annotations.get(JOB_NAME, ""))
         since = max(map(faults.created_at, (resource, *managers)))
         if metadata.get("deletionTimestamp"):
-            return found("doomed", since, fault="its FlinkDeployment was deleted")
+            return found(
+                "doomed", since, fault="its FlinkDeployment was deleted", hold_up=faults.hold_up([*pods, resource])
+            )
         if COMPLETE not in annotations:
             return found("doomed", since, fault="whoever made its FlinkDeployment gave it no Secret")
         if any(faults.main_container(pod).get("ready") for pod in managers):
             return found("up", since, self._rest_url(resource))
         for pod in filter(faults.is_crashing, managers):
-            log = self._api.log(pod["metadata"]["name"], MAIN_CONTAINER, previous=True)
-            return found("doomed", since, fault=faults.crash(pod, log))
+            return found("doomed", since, fault=self._crash(pod))
         patience = self.settings.start_timeout
         if managers:
             return found("starting", since, fault=faults.pod_fault(managers[0], patience))
@@ -174,8 +196,11 @@ class Kubernetes(Platform):
             return found("doomed", since, fault="its JobManager's Deployment was deleted")
         return found("starting", since, fault=faults.operator_fault(resource, patience))
 
+    def _crash(self, pod: Resource) -> str:
+        return faults.crash(pod, self._api.log(pod["metadata"]["name"], MAIN_CONTAINER, previous=True))
+
     def _rest_url(self, resource: Resource) -> str:
-        is_tls = resource["spec"]["flinkConfiguration"].get("security.ssl.rest.enabled") == "true"
+        is_tls = has_tls(resource["spec"]["flinkConfiguration"])
         service = f"{'https' if is_tls else 'http'}:{resource['metadata']['name']}-rest:rest"
         return f"{self._api.url}/api/v1/namespaces/{self._api.namespace}/services/{service}/proxy"
 

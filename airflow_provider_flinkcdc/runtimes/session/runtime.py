@@ -42,7 +42,7 @@ class SessionRuntime(RestClient):
     def identity(self) -> str:
         return self.address.rest_url
 
-    def sizing(self) -> dict[str, str]:
+    def cluster_options(self) -> dict[str, str]:
         return {}
 
     def jobs(self, pipeline: str | None = None) -> list[Job]:

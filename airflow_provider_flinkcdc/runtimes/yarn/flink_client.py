@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -22,6 +23,7 @@ from airflow_provider_flinkcdc.runtimes.session import user_jar
 
 _UPLOAD_SECONDS = 300
 _POLL_SECONDS = 0.5
+_FOLDER = "flinkcdc-yarn-"
 _NOT_A_TRACE = re.compile(r"(?m)^(\d{4}-\d\d-\d\d .*|-{20,}|SLF4J.*| The program finished with.*)$")
 
 
@@ -33,8 +35,9 @@ def submit(
     has_arrived: Callable[[], bool],
 ) -> None:
     """Returns once YARN has it. The client itself would wait for as long as the queue is full."""
+    _remove_what_killed_callers_left()
     # Only its owner may enter the folder, where the program has its passwords.
-    with tempfile.TemporaryDirectory(prefix="flinkcdc-yarn-") as name:
+    with tempfile.TemporaryDirectory(prefix=_FOLDER) as name:
         folder = Path(name)
         command = _command(address, settings, launch, {**options, "yarn.properties-file.location": name}, folder)
         variables = {
@@ -63,6 +66,14 @@ def submit(
             client.wait()
         if not has_arrived():
             raise _failure(address, (folder / "output").read_text(errors="replace"))
+
+
+def _remove_what_killed_callers_left() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_FOLDER}*"):
+        with suppress(OSError):
+            status = folder.lstat()
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > 2 * _UPLOAD_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _await(client: subprocess.Popen[bytes], has_arrived: Callable[[], bool]) -> None:

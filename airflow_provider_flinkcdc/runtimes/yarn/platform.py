@@ -19,6 +19,7 @@ from airflow_provider_flinkcdc.runtimes.application.platform import (
     OwnCluster,
     Platform,
     family_of,
+    has_tls,
 )
 from airflow_provider_flinkcdc.runtimes.application.runtime import ApplicationRuntime
 from airflow_provider_flinkcdc.runtimes.yarn import flink_client
@@ -51,8 +52,9 @@ class Yarn(Platform):
     def identity(self) -> str:
         return self.address.rest_url
 
-    def sizing(self) -> dict[str, str]:
-        return super().sizing() | {"yarn.containers.vcores": str(self.settings.task_manager_cpu)}
+    def cluster_options(self) -> dict[str, str]:
+        queue = {"yarn.application.queue": self.settings.queue} if self.settings.queue else {}
+        return super().cluster_options() | {"yarn.containers.vcores": str(self.settings.task_manager_cpu)} | queue
 
     def path_in_image(self, jar: JarJob | None) -> None:
         return None
@@ -71,7 +73,6 @@ class Yarn(Platform):
         options = {
             **launch.config,
             "yarn.application.name": launch.job_name,
-            "yarn.application.queue": settings.queue,
             "yarn.tags": ",".join(filter(None, tags)),
             # As on a session cluster, a job's own classes come before those in `lib/`.
             "yarn.classpath.include-user-jar": "DISABLED",
@@ -151,7 +152,7 @@ class Yarn(Platform):
         said = " ".join(application.get("diagnostics", "").split())[:1000]
         self._applications[job_id] = name
         if state == "RUNNING":
-            is_tls = self.settings.flink_config.get("security.ssl.rest.enabled") == "true"
+            is_tls = has_tls(self.settings.flink_config)
             url = f"{'https' if is_tls else 'http'}://{application['amRPCAddress']}"
             return OwnCluster(name, job_id, application["name"], "up", since, url)
         if state not in LIVE_STATES.split(","):

@@ -18,6 +18,7 @@ import java.util.zip.GZIPInputStream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
+import org.apache.flink.runtime.client.JobInitializationException;
 import org.apache.flink.runtime.jobmanager.HighAvailabilityMode;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.ExceptionUtils;
@@ -34,8 +35,8 @@ public final class Application {
     /** `runtimes/application/runtime.py` looks for these words. */
     private static final String FAILED = "The program failed: ";
 
-    /** A folder of this job's own, in which each JobManager that starts leaves a file. */
-    private String starts;
+    /** That of the job's checkpoints. Each JobManager that starts leaves a file there. */
+    private String folder;
 
     /** Null for the one that the manifest of `jar` names. */
     private String entryClass;
@@ -60,11 +61,12 @@ public final class Application {
 
     /** S3 cannot create a file only if there is none. Of two that race here, at most one wins. */
     private boolean isFirst() throws IOException {
-        Path folder = new Path(starts);
-        FileSystem files = Question.storageOf(folder);
-        files.create(new Path(folder, UUID.randomUUID().toString()), FileSystem.WriteMode.OVERWRITE)
+        Path own = new Path(folder);
+        FileSystem files = Question.storageOf(own);
+        files.create(new Path(own, "started-" + UUID.randomUUID()), FileSystem.WriteMode.OVERWRITE)
                 .close();
-        return files.listStatus(folder).length == 1;
+        // Anything else there is an earlier JobManager's: its file, or its checkpoints.
+        return files.listStatus(own).length == 1;
     }
 
     private static boolean isRecoveredByFlink() {
@@ -80,6 +82,11 @@ public final class Application {
                     .getMethod("main", String[].class)
                     .invoke(null, (Object) args.toArray(new String[0]));
         } catch (ReflectiveOperationException | IOException | LinkageError failure) {
+            // That job is there, and tells of its own failure. One of `main` would end the cluster.
+            if (ExceptionUtils.findThrowable(failure, JobInitializationException.class)
+                    .isPresent()) {
+                return;
+            }
             Throwable cause =
                     ExceptionUtils.stripException(failure, InvocationTargetException.class);
             while (cause.getCause() != null) {

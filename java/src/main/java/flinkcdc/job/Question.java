@@ -23,6 +23,7 @@ import java.util.Map;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
 import java.util.Set;
+import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.flink.core.fs.FileStatus;
@@ -54,6 +55,9 @@ public final class Question {
     /** Paths in the JobManager. The answer is each one's SHA-256, or null if it is not there. */
     private List<String> files;
 
+    /** A directory. There is an answer only if a file can be made, listed and deleted in it. */
+    private String writable;
+
     private static final class Need {
         @SuppressWarnings("UnusedVariable")
         String what;
@@ -79,6 +83,9 @@ public final class Question {
         if (script != null) {
             return script.rows();
         }
+        if (writable != null) {
+            return tryWriting();
+        }
         if (files != null) {
             return digests();
         }
@@ -86,6 +93,14 @@ public final class Question {
             return statements.rows();
         }
         return needs != null ? lacking() : states();
+    }
+
+    private boolean tryWriting() throws IOException {
+        Path folder = new Path(writable, "trial-" + UUID.randomUUID());
+        FileSystem storage = storageOf(folder);
+        storage.create(new Path(folder, "file"), FileSystem.WriteMode.OVERWRITE).close();
+        storage.listStatus(folder);
+        return storage.delete(folder, true);
     }
 
     private List<String> digests() throws IOException, NoSuchAlgorithmException {
