@@ -6,17 +6,28 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python --reinstall-package airf
 MAVEN := $(BIN)/python -m sandbox.provider_jar
 # Installing the package builds its jar. Folders are listed too, as deleting a file changes only them.
 PACKAGE := pyproject.toml hatch_build.py java/pom.xml $(shell find java/src/main)
+OLDEST_AIRFLOW ?= 3.2.0
+# Its API server does not start with later ones, and it does not say so.
+OLDEST_NEEDS := 'cadwyn<6.3' 'fastapi<0.137' 'pydantic<2.13'
+OLDEST := .venv/airflow-$(OLDEST_AIRFLOW)
+AIRFLOW_TESTS ?= tests/operators tests/hooks tests/lineage tests/ui tests/pipelines/custom/test_bounded_run.py
 
 # Without bytecode, each of the many Python processes compiles Airflow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all warm lint format demo chaos bench build check-tag
+.PHONY: test test-all test-oldest-airflow warm lint format demo chaos bench build check-tag
 
 test: SELECT := -m 'not slow'
 test test-all: .venv/.dev
 	$(MAVEN) test
 	$(BIN)/python -m sandbox.browser
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 15 $(SELECT) $(ARGS)
+
+test-all: test-oldest-airflow
+
+test-oldest-airflow: $(OLDEST)/.dev
+	$(OLDEST)/bin/python -m sandbox.browser
+	$(OLDEST)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(AIRFLOW_TESTS)
 
 # Compiles what the tests import, which each worker would otherwise do at the same time.
 warm: .venv/.dev
@@ -65,4 +76,10 @@ $(BIN)/uv:
 
 .venv/.sandbox: $(PACKAGE) | $(BIN)/uv
 	$(INSTALL) --editable . --group sandbox
+	@touch $@
+
+$(OLDEST)/.dev: $(PACKAGE) | $(BIN)/uv
+	$(BIN)/uv venv --allow-existing --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --python $(OLDEST)/bin/python --reinstall-package airflow-provider-flinkcdc \
+		--editable '.[kafka,oracle,postgres]' --group dev apache-airflow==$(OLDEST_AIRFLOW) $(OLDEST_NEEDS)
 	@touch $@

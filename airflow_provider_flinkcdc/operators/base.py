@@ -14,8 +14,8 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, PipelineBusy, TimedOut
 from airflow_provider_flinkcdc.model.results import OperationReport
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
-from airflow_provider_flinkcdc.triggers.base import Event
 from airflow_provider_flinkcdc.triggers.operation import KILLED, AdvancingTrigger, OperationTrigger, TurnTrigger
+from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

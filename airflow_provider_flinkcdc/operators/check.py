@@ -19,7 +19,7 @@ from airflow_provider_flinkcdc.model.errors import NotCaughtUp, PipelineBusy, di
 from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.operators.base import PipelineOperator, Summary
-from airflow_provider_flinkcdc.triggers.base import Event
+from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

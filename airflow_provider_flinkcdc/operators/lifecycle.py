@@ -23,8 +23,8 @@ from airflow_provider_flinkcdc.model.requests import (
 from airflow_provider_flinkcdc.operators.base import POLL_SECONDS, PipelineOperator, Summary
 from airflow_provider_flinkcdc.operators.interval import require_moments, within_interval
 from airflow_provider_flinkcdc.operators.task import JOB_LINK
-from airflow_provider_flinkcdc.triggers.base import Event
 from airflow_provider_flinkcdc.triggers.operation import AdvancingTrigger, OperationTrigger
+from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

@@ -16,10 +16,11 @@ from airflow_provider_flinkcdc.hooks.flink import FlinkCdcRestHook
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, no_retry_on_bad_input, task_name
+from airflow_provider_flinkcdc.operators.task_state import task_state
 from airflow_provider_flinkcdc.pipelines.custom.bounded_run import BoundedRun, Progress
 from airflow_provider_flinkcdc.pipelines.custom.user_script import UserScript
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
-from airflow_provider_flinkcdc.triggers.base import Event
+from airflow_provider_flinkcdc.triggers.polling import Event
 from airflow_provider_flinkcdc.triggers.sql import SqlJobTrigger
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class FlinkCdcSqlOperator(BaseOperator):
                     elif self.deferrable:
                         self.defer(trigger=trigger, method_name="execute_complete")
                     event = trigger.wait()
-        context["task_state_store"].delete(_PROGRESS_KEY)
+        task_state(context).delete(_PROGRESS_KEY)
         return {"job_ids": list(run.progress.finished_jobs)}
 
     @staticmethod
@@ -120,7 +121,7 @@ class FlinkCdcSqlOperator(BaseOperator):
         return UserScript.read(self.sql, self._source, variables)
 
     def _restored_run(self, context: Context, deadline: float) -> BoundedRun:
-        ti, store, connections = context["ti"], context["task_state_store"], AirflowConnections()
+        ti, store, connections = context["ti"], task_state(context), AirflowConnections()
         return BoundedRun(
             script=self._script(),
             connections=connections,

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseNotifier
-from airflow.sdk.observability import stats
+from airflow.sdk.observability.stats import Stats
 
 from airflow_provider_flinkcdc.model.describe import printable
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.model.results import Alert, History, Status
 from airflow_provider_flinkcdc.operators.base import Summary
 from airflow_provider_flinkcdc.operators.lifecycle import FlinkCdcReconcileOperator
 from airflow_provider_flinkcdc.operators.task import no_retry_on_bad_input
-from airflow_provider_flinkcdc.triggers.base import Event
+from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -108,4 +108,4 @@ def _measure(status: Status, history: History) -> None:
     for name, value in gauges.items():
         if value is not None:
             # StatsD has no tags, so the name has the pipeline too.
-            stats.gauge(f"flinkcdc.{name}.{status.pipeline}", value, tags={"pipeline": status.pipeline})
+            Stats.gauge(f"flinkcdc.{name}.{status.pipeline}", value, tags={"pipeline": status.pipeline})

@@ -15,7 +15,8 @@ from airflow_provider_flinkcdc.model.datasets import Lineage
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, did_you_mean
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
-from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
+from airflow_provider_flinkcdc.triggers.base import PipelineTrigger
+from airflow_provider_flinkcdc.triggers.polling import Event
 from airflow_provider_flinkcdc.triggers.stream import CaughtUpTrigger, JobStateTrigger
 
 if TYPE_CHECKING:

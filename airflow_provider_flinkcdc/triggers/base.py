@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
-from airflow.triggers.base import BaseTrigger, TriggerEvent
-
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, LeaseLost, Unreachable
-
-Event = dict[str, Any]
-"""JSON. It has an `outcome`, and carries all that the task needs to go on."""
+from airflow_provider_flinkcdc.triggers.polling import Event, PollingTrigger, in_thread
 
 
-class PipelineTrigger(BaseTrigger):
+class PipelineTrigger(PollingTrigger):
     """Polls one pipeline until there is an event. Its arguments are stored and logged, so none is a secret.
 
     :param pipeline: The pipeline's name.
@@ -58,13 +53,11 @@ class PipelineTrigger(BaseTrigger):
         """Called in place of another wait once the deadline has passed."""
         return {"outcome": "timeout", "message": self._progress}
 
-    async def run(self) -> AsyncIterator[TriggerEvent]:
-        while (event := await asyncio.to_thread(self._poll)) is None:
-            await asyncio.sleep(self.interval)
-        yield TriggerEvent(event)  # type: ignore[no-untyped-call]
+    def _pause(self) -> float:
+        return self.interval
 
     async def cleanup(self) -> None:
-        await asyncio.to_thread(self._close)
+        await in_thread(self._close)
 
     def wait(self) -> Event:
         """Waits in this thread instead of the triggerer."""

@@ -12,7 +12,8 @@ from typing import Any
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.results import OperationReport
-from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
+from airflow_provider_flinkcdc.triggers.base import PipelineTrigger
+from airflow_provider_flinkcdc.triggers.polling import Event, detach, in_thread
 
 GRACE_SECONDS = 300
 """How long an aborted operation is driven on, so that the stream runs again before the task fails."""
@@ -20,9 +21,6 @@ GRACE_SECONDS = 300
 LINGER_SECONDS = 15
 """How long a task goes on driving after it has moved rows, since waking it again costs about as much."""
 KILLED = "Its Airflow task was killed"
-
-# The event loop holds its tasks only weakly.
-_winding_down: set[asyncio.Task[None]] = set()
 
 
 class AdvancingTrigger(PipelineTrigger):
@@ -83,13 +81,10 @@ class OperationTrigger(AdvancingTrigger):
     async def on_kill(self) -> None:
         """Airflow calls this when a user fails or clears the task, and not when the triggerer shuts down."""
         # Airflow cancels this call after about a second, which is too short to see the stream resume.
-        task = asyncio.create_task(self._wind_down())
-        _winding_down.add(task)
-        task.add_done_callback(_winding_down.discard)
-        await asyncio.shield(task)
+        await asyncio.shield(detach(self._wind_down()))
 
     async def _wind_down(self) -> None:
-        await asyncio.to_thread(self._abort_as_killed)
+        await in_thread(self._abort_as_killed)
         successor = TurnTrigger(**self.serialize()[1])
         successor.deadline = time.time() + GRACE_SECONDS
         try:

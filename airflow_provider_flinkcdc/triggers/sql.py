@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from collections.abc import AsyncIterator
 from contextlib import closing
 from functools import cached_property
 from typing import Any
-
-from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
-from airflow_provider_flinkcdc.triggers.base import Event
+from airflow_provider_flinkcdc.triggers.polling import Event, PollingTrigger, in_thread
 
 CANCEL_SECONDS = 60
 """How long past its deadline a task waits to see the job end."""
 
 
-class SqlJobTrigger(BaseTrigger):
+class SqlJobTrigger(PollingTrigger):
     """Fires when the job has ended. Cancels it at the deadline, or when the task is killed.
 
     It knows neither the script nor its credentials, so it reports the job's state and never a failure's text.
@@ -42,25 +38,20 @@ class SqlJobTrigger(BaseTrigger):
         arguments = {"flink_conn_id": self.flink_conn_id, "job_id": self.job_id, "deadline": self.deadline}
         return f"{type(self).__module__}.{type(self).__name__}", arguments
 
-    async def run(self) -> AsyncIterator[TriggerEvent]:
-        while (event := await asyncio.to_thread(self._poll)) is None:
-            await asyncio.sleep(self._interval())
-        yield TriggerEvent(event)  # type: ignore[no-untyped-call]
-
     def wait(self) -> Event:
         """Waits in this thread instead of the triggerer."""
         while (event := self._poll()) is None:
-            time.sleep(self._interval())
+            time.sleep(self._pause())
         return event
 
     async def on_kill(self) -> None:
-        await asyncio.to_thread(self._cancel)
+        await in_thread(self._cancel)
 
     @cached_property
     def _address(self) -> ClusterAddress:
         return AirflowConnections().cluster(self.flink_conn_id)
 
-    def _interval(self) -> float:
+    def _pause(self) -> float:
         return min(0.1 + (time.monotonic() - self._began) / 10, 5)
 
     def _poll(self) -> Event | None:

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
-from airflow_provider_flinkcdc.triggers.base import Event, PipelineTrigger
+from airflow_provider_flinkcdc.triggers.base import PipelineTrigger
+from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:
     from airflow_provider_flinkcdc.monitor.catch_up import CatchUp

@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
+from airflow.listeners import hookimpl
 from airflow.models.xcom import XComModel
 from airflow.sdk import DAG
+from airflow.sdk.listener import get_listener_manager
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
@@ -94,13 +96,18 @@ def undeployed(store_servers):
     return MirrorPipeline(**store_servers.pipeline.model_dump() | {"name": "never_deployed"})
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     state: str = ""
     tasks: dict = field(default_factory=dict)
     tries: dict = field(default_factory=dict)
     errors: dict = field(default_factory=dict)
     xcoms: dict = field(default_factory=dict)
+
+    @hookimpl
+    def on_task_instance_failed(self, task_instance, error):
+        """Under Airflow 3.2's `dag.test()`, a callback is not given the error."""
+        self.errors[task_instance.task_id] = str(error)
 
 
 @pytest.fixture(scope="session")
@@ -118,14 +125,14 @@ def run_dag():
         bag.dags[dag.dag_id] = dag
         sync_bag_to_db(bag, "dags-folder", None)
         outcome = Run()
-        for task in dag.tasks:
-            task.on_failure_callback = [lambda c: outcome.errors.update({c["ti"].task_id: str(c["exception"])})]
+        get_listener_manager().add_listener(outcome)
         # Each task takes SIGTERM over, and never gives it back.
         on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
             dag_run = dag.test(run_conf=conf, **options)
         finally:
             signal.signal(signal.SIGTERM, on_sigterm)
+            get_listener_manager().pm.unregister(outcome)
         outcome.state = dag_run.state
         for instance in dag_run.get_task_instances():
             outcome.tasks[instance.task_id] = instance.state

@@ -163,6 +163,35 @@ def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when
 
 
 @pytest.mark.slow
+def test_a_deferred_backfill_outlives_its_triggerer_and_clearing_it_resumes_the_stream(story, flink_cluster):
+    client, dag_id = story.airflow.client, f"flinkcdc_{NAME}_backfill"
+    (stream,) = live_jobs(flink_cluster)
+    ledger = json.loads(story.airflow.env["AIRFLOW_CONN_FLINKCDC_LEDGER"])["schema"]
+
+    def triggers_started():
+        return len(re.findall(r"trigger .* starting", client.task_log(run, "backfill")))
+
+    with batch_blocked(shop.connect(story.mysql, story.target), flink_cluster, NAME):
+        run = client.trigger(dag_id, {"tables": ["orders"], "where": "id <= 12"})
+        wait_until(lambda: stream not in live_jobs(flink_cluster))
+        wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)] and triggers_started())
+        before = triggers_started()
+        ((held_by,),) = shop.query(story.mysql, f"SELECT operation_id FROM {ledger}.flinkcdc_pipelines")
+        ended = f"SELECT body FROM {ledger}.flinkcdc_operations WHERE id = {held_by} AND finished_at IS NOT NULL"
+        story.airflow.triggerer.stop()
+        story.airflow.triggerer.start()
+        wait_until(lambda: triggers_started() > before, what="the new triggerer to take the task over")
+        assert "cancelled by user action" not in client.task_log(run, "backfill")
+        cleared = {"dry_run": False, "only_failed": False, "dag_run_id": run.run_id, "task_ids": ["backfill"]}
+        client.request("POST", f"/dags/{dag_id}/clearTaskInstances", cleared)
+        (outcome,) = wait_until(lambda: shop.query(story.mysql, ended))[0]
+
+    assert re.match("Its Airflow task was killed.*The stream has resumed", json.loads(outcome)["message"])
+    assert client.wait_for_run(run) == "success"
+    assert len(live_jobs(flink_cluster)) == 1
+
+
+@pytest.mark.slow
 def test_airflow_backfill_mends_the_days_asked_for_and_no_others(story):
     client, dag_id = story.airflow.client, f"flinkcdc_{NAME}_backfill"
 

@@ -2,7 +2,11 @@
 
 import uuid
 
+import pytest
+from airflow.models.variable import Variable
 from airflow.sdk import DAG
+from airflow.utils.session import create_session
+from sqlalchemy import select
 
 from airflow_provider_flinkcdc.operators import FlinkCdcSqlOperator
 
@@ -31,3 +35,21 @@ def test_a_file_runs_and_a_mistake_in_one_is_named_and_not_retried(
     assert (run.tasks, run.tries) == ({"good": "success", "bad": "failed"}, {"good": 1, "bad": 1})
     assert run.errors["bad"].startswith("load.sql:2: The variable `DAG` is not defined")
     assert run.xcoms["good", "return_value"]["job_ids"][0] in run.xcoms["good", "_link_FlinkJobLink"]
+
+
+@pytest.mark.slow
+def test_airflows_retry_goes_on_after_the_job_that_finished(run_task, flink_cluster, target, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_FLINKCDC_DEFAULT", flink_cluster.airflow_json)
+    monkeypatch.setenv("AIRFLOW_CONN_DB", target.airflow_json)
+    target.run("CREATE TABLE runs (task TEXT, CONSTRAINT not_yet CHECK (task <> 'second'))")
+    script = SCRIPT.splitlines()[0] + "INSERT INTO runs VALUES ('first'); INSERT INTO runs VALUES ('second')"
+
+    def mend(_):
+        target.run("ALTER TABLE runs DROP CHECK not_yet")
+
+    run = run_task(FlinkCdcSqlOperator, sql=script, on_retry_callback=mend)
+
+    assert (run.state, run.tries) == ("success", {"task": 2})
+    assert sorted(target.rows("SELECT * FROM runs")) == [("first",), ("second",)]
+    with create_session() as session:
+        assert session.scalars(select(Variable.key)).all() == []

@@ -9,7 +9,7 @@ from unittest.mock import MagicMock
 import pytest
 import requests
 from airflow.sdk import BaseNotifier
-from airflow.sdk.observability import stats
+from airflow.sdk.observability.stats import Stats
 
 from airflow_provider_flinkcdc import pipeline_dags
 from airflow_provider_flinkcdc.hooks import FlinkCdcRestHook
@@ -101,7 +101,7 @@ def test_drift_alerts_hold_while_a_server_is_away_and_the_figures_reach_airflows
     with store.control() as control:
         control.run(Deploy(pipeline=store.pipeline, restart=True), timeout=240)
     backend = MagicMock()
-    stats.initialize(factory=lambda: backend, export_legacy_names=False)
+    monkeypatch.setattr(Stats, "gauge", backend.gauge, raising=False)
 
     assert watch() == ("success", ["drift cleared", "unreachable cleared"])
 
