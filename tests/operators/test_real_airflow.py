@@ -93,6 +93,17 @@ def link_of(client, run, task_id):
     return client.request("GET", f"{run.path}/taskInstances/{task_id}/links")["extra_links"]["Flink job"]
 
 
+def deferred_backfill(story):
+    """A run whose trigger waits for the batch job, and a function that gives its operation's last message."""
+    client, ledger = story.airflow.client, json.loads(story.airflow.env["AIRFLOW_CONN_FLINKCDC_LEDGER"])["schema"]
+    run = client.trigger(f"flinkcdc_{NAME}_backfill", {"tables": ["orders"], "where": "id <= 12"})
+    wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)])
+    wait_until(lambda: "Copying with batch job" in client.task_log(run, "backfill"))
+    ((held_by,),) = shop.query(story.mysql, f"SELECT operation_id FROM {ledger}.flinkcdc_pipelines")
+    ended = f"SELECT body FROM {ledger}.flinkcdc_operations WHERE id = {held_by} AND finished_at IS NOT NULL"
+    return run, lambda: "".join(json.loads(body)["message"] for (body,) in shop.query(story.mysql, ended))
+
+
 def test_the_demos_story_ends_with_one_job_and_its_long_tasks_deferred(story, flink_cluster):
     deploy, redeploy, _, failed_check, backfill, _ = story.runs
     client = story.airflow.client
@@ -163,32 +174,29 @@ def test_a_backfill_from_the_form_links_to_flink_while_deferred_and_resumes_when
 
 
 @pytest.mark.slow
-def test_a_deferred_backfill_outlives_its_triggerer_and_clearing_it_resumes_the_stream(story, flink_cluster):
-    client, dag_id = story.airflow.client, f"flinkcdc_{NAME}_backfill"
-    (stream,) = live_jobs(flink_cluster)
-    ledger = json.loads(story.airflow.env["AIRFLOW_CONN_FLINKCDC_LEDGER"])["schema"]
-
-    def triggers_started():
-        return len(re.findall(r"trigger .* starting", client.task_log(run, "backfill")))
+def test_clearing_a_deferred_backfill_resumes_the_stream_and_then_runs_it_again(story, flink_cluster):
+    client = story.airflow.client
 
     with batch_blocked(shop.connect(story.mysql, story.target), flink_cluster, NAME):
-        run = client.trigger(dag_id, {"tables": ["orders"], "where": "id <= 12"})
-        wait_until(lambda: stream not in live_jobs(flink_cluster))
-        wait_until(lambda: "deferred" in [task.state for task in client.task_instances(run)] and triggers_started())
-        before = triggers_started()
-        ((held_by,),) = shop.query(story.mysql, f"SELECT operation_id FROM {ledger}.flinkcdc_pipelines")
-        ended = f"SELECT body FROM {ledger}.flinkcdc_operations WHERE id = {held_by} AND finished_at IS NOT NULL"
-        story.airflow.triggerer.stop()
-        story.airflow.triggerer.start()
-        wait_until(lambda: triggers_started() > before, what="the new triggerer to take the task over")
-        assert "cancelled by user action" not in client.task_log(run, "backfill")
+        run, outcome = deferred_backfill(story)
         cleared = {"dry_run": False, "only_failed": False, "dag_run_id": run.run_id, "task_ids": ["backfill"]}
-        client.request("POST", f"/dags/{dag_id}/clearTaskInstances", cleared)
-        (outcome,) = wait_until(lambda: shop.query(story.mysql, ended))[0]
+        client.request("POST", f"/dags/{run.dag_id}/clearTaskInstances", cleared)
 
-    assert re.match("Its Airflow task was killed.*The stream has resumed", json.loads(outcome)["message"])
+        assert re.match("Its Airflow task was killed.*The stream has resumed", wait_until(outcome))
+
     assert client.wait_for_run(run) == "success"
     assert len(live_jobs(flink_cluster)) == 1
+
+
+@pytest.mark.slow
+def test_a_triggerer_that_shuts_down_does_not_abort_a_deferred_backfill(story, flink_cluster):
+    with batch_blocked(shop.connect(story.mysql, story.target), flink_cluster, NAME):
+        run, outcome = deferred_backfill(story)
+        story.airflow.triggerer.stop()
+    story.airflow.triggerer.start()
+
+    assert wait_until(outcome).startswith("Backfilled orders.")
+    assert story.airflow.client.wait_for_run(run) == "success"
 
 
 @pytest.mark.slow
