@@ -47,17 +47,16 @@ class PollingTrigger(BaseTrigger):
                 await asyncio.sleep(self._pause())
         except asyncio.CancelledError:
             # Airflow 3.2 has no `on_kill`, and cancels a trigger alike for a user's act and for its own shutdown.
-            if not hasattr(BaseTrigger, "on_kill") and hasattr(self, "on_kill") and self.task_instance:
+            if not hasattr(BaseTrigger, "on_kill") and hasattr(self, "on_kill") and (ti := self.task_instance):
                 # A triggerer that is shutting down may never answer.
-                await asyncio.wait([detach(self._kill_unless_deferred())], timeout=1)
+                await asyncio.wait([detach(self._kill_unless_deferred(ti))], timeout=1)
             raise
         yield TriggerEvent(event)  # type: ignore[no-untyped-call]
 
-    async def _kill_unless_deferred(self) -> None:
+    async def _kill_unless_deferred(self, ti: Any) -> None:
         from airflow.sdk.execution_time.comms import GetTaskStates, TaskStatesResult
         from airflow.sdk.execution_time.task_runner import SUPERVISOR_COMMS
 
-        ti = self.task_instance
         question = GetTaskStates(dag_id=ti.dag_id, run_ids=[ti.run_id], task_ids=[ti.task_id], map_index=ti.map_index)
         answer = await SUPERVISOR_COMMS.asend(question)
         if isinstance(answer, TaskStatesResult) and "deferred" not in answer.task_states.get(ti.run_id, {}).values():
