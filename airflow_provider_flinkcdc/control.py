@@ -9,6 +9,7 @@ from typing import Self
 
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import LEASE_SECONDS, Ledger
+from airflow_provider_flinkcdc.ledger.operation import Origin
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.watch_log import WatchLog
@@ -50,6 +51,7 @@ from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 RESUME_SECONDS = 120
 """How long a caller that has given up goes on driving, so that the stream is not left stopped."""
+KILLED = "Its Airflow task was killed"
 
 Progress = Callable[[str], None]
 
@@ -61,9 +63,10 @@ def _quiet(*_: object) -> None:
 class Control:
     """One caller's handle on one pipeline. Connects lazily, and serves one thread at a time."""
 
-    def __init__(self, name: str, connections: Connections, caller: str) -> None:
+    def __init__(self, name: str, connections: Connections, caller: str, origin: Origin | None = None) -> None:
         self._name = name
         self._caller = caller
+        self._origin = origin or Origin()
         self._store = Store(connections.database(LEDGER_CONN_ID))
         self._ledger = Ledger(self._store, name)
         self._journal = Journal(self._store, name)
@@ -143,8 +146,9 @@ class Control:
                     OperationRecord(0, opening.step.operation, None, record.now, record.now, record.now)
                 )
             fits = opening.claim.is_free if opening.claim and opening.claim.wanted else None
+            operation = opening.step.operation.but(origin=self._origin)
             if operation_id := self._ledger.open_operation(
-                record, opening.step.state, opening.step.operation, opening.revision, fits
+                record, opening.step.state, operation, opening.revision, fits
             ):
                 return self.report(operation_id)
 
@@ -237,7 +241,10 @@ class Control:
         operation = current.operation
         ownerless = record.now - current.touched_at > LEASE_SECONDS
         same = operation.request == request_digest(request) and current.abort_reason is None
-        if same and (ownerless or operation.caller == self._caller):
+        if operation.caller == self._caller and operation.origin.clearing not in (None, self._origin.clearing):
+            # A cleared task can be back before its trigger has heard of that, and would be aborted along with it.
+            self.abort(current.id, KILLED)
+        elif same and (ownerless or operation.caller == self._caller):
             return self._report(current)
         raise PipelineBusy(
             f"{self._name} is held by the {operation.kind} that {operation.caller} began"

@@ -150,9 +150,19 @@ class Tally(Value):
     longest_pause: float | None = None
 
 
+class Origin(Value):
+    """What Airflow knows of a caller."""
+
+    user: str | None = None
+    """Who triggered its run."""
+    clearing: int | None = None
+    """Changes when its task is cleared, and not when it retries."""
+
+
 class Operation(Value):
     kind: Kind
     caller: str
+    origin: Origin = Origin()
     request: str
     """A digest, by which a repeated request finds the operation that it began."""
     goal: str

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
 
-from airflow_provider_flinkcdc.control import Control
+from airflow_provider_flinkcdc.control import KILLED, Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, PipelineBusy, TimedOut
 from airflow_provider_flinkcdc.model.results import OperationReport
 from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
-from airflow_provider_flinkcdc.triggers.operation import KILLED, AdvancingTrigger, OperationTrigger, TurnTrigger
+from airflow_provider_flinkcdc.triggers.operation import AdvancingTrigger, OperationTrigger, TurnTrigger
 from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.ledger.operation import Origin
 from airflow_provider_flinkcdc.links import FlinkJobLink
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
@@ -129,7 +130,9 @@ class PipelineTask(BaseOperator):
         return f"DAG {ti.dag_id}, run {ti.run_id}, task {task_name(context)}"
 
     def _control(self, context: Context) -> Control:
-        return Control(self._declaration.name, AirflowConnections(), self._caller(context))
+        # Clearing a task raises `max_tries`, and a retry does not.
+        origin = Origin(user=context["dag_run"].triggering_user_name, clearing=context["ti"].max_tries)
+        return Control(self._declaration.name, AirflowConnections(), self._caller(context), origin)
 
     def _deadline(self, timeout: float) -> float:
         # Airflow does not apply `execution_timeout` to a deferred task.

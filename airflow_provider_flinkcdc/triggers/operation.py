@@ -9,7 +9,7 @@ import asyncio
 import time
 from typing import Any
 
-from airflow_provider_flinkcdc.control import Control
+from airflow_provider_flinkcdc.control import KILLED, Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.results import OperationReport
 from airflow_provider_flinkcdc.triggers.base import PipelineTrigger
@@ -20,7 +20,6 @@ GRACE_SECONDS = 300
 
 LINGER_SECONDS = 15
 """How long a task goes on driving after it has moved rows, since waking it again costs about as much."""
-KILLED = "Its Airflow task was killed"
 
 
 class AdvancingTrigger(PipelineTrigger):

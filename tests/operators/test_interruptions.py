@@ -11,6 +11,10 @@ from pkgutil import resolve_name
 
 import pytest
 
+from airflow_provider_flinkcdc.control import Control
+from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.ledger.operation import Origin
+from airflow_provider_flinkcdc.model.errors import PipelineBusy
 from airflow_provider_flinkcdc.model.requests import Backfill
 from airflow_provider_flinkcdc.operators import FlinkCdcBackfillOperator, FlinkCdcReconcileOperator
 from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
@@ -84,6 +88,21 @@ def test_killing_a_deferred_task_aborts_its_operation_and_resumes_the_stream(sto
     assert store.operations()[0].state == "failed"
     assert "killed" in store.operations()[0].message
     assert_streaming(store)
+
+
+def test_a_retry_joins_its_operation_and_a_cleared_task_aborts_it_first(store):
+    def begin(clearing):
+        with Control(store.pipeline.name, AirflowConnections(), "a task", Origin(clearing=clearing)) as control:
+            return control.begin(Backfill(tables=["orders"]))
+
+    first = begin(0)
+    assert begin(0).id == first.id
+    with pytest.raises(PipelineBusy):
+        begin(1)
+
+    with store.control() as control:
+        wait_until(lambda: control.advance(first.id).state != "open")
+    assert "killed" in store.operations()[0].message
 
 
 def test_killing_a_task_in_the_worker_aborts_its_operation(store, blocked, run_task):
