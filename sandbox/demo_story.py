@@ -20,6 +20,7 @@ _MIRRORED = (
     ("orders", "orders", "*"),
     ("products", "dim_products", "id, name, price, stock"),
 )
+_PATIENCE = 180
 _CLOSED = f"id <= {shop.CLOSED_ORDERS}"
 
 
@@ -47,20 +48,24 @@ class Story:
         self._good(second["message"])
         self._confirm_equal()
 
-        self._chapter(3, "Check", "A sample from both sides. Rows still on their way are not taken for damage.")
+        self._chapter(3, "Change the shop", "A column is renamed and a table truncated, under writes. No DAG runs.")
+        self._change_the_shop()
+        self._confirm_equal()
+
+        self._chapter(4, "Check", "A sample from both sides. Rows still on their way are not taken for damage.")
         self._show_check(self._run("check", {}))
 
-        self._chapter(4, "Damage the warehouse", "Behind Flink's back, in old orders that the stream will not revisit.")
+        self._chapter(5, "Damage the warehouse", "Behind Flink's back, in old orders that the stream will not revisit.")
         damage = self._damage()
 
-        self._chapter(5, "Check again", "Flink's job is still green. This run should fail.")
+        self._chapter(6, "Check again", "Flink's job is still green. This run should fail.")
         found = self._show_check(self._run("check", {"full": True}, expected="failed"))
         self._expect(found == damage, f"the check to count what the SELECT did, {dict(damage)}")
 
-        self._chapter(6, "Backfill", "The stream pauses, a batch job rewrites the range, and the stream resumes.")
+        self._chapter(7, "Backfill", "The stream pauses, a batch job rewrites the range, and the stream resumes.")
         self._good(self._run("backfill", {"tables": ["orders"], "where": _CLOSED}).results["backfill"]["message"])
 
-        self._chapter(7, "Check once more", "Every row, this time too.")
+        self._chapter(8, "Check once more", "Every row, this time too.")
         self._show_check(self._run("check", {"full": True}))
         self._confirm_equal()
 
@@ -86,6 +91,25 @@ class Story:
             self._say(f"{line}: {_spelled(counts) or 'no difference found'}", "red" if counts else "")
         return found
 
+    def _change_the_shop(self) -> None:
+        for sql in (
+            f"ALTER TABLE {self.source}.customers RENAME COLUMN city TO town",
+            f"TRUNCATE TABLE {self.source}.products",
+        ):
+            self._say(sql)
+            shop.query(self.mysql, sql)
+        self._say(f"A new catalogue is loaded, with {shop.NEW_CATALOGUE} of the {shop.PRODUCTS} products.")
+        shop.load_catalogue(self.mysql, self.source, shop.NEW_CATALOGUE)
+        expected, deadline = (["id", "name", "town", "points"], shop.NEW_CATALOGUE), time.monotonic() + _PATIENCE
+        while (found := self._columns_and_products()) != expected and time.monotonic() < deadline:
+            time.sleep(0.3)
+        self._expect(found == expected, f"the warehouse's columns and products to be {expected}, not {found}")
+        self._good(f"In the warehouse, customers has `town` for `city`, and dim_products has {found[1]} rows")
+
+    def _columns_and_products(self) -> tuple[list[str], int]:
+        columns = [row[0] for row in shop.query(self.mysql, f"SHOW COLUMNS FROM {self.target}.customers")]
+        return columns, shop.query(self.mysql, f"SELECT COUNT(*) FROM {self.target}.dim_products")[0][0]
+
     def _damage(self) -> Counter[str]:
         orders = f"{self.target}.orders"
         late_jobs = (f"({n}, 1, 1, 9.99, 'placed', '2025-03-01')" for n in shop.CANCELLED_ORDERS)
@@ -102,7 +126,7 @@ class Story:
         return damage
 
     def _confirm_equal(self) -> None:
-        deadline = time.monotonic() + 180
+        deadline = time.monotonic() + _PATIENCE
         with self.shoppers.at_the_till:
             while True:
                 compared = [self._differences(*table) for table in _MIRRORED]
@@ -128,7 +152,7 @@ class Story:
         ), len(ours)
 
     def _chapter(self, number: int, title: str, about: str) -> None:
-        self.console.print(f"\n{number}/7  {title}", style="bold cyan")
+        self.console.print(f"\n{number}/8  {title}", style="bold cyan")
         self._say(about, "italic")
 
     def _good(self, line: str) -> None:

@@ -11,6 +11,8 @@ from sandbox.addresses import DatabaseAddress
 
 CUSTOMERS = 500
 PRODUCTS = 100
+NEW_CATALOGUE = 80
+"""Fewer, so that a target which missed the TRUNCATE would show it."""
 ORDERS = 5000
 CLOSED_ORDERS = 600
 """The writer leaves orders up to this id alone, so the stream will never fix damage to them."""
@@ -49,14 +51,20 @@ def seed(server: DatabaseAddress, database: str) -> None:
             "INSERT INTO customers (id, name, city) VALUES (%s, %s, %s)",
             [(n, f"{pick.choice(_NAMES)} {n}", pick.choice(_CITIES)) for n in range(1, CUSTOMERS + 1)],
         )
-        cursor.executemany(
-            "INSERT INTO products VALUES (%s, %s, %s, %s, %s)",
-            [(n, f"{pick.choice(_GOODS)} no. {n}", n + 4.99, n / 2, 1000) for n in range(1, PRODUCTS + 1)],
-        )
         orders = (n for n in range(1, ORDERS + 1) if n not in CANCELLED_ORDERS)
         cursor.executemany(
             "INSERT INTO orders VALUES (%s, %s, %s, %s, %s, %s)",
             [(n, *_purchase(pick), "delivered", f"2025-03-{1 + n // 200:02} 12:00:00") for n in orders],
+        )
+    load_catalogue(server, database, PRODUCTS)
+
+
+def load_catalogue(server: DatabaseAddress, database: str, products: int) -> None:
+    pick = random.Random(products)
+    with closing(connect(server, database)) as connection, connection.cursor() as cursor:
+        cursor.executemany(
+            "INSERT INTO products VALUES (%s, %s, %s, %s, %s)",
+            [(n, f"{pick.choice(_GOODS)} no. {n}", n + 4.99, n / 2, 1000) for n in range(1, products + 1)],
         )
 
 
