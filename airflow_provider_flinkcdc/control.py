@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.ledger import LEASE_SECONDS, Ledger
 from airflow_provider_flinkcdc.ledger.operation import Origin
+from airflow_provider_flinkcdc.ledger.pruning import prune
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
+from airflow_provider_flinkcdc.ledger.refusals import Refusal, Refusals
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.watch_log import WatchLog
 from airflow_provider_flinkcdc.lifecycle import machine
@@ -21,6 +23,7 @@ from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID, Connecti
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.errors import (
+    DeclarationError,
     FlinkCdcError,
     OperationFailed,
     PipelineBusy,
@@ -29,6 +32,7 @@ from airflow_provider_flinkcdc.model.errors import (
     Unreachable,
 )
 from airflow_provider_flinkcdc.model.requests import (
+    Asked,
     Backfill,
     Check,
     Deploy,
@@ -37,10 +41,12 @@ from airflow_provider_flinkcdc.model.requests import (
     Rollback,
     Savepoint,
     Stop,
+    kind_of,
     request_digest,
 )
 from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
+from airflow_provider_flinkcdc.monitor.aftermath import Aftermath
 from airflow_provider_flinkcdc.monitor.catch_up import CatchUp, await_columns
 from airflow_provider_flinkcdc.monitor.notifications import Recipients, tell
 from airflow_provider_flinkcdc.monitor.status import report, status
@@ -52,12 +58,18 @@ from airflow_provider_flinkcdc.pipelines.servers import Servers
 RESUME_SECONDS = 120
 """How long a caller that has given up goes on driving, so that the stream is not left stopped."""
 KILLED = "Its Airflow task was killed"
+_LONGEST_TEXT = 4000
 
 Progress = Callable[[str], None]
 
 
 def _quiet(*_: object) -> None:
     pass
+
+
+def _storable(text: str) -> str:
+    cut = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+    return cut.encode(errors="backslashreplace").decode()
 
 
 class Control:
@@ -90,6 +102,7 @@ class Control:
     def watch(self, pipeline: Pipeline) -> Status:
         """Looks for problems and records them. A stream that is behind makes it wait for up to `max_lag`."""
         self._workloads.take_in_followed()
+        prune(self._store, self._name)
         return self._with_alerts(Watch(self._workloads, self._journal, self._watch_log, pipeline).look())
 
     def tell(self, recipients: Recipients) -> dict[str, Exception]:
@@ -123,6 +136,43 @@ class Control:
     def begin(self, request: Request) -> OperationReport:
         """Opens an operation, or finds the one that the same request left open. Raises `PipelineBusy` for any other."""
         self._ledger.enrol()
+        with self._attempt(request):
+            return self._open(request)
+
+    def record_refusal(self, verb: str, asked: Asked, error: FlinkCdcError) -> None:
+        """For the page. A ledger that is down must not hide the error itself."""
+        refusal = Refusal(
+            verb=verb,
+            caller=self._caller,
+            origin=self._origin,
+            asked=asked.but(where=asked.where and _storable(asked.where), tables=tuple(map(_storable, asked.tables))),
+            reason=_storable(str(error)),
+            is_outage=not isinstance(error, Refused | DeclarationError | PipelineBusy),
+        )
+        with suppress(FlinkCdcError):
+            self._ledger.enrol()
+            Refusals(self._store, self._name).record(refusal)
+
+    @contextmanager
+    def _attempt(self, request: Request | Check) -> Iterator[None]:
+        try:
+            yield
+        except (PipelineBusy, OperationFailed, TimedOut):
+            # The first may yet get its turn, and the others are an operation's own.
+            raise
+        except FlinkCdcError as error:
+            if isinstance(request, Check):
+                self.record_refusal("repair" if request.repair else "check", Asked.of(request.but(repair=False)), error)
+            # What stands in the watch's way is an alert, and would crowd all else out of the history.
+            elif request != Reconcile(backs_off=True):
+                self.record_refusal(kind_of(request), Asked.of(request), error)
+            raise
+
+    def _aftermath(self) -> Aftermath:
+        """Its callers pass over an error: what was done stays done if no reading can be taken."""
+        return Aftermath(self._workloads, self._journal, self._watch_log)
+
+    def _open(self, request: Request) -> OperationReport:
         while True:
             # These need neither database.
             if not isinstance(request, Stop | Savepoint):
@@ -146,7 +196,7 @@ class Control:
                     OperationRecord(0, opening.step.operation, None, record.now, record.now, record.now)
                 )
             fits = opening.claim.is_free if opening.claim and opening.claim.wanted else None
-            operation = opening.step.operation.but(origin=self._origin)
+            operation = opening.step.operation.but(origin=self._origin, asked=Asked.of(request))
             if operation_id := self._ledger.open_operation(
                 record, opening.step.state, operation, opening.revision, fits
             ):
@@ -162,7 +212,11 @@ class Control:
         """
         try:
             is_about_rows = machine.advance(operation_id, self._performer, moves_rows=moves_rows)
-            found = self.report(operation_id)
+            record = self._ledger.operation(operation_id)
+            found = self._report(record)
+            if not record.is_open:
+                with suppress(FlinkCdcError):
+                    self._aftermath().of_operation(record)
             return found.but(driver="task") if is_about_rows else found
         except Unreachable as outage:
             if self._last_report is None or self._last_report.id != operation_id:
@@ -181,7 +235,11 @@ class Control:
 
     def run(self, request: Request, *, timeout: float, on_progress: Progress = _quiet) -> OperationReport:
         deadline = time.monotonic() + timeout
-        current = self._begin_in_turn(request, deadline, on_progress)
+        try:
+            current = self._begin_in_turn(request, deadline, on_progress)
+        except PipelineBusy as busy:
+            self.record_refusal(kind_of(request), Asked.of(request), busy)
+            raise
         try:
             current = self._drive(current, deadline, on_progress)
         except BaseException as interruption:
@@ -206,7 +264,13 @@ class Control:
 
     def wait(self, *, timeout: float, tables: Sequence[str] = (), on_progress: Progress = _quiet) -> CaughtUp:
         with self.catch_up(tables) as catch_up:
-            return catch_up.wait(timeout, on_progress)
+            caught_up = catch_up.wait(timeout, on_progress)
+            self.record_caught_up(catch_up)
+        return caught_up
+
+    def record_caught_up(self, catch_up: CatchUp) -> None:
+        with suppress(FlinkCdcError):
+            self._aftermath().of_wait(catch_up.lag)
 
     def check(
         self, pipeline: Pipeline, request: Check, on_progress: Callable[[str, int, int | None], None] = _quiet
@@ -221,7 +285,12 @@ class Control:
             # The check would wait in vain for a repair that was killed.
             repair(Reconcile())
         checker = Checker(self._workloads, self._journal, repair, on_progress)
-        return checker.check(pipeline, request)
+        with self._attempt(request):
+            result = checker.check(pipeline, request)
+        with suppress(FlinkCdcError):
+            prune(self._store, self._name)
+            self._aftermath().of_check([each.name for each in pipeline.checks])
+        return result
 
     def close(self) -> None:
         self._performer.close()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from airflow.sdk import DAG, Param
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowSkipException
 
+from airflow_provider_flinkcdc.model.actions import CONTROL_ACTIONS
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
 from airflow_provider_flinkcdc.model.declaration import EVERY_TABLE
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
@@ -16,11 +17,13 @@ from airflow_provider_flinkcdc.model.limits import MIN_PAUSE
 from airflow_provider_flinkcdc.operators import (
     FlinkCdcBackfillOperator,
     FlinkCdcCheckOperator,
+    FlinkCdcControlOperator,
     FlinkCdcDeployOperator,
     FlinkCdcWatchOperator,
 )
 from airflow_provider_flinkcdc.operators.check import OnInconclusive
 from airflow_provider_flinkcdc.operators.interval import within_interval
+from airflow_provider_flinkcdc.operators.task import PipelineTask
 from airflow_provider_flinkcdc.operators.watch import OnAlert
 from airflow_provider_flinkcdc.sensors import FlinkCdcCaughtUpSensor
 from airflow_provider_flinkcdc.timetable import DaysOnRequest
@@ -28,6 +31,8 @@ from airflow_provider_flinkcdc.timetable import DaysOnRequest
 if TYPE_CHECKING:
     from airflow.sdk import Context
     from airflow.sdk.definitions.dag import ScheduleArg
+
+_RETRIES = {"retries": 2, "retry_delay": timedelta(minutes=1)}
 
 
 def pipeline_dags(
@@ -41,7 +46,7 @@ def pipeline_dags(
     default_args: dict[str, Any] | None = None,
     tags: Sequence[str] = (),
 ) -> dict[str, DAG]:
-    """Defines `flinkcdc_NAME_deploy`, `_backfill`, `_check` and `_watch`, and returns them by that last word.
+    """Defines `flinkcdc_NAME_deploy`, `_backfill`, `_check`, `_watch` and `_control`. Returns them by that word.
 
     A pipeline with nothing to compare gets no `_check`, and one with nothing to run in batch no `_backfill`.
     Airflow finds them without their being assigned, in any file that has the words "airflow" and "dag" in it.
@@ -53,7 +58,8 @@ def pipeline_dags(
     :param on_alert: Notifiers, called once when a problem starts and once when it clears, with `alert` in the context.
     :param on_inconclusive: What a check without an answer does: `retry`, `fail`, `skip` or `pass`.
     :param deferrable: False keeps long waits in the worker, for an Airflow without a triggerer.
-    :param default_args: For every task, such as `retries`, `pool` or `on_failure_callback`.
+    :param default_args: For every task, such as `pool` or `on_failure_callback`. Without `retries`, a fault that may
+        pass is tried twice more, a minute apart.
     :param tags: Besides `flinkcdc` and the pipeline's name.
     """
     if not isinstance(pipeline, Pipeline):
@@ -62,7 +68,9 @@ def pipeline_dags(
             " `for pipeline in load_pipelines(path): pipeline_dags(pipeline)`."
         )
     name = pipeline.name
-    guard = _form_guard((default_args or {}).get("pre_execute"))
+    own = default_args or {}
+    defaults = {**_RETRIES, "retry_any_failure": "retries" in own, **own}
+    guard = _form_guard(own.get("pre_execute"))
     task: dict[str, Any] = {"pipeline": pipeline, "deferrable": deferrable, "pre_execute": guard}
 
     def new_dag(verb: str, description: str, schedule: ScheduleArg = None, **form: Param) -> DAG:
@@ -75,8 +83,8 @@ def pipeline_dags(
             # A paused watch DAG would leave an interrupted operation, and so a stopped stream, as it is.
             is_paused_upon_creation=False,
             # A run that waits out a long snapshot must not hold back the deploy that is meant to fix it.
-            max_active_runs=16 if verb == "deploy" else 1,
-            default_args=default_args or {},
+            max_active_runs=16 if verb in ("deploy", "control") else 1,
+            default_args=defaults,
             tags={"flinkcdc", name, *tags},
         )
 
@@ -95,31 +103,21 @@ def pipeline_dags(
     with new_dag("watch", f"Keep {name} running, measure its lag, and alert.", watch_schedule) as watch:
         FlinkCdcWatchOperator(task_id="watch", on_alert=on_alert, timeout=timedelta(minutes=30), **task)
 
-    return dags | {"watch": watch}
+    return dags | {"watch": watch, "control": _control_dag(pipeline, new_dag, task)}
 
 
 def _backfill_dag(
     pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any], on_inconclusive: OnInconclusive
 ) -> DAG:
     tables = [*dict.fromkeys(table.full_name for table in pipeline.tables)]
-    where = Param(
-        None,
-        type=["null", "string"],
-        title="Range",
-        description="One SQL expression, such as id BETWEEN 100 AND 200. Leave it empty for every row.",
-    )
+    where = _text("Range", "One SQL expression, such as id BETWEEN 100 AND 200. Leave it empty for every row.")
     options = {
-        "interval_column": Param(
-            None,
-            type=["null", "string"],
-            title="Day column",
-            description="Only the rows whose date or time in this column lies in the run's data interval, in UTC.",
+        "interval_column": _text(
+            "Day column", "Only the rows whose date or time in this column lies in the run's data interval, in UTC."
         ),
         "max_pause": _number("Longest pause", "Seconds for which the stream may be stopped at a time.", 300, MIN_PAUSE),
         "max_rows_per_second": _number("Rows a second", "The most to read from the source. Empty for no limit."),
-        "replica_conn_id": Param(
-            None, type=["null", "string"], title="Replica", description="A connection to read from, not the source."
-        ),
+        "replica_conn_id": _text("Replica", "A connection to read from, not the source."),
         "live": _switch("Live", "Have the running stream rewrite the rows, and stop nothing."),
         "only_differences": _switch("Only differences", "Compare first, and rewrite only the rows that differ."),
         "from_start": _switch("From the start", "Do not go on from an unfinished backfill's last slice."),
@@ -185,6 +183,33 @@ def _check_dag(
     return check
 
 
+def _control_dag(pipeline: Pipeline, new_dag: Callable[..., DAG], task: dict[str, Any]) -> DAG:
+    def skip_unless_started(context: Context) -> None:
+        if not CONTROL_ACTIONS[context["params"]["action"]].starts_the_stream:
+            raise AirflowSkipException("This action starts no stream that would have to catch up.")
+        task["pre_execute"](context)
+
+    actions = "\n".join(f"- **{name}**: {each.about} {each.deletes}" for name, each in CONTROL_ACTIONS.items())
+    deleting = ", ".join(name for name, each in CONTROL_ACTIONS.items() if each.deletes)
+    form = {
+        "action": Param("savepoint", type="string", enum=list(CONTROL_ACTIONS), title="Action", description_md=actions),
+        "confirm": _text("Pipeline's name", f"Type {pipeline.name} for an action that can delete: {deleting}."),
+        "to": _number("Revision", "For rollback. Leave it empty for the last one that differs from the deployed one."),
+        "allow_deletes": _allow_deletes(),
+        "sinks_are_empty": _switch("Sinks are empty", "For resync of a job whose sinks only append: you emptied them."),
+        "job_id": _text("Job", "For adopt. Leave it empty for the live job that has the pipeline's name."),
+    }
+    with new_dag("control", f"Stop, resume, roll back, resync or retire {pipeline.name}.", **form) as control:
+        acted = FlinkCdcControlOperator(task_id="control", **{field: _field(field) for field in form}, **task)
+        sensor: dict[str, Any] = {**task, "pre_execute": skip_unless_started}
+        acted >> FlinkCdcCaughtUpSensor(task_id="caught_up", **sensor)
+    return control
+
+
+def _text(title: str, description: str) -> Param:
+    return Param(None, type=["null", "string"], title=title, description=description)
+
+
 def _switch(title: str, description: str) -> Param:
     return Param(False, type="boolean", title=title, description=description)
 
@@ -232,26 +257,30 @@ def _is_scheduled(context: Context, **_: object) -> bool:
 
 
 def _form_guard(then: Callable[[Context], None] | None) -> Callable[[Context], None]:
-    """Airflow accepts any key in a run's conf, so a misspelled `where` would backfill every row."""
-
     def reject_unknown_params(context: Context) -> None:
-        known = list(context["dag"].params)
-        for key, value in (context["dag_run"].conf or {}).items():
-            if key not in known:
-                hint = did_you_mean(key, known) or f" It takes {', '.join(known) or 'none'}."
-                raise AirflowFailException(f"This DAG has no param `{key}`, and changed nothing.{hint}")
-            if context["params"][key] != value:
-                raise AirflowFailException(
-                    f"Airflow ignored the value given for `{key}`, so this DAG changed nothing."
-                    " Set [core] dag_run_conf_overrides_params = True."
-                )
-        by_day = context["dag_run"].run_type == "backfill" and "interval_column" in known
-        if by_day and not context["params"]["interval_column"]:
-            raise AirflowFailException(
-                "Without `interval_column`, each day's run would backfill the same rows, so this one changed nothing."
-                """ Add it: --dag-run-conf '{"interval_column": "created_at"}'."""
-            )
+        with cast(PipelineTask, context["task"]).vetting(context):
+            _vet_form(context)
         if then:
             then(context)
 
     return reject_unknown_params
+
+
+def _vet_form(context: Context) -> None:
+    """Airflow accepts any key in a run's conf, so a misspelled `where` would backfill every row."""
+    known = list(context["dag"].params)
+    for key, value in (context["dag_run"].conf or {}).items():
+        if key not in known:
+            hint = did_you_mean(key, known) or f" It takes {', '.join(known) or 'none'}."
+            raise DeclarationError(f"This DAG has no param `{key}`, and changed nothing.{hint}")
+        if context["params"][key] != value:
+            raise DeclarationError(
+                f"Airflow ignored the value given for `{key}`, so this DAG changed nothing."
+                " Set [core] dag_run_conf_overrides_params = True."
+            )
+    by_day = context["dag_run"].run_type == "backfill" and "interval_column" in known
+    if by_day and not context["params"]["interval_column"]:
+        raise DeclarationError(
+            "Without `interval_column`, each day's run would backfill the same rows, so this one changed nothing."
+            """ Add it: --dag-run-conf '{"interval_column": "created_at"}'."""
+        )

@@ -1,4 +1,4 @@
-"""Airflow DAGs for every declaration in pipelines/: flinkcdc_NAME_deploy, _backfill, _check and _watch."""
+"""Airflow DAGs for every declaration in pipelines/: flinkcdc_NAME_deploy, _backfill, _check, _watch and _control."""
 
 from pathlib import Path
 

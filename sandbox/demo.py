@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from airflow_provider_flinkcdc.provider_info import get_provider_info
 from sandbox import shop
 from sandbox.airflow import Airflow
 from sandbox.demo_story import Story
@@ -26,8 +27,14 @@ def add_connections(airflow: Airflow, **connections: str) -> None:
     """Stores them in Airflow, whose UI would not show them if they were environment variables."""
     for conn_id, text in connections.items():
         fields = json.loads(text)
-        extra = json.dumps(fields.get("extra", {}))
+        extra = json.dumps(_blank_extras(fields["conn_type"]) | fields.get("extra", {}))
         airflow.client.request("POST", "/connections", fields | {"connection_id": conn_id, "extra": extra})
+
+
+def _blank_extras(conn_type: str) -> dict[str, object]:
+    """Airflow's form for editing a connection shows only the extras that are stored."""
+    forms = {each["connection-type"]: each["conn-fields"] for each in get_provider_info()["connection-types"]}
+    return {name: field["schema"].get("default") for name, field in forms.get(conn_type, {}).items()}
 
 
 def _demo(directory: Path, running: ExitStack, console: Console) -> None:
@@ -61,7 +68,7 @@ def _demo(directory: Path, running: ExitStack, console: Console) -> None:
     console.print(
         f"{urls}\n  MySQL    mysql -h {mysql.host} -P {mysql.port} -u {mysql.user} -p{mysql.password} warehouse\n\n"
         f"The pipeline is declared in {DAGS / 'pipelines' / 'shop.yaml'}.\n"
-        "Try triggering flinkcdc_shop_backfill from its form, or open a task and follow its link to the Flink job."
+        "Open Flink CDC in Airflow's menu, and try the buttons on the pipeline's page."
     )
 
 

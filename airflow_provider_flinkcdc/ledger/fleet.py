@@ -14,9 +14,19 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, false, func, or_, 
 from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, summary_of
 from airflow_provider_flinkcdc.ledger.ledger import operation_record
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, Revision
+from airflow_provider_flinkcdc.ledger.refusals import RefusalRecord, refusal_of
 from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.ledger.store import Store
-from airflow_provider_flinkcdc.ledger.tables import alerts, checks, operations, pipelines, readings, revisions, suspects
+from airflow_provider_flinkcdc.ledger.tables import (
+    alerts,
+    checks,
+    operations,
+    pipelines,
+    readings,
+    refusals,
+    revisions,
+    suspects,
+)
 from airflow_provider_flinkcdc.ledger.watch_log import alert_of, reading_of
 from airflow_provider_flinkcdc.model.names import among
 from airflow_provider_flinkcdc.model.results import Alert, CheckSummary, Reading
@@ -37,6 +47,8 @@ class Overview:
     check: CheckSummary | None = None
     operation: OperationRecord | None = None
     """The newest, open or not."""
+    refusal: RefusalRecord | None = None
+    """The newest."""
     alerts: tuple[Alert, ...] = ()
     """Those that fire."""
     suspect_tables: tuple[str, ...] = ()
@@ -85,6 +97,7 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
             checks, checks.c.checked_at, checks.c.verdict, checks.c.differences, only_if=(SPEAKS_FOR_THE_PIPELINE,)
         )
         last_operation = newest(operations, *(column for column in operations.c if column.name != "pipeline"))
+        last_refusal = newest(refusals, refusals.c.refused_at, refusals.c.body)
         open_alerts = select(alerts).where(alerts.c.cleared_at.is_(None), chosen(alerts.c.pipeline))
         firing = _by_pipeline(connection, open_alerts.order_by(alerts.c.id))
         named = select(suspects.c.pipeline, suspects.c.table_name).where(chosen(suspects.c.pipeline))
@@ -101,6 +114,7 @@ def read_fleet(store: Store, only: str | None = None) -> Fleet:
                     reading=reading_of(last_reading[name]) if name in last_reading else None,
                     check=summary_of(last_check[name]) if name in last_check else None,
                     operation=operation_record(last_operation[name]) if name in last_operation else None,
+                    refusal=refusal_of(last_refusal[name]) if name in last_refusal else None,
                     alerts=tuple(map(alert_of, firing[name])),
                 )
             except ValidationError:

@@ -16,10 +16,15 @@ from airflow_provider_flinkcdc.model.results import CheckSummary, RestorePoint, 
 from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key, TableVerdict
 
-_NEWEST = 50
+NEWEST = 50
 _PARTIAL = "~"
 """Leads the stored verdict of a check that says nothing of the pipeline as a whole."""
 SPEAKS_FOR_THE_PIPELINE = ~checks.c.verdict.startswith(_PARTIAL)
+_MENDED = "+"
+"""Ends the stored verdict of a failure whose tables have all passed since, in checks that were partial."""
+IS_TELLING = checks.c.verdict.startswith("fail") | (
+    checks.c.verdict.endswith("pass") & ~checks.c.body.contains('"partial":"rows"')
+)
 
 
 class Suspects(Value):
@@ -38,7 +43,11 @@ def moment(seconds: float) -> datetime:
 def summary_of(row: Row[*tuple[Any, ...]]) -> CheckSummary:
     verdict, partial = row.verdict.removeprefix(_PARTIAL), row.verdict.startswith(_PARTIAL)
     return CheckSummary(
-        checked_at=moment(row.checked_at), verdict=verdict, differences=row.differences, partial=partial
+        checked_at=moment(row.checked_at),
+        verdict=verdict.removesuffix(_MENDED),
+        differences=row.differences,
+        partial=partial,
+        mended=verdict.endswith(_MENDED),
     )
 
 
@@ -63,13 +72,27 @@ class Journal:
                 if table in by_table:
                     body = by_table[table].model_dump_json()
                     connection.execute(insert(suspects).values(pipeline=self._name, table_name=table, body=body))
+        if result.partial == "tables" and result.verdict != "fail":
+            self._note_mending()
+
+    def _note_mending(self) -> None:
+        query = select(checks).where(checks.c.pipeline == self._name, SPEAKS_FOR_THE_PIPELINE)
+        with self._store.transaction() as connection:
+            last = connection.execute(query.order_by(checks.c.id.desc()).limit(1)).first()
+        if last is None or last.verdict != "fail":
+            return
+        failed = [each.table for each in CheckResult.model_validate_json(last.body).tables if each.verdict == "fail"]
+        standing = self.standing_verdicts(failed)
+        if all(table in standing and standing[table].verdict == "pass" for table in failed):
+            with self._store.transaction() as connection:
+                connection.execute(update(checks).where(checks.c.id == last.id).values(verdict=f"fail{_MENDED}"))
 
     def suspects(self) -> dict[str, Suspects]:
         with self._store.transaction() as connection:
             rows = connection.execute(select(suspects).where(suspects.c.pipeline == self._name)).all()
         return {row.table_name: Suspects.model_validate_json(row.body) for row in rows}
 
-    def checks(self, limit: int = _NEWEST) -> tuple[CheckSummary, ...]:
+    def checks(self, limit: int = NEWEST) -> tuple[CheckSummary, ...]:
         rows = self._newest(checks.c.id, [checks.c.checked_at, checks.c.verdict, checks.c.differences], limit)
         return tuple(map(summary_of, rows))
 
@@ -77,17 +100,14 @@ class Journal:
         query = select(checks.c.verdict).where(checks.c.pipeline == self._name, SPEAKS_FOR_THE_PIPELINE)
         with self._store.transaction() as connection:
             verdict: str | None = connection.scalar(query.order_by(checks.c.id.desc()).limit(1))
-        return verdict
+        return verdict and verdict.removesuffix(_MENDED)
 
     def standing_verdicts(self, tables: Collection[str]) -> dict[str, TableVerdict]:
         """Each table's newest pass or failure. A pass of some of its rows is neither."""
-        telling = (checks.c.verdict == "fail") | (
-            checks.c.verdict.endswith("pass") & ~checks.c.body.contains('"partial":"rows"')
-        )
-        query = select(checks.c.body).where(checks.c.pipeline == self._name, telling)
+        query = select(checks.c.body).where(checks.c.pipeline == self._name, IS_TELLING)
         standing: dict[str, TableVerdict] = {}
         with self._store.transaction() as connection:
-            bodies = connection.scalars(query.order_by(checks.c.id.desc()).limit(_NEWEST)).all()
+            bodies = connection.scalars(query.order_by(checks.c.id.desc()).limit(NEWEST)).all()
         for body in bodies:
             if standing.keys() >= set(tables):
                 break
@@ -98,7 +118,7 @@ class Journal:
                     standing.setdefault(found.table, found)
         return standing
 
-    def operations(self, limit: int = _NEWEST) -> list[OperationRecord]:
+    def operations(self, limit: int = NEWEST) -> list[OperationRecord]:
         return [operation_record(row) for row in self._newest(operations.c.id, list(operations.c), limit)]
 
     def revisions(self) -> tuple[RevisionSummary, ...]:
@@ -115,7 +135,7 @@ class Journal:
         rows = self._newest(restore_points.c.id, [restore_points.c.body])
         return tuple(RestorePoint.model_validate_json(row.body) for row in rows)
 
-    def _newest(self, order: Column[Any], columns: list[Any], limit: int = _NEWEST) -> Sequence[Row[Any]]:
+    def _newest(self, order: Column[Any], columns: list[Any], limit: int = NEWEST) -> Sequence[Row[Any]]:
         query = select(*columns).where(order.table.c.pipeline == self._name).order_by(order.desc()).limit(limit)
         with self._store.transaction() as connection:
             return connection.execute(query).all()

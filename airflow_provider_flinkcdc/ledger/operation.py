@@ -10,7 +10,7 @@ from airflow_provider_flinkcdc.ledger.phases import AlterPhase, AnyPhase, Done, 
 from airflow_provider_flinkcdc.ledger.state import Bookmark
 from airflow_provider_flinkcdc.ledger.work import Work
 from airflow_provider_flinkcdc.model.definition import KEEP_SAVEPOINTS
-from airflow_provider_flinkcdc.model.requests import Pacing
+from airflow_provider_flinkcdc.model.requests import Asked, Pacing
 from airflow_provider_flinkcdc.model.results import Kind
 from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import Key
@@ -163,6 +163,7 @@ class Operation(Value):
     kind: Kind
     caller: str
     origin: Origin = Origin()
+    asked: Asked = Asked()
     request: str
     """A digest, by which a repeated request finds the operation that it began."""
     goal: str

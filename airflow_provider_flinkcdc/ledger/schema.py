@@ -11,7 +11,7 @@ from airflow_provider_flinkcdc.engines.ledger_database import LedgerDatabase
 from airflow_provider_flinkcdc.model.errors import Refused
 
 VERSION_TABLE = "flinkcdc_ledger_version"
-NEWEST = "0002"
+NEWEST = "0003"
 
 # Alembic keeps its context in a global.
 _one_thread = Lock()

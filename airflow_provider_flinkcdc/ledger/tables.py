@@ -40,6 +40,15 @@ operations = Table(
     Column("touched_at", Double, nullable=False),
 )
 
+refusals = Table(
+    "flinkcdc_refusals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("pipeline", String(100), nullable=False),
+    Column("body", Text, nullable=False),
+    Column("refused_at", Double, nullable=False),
+)
+
 restore_points = Table(
     "flinkcdc_restore_points",
     metadata,

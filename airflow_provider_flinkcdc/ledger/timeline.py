@@ -10,7 +10,7 @@ from sqlalchemy import select
 from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, moment, summary_of
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, readings
-from airflow_provider_flinkcdc.ledger.watch_log import reading_of
+from airflow_provider_flinkcdc.ledger.watch_log import IS_MEASURED, reading_of
 from airflow_provider_flinkcdc.model.results import CheckSummary, Reading
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 
@@ -32,7 +32,7 @@ class Timeline:
         """When each reading was taken, and the lag that it measured."""
         query = select(readings.c.taken_at, readings.c.lag_seconds).where(self._readings, readings.c.taken_at >= since)
         with self._store.transaction() as connection:
-            return [(row.taken_at, row.lag_seconds) for row in connection.execute(query).all()]
+            return [(row.taken_at, row.lag_seconds) for row in connection.execute(query.where(IS_MEASURED)).all()]
 
     def last_failing_reading(self) -> Reading | None:
         """A job that has been brought back no longer knows why the one before it failed."""

@@ -11,6 +11,7 @@ from airflow_provider_flinkcdc.model.verdicts import CheckResult, Difference, Ta
 COUNTS = ("compared", "missing", "extra", "different", "unsettled")
 
 _MAX_VALUE_LENGTH = 200
+_GIST_LENGTH = 140
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -18,6 +19,14 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(text: str) -> str:
     """One line, with whatever a terminal or a log viewer would act on spelled out as an escape."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def gist(message: str) -> str:
+    """The sentence of an error that says why, as one short line."""
+    head, *obstacles = message.split("\n- ")
+    text = obstacles[0] if obstacles and "nothing was changed" in head else head
+    sentence = re.split(r"(?<=[.?])\s+(?=[A-Z`])|\n", text.strip(), maxsplit=1)[0]
+    return printable(sentence if len(sentence) <= _GIST_LENGTH else f"{sentence[: _GIST_LENGTH - 3]}...")
 
 
 def duration(seconds: float) -> str:

@@ -40,6 +40,10 @@ class Stop(Value):
     pass
 
 
+class Resume(Value):
+    """Starts the deployed revision again, whatever the declaration says by now."""
+
+
 class Retire(Value):
     pass
 
@@ -100,7 +104,7 @@ class Repair(Value):
     """By source table, the keys to rewrite, as a check gave them."""
 
 
-Request = Deploy | Adopt | Resync | Rollback | Stop | Retire | Savepoint | Reconcile | Backfill | Repair
+Request = Deploy | Adopt | Resync | Rollback | Stop | Resume | Retire | Savepoint | Reconcile | Backfill | Repair
 
 
 class Check(Value):
@@ -124,6 +128,26 @@ class Check(Value):
     timeout: float = Field(default=3600, gt=0)
     max_lag: float = Field(default=120, gt=0)
     """Seconds to wait for the stream to catch up once."""
+
+
+class Asked(Value):
+    """What history shows of a request. A script's variables are left out, as nothing says what they hold."""
+
+    tables: tuple[str, ...] = ()
+    where: str | None = None
+    options: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, request: Request | Check) -> Asked:
+        given = request.model_dump(exclude=_NOT_SHOWN, exclude_defaults=True)
+        options = (
+            name if value is True else f"{name} {str(value).removesuffix('.0')}" for name, value in given.items()
+        )
+        tables = tuple(request.keys) if isinstance(request, Repair) else getattr(request, "tables", ())
+        return cls(tables=tables, where=getattr(request, "where", None), options=tuple(options))
+
+
+_NOT_SHOWN = {"pipeline", "tables", "keys", "where", "variables", "backs_off", "timeout", "max_lag", "report_dir"}
 
 
 def kind_of(request: Request) -> Kind:

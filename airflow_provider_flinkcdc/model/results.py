@@ -10,7 +10,7 @@ from pydantic import Field
 from airflow_provider_flinkcdc.model.value import Value
 
 Kind = Literal[
-    "deploy", "adopt", "resync", "rollback", "stop", "retire", "savepoint", "reconcile", "backfill", "repair"
+    "deploy", "adopt", "resync", "rollback", "stop", "resume", "retire", "savepoint", "reconcile", "backfill", "repair"
 ]
 
 AlertKind = Literal[
@@ -120,6 +120,8 @@ class OperationReport(Result):
     """The longest time from asking the job to stop until the next one ran."""
     started_at: datetime
     finished_at: datetime | None = None
+    is_lasting: bool = Field(default=False, exclude=True)
+    """It has failed for a reason that another try would meet again."""
     driver: Literal["task", "triggerer", "either", "same"] = Field(default="either", exclude=True)
     """Who should take its next steps in Airflow: the task for rows, the triggerer for a batch job, and whoever has
     stopped the stream until it runs again."""
@@ -214,10 +216,10 @@ class Status(Result):
 
 
 class Reading(Value):
-    """What one run of the watch saw."""
-
     taken_at: datetime
     status: Status
+    after: str | None = None
+    """The operation, check or wait that ended with it. None for one by the watch."""
 
 
 class RestorePoint(Value):
@@ -241,6 +243,8 @@ class CheckSummary(Value):
     differences: int
     partial: bool = False
     """It found nothing wrong in a part of the pipeline, which says nothing of the rest."""
+    mended: bool = False
+    """It failed, and each table that it failed for has passed a check of only some tables since."""
 
 
 class History(Result):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
+from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
 from airflow_provider_flinkcdc.lifecycle.causes import explained
 from airflow_provider_flinkcdc.lifecycle.step import OUTAGE_SECONDS
@@ -12,11 +13,21 @@ from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.describe import duration
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
 from airflow_provider_flinkcdc.model.results import AlertKind, Drift
-from airflow_provider_flinkcdc.model.verdicts import TableVerdict
 
 Finding = tuple[AlertKind, str]
 
 _LEAST_RETENTION = 3600
+_MESSAGES_AN_ALERT = 10
+
+
+def by_kind(findings: Iterable[Finding]) -> dict[AlertKind, str]:
+    grouped: dict[AlertKind, list[str]] = {}
+    for kind, message in findings:
+        grouped.setdefault(kind, []).append(message)
+    for messages in grouped.values():
+        if len(messages) > _MESSAGES_AN_ALERT:
+            messages[_MESSAGES_AN_ALERT - 1 : -1] = [f"And {len(messages) - _MESSAGES_AN_ALERT} more."]
+    return {kind: " ".join(messages) for kind, messages in grouped.items()}
 
 
 def about_job(
@@ -55,8 +66,10 @@ def about_drift(drift: Iterable[Drift]) -> Iterator[Finding]:
         yield "harmful_drift" if found.spoils_target or found.kind == "dropped" else "drift", found.message
 
 
-def about_checks(standing: Iterable[TableVerdict], suspect_tables: Iterable[str]) -> Iterator[Finding]:
+def about_standing_checks(journal: Journal, compared: Collection[str]) -> Iterator[Finding]:
     """A pass of some rows says nothing of others that were found wrong."""
+    suspect_tables = [name for name in journal.suspects() if name in compared]
+    standing = journal.standing_verdicts(compared).values()
     failed = dict.fromkeys(suspect_tables, "No check has cleared the rows that were found wrong.")
     failed |= {found.table: found.summary for found in standing if found.verdict == "fail"}
     for table, summary in failed.items():

@@ -11,11 +11,12 @@ from airflow_provider_flinkcdc.ledger.operation import BackfillRun, Operation
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, SlicePhase
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRecord
 from airflow_provider_flinkcdc.ledger.work import Batch
-from airflow_provider_flinkcdc.lifecycle import upgrade
+from airflow_provider_flinkcdc.lifecycle import mass_delete, upgrade
 from airflow_provider_flinkcdc.lifecycle.causes import explained
 from airflow_provider_flinkcdc.lifecycle.stale import stale_tables
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, NotCaughtUp
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
+from airflow_provider_flinkcdc.model.job_plan import JobReport
 from airflow_provider_flinkcdc.model.names import joined
 from airflow_provider_flinkcdc.model.results import BackfillProgress, OperationReport, Status
 from airflow_provider_flinkcdc.monitor.catch_up import CatchUp
@@ -49,10 +50,16 @@ def report(workloads: Workloads, record: OperationRecord) -> OperationReport:
         warnings=operation.warnings,
         progress=operation.backfill and _progress(operation.backfill),
         pause_seconds=operation.tally.longest_pause and round(operation.tally.longest_pause, 2),
+        is_lasting=_is_lasting(operation),
         driver=_driver(operation),
         started_at=moment(record.started_at),
         finished_at=None if record.finished_at is None else moment(record.finished_at),
     )
+
+
+def _is_lasting(operation: Operation) -> bool:
+    lacks_consent = mass_delete.refusal(operation.deletes.counts, operation.deletes.allowed)
+    return bool(operation.failure and (operation.handover.going_back or lacks_consent))
 
 
 def _driver(operation: Operation) -> Literal["triggerer", "either", "same"]:
@@ -126,6 +133,13 @@ def with_source_facts(record: PipelineRecord, workload: AnyWorkload, known: Stat
     return known.but(drift=None) if workload.definition.mirrored_names else known
 
 
+def with_progress(record: PipelineRecord, workload: AnyWorkload, known: Status, progress: JobReport) -> Status:
+    unfinished = joined(known.unfinished_tables, tuple(stale_tables(record.state, workload, progress)))
+    return known.but(
+        copies=progress.copies, held_rows=progress.held, held_count=progress.held_count, unfinished_tables=unfinished
+    )
+
+
 def _evident_phase(
     record: PipelineRecord, stream: Observed | None
 ) -> Literal["changing", "retired", "stopped", "dead", "failing"] | None:
@@ -162,10 +176,7 @@ def measured(
         lag, progress = catch_up.lag, catch_up.report
     if progress is None:
         return known.but(phase="behind" if record.loaded else "snapshot")
-    known = known.but(copies=progress.copies, held_rows=progress.held, held_count=progress.held_count)
-    known = known.but(
-        unfinished_tables=joined(known.unfinished_tables, tuple(stale_tables(record.state, workload, progress)))
-    )
+    known = with_progress(record, workload, known, progress)
     if lag is not None:
         return known.but(phase="streaming", lag_seconds=round(lag, 2))
     # The source's clock may differ from the ledger's, but the job is behind by the time waited at least.

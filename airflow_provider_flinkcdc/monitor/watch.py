@@ -24,7 +24,6 @@ _ESTIMATE_SECONDS = 20
 """What an answer from Flink's metrics takes at best, with some to spare."""
 _LONGEST_WAIT = 600
 """A longer `max_lag` is judged over several looks, so that no look holds up `reconcile` for long."""
-_MESSAGES_AN_ALERT = 10
 
 
 class Watch:
@@ -37,7 +36,7 @@ class Watch:
         self._record = ledger.read()
         self._status, self._workload = status.recorded(workloads, journal, self._record)
         self._stream: Observed | None = None
-        self._problems: dict[AlertKind, list[str]] = {}
+        self._problems: list[alerts.Finding] = []
         self._unknown: set[AlertKind] = set()
 
     def look(self) -> Status:
@@ -46,16 +45,13 @@ class Watch:
             self._status = self._status.but(phase="retired")
         elif self._workload:
             self._look_at(self._workload)
-        problems = {kind: _joined(messages) for kind, messages in self._problems.items()}
-        self._log.record(self._status, problems, self._unknown)
+        self._log.record(self._status, alerts.by_kind(self._problems), self._unknown)
         return self._status
 
     def _look_at(self, workload: AnyWorkload) -> None:
         record = self._record
         self._note(alerts.about_operations(record, workload.definition, next(iter(self._journal.operations(1)), None)))
-        compared = self._compared(workload)
-        suspect = [name for name in self._journal.suspects() if name in compared]
-        self._note(alerts.about_checks(self._journal.standing_verdicts(compared).values(), suspect))
+        self._note(alerts.about_standing_checks(self._journal, self._compared(workload)))
         with self._asking(*_OF_THE_JOB, "operation", "retention"):
             self._look_at_job(workload)
         with self._asking("drift", "harmful_drift", "retention", "lag", "held"):
@@ -65,13 +61,13 @@ class Watch:
                 self._unknown.update(("drift", "harmful_drift"))
             self._note(alerts.about_drift(self._status.drift or ()))
             self._note(self._about_the_log(workload))
-        if self._status.phase == "unknown" and "unreachable" not in self._problems:
+        if self._status.phase == "unknown" and "unreachable" not in dict(self._problems):
             with self._asking("lag", "held"):
                 self._measure_lag(workload)
         if self._ledger.read().version != record.version:
             # An operation has come in between, and may be what stopped the job.
             self._unknown.update((*_OF_THE_JOB, "operation"))
-            self._problems = {kind: found for kind, found in self._problems.items() if kind not in self._unknown}
+            self._problems = [found for found in self._problems if found[0] not in self._unknown]
             if self._status.phase in ("dead", "failing", "behind"):
                 self._status = self._status.but(phase="changing")
 
@@ -128,15 +124,14 @@ class Watch:
         saved_at = (
             latest.taken_at if latest else state.restore_point.taken_at.timestamp() if state.restore_point else now
         )
-        last = self._log.last_reading()
+        last = self._log.last_reading(measured=True)
         return max(now - saved_at, self._behind_for() if last and last.status.phase == "behind" else 0)
 
     def _compared(self, workload: AnyWorkload) -> list[str]:
         return [*workload.definition.mirrored_names, *(check.name for check in self._pipeline.checks)]
 
     def _note(self, findings: Iterable[alerts.Finding]) -> None:
-        for kind, message in findings:
-            self._problems.setdefault(kind, []).append(message)
+        self._problems.extend(findings)
 
     @contextmanager
     def _asking(self, *at_stake: AlertKind) -> Iterator[None]:
@@ -146,13 +141,3 @@ class Watch:
         except FlinkCdcError as error:
             self._note([("unreachable", sentence(str(error)))])
             self._unknown.update(at_stake)
-
-
-def _joined(messages: list[str]) -> str:
-    if len(messages) > _MESSAGES_AN_ALERT:
-        messages = [
-            *messages[: _MESSAGES_AN_ALERT - 1],
-            f"And {len(messages) - _MESSAGES_AN_ALERT} more.",
-            messages[-1],
-        ]
-    return " ".join(messages)

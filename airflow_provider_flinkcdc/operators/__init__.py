@@ -1,6 +1,7 @@
 """Operators that change or check a pipeline."""
 
 from airflow_provider_flinkcdc.operators.check import FlinkCdcCheckOperator
+from airflow_provider_flinkcdc.operators.control import FlinkCdcControlOperator
 from airflow_provider_flinkcdc.operators.lifecycle import (
     FlinkCdcAdoptOperator,
     FlinkCdcBackfillOperator,
@@ -19,6 +20,7 @@ __all__ = [
     "FlinkCdcAdoptOperator",
     "FlinkCdcBackfillOperator",
     "FlinkCdcCheckOperator",
+    "FlinkCdcControlOperator",
     "FlinkCdcDeployOperator",
     "FlinkCdcReconcileOperator",
     "FlinkCdcResyncOperator",

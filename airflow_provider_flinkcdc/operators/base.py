@@ -13,7 +13,8 @@ from airflow_provider_flinkcdc.control import KILLED, Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, OperationFailed, PipelineBusy, TimedOut
 from airflow_provider_flinkcdc.model.results import OperationReport
-from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
+from airflow_provider_flinkcdc.operators.failures import reason_first
+from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask
 from airflow_provider_flinkcdc.triggers.operation import AdvancingTrigger, OperationTrigger, TurnTrigger
 from airflow_provider_flinkcdc.triggers.polling import Event
 
@@ -29,12 +30,16 @@ class PipelineOperator(PipelineTask):
     """Waits its turn if another operation holds the pipeline.
 
     :param timeout: For the whole task, the wait for its turn included. Seconds, or a timedelta.
+    :param retry_any_failure: False spends no `retries` on a revision that was undone, or a delete that needs consent.
     """
 
     default_timeout = timedelta(hours=1)
 
-    def __init__(self, *, timeout: float | timedelta | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, *, timeout: float | timedelta | None = None, retry_any_failure: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
+        self.retry_any_failure = retry_any_failure
         limit = self.default_timeout if timeout is None else timeout
         self.timeout = limit.total_seconds() if isinstance(limit, timedelta) else limit
         if self.timeout <= 0:
@@ -57,6 +62,10 @@ class PipelineOperator(PipelineTask):
     def execute_complete(self, context: Context, event: Event) -> Summary | None:
         """Every outcome arrives here, whether the task was deferred or not."""
         self._running_as = self._caller(context)
+        with reason_first(self.log):
+            return self._conclude(context, self._see_through(context, event))
+
+    def _see_through(self, context: Context, event: Event) -> Event:
         while event["outcome"] in ("free", "rows", "defer"):
             if event["outcome"] == "free":
                 step = self._take_turn(context, event["deadline"])
@@ -64,10 +73,10 @@ class PipelineOperator(PipelineTask):
             else:
                 kind = OperationTrigger if event["is_own"] else TurnTrigger
                 event = self._wait(kind(**event["arguments"]), for_rows=event["outcome"] == "rows")
-        return self._conclude(context, event)
+        return event
 
     def _take_turn(self, context: Context, deadline: float) -> Event | AdvancingTrigger:
-        with no_retry_on_bad_input(), self._control(context) as control:
+        with self.vetting(context), self._control(context) as control:
             try:
                 return self._start(context, control, deadline)
             except PipelineBusy as busy:
@@ -97,9 +106,12 @@ class PipelineOperator(PipelineTask):
     def _conclude(self, context: Context, event: Event) -> Summary | None:
         match event["outcome"]:
             case "finished":
-                return self._summarize(context, OperationReport.model_validate(event["report"]))
+                report = OperationReport.model_validate(event["report"])
+                return self._summarize(context, report.but(is_lasting=event.get("lasting", False)))
             case "busy":
-                raise PipelineBusy(f"The task's turn did not come in time, and it changed nothing: {event['message']}")
+                busy = PipelineBusy(f"The task's turn did not come in time, and it changed nothing: {event['message']}")
+                self._record_refusal(context, busy)
+                raise busy
             case "timeout":
                 raise TimedOut(
                     f"The task ran out of time, and its operation has not ended yet: {event['message']}\n"
@@ -112,7 +124,8 @@ class PipelineOperator(PipelineTask):
         for warning in report.warnings:
             self.log.warning("%s", warning)
         if report.state == "failed":
-            raise OperationFailed(report.message)
+            is_final = report.is_lasting and not self.retry_any_failure
+            raise (AirflowFailException if is_final else OperationFailed)(report.message)
         self.log.info("%s", report.message)
         return report.model_dump(mode="json", exclude={"caller", "warnings"})
 

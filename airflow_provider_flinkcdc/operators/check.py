@@ -119,6 +119,9 @@ class FlinkCdcCheckOperator(PipelineOperator):
             # For Airflow's graph. A file's name for its pipeline is not known until the task runs.
             self.outlets = [*self.outlets, alias_of(self.pipeline.name)]
 
+    def _verb(self) -> str:
+        return "repair" if self.repair in (True, "True", "true") else "check"
+
     def _request(self, deadline: float) -> Check:
         return Check(
             tables=self._chosen_tables(),
@@ -180,6 +183,8 @@ class FlinkCdcCheckOperator(PipelineOperator):
 
     def _conclude(self, context: Context, event: Event) -> Summary | None:
         outcome = event["outcome"]
+        if outcome == "busy":
+            self._record_refusal(context, PipelineBusy(f"It got no turn: {event['message']}"))
         if outcome not in ("pass", "fail", "inconclusive", "busy"):
             return super()._conclude(context, event)
         summary: Summary | None = event.get("summary")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.model.errors import PipelineBusy
@@ -20,6 +20,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Savepoint,
     Stop,
 )
+from airflow_provider_flinkcdc.model.results import Kind
 from airflow_provider_flinkcdc.operators.base import POLL_SECONDS, PipelineOperator, Summary
 from airflow_provider_flinkcdc.operators.interval import require_moments, within_interval
 from airflow_provider_flinkcdc.operators.task import JOB_LINK
@@ -32,7 +33,12 @@ if TYPE_CHECKING:
     from airflow_provider_flinkcdc.model.datasets import Lineage
 
 
-class _OperationOperator(PipelineOperator):
+class OperationOperator(PipelineOperator):
+    kind: ClassVar[Kind]
+
+    def _verb(self) -> str | None:
+        return self.kind
+
     def _request(self, context: Context) -> Request:
         raise NotImplementedError
 
@@ -51,7 +57,7 @@ class _OperationOperator(PipelineOperator):
         return trigger.handing_over("rows") if self.deferrable and control.begins_with_rows(report.id) else trigger
 
 
-class _StartingOperator(_OperationOperator):
+class _StartingOperator(OperationOperator):
     """Decides which tables the stream reads and writes."""
 
     def _lineage(self) -> Lineage | None:
@@ -67,6 +73,7 @@ class FlinkCdcDeployOperator(_StartingOperator):
     :param expect: The hash of the plan that was reviewed; any other plan is refused. Templated.
     """
 
+    kind = "deploy"
     template_fields: Sequence[str] = ("pipeline", "restart", "expect")
 
     def __init__(self, *, restart: bool | str = False, expect: str | None = None, **kwargs: Any) -> None:
@@ -85,6 +92,7 @@ class FlinkCdcAdoptOperator(_StartingOperator):
     :param job_id: By default the live job that has the pipeline's name. Templated.
     """
 
+    kind = "adopt"
     template_fields: Sequence[str] = ("pipeline", "job_id")
 
     def __init__(self, *, job_id: str | None = None, **kwargs: Any) -> None:
@@ -95,22 +103,28 @@ class FlinkCdcAdoptOperator(_StartingOperator):
         return Adopt(pipeline=self._declaration, job_id=self.job_id)
 
 
-class FlinkCdcStopOperator(_OperationOperator):
+class FlinkCdcStopOperator(OperationOperator):
     """Stops the stream with a savepoint. It stays stopped until the next deploy."""
+
+    kind = "stop"
 
     def _request(self, context: Context) -> Request:
         return Stop()
 
 
-class FlinkCdcRetireOperator(_OperationOperator):
+class FlinkCdcRetireOperator(OperationOperator):
     """Stops the stream for good, and frees what it holds at the source. The target keeps its rows."""
+
+    kind = "retire"
 
     def _request(self, context: Context) -> Request:
         return Retire()
 
 
-class FlinkCdcSavepointOperator(_OperationOperator):
+class FlinkCdcSavepointOperator(OperationOperator):
     """Takes a savepoint, and leaves the stream running."""
+
+    kind = "savepoint"
 
     def _request(self, context: Context) -> Request:
         return Savepoint()
@@ -122,6 +136,7 @@ class FlinkCdcRollbackOperator(_StartingOperator):
     :param to: A revision that has run. By default the last one that differs from the deployed one. Templated.
     """
 
+    kind = "rollback"
     template_fields: Sequence[str] = ("pipeline", "to")
 
     def __init__(self, *, to: int | str | None = None, **kwargs: Any) -> None:
@@ -139,6 +154,7 @@ class FlinkCdcResyncOperator(_StartingOperator):
     :param allow_deletes: Permits a mass delete of up to so many rows. Templated.
     """
 
+    kind = "resync"
     template_fields: Sequence[str] = ("pipeline", "sinks_are_empty", "allow_deletes")
     default_timeout = timedelta(hours=24)
 
@@ -153,12 +169,14 @@ class FlinkCdcResyncOperator(_StartingOperator):
         return Resync(pipeline=self._declaration, sinks_are_empty=self.sinks_are_empty, **self._given("allow_deletes"))
 
 
-class FlinkCdcReconcileOperator(_OperationOperator):
+class FlinkCdcReconcileOperator(OperationOperator):
     """Finishes any interrupted operation, brings back a job that should be running, and takes a savepoint when due.
 
     Succeeds, changing nothing, for a pipeline that was never deployed, is stopped on purpose, or stays busy.
     Fails if what holds the pipeline is stuck on a server that is down.
     """
+
+    kind = "reconcile"
 
     def _request(self, context: Context) -> Request:
         return Reconcile()
@@ -170,7 +188,7 @@ class FlinkCdcReconcileOperator(_OperationOperator):
         return super()._conclude(context, event)
 
 
-class FlinkCdcBackfillOperator(_OperationOperator):
+class FlinkCdcBackfillOperator(OperationOperator):
     """Overwrites the target from the source in batch, a slice at a time, with the stream stopped for each.
 
     The stream resumes after a failure too, and a retry goes on from the last finished slice.
@@ -189,6 +207,7 @@ class FlinkCdcBackfillOperator(_OperationOperator):
     :param variables: For a SQL pipeline's `backfill_script`, on top of the declared ones. Templated.
     """
 
+    kind = "backfill"
     _options = (
         "max_pause",
         "max_rows_per_second",

@@ -15,7 +15,8 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.hooks.flink import FlinkCdcRestHook
 from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
-from airflow_provider_flinkcdc.operators.task import JOB_LINK, no_retry_on_bad_input, task_name
+from airflow_provider_flinkcdc.operators.failures import no_retry_on_bad_input, reason_first
+from airflow_provider_flinkcdc.operators.task import JOB_LINK, task_name
 from airflow_provider_flinkcdc.operators.task_state import task_state
 from airflow_provider_flinkcdc.pipelines.custom.bounded_run import BoundedRun, Progress
 from airflow_provider_flinkcdc.pipelines.custom.user_script import UserScript
@@ -92,7 +93,7 @@ class FlinkCdcSqlOperator(BaseOperator):
         return operator_lineage(script_lineage(self._script(), AirflowConnections()))
 
     def _drive(self, context: Context, deadline: float, event: Event | None) -> dict[str, list[str]]:
-        with no_retry_on_bad_input():
+        with reason_first(self.log), no_retry_on_bad_input():
             self._run = run = self._restored_run(context, deadline)
             run.killed = self._killed
             with closing(run.runtime):

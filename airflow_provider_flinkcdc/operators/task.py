@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
-from airflow.sdk.exceptions import AirflowFailException
-from pydantic import ValidationError
 
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.ledger.operation import Origin
 from airflow_provider_flinkcdc.links import FlinkJobLink
 from airflow_provider_flinkcdc.model.custom_declarations import Pipeline
-from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.loading import load_pipelines
+from airflow_provider_flinkcdc.model.requests import Asked
 from airflow_provider_flinkcdc.model.results import History
+from airflow_provider_flinkcdc.operators.failures import as_bad_input, no_retry_on_bad_input, reason_first
 
 if TYPE_CHECKING:
     from airflow.providers.openlineage.extractors import OperatorLineage
@@ -36,17 +36,6 @@ JOB_LINK = FlinkJobLink()
 
 # Left out, each of these means "everything" or "unchecked", which a template must not come to mean by accident.
 _NARROWING_FIELDS = ("tables", "where", "interval_column", "expect")
-
-
-@contextmanager
-def no_retry_on_bad_input() -> Iterator[None]:
-    try:
-        yield
-    except (DeclarationError, Refused) as error:
-        raise AirflowFailException(str(error)) from None
-    except ValidationError as error:
-        faults = (f"`{fault['loc'][0]}`: {fault['msg']}." for fault in error.errors())
-        raise AirflowFailException(f"{' '.join(faults)} Nothing was changed.") from None
 
 
 def task_name(context: Context) -> str:
@@ -78,6 +67,30 @@ class PipelineTask(BaseOperator):
 
         lineage = self._lineage()
         return operator_lineage(lineage) if lineage else None
+
+    @contextmanager
+    def vetting(self, context: Context) -> Iterator[None]:
+        """What is refused within it goes to the ledger and to the log, and is not retried."""
+        with reason_first(self.log), no_retry_on_bad_input():
+            try:
+                with as_bad_input():
+                    yield
+            except (DeclarationError, Refused) as error:
+                self._record_refusal(context, error)
+                raise
+
+    def _verb(self) -> str | None:
+        """What history calls its attempts. None keeps them out."""
+        return None
+
+    def _record_refusal(self, context: Context, error: FlinkCdcError) -> None:
+        # These are as they were given, which may be what is wrong.
+        tables, where = getattr(self, "tables", None) or (), getattr(self, "where", None)
+        names = tables if isinstance(tables, list | tuple) else [tables]
+        asked = Asked().but(tables=tuple(map(str, names)), where=str(where) if where else None)
+        if verb := self._verb():
+            with suppress(FlinkCdcError), self._control(context) as control:
+                control.record_refusal(verb, asked, error)
 
     def _lineage(self) -> Lineage | None:
         return None

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseNotifier
+from airflow.sdk.exceptions import AirflowFailException
 from airflow.sdk.observability.stats import Stats
 
 from airflow_provider_flinkcdc.model.describe import printable
@@ -15,8 +16,8 @@ from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.requests import Reconcile, Request
 from airflow_provider_flinkcdc.model.results import Alert, History, Status
 from airflow_provider_flinkcdc.operators.base import Summary
+from airflow_provider_flinkcdc.operators.failures import reason_first
 from airflow_provider_flinkcdc.operators.lifecycle import FlinkCdcReconcileOperator
-from airflow_provider_flinkcdc.operators.task import no_retry_on_bad_input
 from airflow_provider_flinkcdc.triggers.polling import Event
 
 if TYPE_CHECKING:
@@ -41,11 +42,14 @@ class FlinkCdcWatchOperator(FlinkCdcReconcileOperator):
         if not all(map(callable, self.on_alert)):
             raise TypeError(f"`on_alert` of task {self.task_id} takes notifiers, such as SmtpNotifier(...).")
 
+    def _verb(self) -> None:
+        return None
+
     def _request(self, context: Context) -> Request:
         return Reconcile(backs_off=True)
 
     def execute(self, context: Context) -> Summary | None:
-        with no_retry_on_bad_input(), self._control(context) as control:
+        with self.vetting(context), self._control(context) as control:
             # A long backfill would otherwise leave the pipeline unwatched while this task waits for its turn.
             is_busy = control.is_being_driven()
         self._look(context)
@@ -57,7 +61,7 @@ class FlinkCdcWatchOperator(FlinkCdcReconcileOperator):
     def execute_complete(self, context: Context, event: Event) -> Summary | None:
         try:
             summary = super().execute_complete(context, event)
-        except FlinkCdcError:
+        except (FlinkCdcError, AirflowFailException):
             self._look(context)
             raise
         if summary and summary["changed"]:
@@ -66,7 +70,7 @@ class FlinkCdcWatchOperator(FlinkCdcReconcileOperator):
         return summary
 
     def _look(self, context: Context) -> None:
-        with no_retry_on_bad_input(), self._control(context) as control:
+        with self.vetting(context), self._control(context) as control:
             status = control.watch(self._declaration)
             _measure(status, control.history())
         lag = "" if status.lag_seconds is None else f", {status.lag_seconds} s behind"
@@ -88,8 +92,9 @@ class FlinkCdcWatchOperator(FlinkCdcReconcileOperator):
         return failures
 
     def _insist_on_telling(self, context: Context) -> None:
-        if failures := self._tell(context):
-            raise FlinkCdcError(f"An alert did not reach {', '.join(failures)}. The next run sends it again.")
+        with reason_first(self.log):
+            if failures := self._tell(context):
+                raise FlinkCdcError(f"An alert did not reach {', '.join(failures)}. The next run sends it again.")
 
 
 def _notify(notifier: Notifier, context: Context, alert: Alert) -> None:

@@ -14,7 +14,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, A
 from airflow_provider_flinkcdc.model.datasets import Lineage
 from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, did_you_mean
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
-from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask, no_retry_on_bad_input
+from airflow_provider_flinkcdc.operators.failures import reason_first
+from airflow_provider_flinkcdc.operators.task import JOB_LINK, PipelineTask
 from airflow_provider_flinkcdc.triggers.base import PipelineTrigger
 from airflow_provider_flinkcdc.triggers.polling import Event
 from airflow_provider_flinkcdc.triggers.stream import CaughtUpTrigger, JobStateTrigger
@@ -39,7 +40,7 @@ class _PipelineSensor(PipelineTask, BaseSensorOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         deadline = self._deadline(self.timeout)
         in_worker = min(deadline, time.time() + _SECONDS_BEFORE_DEFERRING) if self.deferrable else deadline
-        with no_retry_on_bad_input():
+        with self.vetting(context):
             trigger = self._trigger(**self._trigger_arguments(context, in_worker, self.poke_interval))
             with self._control(context) as control:
                 self._link_newest_job(context, control.history())
@@ -58,9 +59,10 @@ class _PipelineSensor(PipelineTask, BaseSensorOperator):
             return result
         if self.soft_fail or self.never_fail:
             raise AirflowSkipException(event["message"])
-        if event["outcome"] == "timeout":
-            raise AirflowSensorTimeout(f"The sensor ran out of time: {event['message']}")
-        raise (AirflowFailException if event.get("final") else FlinkCdcError)(event["message"])
+        with reason_first(self.log):
+            if event["outcome"] == "timeout":
+                raise AirflowSensorTimeout(f"The sensor ran out of time: {event['message']}")
+            raise (AirflowFailException if event.get("final") else FlinkCdcError)(event["message"])
 
 
 class FlinkCdcJobSensor(_PipelineSensor):

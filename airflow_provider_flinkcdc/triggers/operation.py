@@ -70,7 +70,7 @@ class OperationTrigger(AdvancingTrigger):
             self._aborted_at = time.time()
         report = self._advance(self.operation_id)
         if report.state != "open":
-            return {"outcome": "finished", "report": report.model_dump(mode="json")}
+            return {"outcome": "finished", "report": report.model_dump(mode="json"), "lasting": report.is_lasting}
         self._note(report.message)
         return self.handing_over("rows") if self._needs_its_task else None
 

@@ -57,6 +57,7 @@ class CaughtUpTrigger(PipelineTrigger):
                 return {"outcome": "stopped", "message": str(error)}
             raise
         if caught_up:
+            self._control.record_caught_up(self._catch_up)
             return {"outcome": "met", "result": caught_up.model_dump(mode="json")}
         self._note(self._catch_up.waiting_for)
         return None

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
 from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
-_DAG_ID = re.compile(r"flinkcdc_(?P<name>.+)_(?P<verb>deploy|backfill|check|watch)")
+_DAG_ID = re.compile(r"flinkcdc_(?P<name>.+)_(?P<verb>deploy|backfill|check|watch|control)")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Access:
         """Those that can be run, by their last word."""
         return {verb: dag for verb, dag in self._dags.get(name, {}).items() if not dag.is_removed}
 
+    def may_trigger(self, dag: Dag) -> bool:
+        """Only for how a button looks: Airflow's API decides when it is pressed."""
+        details = DagDetails(id=dag.id, team_name=DagModel.get_team_name(dag.id))
+        return get_auth_manager().is_authorized_dag(
+            method="POST", access_entity=DagAccessEntity.RUN, details=details, user=self._user
+        )
+
     def is_declared(self, name: str) -> bool:
         """Whether `pipeline_dags` has made its DAGs, so that it exists before the ledger knows of it."""
         return {"deploy", "watch"} <= self.dags(name).keys()
@@ -48,11 +56,15 @@ class Access:
         return set(filter(self.is_declared, self._dags))
 
     def visible(self, names: Iterable[str]) -> set[str]:
-        """It takes all of a pipeline's DAGs. One without any has no known owner, and so takes every DAG there is."""
+        """It takes all of a pipeline's DAGs but its control DAG, which few need be granted.
+
+        One without any has no known owner, and so takes every DAG there is.
+        """
         seen, unowned = set(), {}
         for name in names:
-            if dags := self.dags(name) or self._dags.get(name):
-                if all(dag.id in self._readable for dag in dags.values()):
+            dags = self.dags(name) or self._dags.get(name, {})
+            if needed := [dag for verb, dag in dags.items() if verb != "control"]:
+                if all(dag.id in self._readable for dag in needed):
                     seen.add(name)
             elif self._reads_every_dag:
                 unowned[f"flinkcdc_{name}_deploy"] = name

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from airflow_provider_flinkcdc.ledger.fleet import Overview
+from airflow_provider_flinkcdc.ledger.refusals import RefusalRecord
 from airflow_provider_flinkcdc.model.names import count
 from airflow_provider_flinkcdc.model.results import AlertKind, Status
 from airflow_provider_flinkcdc.ui.words import PHASES, span
@@ -29,6 +30,7 @@ LEVELS: dict[Level, str] = {
 FRESH_SECONDS = 15 * 60
 """Three runs of the watch, at its usual schedule."""
 _STALLED_SECONDS = 120
+_REFUSAL_SECONDS = 86_400
 UNREADABLE = "This release cannot read its record in the ledger. Upgrade the provider on Airflow's API server."
 
 _RANKS = {level: rank for rank, level in enumerate(LEVELS)}
@@ -68,6 +70,27 @@ class Health:
     """Worst first, and never empty."""
     is_current: bool
     """The last reading is recent, and is about the job that should be running now."""
+    dags: Mapping[str, Dag]
+
+    @property
+    def is_paused(self) -> bool:
+        """By an operation."""
+        return _holds_the_stream(self.overview)
+
+    @property
+    def refusal(self) -> RefusalRecord | None:
+        """The newest attempt, if it was refused, and that is still news."""
+        each = self.overview
+        began_at = each.operation.started_at if each.operation and each.operation.operation.kind != "reconcile" else 0
+        if (
+            each.refusal
+            and each.refusal.refusal.verb in ("check", "repair")
+            and each.check
+            and each.check.verdict == "pass"
+        ):
+            began_at = max(began_at, each.check.checked_at.timestamp())
+        is_news = each.refusal and each.refusal.refused_at > max(began_at, each.now - _REFUSAL_SECONDS)
+        return each.refusal if is_news else None
 
     @property
     def worst(self) -> Finding:
@@ -90,21 +113,22 @@ class Health:
 
 def health_of(overview: Overview, dags: Mapping[str, Dag]) -> Health:
     if not overview.is_readable:
-        return Health(overview, (Finding("unknown", "Unreadable", UNREADABLE),), is_current=False)
+        return Health(overview, (Finding("unknown", "Unreadable", UNREADABLE),), is_current=False, dags=dags)
     not_current = _why_not_current(overview, dags.get("watch"))
     # A retired pipeline's watch DAG may be gone before it has cleared them.
     alerts = () if overview.state.is_retired else overview.alerts
     found = [
         *(Finding(*_ALERTS[alert.kind], alert.message, alert.started_at) for alert in alerts),
         *_of_operation(overview),
-        *_of_stream(overview, not_current),
+        *_of_stream(overview, not_current, dags),
         *_of_data(overview),
     ]
     # An alert comes first, and says the same as its finding with more detail.
     distinct = [*{finding.label: finding for finding in reversed(found)}.values()]
     findings = sorted(distinct, key=lambda finding: (finding.rank, found.index(finding)))
+    findings = [_since_rewritten(each, overview) if each.label == alert_label("check") else each for each in findings]
     is_current = not_current is None and not _holds_the_stream(overview)
-    return Health(overview, tuple(findings or [_healthy(overview)]), is_current)
+    return Health(overview, tuple(findings or [_healthy(overview)]), is_current, dags)
 
 
 def alert_label(kind: AlertKind) -> str:
@@ -157,7 +181,7 @@ def _of_operation(overview: Overview) -> Iterator[Finding]:
         yield Finding("busy", f"{operation.kind.capitalize()} under way", operation.message)
 
 
-def _of_stream(overview: Overview, not_current: Finding | None) -> Iterator[Finding]:
+def _of_stream(overview: Overview, not_current: Finding | None, dags: Mapping[str, Dag]) -> Iterator[Finding]:
     state, record = overview.state, overview.operation
     if _holds_the_stream(overview):
         return
@@ -165,16 +189,24 @@ def _of_stream(overview: Overview, not_current: Finding | None) -> Iterator[Find
         if record and record.operation.failure:
             yield Finding("broken", "Never started", record.operation.message)
         else:
-            yield Finding("off", "Not deployed", "Nothing is copied until it is deployed.")
+            yield Finding("off", "Not deployed", "Nothing is copied yet. Run `flinkcdc deploy`.")
     elif state.is_retired:
         yield Finding("off", "Retired", "It was retired. The target keeps its data.")
     elif state.wanted == "stopped":
-        yield Finding("off", "Stopped", "It was stopped on purpose. A deploy resumes it.")
+        yield Finding(
+            "off",
+            "Stopped",
+            f"It was stopped on purpose. `flinkcdc {'resume' if 'control' in dags else 'deploy'}` starts it again.",
+        )
     else:
         if not_current:
             yield not_current
         # Bad news stands until a reading withdraws it, however old it is.
         if status := _about_this_job(overview):
+            is_fresh_start = overview.reading and overview.reading.after not in (None, "check")
+            if is_fresh_start and status.phase in ("behind", "unknown") and not (not_current or status.awaits_upgrade):
+                yield Finding("busy", "Catching up", "The job runs, and has yet to be seen to catch up.")
+                status = status.but(phase="streaming")
             yield from _of_reading(status, is_current=not_current is None)
 
 
@@ -207,14 +239,14 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
     check, record = overview.check, overview.operation
     if overview.state.is_retired:
         return
-    if check and check.verdict == "fail":
+    if check and check.verdict == "fail" and not check.mended:
         text = f"The last check found {count(check.differences, 'wrong row')}."
-        text += " A repair or a backfill puts the target right, and deletes the rows that the source lacks."
+        text += " `--repair` or `flinkcdc backfill` puts the target right, and deletes the rows that the source lacks."
         yield Finding(*_ALERTS["check"], text if check.differences else "The last check failed.")
     elif overview.suspect_tables:
         text = f"No check has cleared the differences that were found in {_listed(overview.suspect_tables)}."
         yield Finding(*_ALERTS["check"], text)
-    elif check and check.verdict != "pass" and overview.state.wanted == "running":
+    elif check and check.verdict == "inconclusive" and overview.state.wanted == "running":
         yield Finding("warning", "Check inconclusive", "The last check could not tell whether the target is right.")
     if overview.state.unfinished and not (record and record.is_open):
         text = (
@@ -225,8 +257,23 @@ def _of_data(overview: Overview) -> Iterator[Finding]:
         yield Finding("warning", "Tables unfinished", text)
 
 
+def _since_rewritten(failure: Finding, overview: Overview) -> Finding:
+    """Only a check can withdraw a check's failure."""
+    check, record = overview.check, overview.operation
+    if not (check and record and record.operation.kind in ("backfill", "resync") and not record.operation.failure):
+        return failure
+    if record.is_open or record.started_at < check.checked_at.timestamp():
+        return failure
+    text = f"A {record.operation.kind} has run since. Run `flinkcdc check --full` to see whether it put all right."
+    return replace(failure, text=text)
+
+
 def _healthy(overview: Overview) -> Finding:
     lag = overview.reading.status.lag_seconds if overview.reading else None
+    if lag is None and overview.reading and overview.reading.after:
+        return Finding(
+            "healthy", "Healthy", f"The job runs after the {overview.reading.after}. Its lag was not measured."
+        )
     if lag is None:
         return Finding("healthy", "Healthy", "The job is running. It reports no position to measure lag by.")
     return Finding("healthy", "Healthy", f"A change reaches the target in {span(lag, exact=True)}.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from base64 import b64encode
 from datetime import datetime
 from hashlib import sha256
@@ -11,15 +10,19 @@ from typing import Any
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.model import describe
 from airflow_provider_flinkcdc.model.names import count
+from airflow_provider_flinkcdc.model.verdicts import TableVerdict
 from airflow_provider_flinkcdc.ui import health, plots, words
 from airflow_provider_flinkcdc.ui.paths import AIRFLOW_ROOT, ROOT
+from airflow_provider_flinkcdc.ui.prose import prose
+from airflow_provider_flinkcdc.ui.runs import run_of
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_ROWS_OF_A_KIND = 3
 _NOTHING_ELSE = "default-src 'none'; img-src data:; base-uri 'none'; frame-ancestors 'self'"
 _STYLE, _SCRIPT = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
 
@@ -47,10 +50,15 @@ def _shown(value: object) -> object:
     return describe.printable(value) if type(value) is str and not value.isprintable() else value
 
 
-def _prose(text: str) -> Markup:
-    """A message, with its `commands` set as code."""
-    escaped = str(escape(describe.printable(" ".join(text.split()))))
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped))
+def _advice(text: str, about: health.Health) -> Markup:
+    return prose(text, about.overview.name, about.dags)
+
+
+def _findings(table: TableVerdict) -> list[tuple[str, str]]:
+    """Of each kind of wrong row a few. It then says how many more there are."""
+    kinds = dict.fromkeys(each.kind for each in table.examples)
+    few = [each for kind in kinds for each in [one for one in table.examples if one.kind == kind][:_ROWS_OF_A_KIND]]
+    return describe.findings(table.but(examples=tuple(few)))
 
 
 def _ago(when: datetime | float, now: float) -> Markup:
@@ -67,7 +75,14 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.filters |= {"prose": _prose, "ago": _ago, "span": words.span, "counted": count, "moment": moment}
+_environment.filters |= {
+    "prose": prose,
+    "advice": _advice,
+    "ago": _ago,
+    "span": words.span,
+    "counted": count,
+    "moment": moment,
+}
 _environment.globals |= {
     "STYLE": Markup(_STYLE),
     "SCRIPT": Markup(_SCRIPT),
@@ -77,7 +92,8 @@ _environment.globals |= {
     "FRESH_SECONDS": health.FRESH_SECONDS,
     "PERIODS": plots.PERIODS,
     "alert_label": health.alert_label,
-    "findings_of": describe.findings,
+    "findings_of": _findings,
+    "run_of": run_of,
 }
 
 

@@ -23,11 +23,12 @@ from airflow_provider_flinkcdc.model.connections import LEDGER_CONN_ID
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.ui import render
 from airflow_provider_flinkcdc.ui.access import Access
+from airflow_provider_flinkcdc.ui.actions import ACTIONS
 from airflow_provider_flinkcdc.ui.data_docs import report_page
 from airflow_provider_flinkcdc.ui.health import LEVELS, UNREADABLE
 from airflow_provider_flinkcdc.ui.paths import AIRFLOW_ROOT
 from airflow_provider_flinkcdc.ui.plots import PERIODS
-from airflow_provider_flinkcdc.ui.views import fleet_view, pipeline_view
+from airflow_provider_flinkcdc.ui.views import action_view, fleet_view, pipeline_view
 
 _log = logging.getLogger(__name__)
 _store_at = lru_cache(maxsize=1)(Store)
@@ -59,6 +60,16 @@ def pipeline(user: GetUserDep, name: str, days: str = "") -> Response:
         return not_found()
     period = next((each for each in PERIODS if str(each) == days), 1)
     return render.page("pipeline.html", pipeline_view(store, found.overview(name), access, period))
+
+
+@app.get("/pipelines/{name}/actions/{verb}")
+def action_form(request: Request, user: GetUserDep, name: str, verb: str) -> Response:
+    access, action = Access(user), ACTIONS.get(verb)
+    if not (action and _NAME.fullmatch(name) and access.visible([name]) and action.dag in access.dags(name)):
+        return not_found()
+    store = _store()
+    view = action_view(store, read_fleet(store, only=name).overview(name), access, action)
+    return render.page("action.html", view | {"given": request.query_params})
 
 
 @app.get("/pipelines/{name}/checks/{check}/{page:path}")

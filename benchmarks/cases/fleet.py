@@ -18,7 +18,7 @@ from benchmarks.process import measure
 from benchmarks.results import Limit, Ratio, Run
 
 ROWS_A_TABLE = 100
-DAGS_A_PIPELINE = 4
+DAGS_A_PIPELINE = 5
 
 _CONNECTIONS = "binlog connections"
 _CALLS = "network calls"

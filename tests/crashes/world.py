@@ -45,7 +45,7 @@ class World:
         self.cluster.on_start, self.cluster.on_disposal = self._vet_start, self._vet_disposal
         self._endpoint = Endpoint(self.cluster)
         self._ledger_file = ledger_file
-        ledger = DatabaseAddress(conn_id=LEDGER_CONN_ID, engine="sqlite", host=str(ledger_file))
+        self.ledger = ledger = DatabaseAddress(conn_id=LEDGER_CONN_ID, engine="sqlite", host=str(ledger_file))
         self._connections = Connections(
             flinkcdc_ledger=ledger, source=address(source, "source"), target=address(target, "target")
         )

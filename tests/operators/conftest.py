@@ -6,6 +6,7 @@ import signal
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,8 @@ def run_dag():
         bag.dags[dag.dag_id] = dag
         sync_bag_to_db(bag, "dags-folder", None)
         outcome = Run()
+        for task in dag.tasks:
+            task.retry_delay = timedelta(0)
         get_listener_manager().add_listener(outcome)
         # Each task takes SIGTERM over, and never gives it back.
         on_sigterm = signal.getsignal(signal.SIGTERM)

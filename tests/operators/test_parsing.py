@@ -19,7 +19,7 @@ SHOP = EXAMPLES / "pipelines" / "shop.yaml"
 
 
 def ids_of(*names):
-    return {f"flinkcdc_{name}_{verb}" for name in names for verb in ("deploy", "backfill", "check", "watch")}
+    return {f"flinkcdc_{name}_{verb}" for name in names for verb in ("deploy", "backfill", "check", "watch", "control")}
 
 
 def parse(folder):

@@ -16,6 +16,7 @@ from rich.console import Console
 
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
+from airflow_provider_flinkcdc.provider_info import get_provider_info
 from sandbox import shop
 from sandbox.airflow import Airflow
 from sandbox.airflow_client import DagRun
@@ -113,6 +114,48 @@ def test_the_demos_story_ends_with_one_job_and_its_long_tasks_deferred(story, fl
         assert "Trigger fired event" in client.task_log(run.dag_run, task_id)
     assert re.search(r"orders +fail +[\d,]+ +40 +5 +25", client.task_log(failed_check.dag_run, "check"))
     assert redeploy.results["deploy"]["job_id"] in link_of(client, failed_check.dag_run, "check")
+
+
+@pytest.fixture(scope="module")
+def refused(story):
+    run = story.airflow.client.trigger(f"flinkcdc_{NAME}_backfill", {"tables": ["orders"], "where": "idd <= 300"})
+    assert story.airflow.client.wait_for_run(run) == "failed"
+    return run
+
+
+def test_a_refusal_has_its_reason_first_in_the_log_and_no_traceback(story, refused):
+    log = story.airflow.client.request("GET", f"{refused.path}/taskInstances/backfill/logs/1", full_content="true")[
+        "content"
+    ]
+    reason, *_ = (line["event"] for line in log if line.get("level") == "error")
+    assert "idd" in reason
+    assert len(reason) <= 140
+    assert [line for line in log if "error_detail" in line] == []
+
+
+@pytest.mark.slow
+def test_a_refusal_is_on_a_page_that_is_otherwise_healthy(refused, page):
+    page.goto("/auth/token/login")
+    page.goto(f"/flinkcdc/pipelines/{NAME}")
+    expect(page.locator("#news")).to_contain_text(re.compile("Backfill refused.*idd"))
+    assert page.locator("#findings b").all_inner_texts() == ["Healthy."]
+    expect(page.locator("#operations")).to_contain_text("id <= 600")
+
+
+@pytest.mark.slow
+def test_the_pages_buttons_stop_and_resume_the_stream(story, page, flink_cluster):
+    page.goto("/auth/token/login")
+    page.goto(f"/flinkcdc/pipelines/{NAME}")
+
+    for button, state, jobs in (("Stop", "Stopped", 0), ("Resume", "Healthy", 1)):
+        page.get_by_label("Actions").get_by_role("link", name=button).click()
+        page.get_by_role("button", name=button).click()
+        expect(page.locator("h1 .pill")).to_have_text(state)
+        expect(page.locator("#news .busy")).to_have_count(0)
+        assert len(live_jobs(flink_cluster)) == jobs
+
+    page.locator("#operations").get_by_role("link", name="a run of").first.click()
+    expect(page.get_by_text("caught_up").first).to_be_visible()
 
 
 def test_the_scheduled_dags_run_by_themselves(stage):
@@ -266,6 +309,15 @@ def test_the_connection_form_stores_a_cluster_whose_test_button_tries_the_gatewa
     form.get_by_role("button", name="Save").click()
     press_test()
     expect(page.get_by_text(re.compile(r"Flink 1\.20\S* answers.*SQL Gateway 1\.20\S* answers"))).to_be_visible()
+
+    (own,) = get_provider_info()["connection-types"]
+    for conn_id in ("from_form", "flink_realtime"):
+        page.get_by_role("row").filter(has_text=conn_id).get_by_role("button", name="Edit Connection").click()
+        form.get_by_role("button", name="Extra Fields", exact=True).click()
+        expect(form.locator("#element_gateway_url")).to_have_value(flink_cluster.gateway_url)
+        for field in own["conn-fields"].values():
+            expect(form.get_by_text(field["label"], exact=True)).to_be_visible()
+        page.reload()
 
     stored = stage.airflow.client.request("GET", "/connections/from_form")
     stage.airflow.client.request(

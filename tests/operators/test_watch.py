@@ -51,7 +51,8 @@ def watch(store, inbox, run_dag):
     """Runs the DAG, and gives its state and what the webhook has heard since the last time."""
 
     def run(**settings):
-        outcome = run_dag(pipeline_dags(store.pipeline.but(**settings), on_alert=Webhook(inbox.url))["watch"])
+        dags = pipeline_dags(store.pipeline.but(**settings), on_alert=Webhook(inbox.url), default_args={"retries": 0})
+        outcome = run_dag(dags["watch"])
         assert "secret-token" not in str(outcome.errors)
         heard, inbox.texts = inbox.texts, []
         return outcome.state, heard

@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects, moment
 from airflow_provider_flinkcdc.ledger.ledger import Ledger
 from airflow_provider_flinkcdc.ledger.operation import Operation
 from airflow_provider_flinkcdc.ledger.records import Revision
+from airflow_provider_flinkcdc.ledger.refusals import Refusal, Refusals
 from airflow_provider_flinkcdc.ledger.watch_log import WatchLog
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.results import RestorePoint, Status
@@ -101,6 +102,11 @@ class Past:
         known = {"wanted": state.wanted, "job_id": state.job_id, "revision": state.revision}
         status = Status(pipeline=self.name, phase=phase, **known, **seen | fields)
         WatchLog(self._then(ago), self.name).record(status, alerts or {})
+        return self
+
+    def refusal(self, verb, reason, *, ago=0, **fields):
+        refusal = Refusal(verb=verb, reason=reason, **{"caller": "ada on laptop, flinkcdc process 7", **fields})
+        Refusals(self._then(ago), self.name).record(refusal)
         return self
 
     def check(self, *tables, ago=10 * MINUTE, **fields):

@@ -4,7 +4,12 @@ from fnmatch import fnmatch
 
 from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleAuthManager
 
-READABLE = {"admin": ["*"], "developer": ["flinkcdc_shop_*", "flinkcdc_billing_check"], "guest": []}
+READABLE = {
+    "admin": ["*"],
+    "operator": ["flinkcdc_crm_*", *(f"flinkcdc_shop_{verb}" for verb in ("deploy", "backfill", "check", "watch"))],
+    "developer": ["flinkcdc_shop_*", "flinkcdc_billing_check"],
+    "guest": [],
+}
 
 
 class DagByDag(SimpleAuthManager):

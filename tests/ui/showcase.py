@@ -35,6 +35,8 @@ PURGED = (
     "The stream's state needs a part of the binary log that the source has purged."
     " Run `flinkcdc resync` to rebuild the target from the source."
 )
+BACKFILLED = "Backfilled orders. Rows copied: 595. Slices: 1; the longest pause was 1.9 s."
+NO_COLUMN = "The range does not fit `orders`: Unknown column 'idd'. Nothing was changed."
 OFFSET = "`placed_at`: a constant 8 h offset (the target is ahead), in 3 of 3 rows examined."
 
 
@@ -79,6 +81,14 @@ def _shop(shop):
             behind = TableVerdict(table="orders", verdict="inconclusive", summary="The stream did not catch up.")
             verdict = {1: failed(causes=[OFFSET]), 33: failed(rows=1), 61: behind}.get(quarter, passed())
             shop.check(verdict, passed("customers"), passed("products"), ago=ago)
+        if quarter == 32:
+            shop.operation("backfill", ago=ago, message=BACKFILLED, **_by_ada("id BETWEEN 1 AND 600"))
+    shop.refusal("backfill", NO_COLUMN, ago=4 * MINUTE, **_by_ada("idd <= 300"))
+
+
+def _by_ada(where):
+    caller = "DAG flinkcdc_shop_backfill, run manual__2025-03-02T09:30:00+00:00, task backfill"
+    return {"caller": caller, "origin": {"user": "ada"}, "asked": {"tables": ["orders"], "where": where}}
 
 
 @contextmanager
@@ -87,18 +97,18 @@ def airflow_over(home, names=DECLARED):
     (home / "dags").mkdir()
     (home / "dags" / "pipelines.py").write_text(DAG_FILE.format(names=names))
     passwords, ledger = home / "passwords.json", home / "ledger.db"
-    passwords.write_text(json.dumps(dict.fromkeys(["admin", "developer", "guest"], PASSWORD)))
+    passwords.write_text(json.dumps(dict.fromkeys(["admin", "operator", "developer", "guest"], PASSWORD)))
     env = {
-        "AIRFLOW_CONN_FLINKCDC_LEDGER": json.dumps({"conn_type": "sqlite", "host": str(ledger)}),
         "AIRFLOW__CORE__AUTH_MANAGER": "tests.ui.auth.DagByDag",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "False",
-        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,developer:viewer,guest:viewer",
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,operator:user,developer:viewer,guest:viewer",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
     }
     airflow = Airflow(home, home / "dags", env=env, url_path="/airflow")
     airflow.env["PYTHONPATH"] = ":".join(filter(None, [str(CHECKOUT), airflow.env.get("PYTHONPATH")]))
     airflow.start_ui()
     try:
+        as_admin(airflow, "POST", "/connections", connection_id="flinkcdc_ledger", conn_type="sqlite", host=str(ledger))
         with closing(Store(DatabaseAddress(conn_id="flinkcdc_ledger", engine="sqlite", host=str(ledger)))) as store:
             yield airflow, store
     finally:
@@ -111,6 +121,16 @@ def token_of(airflow, user):
         return session.post(f"{airflow.url}/auth/token", json=login, timeout=PATIENCE).json()["access_token"]
 
 
+def as_admin(airflow, method, path, **body):
+    headers = {"Authorization": f"Bearer {token_of(airflow, 'admin')}"}
+    with local_session() as session:
+        reply = session.request(
+            method, f"{airflow.url}/api/v2{path}", json=body or None, headers=headers, timeout=PATIENCE
+        )
+    assert reply.ok, reply.text
+    return reply.json() if reply.content else None
+
+
 def logged_in(browser, airflow, user, **options):
     context = new_context(browser, **options)
     context.add_cookies([{"name": "_token", "value": token_of(airflow, user), "url": f"{airflow.url}/"}])
@@ -119,7 +139,7 @@ def logged_in(browser, airflow, user, **options):
 
 def take_screenshots(airflow, folder):
     folder.mkdir(exist_ok=True)
-    shots = {"fleet": ("", "light", 830), "pipeline": ("/airflow/flinkcdc/pipelines/shop", "dark", 940)}
+    shots = {"fleet": ("", "light", 830), "pipeline": ("/airflow/flinkcdc/pipelines/shop", "dark", 1120)}
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=installed_chromium(), args=["--disable-lcd-text"])
         for name, (path, theme, height) in shots.items():

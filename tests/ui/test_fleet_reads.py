@@ -7,11 +7,13 @@ import pytest
 from sqlalchemy import Engine, event, text
 
 from airflow_provider_flinkcdc.ledger.fleet import read_fleet
+from airflow_provider_flinkcdc.ledger.journal import NEWEST, Journal
+from airflow_provider_flinkcdc.ledger.pruning import prune
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.timeline import Timeline
 from airflow_provider_flinkcdc.model.connections import DatabaseAddress
 from airflow_provider_flinkcdc.ui.health import health_of
-from tests.support.records import DAY, HOUR, Past, failed, mirror
+from tests.support.records import DAY, HOUR, Past, failed, mirror, passed
 
 
 @pytest.fixture(params=["sqlite", "mysql", "postgres"])
@@ -72,3 +74,22 @@ def test_each_pipeline_gets_its_own_newest_rows_from_a_fixed_number_of_queries(s
         connection.execute(text("""UPDATE flinkcdc_readings SET body = '{"newer": 1}' WHERE pipeline = 'b'"""))
     labels = {name: health_of(each, {}).worst.label for name, each in read_fleet(store).pipelines.items()}
     assert labels == {"a": "Check failed", "b": "Unreadable", "c": "Not deployed"}
+
+
+def test_pruning_forgets_what_is_old_but_for_the_newest_and_a_failure_that_stands(store):
+    old, other = Past(store, "old").deploy(ago=100 * DAY), Past(store, "other").deploy(ago=100 * DAY)
+    old.check(passed("customers"), ago=99 * DAY, partial="rows").check(failed(), ago=95 * DAY)
+    old.refusal("deploy", "No.", ago=95 * DAY).operation("savepoint", ago=89 * DAY)
+    for past in (old, other):
+        for _ in range(NEWEST):
+            past.operation("savepoint", ago=HOUR)
+    for _ in range(NEWEST):
+        old.check(passed("customers"), partial="rows")
+
+    prune(store, "old")
+
+    journal = Journal(store, "old")
+    assert [each.operation.kind for each in journal.operations(99)] == ["savepoint"] * (NEWEST + 1)
+    assert [each.verdict for each in journal.checks(99)] == ["pass"] * NEWEST + ["fail"]
+    assert read_fleet(store).overview("old").refusal
+    assert len(Journal(store, "other").operations(99)) == NEWEST + 1

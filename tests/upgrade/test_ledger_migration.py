@@ -24,6 +24,7 @@ from airflow_provider_flinkcdc.ledger.phases import (
     VerifyPhase,
     WorkPhase,
 )
+from airflow_provider_flinkcdc.ledger.refusals import Refusal, Refusals
 from airflow_provider_flinkcdc.ledger.state import EarlierJob, PipelineState, TableState
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.work import Batch, Differences, PausedSweep, Retirement, Rewrites
@@ -109,6 +110,8 @@ def test_each_phase_and_each_tables_state_is_carried_over(engine, make_database,
         found = {name: Journal(store, name).operations()[0].operation for name in PHASES}
         state, undeployed = (Ledger(store, name).read().state for name in ("stop", "undeployed"))
         definition, fleet = Ledger(store, "stop").revision(1).definition, read_fleet(store)
+        Refusals(store, "stop").record(refusal := Refusal(verb="backfill", caller="é🛑", reason="No."))
+        assert read_fleet(store).overview("stop").refusal.refusal == refusal
 
     assert {name: operation.phase for name, operation in found.items()} == PHASES
     assert {name: type(each.work) for name, each in found.items() if each.work} == {
@@ -128,5 +131,5 @@ def test_each_phase_and_each_tables_state_is_carried_over(engine, make_database,
     assert (undeployed, definition.table("t").key) == (PipelineState(), ("é🛑",))
     assert all(each.is_readable for each in fleet.pipelines.values())
     assert fleet.overview("stop").source_conn_id == "source"
-    with pytest.raises(AssertionError, match="The ledger has format 0002"):
+    with pytest.raises(AssertionError, match="The ledger has format 0003"):
         run_release("stop", "control.history()")

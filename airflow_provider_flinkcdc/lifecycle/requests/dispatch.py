@@ -9,7 +9,7 @@ from airflow_provider_flinkcdc.lifecycle.requests.adopt import adopt
 from airflow_provider_flinkcdc.lifecycle.requests.backfill import backfill, repair
 from airflow_provider_flinkcdc.lifecycle.requests.deploy import deploy, roll_back
 from airflow_provider_flinkcdc.lifecycle.requests.opener import Opener, Opening
-from airflow_provider_flinkcdc.lifecycle.requests.reconcile import reconcile
+from airflow_provider_flinkcdc.lifecycle.requests.reconcile import reconcile, resume
 from airflow_provider_flinkcdc.lifecycle.requests.stop import retire, savepoint, stop
 from airflow_provider_flinkcdc.model.requests import (
     Adopt,
@@ -17,6 +17,7 @@ from airflow_provider_flinkcdc.model.requests import (
     Deploy,
     Reconcile,
     Repair,
+    Resume,
     Resync,
     Retire,
     Rollback,
@@ -41,6 +42,8 @@ def open_request(opener: Opener) -> Opening:
             return roll_back(opener, request)
         case Stop():
             return Opening(stop(opener))
+        case Resume():
+            return Opening(resume(opener))
         case Retire():
             return Opening(retire(opener))
         case Savepoint():

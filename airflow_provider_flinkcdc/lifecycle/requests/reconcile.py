@@ -30,6 +30,17 @@ def reconcile(opener: Opener, request: Reconcile) -> Opening:
     return _following(opener) or Opening(_reconciling(opener, request))
 
 
+def resume(opener: Opener) -> AnyStep:
+    """A stopped stream comes back as a dead one does."""
+    state, name = opener.state, opener.deployed.definition.name
+    if state.wanted == "running":
+        return _reconciling(opener, Reconcile())
+    if state.is_retired or state.restore_point is None:
+        raise Refused(f"{name} has no state to go on from. Run `flinkcdc deploy`.")
+    step = _reconciling(opener.with_state(state.but(wanted="running")), Reconcile())
+    return step.note(goal=f"Resumed revision {state.revision}.").set_state(revivals=0)
+
+
 def _following(opener: Opener) -> Opening | None:
     """Deploys what has changed at the source, where the job cannot follow that. What is refused stays as drift."""
     state, workload = opener.state, opener.current

@@ -20,10 +20,10 @@ def test_every_example_loads_and_gets_the_dags_that_it_can_use():
     dags = {pipeline.name: list(pipeline_dags(pipeline)) for pipeline in pipelines}
 
     assert len(dags) == len([*FOLDER.glob("*.yaml")])
-    assert dags["datagen"] == ["deploy", "watch"]
-    assert dags["archive"] == ["deploy", "backfill", "watch"]
-    assert dags["sales"] == ["deploy", "check", "watch"]
-    assert dags["to_postgres"] == ["deploy", "backfill", "check", "watch"]
+    assert dags["datagen"] == ["deploy", "watch", "control"]
+    assert dags["archive"] == ["deploy", "backfill", "watch", "control"]
+    assert dags["sales"] == ["deploy", "check", "watch", "control"]
+    assert dags["to_postgres"] == ["deploy", "backfill", "check", "watch", "control"]
 
 
 def test_a_cdc_file_beside_its_declaration_is_not_taken_for_one(tmp_path):
