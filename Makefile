@@ -81,5 +81,5 @@ $(BIN)/uv:
 $(OLDEST)/.dev: $(PACKAGE) | $(BIN)/uv
 	$(BIN)/uv venv --allow-existing --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --python $(OLDEST)/bin/python --reinstall-package airflow-provider-flinkcdc \
-		--editable '.[kafka,oracle,postgres]' --group dev apache-airflow==$(OLDEST_AIRFLOW) $(OLDEST_NEEDS)
+		--editable '.[kafka,kubernetes,oracle,postgres]' --group dev apache-airflow==$(OLDEST_AIRFLOW) $(OLDEST_NEEDS)
 	@touch $@

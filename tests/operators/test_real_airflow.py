@@ -299,7 +299,7 @@ def test_the_connection_form_stores_a_cluster_whose_test_button_tries_the_gatewa
     form.locator("input[name=connection_id]").fill("from_form")
     form.get_by_role("combobox").first.fill("Flink")
     page.get_by_role("option", name="Flink CDC").click()
-    form.get_by_label("JobManager host").fill(rest.hostname)
+    form.get_by_label("JobManager or ResourceManager").fill(rest.hostname)
     form.get_by_label("REST port").fill(str(rest.port))
     form.get_by_role("button", name="Extra Fields", exact=True).click()
     for label in ("Web UI URL", "Authentication", "Verify TLS", "Client certificate"):
