@@ -1,4 +1,5 @@
 import com.google.inject.servlet.GuiceFilter;
+import org.apache.hadoop.security.SecurityUtil;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.MiniYARNCluster;
 
@@ -11,7 +12,10 @@ public class MiniYarn {
             System.exit(1);
         });
         var cluster = new MiniYARNCluster("yarn", 1, 1, 1);
-        cluster.init(new YarnConfiguration());
+        var settings = new YarnConfiguration();
+        // With Kerberos. The mini cluster leaves this out.
+        SecurityUtil.login(settings, YarnConfiguration.RM_KEYTAB, YarnConfiguration.RM_PRINCIPAL);
+        cluster.init(settings);
         // Guice keeps one set of web routes in a JVM, and the NodeManager's would replace those of the REST API.
         var routes = GuiceFilter.class.getDeclaredField("pipeline");
         routes.setAccessible(true);

@@ -56,7 +56,7 @@ def test_what_is_wrong_with_an_image_or_a_pod_shows_before_the_stream_is_touched
         shop,
         site,
         "crashed .*fatal exception",
-        flink_config={"env.java.opts.jobmanager": "--absent"},
+        flink_config={"env.java.opts.jobmanager": "-Xss1"},
     )
     assert_refused(shop, site, 'secret "absent" not found', pod_template={"spec": {"containers": [missing_secret]}})
     assert_refused(shop, site, "Unschedulable", pod_template={"spec": {"nodeSelector": {"a": "b"}}}, start_timeout=5)
@@ -127,7 +127,12 @@ def test_what_keeps_yarn_from_starting_a_cluster_is_named(shop, site, source):
     assert_refused(shop, site, "unknown queue: absent", queue="absent")
     assert_refused(shop, site, "Maximum Memory: 8192", task_manager_memory="64g")
     assert_refused(shop, site, "lacks Hadoop's classes", hadoop_classpath="/absent")
-    assert_refused(shop, site, "Unrecognized option: --absent", flink_config={"env.java.opts.jobmanager": "--absent"})
+    assert_refused(
+        shop,
+        site,
+        "is FAILED: .*exitCode: 1.*`yarn logs -applicationId",
+        flink_config={"env.java.opts.jobmanager": "-Xss1"},
+    )
     assert_refused(
         shop,
         site,
