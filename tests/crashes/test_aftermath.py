@@ -1,10 +1,13 @@
 """What the page says right after an operation, a check or a refusal, with no run of the watch in between."""
 
+import time
 from contextlib import closing, contextmanager
+from uuid import uuid4
 
 import pytest
 
 from airflow_provider_flinkcdc.ledger.fleet import read_fleet
+from airflow_provider_flinkcdc.ledger.journal import NEWEST
 from airflow_provider_flinkcdc.ledger.refusals import Refusals
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.timeline import Timeline
@@ -24,6 +27,7 @@ from airflow_provider_flinkcdc.ui.health import health_of
 from tests.crashes.scenarios import running, stopped
 from tests.crashes.test_alerts import dies, watched
 from tests.crashes.world import BAD_PARALLELISM, declared
+from tests.support.records import DAY, Past
 
 TABLES = ["items", "orders"]
 
@@ -141,3 +145,15 @@ def test_a_revision_that_was_undone_is_a_lasting_failure_and_a_lost_job_is_not(w
         ("failed", False),
         ("failed", True),
     ]
+
+
+def test_the_watch_prunes_the_history(world):
+    with closing(Store(world.ledger)) as store:
+        past, now = Past(store, "shop"), time.time()
+        for _ in range(NEWEST + 1):
+            past.refusal("deploy", uuid4().hex, ago=now - world.cluster.now + 91 * DAY)
+
+    watched(world)
+
+    with ledger_of(world) as store:
+        assert len(Refusals(store, "shop").newest(99)) == NEWEST
