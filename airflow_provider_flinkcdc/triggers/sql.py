@@ -45,7 +45,7 @@ class SqlJobTrigger(PollingTrigger):
         return event
 
     async def on_kill(self) -> None:
-        await in_thread(self._cancel)
+        await in_thread(self._give_up)
 
     @cached_property
     def _address(self) -> ClusterAddress:
@@ -77,6 +77,12 @@ class SqlJobTrigger(PollingTrigger):
     def _cancel(self) -> None:
         with closing(open_runtime(self._address)) as runtime:
             runtime.cancel(self.job_id)
+
+    def _give_up(self) -> None:
+        """No task will come back for the job's cluster."""
+        with closing(open_runtime(self._address)) as runtime:
+            runtime.cancel(self.job_id)
+            runtime.remove_cluster(self.job_id)
 
     def _tell(self, news: str) -> None:
         if news != self._news:

@@ -1,5 +1,6 @@
 """What every runtime does alike. The session cluster has no gateway here."""
 
+import asyncio
 import shutil
 import time
 import uuid
@@ -10,7 +11,13 @@ import pytest
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql import create_table
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, OperationFailed, Rejected
+from airflow_provider_flinkcdc.model.errors import (
+    DeclarationError,
+    FlinkCdcError,
+    OperationFailed,
+    Rejected,
+    Unreachable,
+)
 from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.model.requests import (
     Backfill,
@@ -186,3 +193,27 @@ def test_a_savepoint_that_is_gone_is_named(shop, site):
 
     assert not shop.live_jobs()
     site.assert_holds()
+
+
+@pytest.mark.slow
+def test_a_bounded_script_whose_deferred_task_is_killed_leaves_no_cluster(site):
+    ticks = create_table("ticks", {"n": "INT"}, {"connector": "datagen", "rows-per-second": "1"})
+    setup = ticks, create_table("nowhere", {"n": "INT"}, {"connector": "blackhole"})
+    job_id, script = (
+        uuid.uuid4().hex,
+        Script(config={}, setup=setup, inserts=("INSERT INTO nowhere SELECT n FROM ticks",)),
+    )
+    with site.runtime() as runtime, runtime.sql_session(script) as session:
+        session.submit(job_id, None)
+        wait_until(lambda: is_steady(runtime, job_id), what="the job to run")
+
+        asyncio.run(SqlJobTrigger(flink_conn_id="flink", job_id=job_id, deadline=time.time() + TIMEOUT).on_kill())
+
+        site.assert_holds()
+        wait_until(lambda: not ((job := runtime.job(job_id)) and job.is_alive), what="the job to end")
+
+
+def is_steady(runtime, job_id):
+    with suppress(Unreachable):
+        return runtime.job(job_id).steady
+    return False

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 def bucket(site, shared_server):
     """Gives the keys under a folder of the site's `state_dir`."""
     s3, folder = shared_server("s3"), uuid.uuid4().hex
-    options = {"s3.endpoint": s3.url, "s3.path.style.access": "true", "s3.endpoint.region": "us-east-1"}
+    options = {"s3.endpoint": s3.url, "s3.path.style.access": "true"}
     site.extras = {"state_dir": f"s3://{BUCKET}/{folder}", "flink_config": options, **site.with_s3_login(s3)}
     site.connect()
     yield lambda path: s3.keys_under(f"{folder}/{path}")

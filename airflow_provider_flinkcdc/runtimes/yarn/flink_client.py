@@ -115,6 +115,8 @@ def _flags(options: Mapping[str, str]) -> list[str]:
 def _failure(address: ClusterAddress, output: str) -> Rejected:
     if re.search("org[./]apache[./]hadoop.*(\n|$)(?s:.*)ClassNotFoundException|No ClusterClientFactory found", output):
         cause = "it lacks Hadoop's classes. Set the extra `hadoop_classpath` to what `hadoop classpath` prints."
+    elif "java.lang.String cannot be cast to class java.util.Map" in output:
+        cause = "one option's key begins with another's, as `state.backend.incremental` does with `state.backend`."
     else:
         cause = root_cause(_NOT_A_TRACE.sub("", output).strip()) or "it gave no reason"
     return Rejected(f"Flink's client could not start a cluster on {address.conn_id}: {cause}")
