@@ -15,7 +15,7 @@ AIRFLOW_TESTS ?= tests/operators tests/hooks tests/lineage tests/ui tests/pipeli
 # Without bytecode, each of the many Python processes compiles Airflow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all test-oldest-airflow warm lint format demo chaos bench build check-tag
+.PHONY: test test-all test-oldest-airflow warm lint format docs demo chaos bench build check-tag
 
 test: SELECT := -m 'not slow'
 test test-all: .venv/.dev
@@ -46,6 +46,9 @@ lint: .venv/.dev .venv/.java-lint
 format: .venv/.dev
 	$(BIN)/ruff format
 	$(MAVEN) spotless:apply
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.generate
 
 demo: .venv/.sandbox
 	$(BIN)/python -m sandbox.demo $(ARGS)

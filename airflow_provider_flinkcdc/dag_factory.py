@@ -51,16 +51,15 @@ def pipeline_dags(
     A pipeline with nothing to compare gets no `_check`, and one with nothing to run in batch no `_backfill`.
     Airflow finds them without their being assigned, in any file that has the words "airflow" and "dag" in it.
 
-    :param pipeline: For YAML files, call this on each of `load_pipelines(path)`.
-    :param check_schedule: None checks only on request.
-    :param watch_schedule: How often lag is measured, problems are looked for, interrupted operations are finished, a
-        dead job is brought back, and a savepoint is taken if one is due.
+    :param pipeline: A declaration. For YAML files, call this on each of `load_pipelines(path)`.
+    :param check_schedule: How often the target is checked. None checks only on request.
+    :param watch_schedule: How often the watch runs.
     :param on_alert: Notifiers, called once when a problem starts and once when it clears, with `alert` in the context.
     :param on_inconclusive: What a check without an answer does: `retry`, `fail`, `skip` or `pass`.
     :param deferrable: False keeps long waits in the worker, for an Airflow without a triggerer.
     :param default_args: For every task, such as `pool` or `on_failure_callback`. Without `retries`, a fault that may
         pass is tried twice more, a minute apart.
-    :param tags: Besides `flinkcdc` and the pipeline's name.
+    :param tags: Tags for the DAGs, besides `flinkcdc` and the pipeline's name.
     """
     if not isinstance(pipeline, Pipeline):
         raise DeclarationError(

@@ -14,13 +14,13 @@ from urllib.parse import urlsplit
 
 from airflow_provider_flinkcdc.cli.examples import examples
 from airflow_provider_flinkcdc.model.errors import DeclarationError, did_you_mean
-from airflow_provider_flinkcdc.model.limits import MAX_READERS, MIN_PAUSE
+from airflow_provider_flinkcdc.model.limits import COPIER_THREADS, MAX_READERS, MIN_PAUSE
 
 MAX_SECONDS = 30 * 86_400
 MAX_INTEGER = 2**63 - 1
 
 # What each verb does, and its default timeout in seconds.
-_VERBS = {
+VERBS = {
     "init": ("write a declaration of every table in a database that can be mirrored", 900),
     "schema": ("print the JSON Schema of a declaration, for completion in an editor", 0),
     "validate": ("check the declaration, without connecting to anything", 300),
@@ -54,12 +54,16 @@ exit codes:
 class _Parser(argparse.ArgumentParser):
     def __init__(self, verb: str | None = None, **settings: Any) -> None:
         self.flags: list[str] = []
+        self.options: list[argparse.Action] = []
         layout = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, epilog=examples(verb) + _EXIT_CODES, formatter_class=layout, **settings)
 
     def add_argument(self, *names: Any, **settings: Any) -> argparse.Action:
         self.flags += [name for name in names if name.startswith("--")]
-        return super().add_argument(*names, **{"action": _Once, **settings})
+        action = super().add_argument(*names, **{"action": _Once, **settings})
+        if action.option_strings:
+            self.options.append(action)
+        return action
 
     def error(self, message: str) -> NoReturn:
         raise DeclarationError(
@@ -82,7 +86,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('airflow-provider-flinkcdc')}")
     subparsers = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
     verbs = {
-        name: subparsers.add_parser(name, verb=name, help=does, description=does) for name, (does, _) in _VERBS.items()
+        name: subparsers.add_parser(name, verb=name, help=does, description=does) for name, (does, _) in VERBS.items()
     }
     for name, verb in verbs.items():
         _add_options(name, verb)
@@ -118,6 +122,13 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     return options
 
 
+def options_of(name: str) -> list[argparse.Action]:
+    """A verb's options, for the manual."""
+    verb = _Parser(verb=name, add_help=False)
+    _add_options(name, verb)
+    return verb.options
+
+
 def _add_options(name: str, verb: _Parser) -> None:
     add = verb.add_argument
     if name == "schema":
@@ -131,21 +142,27 @@ def _add_options(name: str, verb: _Parser) -> None:
     else:
         add("path", metavar="FILE_OR_FOLDER", type=_path, help="a YAML declaration, or a folder of them")
     add("--json", action="store_true", help="print one JSON object (for a folder, a list); all else goes to stderr")
-    add("--timeout", metavar="SECONDS", type=_seconds, default=_VERBS[name][1], help="for each pipeline (%(default)s)")
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        default=VERBS[name][1],
+        help="the time limit for each pipeline (%(default)s)",
+    )
     if name == "jars":
-        add("--fetch", metavar="DIR", type=_path, help="download them into this folder, and verify their checksums")
-        add("--repository", metavar="URL", type=_url, help="a Maven repository to fetch from (Maven Central)")
+        add("--fetch", metavar="DIR", type=_path, help="download the jars into this folder, and verify them")
+        add("--repository", metavar="URL", type=_url, help="fetch from this repository, not from Maven Central")
     if name == "plan":
         add("--markdown", action="store_true", help="print one Markdown document, for a pull request")
     if name == "deploy":
         add("--expect", metavar="PLAN_HASH", type=_text, help="refuse unless the plan still has this hash")
         add("--restart", action="store_true", help="redeploy from a savepoint even if nothing changed")
     if name == "adopt":
-        add("--job-id", metavar="ID", type=_job_id, help="by default, the live job that has the pipeline's name")
+        add("--job-id", metavar="ID", type=_job_id, help="the job; by default, the live one named like the pipeline")
     if name == "resync":
         add("--sinks-are-empty", action="store_true", help="go ahead though a script has sinks that only append")
     if name == "rollback":
-        add("--to", metavar="REVISION", type=_integer(1), help="a revision that has run, as `history` lists them")
+        add("--to", metavar="REVISION", type=_integer(1), help="go back to this revision, as `history` lists it")
     if name in ("wait", "backfill", "check"):
         add(
             "--table",
@@ -154,7 +171,7 @@ def _add_options(name: str, verb: _Parser) -> None:
             type=_text,
             action="append",
             default=[],
-            help="only this source table; repeatable",
+            help="only this source table, or for `check` this query check; repeatable",
         )
     if name in ("backfill", "check"):
         add("--where", metavar="SQL", type=_text, help="only the rows that this expression selects")
@@ -162,9 +179,14 @@ def _add_options(name: str, verb: _Parser) -> None:
     if name in ("backfill", "resync", "check"):
         add("--allow-deletes", metavar="N", type=_integer(0), help="permit a mass delete of up to N target rows")
     if name == "backfill":
-        add("--max-pause", metavar="SECONDS", type=_pause, help="resume the stream at least this often (300)")
+        add("--max-pause", metavar="SECONDS", type=_pause, help="the longest pause of the stream; 300 by default")
         add("--replica", metavar="CONN", dest="replica_conn_id", type=_text, help="read from this replica")
-        add("--parallelism", metavar="N", type=_integer(1, MAX_READERS), help="the most reads at once")
+        add(
+            "--parallelism",
+            metavar="N",
+            type=_integer(1, MAX_READERS),
+            help=f"the most reads at once, up to {MAX_READERS}; {COPIER_THREADS} by default",
+        )
         add(
             "--var",
             metavar="NAME=VALUE",
@@ -172,7 +194,7 @@ def _add_options(name: str, verb: _Parser) -> None:
             type=_variable,
             action="append",
             default=[],
-            help="for a backfill script; repeatable",
+            help="a variable of the backfill script; repeatable",
         )
         add("--from-start", action="store_true", help="do not go on from an unfinished backfill's last slice")
         add("--live", action="store_true", help="have the running stream rewrite the rows, and stop nothing")
@@ -181,9 +203,9 @@ def _add_options(name: str, verb: _Parser) -> None:
         add("--sample", metavar="N", type=_integer(1), help="compare this many random rows of each table")
         add("--tolerance", metavar="SHARE", type=_share, help="sample enough to rule out this share of differing rows")
         add("--full", action="store_true", help="compare every row")
-        add("--confidence", metavar="SHARE", type=_share, help="of a sampled pass, such as 0.95 or 95%%")
+        add("--confidence", metavar="SHARE", type=_share, help="how sure a sampled pass must be, such as 0.95 or 95%%")
         add("--seed", metavar="N", type=_integer(0), help="draw the same sample as an earlier check")
-        add("--max-lag", metavar="SECONDS", type=_seconds, help="how long to wait for the stream to catch up")
+        add("--max-lag", metavar="SECONDS", type=_seconds, help="how long to wait for the stream; 120 by default")
         add(
             "--repair", action="store_true", help="rewrite the rows that differ, delete the extra ones, and check again"
         )

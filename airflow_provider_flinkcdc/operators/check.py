@@ -48,25 +48,24 @@ class FlinkCdcCheckOperator(PipelineOperator):
 
     A pass of whole tables, behind a stream that has caught up, is an event of each one's Asset.
 
-    Options left out fall back on the declaration's `check_options`. All but the last four are templated.
+    Options left out fall back on the declaration's `check_options`.
 
     :param tables: Source names or names of query checks, or one name. All of them if left out.
     :param where: One SQL expression that narrows every chosen table.
     :param full: Compare every row instead of a sample.
     :param sample: Rows to sample from each table.
     :param tolerance: Without `sample`: the share of differing rows that a pass must rule out.
-    :param confidence: Of the stated bound.
+    :param confidence: How sure a sampled pass must be.
     :param seed: Repeats an earlier sample.
     :param max_rows_per_second: Limits how fast a full comparison reads.
     :param repair: Rewrite the rows that differ, delete the extra ones, then check again.
-    :param allow_deletes: Permits a repair a mass delete of up to so many rows.
+    :param allow_deletes: Lets a repair make a mass delete of up to so many rows.
     :param report_dir: Where to write Great Expectations' Data Docs.
-    :param only_if_deployed: Skip if the pipeline was never deployed, where a check would compare what is there.
+    :param only_if_deployed: Skip if the pipeline was never deployed.
     :param show_values: Show differing values in the log and the report. They never go to XCom.
     :param max_lag: Seconds to wait for the stream before the check is inconclusive.
     :param on_inconclusive: `retry` fails the try, so that the task's `retries` apply; `fail` fails without retries;
-        `skip` skips; `pass` succeeds.
-    :param timeout: For the whole task. Seconds, or a timedelta.
+        `skip` skips; `pass` succeeds with a warning.
     """
 
     template_fields: Sequence[str] = ("pipeline", "tables", "where", *_OPTIONS, "only_if_deployed")

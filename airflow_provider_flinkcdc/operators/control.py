@@ -21,7 +21,7 @@ _OPTIONS = ("to", "allow_deletes", "sinks_are_empty", "job_id")
 
 
 class FlinkCdcControlOperator(OperationOperator):
-    """Runs the operation that `action` names. All parameters are templated.
+    """Runs the operation that `action` names. For `resync`, the default `timeout` is 24 hours.
 
     :param action: `stop`, `resume`, `savepoint`, `reconcile`, `rollback`, `resync`, `retire` or `adopt`.
     :param confirm: The pipeline's name, without which `rollback`, `resync` and `retire` are refused.

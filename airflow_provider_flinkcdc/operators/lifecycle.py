@@ -65,7 +65,7 @@ class _StartingOperator(OperationOperator):
 
 
 class FlinkCdcDeployOperator(_StartingOperator):
-    """Converges on the declaration: a first start, nothing, a savepoint redeploy, or a resume.
+    """Makes the cluster match the declaration: a first start, nothing, a savepoint redeploy, or a resume.
 
     Ends once the job is healthy. Its first copy may still be running: follow with `FlinkCdcCaughtUpSensor`.
 
@@ -89,7 +89,7 @@ class FlinkCdcDeployOperator(_StartingOperator):
 class FlinkCdcAdoptOperator(_StartingOperator):
     """Takes over a job that was started by hand, and goes on from its state with the declared one.
 
-    :param job_id: By default the live job that has the pipeline's name. Templated.
+    :param job_id: The job to adopt. By default the live one that has the pipeline's name. Templated.
     """
 
     kind = "adopt"
@@ -196,8 +196,8 @@ class FlinkCdcBackfillOperator(OperationOperator):
     :param tables: Source names, or one name. All tables if left out. Templated.
     :param where: One SQL expression that selects the rows. All rows if left out. Templated.
     :param interval_column: Only the rows whose value of it lies in the run's data interval, in UTC. Templated.
-    :param max_pause: The longest that the stream may be stopped at a time. Seconds, or a timedelta. Templated.
-    :param max_rows_per_second: Of the source. Templated.
+    :param max_pause: The longest pause of the stream, in seconds or as a timedelta. 300 by default. Templated.
+    :param max_rows_per_second: Read the source no faster than this. Templated.
     :param replica_conn_id: A direct replica of the source, to read from. Templated.
     :param parallelism: The most reads at once. Templated.
     :param from_start: Do not go on from where an unfinished backfill of the same rows got to. Templated.

@@ -69,6 +69,7 @@ class FlinkCdcJobSensor(_PipelineSensor):
     """Waits until the pipeline's current job is in a given state. A running job may still be far behind.
 
     :param states: Flink's job states, or one of them. Templated.
+    :param poke_interval: Seconds between looks, each of which costs a `flinkcdc status`.
     """
 
     template_fields: Sequence[str] = ("pipeline", "states")
@@ -96,6 +97,7 @@ class FlinkCdcCaughtUpSensor(_PipelineSensor):
 
     :param tables: Source names, or one name. All tables if left out. Templated.
     :param skip_if_stopped: Skip, instead of failing, if the stream is stopped on purpose.
+    :param poke_interval: Seconds between looks.
     """
 
     template_fields: Sequence[str] = ("pipeline", "tables")

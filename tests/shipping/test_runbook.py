@@ -1,4 +1,4 @@
-"""The runbook quotes messages that exist, and offers commands and pages that exist."""
+"""The runbook quotes messages that exist, and the manual offers commands and pages that exist."""
 
 import ast
 import re
@@ -12,7 +12,8 @@ from airflow_provider_flinkcdc.model.results import AlertKind
 CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"
 RUNBOOK = (DOCS / "runbook.md").read_text()
-PAGES = [DOCS / "runbook.md", DOCS / "start.md", DOCS / "guides/install.md", DOCS / "guides/ci.md"]
+PAGES = [CHECKOUT / name for name in ("README.md", "CHANGELOG.md", "dags/examples/README.md")]
+PAGES += sorted(DOCS.rglob("*.md"))
 
 
 def messages():
@@ -26,6 +27,11 @@ def messages():
                 yield "".join(part.value if isinstance(part, ast.Constant) else "…" for part in node.values)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
                 yield node.value
+
+
+def anchors(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", prose)]
 
 
 def test_every_kind_of_alert_has_a_row_with_a_command():
@@ -45,9 +51,10 @@ def test_every_quotation_is_part_of_a_message():
 
 def test_every_command_parses():
     text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", "")
-    commands = re.findall(r"`flinkcdc (\w+ [^`]+)`", text) + re.findall(r"(?m)^flinkcdc (.*)", text)
+    commands = re.findall(r"`flinkcdc (\w+ [^`]+)`", text) + re.findall(r"(?m)^ *(?:\$ )?flinkcdc ([a-z].*)", text)
+    single = [command for line in commands for command in line.partition(" > ")[0].split(" && flinkcdc ")]
 
-    verbs = {parse(shlex.split(command, comments=True)).verb for command in commands}
+    verbs = {parse(shlex.split(command, comments=True)).verb for command in single}
 
     assert verbs >= {"status", "deploy", "reconcile", "resync", "backfill", "check"}
 
@@ -59,10 +66,22 @@ def test_every_link_leads_to_a_file_and_a_heading():
     for page, link in links:
         name, _, anchor = link.partition("#")
         linked = page.parent / name if name else page
-        assert linked.exists(), link
+        assert linked.exists(), f"{page.name}: {link}"
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], link
+            assert anchor in anchors(linked), f"{page.name}: {link}"
+
+
+def test_every_page_is_listed_in_the_readme():
+    linked = {CHECKOUT / link for link in re.findall(r"\]\(([^)#]*)", PAGES[0].read_text())}
+
+    assert set(PAGES[1:]) - linked == set()
+
+
+def test_the_start_page_grants_what_the_tested_blocks_do():
+    start, install = ((DOCS / name).read_text() for name in ("start.md", "guides/install.md"))
+    tested = re.findall(r"(?m)^GRANT .*", install.partition("### PostgreSQL")[0])
+
+    assert re.findall(r"(?m)^GRANT .*", start) == tested
 
 
 def test_no_message_advises_a_destructive_verb_without_saying_what_it_deletes():
