@@ -48,7 +48,14 @@ settings.load_profile("quick")
 
 _SERVERS = pytest.StashKey[SharedServers]()
 # Long, though few of their tests use the shared cluster.
-_LONG_FILES = ("test_real_airflow.py", "test_chaos.py", "test_every_effect.py", "test_page.py", "test_dag_runs.py")
+_LONG_FILES = (
+    "test_round_trip.py",
+    "test_real_airflow.py",
+    "test_chaos.py",
+    "test_every_effect.py",
+    "test_page.py",
+    "test_dag_runs.py",
+)
 
 
 class _ByFile(LoadFileScheduling):

@@ -1,8 +1,20 @@
 """The one journey that `make test` takes on Kubernetes and on YARN."""
 
+from contextlib import closing
+
+import pytest
+
 from airflow_provider_flinkcdc.model.requests import Deploy, Stop
 from tests.support.mirror import TIMEOUT, writing
+from tests.support.shared_servers import SharedServers
 from tests.support.sites import on_own_clusters
+
+
+@pytest.fixture
+def shared_server(tmp_path):
+    """For this test alone, since even an idle control plane would slow the rest of the run."""
+    with closing(SharedServers(tmp_path / "logs")) as servers:
+        yield servers.address
 
 
 @on_own_clusters

@@ -156,8 +156,8 @@ class Yarn(Platform):
             url = f"{'https' if is_tls else 'http'}://{application['amRPCAddress']}"
             return OwnCluster(name, job_id, application["name"], "up", since, url)
         if state not in LIVE_STATES.split(","):
-            fault = f"{name} is {state}: {said} See `yarn logs -applicationId {name}`"
-            return OwnCluster(name, job_id, application["name"], "gone", since, fault=fault)
+            end = f"{name} is {state}: {said} See `yarn logs -applicationId {name}`"
+            return OwnCluster(name, job_id, application["name"], "gone", since, fault=end)
         # One that has run before is waiting for its next attempt.
         is_overdue = not application.get("launchTime") and time.time() - since > self.settings.start_timeout
         fault = f"{name} is still waiting in queue {application['queue']}: {said}" if is_overdue else None
