@@ -30,9 +30,9 @@ log4j.appender.console.layout=org.apache.log4j.SimpleLayout
 """
 _QUEUES = {
     f"{_CAPACITY}.root.queues": f"default,{SMALL_QUEUE}",
-    f"{_CAPACITY}.root.default.capacity": 99,
-    f"{_CAPACITY}.root.{SMALL_QUEUE}.capacity": 1,
-    f"{_CAPACITY}.root.{SMALL_QUEUE}.maximum-capacity": 1,
+    f"{_CAPACITY}.root.default.capacity": 96,
+    f"{_CAPACITY}.root.{SMALL_QUEUE}.capacity": 4,
+    f"{_CAPACITY}.root.{SMALL_QUEUE}.maximum-capacity": 4,
     f"{_CAPACITY}.maximum-am-resource-percent": 1,
 }
 

@@ -116,9 +116,8 @@ def cluster_address(conn: ConnectionLike) -> ClusterAddress:
     extra = _extra(conn)
     try:
         settings = _own_cluster_settings(extra)
-        refuse_unknown(
-            extra, ("auth_type", "verify", "client_cert", *(type(settings).model_fields if settings else ()))
-        )
+        if settings is None:
+            refuse_unknown(extra, ("auth_type", "verify", "client_cert"))
     except Malformed as fault:
         raise _malformed(conn, str(fault)) from None
     auth_type = _text(extra.get("auth_type")).lower() or "basic"

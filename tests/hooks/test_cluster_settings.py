@@ -45,6 +45,12 @@ def test_yarn_has_a_port_of_its_own_and_passes_a_keytab_on(connect):
     assert (address.rest_url, address.settings.keytab) == ("http://rm:8088", "/etc/flink.keytab")
 
 
+def test_flinks_own_security_options_are_passed_on(connect):
+    options = {"security.ssl.rest.enabled": "true", "kubernetes.container.image.pull-secrets": "registry"}
+
+    assert connect(KUBERNETES | {"flink_config": options}).settings.flink_config == options
+
+
 def test_airflows_form_has_every_extra():
     (connection_type,) = get_provider_info()["connection-types"]
 

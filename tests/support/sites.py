@@ -7,6 +7,7 @@ import signal
 import uuid
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -175,7 +176,7 @@ class Yarn(Site):
     def kill_job_manager(self, job_id):
         (application,) = (each for each in self.applications() if job_id in each["applicationTags"])
         container = application["amContainerLogs"].split("/")[-2]
-        (pid_file,) = self.address.log_dir.glob(f"**/nmPrivate/*/{container}/{container}.pid")
+        (pid_file,) = (file for file in self._files() if file.name == f"{container}.pid")
         shell = psutil.Process(int(pid_file.read_text()))
         for process in (*shell.children(), shell):
             with suppress(psutil.NoSuchProcess):
@@ -209,8 +210,11 @@ class Yarn(Site):
             requests.put(url, params={"user.name": self.user}, json={"state": "KILLED"}).raise_for_status()
 
     def logs(self):
-        files = (file for file in self.address.log_dir.glob("**/*logDir*/**/*") if file.is_file())
-        return super().logs() + "".join(file.read_text(errors="replace") for file in files)
+        return super().logs() + "".join(f.read_text(errors="replace") for f in self._files() if "logDir" in str(f))
+
+    def _files(self):
+        """Unlike a glob, this passes over a folder that YARN is just removing."""
+        return (Path(folder, name) for folder, _, names in os.walk(self.address.log_dir) for name in names)
 
 
 @contextmanager
