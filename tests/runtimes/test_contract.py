@@ -207,9 +207,10 @@ def test_a_bounded_script_whose_deferred_task_is_killed_leaves_no_cluster(site):
         session.submit(job_id, None)
         wait_until(lambda: is_steady(runtime, job_id), what="the job to run")
 
-        asyncio.run(SqlJobTrigger(flink_conn_id="flink", job_id=job_id, deadline=time.time() + TIMEOUT).on_kill())
+    asyncio.run(SqlJobTrigger(flink_conn_id="flink", job_id=job_id, deadline=time.time() + TIMEOUT).on_kill())
 
-        site.assert_holds()
+    site.assert_holds()
+    with site.runtime() as runtime:
         wait_until(lambda: not ((job := runtime.job(job_id)) and job.is_alive), what="the job to end")
 
 
