@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from airflow_provider_flinkcdc.ledger.journal import Journal
+from airflow_provider_flinkcdc.ledger.journal import Journal, Requester, moment
 from airflow_provider_flinkcdc.ledger.ledger import LEASE_SECONDS, Ledger
 from airflow_provider_flinkcdc.ledger.operation import Origin
 from airflow_provider_flinkcdc.ledger.pruning import prune
@@ -38,13 +39,14 @@ from airflow_provider_flinkcdc.model.requests import (
     Deploy,
     Reconcile,
     Request,
+    Resync,
     Rollback,
     Savepoint,
     Stop,
     kind_of,
     request_digest,
 )
-from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, Status
+from airflow_provider_flinkcdc.model.results import CaughtUp, History, OperationReport, Plan, RefusedAttempt, Status
 from airflow_provider_flinkcdc.model.verdicts import CheckResult
 from airflow_provider_flinkcdc.monitor.aftermath import Aftermath
 from airflow_provider_flinkcdc.monitor.catch_up import CatchUp, await_columns
@@ -62,6 +64,8 @@ _LONGEST_TEXT = 4000
 
 Progress = Callable[[str], None]
 
+_log = logging.getLogger(__name__)
+
 
 def _quiet(*_: object) -> None:
     pass
@@ -70,6 +74,22 @@ def _quiet(*_: object) -> None:
 def _storable(text: str) -> str:
     cut = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
     return cut.encode(errors="backslashreplace").decode()
+
+
+def _as_stored(asked: Asked) -> Asked:
+    return asked.but(where=asked.where and _storable(asked.where), tables=tuple(map(_storable, asked.tables)))
+
+
+@contextmanager
+def _bookkeeping() -> Iterator[None]:
+    """What is only for the page must not fail the work that it tells of, whatever goes wrong with it."""
+    try:
+        yield
+    except FlinkCdcError:
+        pass
+    except Exception as error:
+        # Nobody has taken the secrets out of such an error's text.
+        _log.warning("The pipeline's page could not be brought up to date: %s", type(error).__name__)
 
 
 class Control:
@@ -83,6 +103,7 @@ class Control:
         self._ledger = Ledger(self._store, name)
         self._journal = Journal(self._store, name)
         self._watch_log = WatchLog(self._store, name)
+        self._refusals = Refusals(self._store, name)
         self._servers = Servers(connections)
         self._workloads = Workloads(self._servers, self._ledger)
         self._performer = Performer(self._workloads)
@@ -102,7 +123,8 @@ class Control:
     def watch(self, pipeline: Pipeline) -> Status:
         """Looks for problems and records them. A stream that is behind makes it wait for up to `max_lag`."""
         self._workloads.take_in_followed()
-        prune(self._store, self._name)
+        with _bookkeeping():
+            prune(self._store, self._name)
         return self._with_alerts(Watch(self._workloads, self._journal, self._watch_log, pipeline).look())
 
     def tell(self, recipients: Recipients) -> dict[str, Exception]:
@@ -131,13 +153,28 @@ class Control:
                 for point in self._journal.restore_points()
             ),
             checks=self._journal.checks(),
+            refusals=tuple(
+                RefusedAttempt(
+                    refused_at=moment(each.refused_at), **each.refusal.model_dump(include={"verb", "caller", "reason"})
+                )
+                for each in self._refusals.newest()
+            ),
         )
 
-    def begin(self, request: Request) -> OperationReport:
-        """Opens an operation, or finds the one that the same request left open. Raises `PipelineBusy` for any other."""
+    def begin(self, request: Request, *, trying_since: float | None = None) -> OperationReport:
+        """Opens an operation, or finds the one that the same request left open. Raises `PipelineBusy` for any other.
+
+        A retry gives `trying_since`, a time before its first try.
+        """
         self._ledger.enrol()
         with self._attempt(request):
-            return self._open(request)
+            opened = self._open(request, trying_since)
+        with _bookkeeping():
+            # Nobody may have asked for a reconcile, and what changes nothing answers only its own verb.
+            is_a_new_turn = opened.changed and opened.kind != "reconcile"
+            if request != Reconcile(backs_off=True):
+                self._refusals.overtake(None if is_a_new_turn else [opened.kind])
+        return opened
 
     def record_refusal(self, verb: str, asked: Asked, error: FlinkCdcError) -> None:
         """For the page. A ledger that is down must not hide the error itself."""
@@ -145,13 +182,13 @@ class Control:
             verb=verb,
             caller=self._caller,
             origin=self._origin,
-            asked=asked.but(where=asked.where and _storable(asked.where), tables=tuple(map(_storable, asked.tables))),
+            asked=_as_stored(asked),
             reason=_storable(str(error)),
             is_outage=not isinstance(error, Refused | DeclarationError | PipelineBusy),
         )
-        with suppress(FlinkCdcError):
+        with _bookkeeping():
             self._ledger.enrol()
-            Refusals(self._store, self._name).record(refusal)
+            self._refusals.record(refusal)
 
     @contextmanager
     def _attempt(self, request: Request | Check) -> Iterator[None]:
@@ -169,10 +206,24 @@ class Control:
             raise
 
     def _aftermath(self) -> Aftermath:
-        """Its callers pass over an error: what was done stays done if no reading can be taken."""
         return Aftermath(self._workloads, self._journal, self._watch_log)
 
-    def _open(self, request: Request) -> OperationReport:
+    def _resynced_already(self, request: Resync, since: float) -> OperationReport | None:
+        """Of all operations, only a resync would throw away what an earlier try has done."""
+        for record in self._journal.operations():
+            earlier = record.operation
+            is_own = (earlier.caller, earlier.origin.clearing) == (self._caller, self._origin.clearing)
+            if not (is_own and earlier.kind == "resync" and record.started_at >= since):
+                continue
+            if earlier.failure and request.sinks_are_empty:
+                raise Refused(
+                    f"{self._name}: an earlier try may have written to the sinks, so a retry could write rows twice."
+                    " Nothing was changed. Empty them again, and start a new run."
+                )
+            return None if earlier.failure else self._report(record)
+        return None
+
+    def _open(self, request: Request, trying_since: float | None) -> OperationReport:
         while True:
             # These need neither database.
             if not isinstance(request, Stop | Savepoint):
@@ -180,6 +231,8 @@ class Control:
             record = self._ledger.read()
             if record.open_operation:
                 return self._join(record, record.open_operation, request)
+            if isinstance(request, Resync) and trying_since and (done := self._resynced_already(request, trying_since)):
+                return done
             self._performer.close()
             try:
                 opening = open_request(Opener(self._workloads, record, request, self._caller))
@@ -215,7 +268,7 @@ class Control:
             record = self._ledger.operation(operation_id)
             found = self._report(record)
             if not record.is_open:
-                with suppress(FlinkCdcError):
+                with _bookkeeping():
                     self._aftermath().of_operation(record)
             return found.but(driver="task") if is_about_rows else found
         except Unreachable as outage:
@@ -269,7 +322,7 @@ class Control:
         return caught_up
 
     def record_caught_up(self, catch_up: CatchUp) -> None:
-        with suppress(FlinkCdcError):
+        with _bookkeeping():
             self._aftermath().of_wait(catch_up.lag)
 
     def check(
@@ -284,12 +337,15 @@ class Control:
         if request.repair and current and current.operation.kind == "repair":
             # The check would wait in vain for a repair that was killed.
             repair(Reconcile())
-        checker = Checker(self._workloads, self._journal, repair, on_progress)
+        requester = Requester(caller=self._caller, origin=self._origin, asked=_as_stored(Asked.of(request)))
+        checker = Checker(self._workloads, self._journal, repair, on_progress, requester)
         with self._attempt(request):
             result = checker.check(pipeline, request)
-        with suppress(FlinkCdcError):
+        with _bookkeeping():
+            self._refusals.overtake(["check", "repair"] if request.repair else ["check"])
+            self._aftermath().of_check([each.name for each in pipeline.checks], result.verdict)
+        with _bookkeeping():
             prune(self._store, self._name)
-            self._aftermath().of_check([each.name for each in pipeline.checks])
         return result
 
     def close(self) -> None:

@@ -102,11 +102,17 @@ def status(status: Status) -> Iterator[Block]:
 
 
 def history(history: History) -> Iterator[Block]:
-    empty = not (history.operations or history.revisions or history.restore_points or history.checks)
+    empty = not (
+        history.operations or history.revisions or history.restore_points or history.checks or history.refusals
+    )
     yield line(f"{history.pipeline}: {'nothing has been recorded' if empty else 'history, newest first'}", "bold")
     yield from table(
         ("operation", "started", "kind", "state", "caller", "outcome"),
         [(op.id, _time(op.started_at), op.kind, op.state, op.caller, op.message) for op in history.operations],
+    )
+    yield from table(
+        ("refused", "asked", "caller", "reason"),
+        [(each.verb, _time(each.refused_at), each.caller, describe.gist(each.reason)) for each in history.refusals],
     )
     yield from table(
         ("revision", "created", "changes"),

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import Column, Row, delete, insert, select, update
 
 from airflow_provider_flinkcdc.ledger.ledger import operation_record
+from airflow_provider_flinkcdc.ledger.operation import Origin
 from airflow_provider_flinkcdc.ledger.records import OperationRecord, Revision
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, operations, pipelines, restore_points, revisions, suspects
+from airflow_provider_flinkcdc.model.requests import Asked
 from airflow_provider_flinkcdc.model.results import CheckSummary, RestorePoint, RevisionSummary
 from airflow_provider_flinkcdc.model.value import Value
 from airflow_provider_flinkcdc.model.verdicts import CheckResult, Key, TableVerdict
@@ -36,6 +39,18 @@ class Suspects(Value):
     """Other rows failed too, whose keys are not known. Only comparing every row clears those."""
 
 
+class Requester(Value):
+    """Who asked for a check, and for what."""
+
+    caller: str
+    origin: Origin = Origin()
+    asked: Asked = Asked()
+
+
+class StoredCheck(CheckResult):
+    requester: Requester | None = None
+
+
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
@@ -56,10 +71,13 @@ class Journal:
         self._store = store
         self._name = name
 
-    def record_check(self, result: CheckResult, by_table: Mapping[str, Suspects]) -> None:
+    def record_check(
+        self, result: CheckResult, by_table: Mapping[str, Suspects], requester: Requester | None = None
+    ) -> None:
         """Stores a result that holds no cell values, and replaces the suspects of the tables that it covers."""
         verdict = _PARTIAL * bool(result.partial and result.verdict != "fail") + result.verdict
-        row = {"verdict": verdict, "differences": result.differences, "body": result.model_dump_json()}
+        stored = StoredCheck(**dict(result), requester=requester)
+        row = {"verdict": verdict, "differences": result.differences, "body": stored.model_dump_json()}
         checked = [table.table for table in result.tables]
         with self._store.transaction() as connection:
             # Locks the pipeline's row, so that two checks that end together take turns.
@@ -78,10 +96,13 @@ class Journal:
     def _note_mending(self) -> None:
         query = select(checks).where(checks.c.pipeline == self._name, SPEAKS_FOR_THE_PIPELINE)
         with self._store.transaction() as connection:
-            last = connection.execute(query.order_by(checks.c.id.desc()).limit(1)).first()
-        if last is None or last.verdict != "fail":
+            newest = connection.execute(query.order_by(checks.c.id.desc()).limit(NEWEST)).all()
+        if not newest or newest[0].verdict != "fail":
             return
-        failed = [each.table for each in CheckResult.model_validate_json(last.body).tables if each.verdict == "fail"]
+        # The last failure may have left out a table that failed before it.
+        unmended = takewhile(lambda row: row.verdict not in ("pass", f"fail{_MENDED}"), newest)
+        tables = (table for row in unmended for table in StoredCheck.model_validate_json(row.body).tables)
+        last, failed = newest[0], {each.table for each in tables if each.verdict == "fail"}
         standing = self.standing_verdicts(failed)
         if all(table in standing and standing[table].verdict == "pass" for table in failed):
             with self._store.transaction() as connection:
@@ -111,7 +132,7 @@ class Journal:
         for body in bodies:
             if standing.keys() >= set(tables):
                 break
-            result = CheckResult.model_validate_json(body)
+            result = StoredCheck.model_validate_json(body)
             for found in result.tables:
                 is_telling = found.verdict == "fail" or (found.verdict == "pass" and result.partial != "rows")
                 if found.table in tables and is_telling:

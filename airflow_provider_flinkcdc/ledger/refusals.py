@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Row, insert, select, update
 
+from airflow_provider_flinkcdc.ledger.journal import NEWEST
 from airflow_provider_flinkcdc.ledger.operation import Origin
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import refusals
@@ -22,6 +24,8 @@ class Refusal(Value):
     reason: str
     is_outage: bool = False
     """A server was in the way, and nothing is wrong with the request."""
+    is_overtaken: bool = False
+    """A later attempt has gone ahead, so this one is no longer news."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,26 @@ class Refusals:
         with self._store.transaction() as connection:
             row = connection.execute(self._newest.limit(1)).first()
             last = refusal_of(row).refusal if row else None
-            if row and last and (last.caller, last.reason) == (refusal.caller, refusal.reason):
+            if (
+                row
+                and last
+                and (last.caller, last.reason, last.is_overtaken) == (refusal.caller, refusal.reason, False)
+            ):
                 connection.execute(update(refusals).where(refusals.c.id == row.id).values(refused_at=now))
             else:
                 body = refusal.model_dump_json()
                 connection.execute(insert(refusals).values(pipeline=self._name, body=body, refused_at=now))
 
-    def newest(self, limit: int) -> list[RefusalRecord]:
+    def overtake(self, verbs: Collection[str] | None) -> None:
+        """Marks the newest, if it is of one of these verbs. None stands for any."""
+        with self._store.transaction() as connection:
+            row = connection.execute(self._newest.limit(1)).first()
+            last = refusal_of(row).refusal if row else None
+            if row and last and not last.is_overtaken and (verbs is None or last.verb in verbs):
+                body = last.but(is_overtaken=True).model_dump_json()
+                connection.execute(update(refusals).where(refusals.c.id == row.id).values(body=body))
+
+    def newest(self, limit: int = NEWEST) -> list[RefusalRecord]:
         with self._store.transaction() as connection:
             return [*map(refusal_of, connection.execute(self._newest.limit(limit)).all())]
 

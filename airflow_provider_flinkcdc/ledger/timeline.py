@@ -7,19 +7,18 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, moment, summary_of
+from airflow_provider_flinkcdc.ledger.journal import SPEAKS_FOR_THE_PIPELINE, StoredCheck, moment, summary_of
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.ledger.tables import checks, readings
 from airflow_provider_flinkcdc.ledger.watch_log import IS_MEASURED, reading_of
 from airflow_provider_flinkcdc.model.results import CheckSummary, Reading
-from airflow_provider_flinkcdc.model.verdicts import CheckResult
 
 
 @dataclass(frozen=True)
 class CheckRecord:
     id: int
     checked_at: datetime
-    result: CheckResult
+    result: StoredCheck
 
 
 class Timeline:
@@ -52,4 +51,4 @@ class Timeline:
         query = select(checks).where(self._checks).order_by(checks.c.id.desc()).limit(limit)
         with self._store.transaction() as connection:
             rows = connection.execute(query if check_id is None else query.where(checks.c.id == check_id)).all()
-        return [CheckRecord(row.id, moment(row.checked_at), CheckResult.model_validate_json(row.body)) for row in rows]
+        return [CheckRecord(row.id, moment(row.checked_at), StoredCheck.model_validate_json(row.body)) for row in rows]

@@ -247,6 +247,13 @@ class CheckSummary(Value):
     """It failed, and each table that it failed for has passed a check of only some tables since."""
 
 
+class RefusedAttempt(Value):
+    refused_at: datetime
+    verb: str
+    caller: str
+    reason: str
+
+
 class History(Result):
     """The newest entries, newest first."""
 
@@ -256,6 +263,8 @@ class History(Result):
     revisions: tuple[RevisionSummary, ...]
     restore_points: tuple[RestorePoint, ...]
     checks: tuple[CheckSummary, ...]
+    refusals: tuple[RefusedAttempt, ...] = ()
+    """Attempts that ended before they became an operation or a check."""
 
 
 class CaughtUp(Result):

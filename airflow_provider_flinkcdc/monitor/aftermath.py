@@ -13,6 +13,7 @@ from airflow_provider_flinkcdc.ledger.journal import Journal
 from airflow_provider_flinkcdc.ledger.records import OperationRecord
 from airflow_provider_flinkcdc.ledger.watch_log import WatchLog
 from airflow_provider_flinkcdc.model.results import AlertKind, Status
+from airflow_provider_flinkcdc.model.verdicts import Verdict
 from airflow_provider_flinkcdc.monitor import alerts, status
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
 from airflow_provider_flinkcdc.pipelines.placement import other_job_problems
@@ -20,6 +21,7 @@ from airflow_provider_flinkcdc.pipelines.placement import other_job_problems
 _DESCRIBING_THE_SOURCE = ("deploy", "adopt", "rollback", "resync")
 _BEHIND_SECONDS = 10
 _CHECK_PATIENCE = 1
+_RECENT_SECONDS = 300
 
 
 class Aftermath:
@@ -29,6 +31,7 @@ class Aftermath:
         self._log = log
         self._record = workloads.ledger.read()
         self._last = (last := log.last_reading()) and last.status
+        self._is_recent = last is not None and self._record.now - last.taken_at.timestamp() < _RECENT_SECONDS
         self._judged: set[AlertKind] = set()
         self._findings: list[alerts.Finding] = []
 
@@ -43,18 +46,18 @@ class Aftermath:
                 self._judged.update(("drift", "harmful_drift"))
         self._finish(operation.kind, found)
 
-    def of_check(self, query_checks: Collection[str]) -> None:
+    def of_check(self, query_checks: Collection[str], verdict: Verdict) -> None:
         # First, as this needs no server that could be down.
         revision = self._record.state.revision
         mirrored = self._workloads.ledger.revision(revision).definition.mirrored_names if revision else ()
         findings = alerts.about_standing_checks(self._journal, [*mirrored, *query_checks])
         self._log.revise(alerts.by_kind(findings), ["check"])
-        if found := self._look(measures=True):
+        if found := self._look(verdict):
             self._finish("check", found)
 
     def of_wait(self, lag: float | None) -> None:
         last = self._last
-        says_so = last and (last.job_id, last.phase) == (self._record.state.job_id, "streaming")
+        says_so = self._is_recent and last and (last.job_id, last.phase) == (self._record.state.job_id, "streaming")
         if says_so and last and not last.held_rows and (last.lag_seconds is not None or lag is None):
             return
         if found := self._look():
@@ -63,7 +66,7 @@ class Aftermath:
                 self._judged.add("lag")
             self._finish("wait", found)
 
-    def _look(self, *, measures: bool = False) -> Status | None:
+    def _look(self, checked: Verdict | None = None) -> Status | None:
         """None if there is no stream to tell of, or if the next operation will."""
         record = self._record
         found, workload = status.recorded(self._workloads, self._journal, record)
@@ -83,10 +86,12 @@ class Aftermath:
             found = found.but(drift=self._last.drift)
         if found.phase != "unknown" or found.awaits_upgrade:
             return found
-        if measures and workload.reports_progress:
-            found = status.measured(self._workloads, record, workload, found, _CHECK_PATIENCE)
-            self._judged.update(("lag", "held", "unreachable") if found.phase == "streaming" else ())
-            return found
+        if checked and workload.reports_progress:
+            measured = status.measured(self._workloads, record, workload, found, _CHECK_PATIENCE)
+            self._judged.update(("lag", "held", "unreachable") if measured.phase == "streaming" else ())
+            # A stream that the check has just seen catch up is not behind for taking over a second to do it again.
+            if measured.phase != "behind" or checked == "inconclusive":
+                return measured
         return self._as_reported(workload, found)
 
     def _judge_operations(self, workload: AnyWorkload) -> None:

@@ -17,7 +17,7 @@ from airflow_provider_flinkcdc.engines.sql.patterns import members, spelled_out
 from airflow_provider_flinkcdc.engines.sql.resolve import resolve_table
 from airflow_provider_flinkcdc.engines.sql_target import SqlTarget
 from airflow_provider_flinkcdc.engines.target import Target
-from airflow_provider_flinkcdc.ledger.journal import Journal, Suspects
+from airflow_provider_flinkcdc.ledger.journal import Journal, Requester, Suspects
 from airflow_provider_flinkcdc.ledger.operation import Count
 from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.lifecycle import mass_delete, upgrade
@@ -77,6 +77,7 @@ class Checker:
     journal: Journal
     run_repair: Callable[[Repair | Backfill], object]
     on_progress: Callable[[str, int, int | None], None]
+    requester: Requester
 
     def check(self, declared: Pipeline, request: Check) -> CheckResult:
         if not (declared.tables or declared.checks):
@@ -153,7 +154,7 @@ class Checker:
         deployed, compared = self._deployed(), {table.table for table in outcome.result.tables}
         if deployed and not compared >= {*deployed.definition.mirrored_names}:
             outcome = replace(outcome, result=outcome.result.but(partial=outcome.result.partial or "tables"))
-        self.journal.record_check(_without_values(outcome.result), outcome.suspects)
+        self.journal.record_check(_without_values(outcome.result), outcome.suspects, self.requester)
         return outcome
 
     def _excused_columns(self, pipeline: MirrorPipeline, state: PipelineState) -> dict[str, tuple[str, ...]]:

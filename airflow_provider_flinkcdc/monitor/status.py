@@ -59,7 +59,8 @@ def report(workloads: Workloads, record: OperationRecord) -> OperationReport:
 
 def _is_lasting(operation: Operation) -> bool:
     lacks_consent = mass_delete.refusal(operation.deletes.counts, operation.deletes.allowed)
-    return bool(operation.failure and (operation.handover.going_back or lacks_consent))
+    # Another resync would begin its copy anew, where the watch goes on with this one's.
+    return bool(operation.failure and (operation.handover.going_back or lacks_consent or operation.kind == "resync"))
 
 
 def _driver(operation: Operation) -> Literal["triggerer", "either", "same"]:

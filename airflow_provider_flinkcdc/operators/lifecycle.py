@@ -45,7 +45,8 @@ class OperationOperator(PipelineOperator):
     def _start(self, context: Context, control: Control, deadline: float) -> Event | AdvancingTrigger:
         request = self._request(context)
         self._link_newest_job(context, control.history())
-        report = control.begin(request)
+        began = context["dag_run"].start_date if context["ti"].try_number > 1 else None
+        report = control.begin(request, trying_since=began.timestamp() if began else None)
         if report.state != "open":
             return {"outcome": "finished", "report": report.model_dump(mode="json")}
         if report.caller != self._caller(context):

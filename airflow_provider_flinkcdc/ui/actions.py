@@ -36,7 +36,11 @@ ACTIONS = {
     action.name: action
     for action in (
         Action(
-            "deploy", "deploy", "Starts the stream, or brings it in line with its declaration.", fields=("restart",)
+            "deploy",
+            "deploy",
+            "Starts the stream, or brings it in line with its declaration. If that has a new `row_filter`, the rows"
+            " outside it are deleted from the target.",
+            fields=("restart",),
         ),
         Action("check", "check", "Compares the target with the source.", fields=("tables", "full")),
         Action(

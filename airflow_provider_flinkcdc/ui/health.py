@@ -81,6 +81,8 @@ class Health:
     def refusal(self) -> RefusalRecord | None:
         """The newest attempt, if it was refused, and that is still news."""
         each = self.overview
+        if each.refusal and each.refusal.refusal.is_overtaken:
+            return None
         began_at = each.operation.started_at if each.operation and each.operation.operation.kind != "reconcile" else 0
         if (
             each.refusal

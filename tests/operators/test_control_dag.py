@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.ledger.refusals import Refusals
 from airflow_provider_flinkcdc.ledger.store import Store
 from airflow_provider_flinkcdc.model.requests import Deploy
+from airflow_provider_flinkcdc.operators import FlinkCdcResyncOperator
 from sandbox.ports import free_port
 from tests.support.clusters import fake_in_ci
 
@@ -44,6 +45,7 @@ def test_stop_and_resume_leave_an_edit_undeployed_and_end_caught_up(store, run_d
         ({"action": "resync"}, "It deletes the target's rows that the source lacks"),
         ({"action": "retire", "confirm": "another"}, "needs the pipeline's name"),
         ({"action": "stop", "to": 1}, "`to` does not go with `stop`"),
+        ({"action": "adopt", "job_id": "the last one"}, "`job_id`: String should match"),
         ({"action": "rollback", "revision": 1}, "no param `revision`"),
     ],
 )
@@ -83,6 +85,23 @@ def test_a_delete_that_needs_consent_is_retried_only_if_retries_were_asked_for(s
 
     assert (run.state, run.tries["backfill"]) == ("failed", tries)
     assert "No row was deleted" in run.errors["backfill"]
+
+
+@pytest.mark.slow
+def test_a_task_that_is_lost_after_its_resync_does_not_resync_again(store, run_task):
+    class Lost(FlinkCdcResyncOperator):
+        def execute(self, context):
+            summary = super().execute(context)
+            if context["ti"].try_number == 1:
+                raise ConnectionError
+            return summary
+
+    before = len(store.operations())
+
+    run = run_task(Lost, pipeline=store.pipeline, deferrable=False)
+
+    assert (run.state, run.tries["task"]) == ("success", 2)
+    assert len(store.operations()) == before + 1
 
 
 @pytest.mark.slow
