@@ -126,7 +126,7 @@ def test_what_keeps_yarn_from_starting_a_cluster_is_named(shop, site, source):
 
     assert_refused(shop, site, "unknown queue: absent", queue="absent")
     assert_refused(shop, site, "Maximum Memory: 8192", task_manager_memory="64g")
-    assert_refused(shop, site, "one option's key begins with another's", flink_config={"s3.a": "1", "s3.a.b": "2"})
+    assert_refused(shop, site, "cannot take both `s3.a` and `s3.a.b`", flink_config={"s3.a": "1", "s3.a.b": "2"})
     assert_refused(shop, site, "lacks Hadoop's classes", hadoop_classpath="/absent")
     assert_refused(
         shop,

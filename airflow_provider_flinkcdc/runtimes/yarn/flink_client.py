@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
 
 from airflow_provider_flinkcdc.flink.http import root_cause
@@ -35,6 +36,7 @@ def submit(
     has_arrived: Callable[[], bool],
 ) -> None:
     """Returns once YARN has it. The client itself would wait for as long as the queue is full."""
+    _refuse_nested_keys(options)
     _remove_what_killed_callers_left()
     # Only its owner may enter the folder, where the program has its passwords.
     with tempfile.TemporaryDirectory(prefix=_FOLDER) as name:
@@ -66,6 +68,13 @@ def submit(
             client.wait()
         if not has_arrived():
             raise _failure(address, (folder / "output").read_text(errors="replace"))
+
+
+def _refuse_nested_keys(options: Mapping[str, str]) -> None:
+    """Flink writes them as nested YAML, and then either fails or drops the longer one."""
+    for short, long in permutations(options, 2):
+        if long.startswith(f"{short}."):
+            raise Rejected(f"On YARN, Flink cannot take both `{short}` and `{long}`. Use the first one's newer name.")
 
 
 def _remove_what_killed_callers_left() -> None:
@@ -116,7 +125,7 @@ def _failure(address: ClusterAddress, output: str) -> Rejected:
     if re.search("org[./]apache[./]hadoop.*(\n|$)(?s:.*)ClassNotFoundException|No ClusterClientFactory found", output):
         cause = "it lacks Hadoop's classes. Set the extra `hadoop_classpath` to what `hadoop classpath` prints."
     elif "java.lang.String cannot be cast to class java.util.Map" in output:
-        cause = "one option's key begins with another's, as `state.backend.incremental` does with `state.backend`."
+        cause = "a key in its config.yaml is the beginning of another option's, as `restart-strategy` is."
     else:
         cause = root_cause(_NOT_A_TRACE.sub("", output).strip()) or "it gave no reason"
     return Rejected(f"Flink's client could not start a cluster on {address.conn_id}: {cause}")
