@@ -88,6 +88,19 @@ def test_a_delete_that_needs_consent_is_retried_only_if_retries_were_asked_for(s
 
 
 @pytest.mark.slow
+def test_adopt_leaves_the_pipelines_own_job_alone_and_refuses_a_second_one(store, run_dag):
+    control, before = pipeline_dags(store.pipeline, deferrable=False)["control"], store.live_jobs()
+
+    own = run_dag(control, {"action": "adopt"})
+    other = run_dag(control, {"action": "adopt", "job_id": "a" * 32})
+
+    assert own.tasks == {"control": "success", "caught_up": "success"}
+    assert own.xcoms["control", "return_value"]["message"].startswith("Nothing to adopt")
+    assert f"runs job {before[0]} already" in other.errors["control"]
+    assert store.live_jobs() == before
+
+
+@pytest.mark.slow
 def test_a_task_that_is_lost_after_its_resync_does_not_resync_again(store, run_task):
     class Lost(FlinkCdcResyncOperator):
         def execute(self, context):
