@@ -165,6 +165,9 @@ class CatchUp:
                 return
             self._quiet_until = now + min(_PROGRESS_SECONDS + (now - self._started) / 20, _LONGEST_SILENCE)
         self.waiting_for = f"Waiting for {proof.waiting_for}."
+        if self._exact and self.held:
+            # The wait may run out before the proof is complete, and these would fail it even then.
+            self.waiting_for += f" {held_rows.in_words(self.held)}"
 
     def _await_held(self, name: str) -> None:
         self._held_since = self._held_since or time.monotonic()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp
+from airflow_provider_flinkcdc.model.errors import DeclarationError
 from airflow_provider_flinkcdc.model.requests import Backfill, Retire, Stop
 from tests.support.clusters import fake_in_ci
 from tests.support.mirror import create_items, wired_mirror, writing
@@ -66,8 +66,7 @@ def test_a_copy_shows_its_progress_and_meanwhile_a_table_is_added_and_waited_for
         (copy,) = status.copies
         assert (status.phase, copy.rows_expected) == ("snapshot", pytest.approx(200_000, rel=0.2))
         assert copy.percent == pytest.approx(100 * copy.rows / copy.rows_expected, abs=1)
-        with pytest.raises(NotCaughtUp, match=r"zebras: [\d,]+ of about [\d,]+ rows, \d+%, about .* left"):
-            mirror.wait(timeout=1)
+        mirror.assert_wait_says(r"zebras: [\d,]+ of about [\d,]+ rows, \d+%, about .* left")
 
         mirror.deploy(["zebras", "other"])
         mirror.wait(tables=["other"])

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 import uuid
 from contextlib import closing, contextmanager
@@ -13,6 +14,7 @@ from pymysql.constants.ER import NO_SUCH_THREAD
 from airflow_provider_flinkcdc import MirrorPipeline
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from tests.support.background import in_background
@@ -103,6 +105,16 @@ class MirrorUnderTest:
     def wait(self, timeout=TIMEOUT, tables=()):
         with self.control() as control:
             return control.wait(timeout=timeout, tables=tables)
+
+    def assert_wait_says(self, pattern, tables=()):
+        """Of a wait that cannot end. What a short one knows by its deadline depends on the machine."""
+
+        def says_it():
+            with pytest.raises(FlinkCdcError) as failure:
+                self.wait(1, tables)
+            return re.search(pattern, str(failure.value))
+
+        return wait_until(says_it, what=f"a wait to say {pattern}").string
 
     def status(self):
         with self.control() as control:

@@ -1,5 +1,7 @@
 """What the job cannot put right by itself is named, is never counted as caught up, and holds nothing else up."""
 
+from contextlib import closing
+
 import pytest
 
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
@@ -28,8 +30,11 @@ def test_a_dropped_table_and_one_with_too_many_refused_rows_are_held_until_they_
     assert "doesn't exist" in errors["dropped"]
     assert "over 1000 of its rows" in errors["refused"]
     assert target.rows("SELECT COUNT(*) FROM dropped") == [(20,)]
-    with pytest.raises(NotCaughtUp, match=r"Whole tables are held: `refused`"):
-        mirror.wait(1, tables=["refused"])
+    with closing(target.connect()) as holder:
+        # A stream that is behind too must not hide them.
+        holder.cursor().execute("LOCK TABLES items WRITE")
+        source.run("UPDATE items SET amount = 6")
+        mirror.assert_wait_says("the source's position. Whole tables are held: `refused`", tables=["refused"])
 
     create_items(source, "dropped", rows=3)
     target.run("ALTER TABLE refused DROP CONSTRAINT positive")
