@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import Connection, Row, insert, select, update
 
 from airflow_provider_flinkcdc.ledger.journal import NEWEST
 from airflow_provider_flinkcdc.ledger.operation import Origin
@@ -44,14 +44,9 @@ class Refusals:
         """One that its caller has just met already, as on a retry, only moves to the present."""
         now = self._store.now
         with self._store.transaction() as connection:
-            row = connection.execute(self._newest.limit(1)).first()
-            last = refusal_of(row).refusal if row else None
-            if (
-                row
-                and last
-                and (last.caller, last.reason, last.is_overtaken) == (refusal.caller, refusal.reason, False)
-            ):
-                connection.execute(update(refusals).where(refusals.c.id == row.id).values(refused_at=now))
+            row_id, last = self._standing(connection)
+            if last and (last.caller, last.reason) == (refusal.caller, refusal.reason):
+                connection.execute(update(refusals).where(refusals.c.id == row_id).values(refused_at=now))
             else:
                 body = refusal.model_dump_json()
                 connection.execute(insert(refusals).values(pipeline=self._name, body=body, refused_at=now))
@@ -59,15 +54,21 @@ class Refusals:
     def overtake(self, verbs: Collection[str] | None) -> None:
         """Marks the newest, if it is of one of these verbs. None stands for any."""
         with self._store.transaction() as connection:
-            row = connection.execute(self._newest.limit(1)).first()
-            last = refusal_of(row).refusal if row else None
-            if row and last and not last.is_overtaken and (verbs is None or last.verb in verbs):
+            row_id, last = self._standing(connection)
+            if last and (verbs is None or last.verb in verbs):
                 body = last.but(is_overtaken=True).model_dump_json()
-                connection.execute(update(refusals).where(refusals.c.id == row.id).values(body=body))
+                connection.execute(update(refusals).where(refusals.c.id == row_id).values(body=body))
 
     def newest(self, limit: int = NEWEST) -> list[RefusalRecord]:
         with self._store.transaction() as connection:
             return [*map(refusal_of, connection.execute(self._newest.limit(limit)).all())]
+
+    def _standing(self, connection: Connection) -> tuple[int, Refusal | None]:
+        """The newest and its id, unless it is overtaken."""
+        for row in connection.execute(self._newest.limit(1)).all():
+            if not (newest := refusal_of(row).refusal).is_overtaken:
+                return row.id, newest
+        return 0, None
 
 
 def refusal_of(row: Row[Any]) -> RefusalRecord:

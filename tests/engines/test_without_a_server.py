@@ -26,7 +26,7 @@ from airflow_provider_flinkcdc.model.requests import Check
 from airflow_provider_flinkcdc.operators.interval import within_interval
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan
 from airflow_provider_flinkcdc.pipelines.mirror.preflight import preflight
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from sandbox.ports import HOST
 from tests.support.comparing import address, numbers
 from tests.support.flink_jobs import Jobs, create_tables, mirror_of

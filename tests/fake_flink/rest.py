@@ -6,7 +6,7 @@ import uuid
 
 from airflow_provider_flinkcdc.flink.sql import statement_set
 from airflow_provider_flinkcdc.model.job_plan import JobPlan, Need
-from airflow_provider_flinkcdc.runtimes.session.mirror_jar import REPORTER
+from airflow_provider_flinkcdc.runtimes.jars.mirror_jar import REPORTER
 from tests.fake_flink.cluster import Refusal, Trigger
 from tests.fake_flink.definition import MirrorDefinition, parse_job, parse_table
 

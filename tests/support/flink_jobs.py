@@ -22,7 +22,7 @@ from airflow_provider_flinkcdc.pipelines.mirror.job_plan import (
     with_target_names,
 )
 from airflow_provider_flinkcdc.pipelines.mirror.preflight import preflight
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from tests.support.waiting import wait_until
 
 TERMINAL = ("FINISHED", "CANCELED", "FAILED")

@@ -13,7 +13,7 @@ from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.lifecycle.causes import explained
 from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.job_plan import JobPlan
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from airflow_provider_flinkcdc.runtimes.session.sql_client import SqlClient
 from sandbox.certificates import CERTIFIED_NAME, Authority, sandbox_authority
 from sandbox.kafka import SASL_USER, sasl_password

@@ -41,11 +41,11 @@ from airflow_provider_flinkcdc.model.secrets import redact
 from airflow_provider_flinkcdc.runtimes.application.directory import Directory
 from airflow_provider_flinkcdc.runtimes.application.platform import MEMORY, Launch, Platform
 from airflow_provider_flinkcdc.runtimes.application.workbench import Workbench
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar, statements, user_jar
+from airflow_provider_flinkcdc.runtimes.jars.jar_answers import ask
+from airflow_provider_flinkcdc.runtimes.jars.jar_session import JarSession
 from airflow_provider_flinkcdc.runtimes.program import Program
 from airflow_provider_flinkcdc.runtimes.runtime import CdcFile, LostJob, UserJar
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar, statements, user_jar
-from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask
-from airflow_provider_flinkcdc.runtimes.session.jar_session import JarSession
 
 _FILL_THE_IMAGE = "Run `flinkcdc jars --fetch`, build the image again, and give it a new tag."
 _CHECKPOINTS = "execution.checkpointing.dir"
@@ -130,10 +130,12 @@ class ApplicationRuntime:
             )
 
     def try_jar(self, jar: UserJar) -> dict[str, str]:
+        if not user_jar.built(jar.job):
+            # An earlier revision's is only in that revision's image.
+            return {}
         if fault := self._image_fault(jar.job):
             raise Rejected(f"{fault} {_FILL_THE_IMAGE}")
-        # An earlier revision's is only in that revision's image.
-        return user_jar.try_out(self._bench(), jar) if user_jar.built(jar.job) else {}
+        return user_jar.try_out(self._bench(), jar)
 
     def start_jar(self, jar: UserJar, job_id: str, restore_from: str | None) -> None:
         self._start(user_jar.program(jar, submission_config(job_id, restore_from)))
@@ -275,7 +277,7 @@ class ApplicationRuntime:
     def _image_fault(self, jar: JarJob | None) -> str | None:
         """None stands for the provider's own."""
         path = self._platform.path_in_image(jar)
-        if path is None or (jar and not user_jar.built(jar)):
+        if path is None:
             return None
         (found,) = ask(self._bench(), {"files": [path]})
         if found == (jar.sha256 if jar else hashlib.sha256(PROVIDER_JAR.read_bytes()).hexdigest()):

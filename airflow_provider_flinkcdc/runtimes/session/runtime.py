@@ -10,8 +10,9 @@ from airflow_provider_flinkcdc.flink.sql_session import STATEMENT_TIMEOUT, SqlSe
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint, Cluster, Job
 from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar, statements, user_jar
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
-from airflow_provider_flinkcdc.runtimes.session import cdc_client, mirror_jar, state_search, statements, user_jar
+from airflow_provider_flinkcdc.runtimes.session import cdc_client, state_search
 from airflow_provider_flinkcdc.runtimes.session.sql_client import SqlClient
 
 

@@ -7,7 +7,7 @@ from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql_session import NO_SCRIPT, STATEMENT_TIMEOUT, SqlSession
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.runtimes.session.jar_session import JarSession, needs_the_jar
+from airflow_provider_flinkcdc.runtimes.jars.jar_session import JarSession, needs_the_jar
 from airflow_provider_flinkcdc.runtimes.session.pyflink import PyFlinkSession
 
 

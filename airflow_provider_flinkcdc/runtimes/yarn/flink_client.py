@@ -20,7 +20,7 @@ from airflow_provider_flinkcdc.model.cluster_settings import YarnSettings
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
 from airflow_provider_flinkcdc.model.errors import DeclarationError, Refused, Rejected, Unreachable
 from airflow_provider_flinkcdc.runtimes.application.platform import ENTRY_CLASS, PROGRAM_FILE, Launch
-from airflow_provider_flinkcdc.runtimes.session import user_jar
+from airflow_provider_flinkcdc.runtimes.jars import user_jar
 
 _UPLOAD_SECONDS = 300
 _POLL_SECONDS = 0.5

@@ -46,6 +46,7 @@ class ResourceManager:
             api.close()
 
     def _send(self, method: str, path: str, body: object = None, **options: Any) -> Any:
+        """Each of these requests is harmless to repeat."""
         try:
             return self._apis[0].send(method, f"/ws/v1/cluster{path}", body, **options)
         except Unreachable:

@@ -10,7 +10,7 @@ import requests
 
 from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Resync, Retire, Stop
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from sandbox.flink import Flink
 from sandbox.lifetime import run_directory
 from sandbox.postgres import Postgres

@@ -4,7 +4,7 @@ import pytest
 
 from airflow_provider_flinkcdc.model.errors import NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Stop
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from tests.support.mirror import create_items, cut_the_jobs_connections
 from tests.support.waiting import wait_until
 

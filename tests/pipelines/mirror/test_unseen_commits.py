@@ -8,7 +8,7 @@ from airflow_provider_flinkcdc.checks.repair import rewrite
 from airflow_provider_flinkcdc.engines.registry import open_database
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.errors import Rejected
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from sandbox.postgres import Postgres
 from tests.support.mirror import wired_mirror
 from tests.support.stack import scratch_database

@@ -14,8 +14,8 @@ from airflow_provider_flinkcdc.model.flink_jobs import JobState
 from airflow_provider_flinkcdc.model.job_plan import POSITION_TABLE, Need, Piece
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import backfill_plan, stream_plan
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from tests.support.comparing import address
 from tests.support.waiting import wait_until
 

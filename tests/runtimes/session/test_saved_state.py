@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from airflow_provider_flinkcdc.model.errors import Rejected
+from airflow_provider_flinkcdc.runtimes.jars import mirror_jar
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
-from airflow_provider_flinkcdc.runtimes.session import mirror_jar
 from airflow_provider_flinkcdc.runtimes.session.state_search import newest_saved_state
 from tests.support.flink_jobs import gateway_of, mirror_of, mirrored, rest_of
 from tests.support.waiting import wait_until

@@ -10,7 +10,7 @@ import org.apache.flink.table.api.StatementSet;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.types.Row;
 
-/** A user's Flink SQL, as `runtimes/session/jar_session.py` sends it. It holds credentials. */
+/** A user's Flink SQL, as `runtimes/jars/jar_session.py` sends it. It holds credentials. */
 public final class Script {
     static final int VERSION = 4;
 

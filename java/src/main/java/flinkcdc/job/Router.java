@@ -34,7 +34,7 @@ import org.apache.flink.util.OutputTag;
 /** Sends reports to the {@link Desk}, and each table's rows to its sink. */
 final class Router extends AbstractStreamOperator<Row>
         implements OneInputStreamOperator<Tuple3<Integer, Boolean, byte[][]>, Row> {
-    /** `REPORTER` in `runtimes/session/mirror_jar.py` is derived from it. */
+    /** `REPORTER` in `runtimes/jars/mirror_jar.py` is derived from it. */
     static final String UID = "flinkcdc report";
 
     private static final long serialVersionUID = 1L;

@@ -28,7 +28,7 @@ import org.apache.flink.types.Row;
 /** Hands a query's rows to the {@link Desk}, each page once the one before it has been taken. */
 final class Pager extends AbstractStreamOperator<Void>
         implements OneInputStreamOperator<Row, Void>, BoundedOneInput {
-    /** `_PAGER` in `runtimes/session/statements.py` is derived from it. */
+    /** `_PAGER` in `runtimes/jars/statements.py` is derived from it. */
     static final String UID = "flinkcdc pages";
 
     private static final long serialVersionUID = 1L;

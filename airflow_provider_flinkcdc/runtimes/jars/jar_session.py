@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
+from airflow_provider_flinkcdc.flink.provider_jar import plan_main, run_main
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.script import Script
 from airflow_provider_flinkcdc.flink.sql_session import (
@@ -20,8 +20,8 @@ from airflow_provider_flinkcdc.flink.sql_session import (
     submission_config,
 )
 from airflow_provider_flinkcdc.flink.statements import split_as_written
+from airflow_provider_flinkcdc.runtimes.jars.jar_answers import ask
 from airflow_provider_flinkcdc.runtimes.program import Program
-from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask
 
 _SCRIPT_VERSION = 4
 _POSTGRES = re.compile(r"'connector'\s*=\s*'postgres-cdc'")
@@ -59,9 +59,7 @@ class JarSession(SqlSession):
 
     def explain(self, detail: str = "") -> str:
         """The JobManager tells only of the operators, so that is all that this has, whatever the `detail`."""
-        cluster = self._cluster()
-        with uploaded_jar(cluster) as jar_id:
-            vertices = cluster.plan_jar(jar_id, self._program(UNSPLIT_CODE).request_to_plan(), self._timeout)
+        vertices = plan_main(self._cluster(), self._program(UNSPLIT_CODE).request_to_plan(), self._timeout)
         lines = (html.unescape(line) for description in vertices.values() for line in description.split("<br/>"))
         return f"== Physical Execution Plan ==\n{json.dumps({'nodes': [{'contents': line} for line in lines if line]})}"
 
@@ -86,21 +84,12 @@ class JarSession(SqlSession):
         return cluster
 
     def _run(self, program: Program) -> None:
-        cluster = self._cluster()
-        with uploaded_jar(cluster) as jar_id:
-            cluster.run_jar(jar_id, program.request_to_run(), self._timeout)
+        run_main(self._cluster(), program.request_to_run(), self._timeout)
 
     def _program(self, overrides: Mapping[str, str], statement: str | None = None) -> Program:
         overrides = {**overrides, "table.dml-sync": "false"}
         document = json.dumps(self._document(overrides, statement))
-        # A cluster of the job's own is found again by the job's name, which the script may have set.
-        named = {
-            key: value
-            for step in _steps(self._setup)
-            for key, value in step.get("set", {}).items()
-            if key == "pipeline.name"
-        }
-        return Program("flinkcdc.Main", [document], named | self._script.config | overrides)
+        return Program("flinkcdc.Main", [document], {**self._script.config, **overrides})
 
     def _document(self, overrides: Mapping[str, str], statement: str | None) -> dict[str, Any]:
         return {

@@ -1,18 +1,18 @@
-"""A mirror's job on a session cluster. It takes the provider's jar and the REST API, and no SQL Gateway."""
+"""A mirror's job. It takes the provider's jar and the REST API, and no SQL Gateway."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
 
-from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
+from airflow_provider_flinkcdc.flink.provider_jar import plan_main, run_main
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.sql_session import UNSPLIT_CODE, submission_config
 from airflow_provider_flinkcdc.model.flink_jobs import Checkpoint
 from airflow_provider_flinkcdc.model.job_plan import JobPlan, JobReport, Need, Slice
+from airflow_provider_flinkcdc.runtimes.jars.jar_answers import ask, newest_message
 from airflow_provider_flinkcdc.runtimes.program import IGNORE_UNCLAIMED_STATE, Program
 from airflow_provider_flinkcdc.runtimes.runtime import LostJob
-from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
 REPORTER = "5e3b69c3364bd05669e9dbe0d2409c7b"
 """The id that Flink derives from the name of the operator which answers for the job."""
@@ -21,15 +21,13 @@ REPORTER = "5e3b69c3364bd05669e9dbe0d2409c7b"
 def try_out(cluster: RestClient, plan: JobPlan) -> dict[str, str]:
     """Builds the job, and starts nothing. Gives each vertex's description by its id, or raises `Rejected`."""
     cluster.keep_secret(*plan.secrets)
-    with uploaded_jar(cluster) as jar_id:
-        return cluster.plan_jar(jar_id, _program(plan, UNSPLIT_CODE).request_to_plan())
+    return plan_main(cluster, _program(plan, UNSPLIT_CODE).request_to_plan())
 
 
 def submit(cluster: RestClient, plan: JobPlan, job_id: str, restore_from: str | None) -> None:
     """Returns once the cluster has the job. Flink refuses an id that it has seen before."""
     cluster.keep_secret(*plan.secrets)
-    with uploaded_jar(cluster) as jar_id:
-        cluster.run_jar(jar_id, program(plan, job_id, restore_from).request_to_run())
+    run_main(cluster, program(plan, job_id, restore_from).request_to_run())
 
 
 def program(plan: JobPlan, job_id: str, restore_from: str | None) -> Program:

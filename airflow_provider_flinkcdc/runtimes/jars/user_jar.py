@@ -1,6 +1,6 @@
-"""A custom pipeline's jar on a session cluster.
+"""A custom pipeline's jar.
 
-The cluster's copy outlives the file, which the next build replaces. It lasts as long as the JobManager.
+A session cluster's copy outlives the file, which the next build replaces. It lasts as long as the JobManager.
 """
 
 from __future__ import annotations

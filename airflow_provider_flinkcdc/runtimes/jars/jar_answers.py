@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from airflow_provider_flinkcdc.flink.http import NotFound, ServerError
-from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
+from airflow_provider_flinkcdc.flink.provider_jar import plan_main
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.sql_session import STATEMENT_TIMEOUT
 
@@ -22,8 +22,7 @@ _NULL, _LONG_STRING = b"p", b"|"
 def ask(cluster: RestClient, question: Mapping[str, Any], patience: float = STATEMENT_TIMEOUT) -> Any:
     """The JobManager. A jar can answer only with a job's graph, so the answer is the description of its one vertex."""
     request = {"entryClass": "flinkcdc.job.Question", "programArgsList": [json.dumps(question)]}
-    with uploaded_jar(cluster) as jar_id:
-        (description,) = cluster.plan_jar(jar_id, request, patience).values()
+    (description,) = plan_main(cluster, request, patience).values()
     return json.loads(bytes.fromhex(description.partition("answer ")[2].partition("<")[0]))
 
 

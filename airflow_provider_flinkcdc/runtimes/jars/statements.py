@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from airflow_provider_flinkcdc.flink.provider_jar import uploaded_jar
+from airflow_provider_flinkcdc.flink.provider_jar import run_main
 from airflow_provider_flinkcdc.flink.rest import RestClient
 from airflow_provider_flinkcdc.flink.sql_session import submission_config
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Rejected
+from airflow_provider_flinkcdc.runtimes.jars.jar_answers import ask, newest_message
 from airflow_provider_flinkcdc.runtimes.program import Program
-from airflow_provider_flinkcdc.runtimes.session.jar_answers import ask, newest_message
 
 _PAGER = "dc5598b69cce194fa5fe82bbd81891f5"
 _POLL_SECONDS = 0.03
@@ -30,8 +30,7 @@ def select(cluster: RestClient, config: Mapping[str, str], statements: Sequence[
     job_id, config = secrets.token_hex(16), {**config, "restart-strategy.type": "none"}
     arguments = [json.dumps({"config": config, "sql": statements})]
     program = Program("flinkcdc.query.Statements", arguments, config | submission_config(job_id, None))
-    with uploaded_jar(cluster) as jar_id:
-        cluster.run_jar(jar_id, program.request_to_run())
+    run_main(cluster, program.request_to_run())
     taken = 0
     try:
         while not (page := _next_page(cluster, job_id, taken))["is_last"]:
