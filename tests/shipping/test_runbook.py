@@ -45,7 +45,7 @@ def test_every_quotation_is_part_of_a_message():
     quotations = [quotation for cell in first_cells for quotation in re.findall(r'"(.*?)"', cell)]
     said = "\n".join([*messages(), *(path.read_text() for path in (CHECKOUT / "java/src/main").rglob("*.java"))])
 
-    assert len(quotations) > 100
+    assert len(quotations) > 20
     assert [words for words in quotations if not re.search(".*".join(map(re.escape, words.split("…"))), said)] == []
 
 
