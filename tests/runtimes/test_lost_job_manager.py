@@ -58,6 +58,22 @@ def test_only_the_provider_starts_the_job_again_and_from_its_newest_checkpoint(s
     site.assert_holds()
 
 
+@on("yarn")
+def test_the_passwords_that_a_killed_cluster_was_sent_with_do_not_stay(shop, site):
+    lost = shop.deploy(checkpoint_interval=1).job_id
+    (application,) = (each["id"] for each in site.applications() if lost in each["applicationTags"])
+    site.kill_job_manager(lost)
+    wait_until(lambda: is_dead(shop), what="the job to be lost")
+    assert application in site.staged()
+
+    site.assert_holds(shop.run(Reconcile()).job_id)
+
+    assert application not in site.staged()
+    # A cluster that ends by itself deletes its own after it has told YARN.
+    wait_until(lambda: site.staged() == {each["id"] for each in site.applications()}, what="only the live job's files")
+    shop.assert_converged()
+
+
 def is_dead(shop):
     with suppress(Unreachable):
         return shop.status().phase == "dead"

@@ -31,17 +31,6 @@ def assert_undone(shop, site, source, cause, **extras):
     site.assert_holds(*shop.live_jobs())
 
 
-def without_right(site, role, resource, verb):
-    """Gives a function that grants it again."""
-    path = f"{site.path('roles')}/{role}"
-    rules = site.address.request("GET", path)["rules"]
-    fewer = [
-        rule | {"verbs": [v for v in rule["verbs"] if (rule["resources"], v) != ([resource], verb)]} for rule in rules
-    ]
-    site.address.request("PATCH", path, {"rules": [rule for rule in fewer if rule["verbs"]]})
-    return lambda: site.address.request("PATCH", path, {"rules": rules})
-
-
 @on("kubernetes")
 def test_what_is_wrong_with_an_image_or_a_pod_shows_before_the_stream_is_touched(shop, site):
     shop.deploy()
@@ -69,11 +58,11 @@ def test_what_is_wrong_with_an_image_or_a_pod_shows_before_the_stream_is_touched
 def test_a_missing_right_is_named(shop, site, source):
     shop.deploy()
 
-    grant = without_right(site, "flinkcdc", "flinkdeployments", "delete")
+    grant = site.without_right("flinkcdc", "flinkdeployments", "delete")
     assert_refused(shop, site, "kubernetes_default may not delete flinkdeployments in namespace test-")
     grant()
     assert_refused(shop, site, "Service account absent may not get pods", service_account="absent")
-    grant = without_right(site, "flinkcdc-job", "pods", "create")
+    grant = site.without_right("flinkcdc-job", "pods", "create")
     assert_refused(shop, site, "Service account flinkcdc-job may not create pods in")
     grant()
     site.create("ResourceQuota", "team", spec={"hard": {"secrets": "1"}})

@@ -132,6 +132,17 @@ class Kubernetes(Site):
         container = {"name": "flink-main-container", "envFrom": [{"secretRef": {"name": "s3"}}]}
         return {"pod_template": {"spec": {"containers": [container]}}}
 
+    def without_right(self, role, resource, verb):
+        """Gives a function that grants it again."""
+        path = f"{self.path('roles')}/{role}"
+        rules = self.address.request("GET", path)["rules"]
+        fewer = [
+            rule | {"verbs": [v for v in rule["verbs"] if (rule["resources"], v) != ([resource], verb)]}
+            for rule in rules
+        ]
+        self.address.request("PATCH", path, {"rules": [rule for rule in fewer if rule["verbs"]]})
+        return lambda: self.address.request("PATCH", path, {"rules": rules})
+
     def create(self, kind, name, **fields):
         self.address.create(self.namespace, {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields})
 
@@ -172,6 +183,11 @@ class Yarn(Site):
 
     def jobs_of(self, pipeline):
         return set(self.clusters(pipeline))
+
+    def staged(self):
+        """Of its applications, those whose files are in the staging folder."""
+        own = {each["id"] for each in self.applications(states=None)}
+        return {folder.name for folder in (self.address.log_dir / "staging").glob("**/.flink/*")} & own
 
     def kill_job_manager(self, job_id):
         (application,) = (each for each in self.applications() if job_id in each["applicationTags"])

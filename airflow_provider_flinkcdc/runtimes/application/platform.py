@@ -114,6 +114,10 @@ class Platform(ABC):
     @abstractmethod
     def remove(self, cluster: OwnCluster) -> None: ...
 
+    def ended_with_staged_files(self) -> list[str]:
+        """The names of clusters that had no time to delete the files that they were sent with."""
+        return []
+
     @abstractmethod
     def renew(self, workbench: OwnCluster) -> None:
         """It may be removed once `WORKBENCH_LEASE_SECONDS` have passed."""

@@ -70,6 +70,8 @@ class ApplicationRuntime:
         self._directory.secrets.update(secrets)
 
     def close(self) -> None:
+        with suppress(FlinkCdcError):
+            self._workbench.delete_staged_files()
         self._workbench.close()
         self._directory.close()
         with suppress(FlinkCdcError):

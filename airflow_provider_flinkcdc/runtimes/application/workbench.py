@@ -19,6 +19,7 @@ from airflow_provider_flinkcdc.runtimes.application.platform import (
     Launch,
     Platform,
 )
+from airflow_provider_flinkcdc.runtimes.jars.jar_answers import ask
 
 _POLL_SECONDS = 0.5
 _LONGEST_START = 300
@@ -54,6 +55,11 @@ class Workbench:
         for cluster in self._platform.expired_workbenches():
             if cluster.job_id != self._id:
                 self._platform.remove(cluster)
+
+    def delete_staged_files(self) -> None:
+        """Those of ended clusters, where a program has its passwords. Only a cluster can reach that storage."""
+        if self._client and (names := self._platform.ended_with_staged_files()):
+            ask(self._client, {"staged": names})
 
     def close(self) -> None:
         self._closed.set()

@@ -26,6 +26,7 @@ from airflow_provider_flinkcdc.runtimes.yarn import flink_client
 from airflow_provider_flinkcdc.runtimes.yarn.resource_manager import LIVE_STATES, Application, ResourceManager
 
 _TAG, _JOB_TAG, _FAMILY_TAG = "flinkcdc", "flinkcdc-job-", "flinkcdc-family-"
+_TLS_TAG = "flinkcdc-tls"
 _SHUTDOWN_SECONDS = 20
 
 
@@ -68,6 +69,8 @@ class Yarn(Platform):
             _TAG,
             _JOB_TAG + launch.job_id,
             _FAMILY_TAG + family_of(launch.job_name),
+            # The connection's options may have changed by the time that the cluster is looked for.
+            _TLS_TAG if has_tls(launch.config) else None,
             launch.config.get("yarn.tags"),
         ]
         options = {
@@ -126,6 +129,9 @@ class Yarn(Platform):
         if self._is_there(cluster):
             self._manager.kill(cluster.name)
 
+    def ended_with_staged_files(self) -> list[str]:
+        return [each["id"] for each in self._manager.applications(_TAG, "FAILED,KILLED")]
+
     def renew(self, workbench: OwnCluster) -> None:
         self._manager.expire(workbench.name, time.time() + WORKBENCH_LEASE_SECONDS)
 
@@ -151,9 +157,9 @@ class Yarn(Platform):
         name, since = application["id"], time.time() - application["elapsedTime"] / 1000
         said = " ".join(application.get("diagnostics", "").split())[:1000]
         self._applications[job_id] = name
-        if state == "RUNNING":
-            is_tls = has_tls(self.settings.flink_config)
-            url = f"{'https' if is_tls else 'http'}://{application['amRPCAddress']}"
+        # For a moment after its JobManager has died, it is running with no address.
+        if state == "RUNNING" and application.get("amRPCAddress"):
+            url = f"{'https' if _TLS_TAG in tags else 'http'}://{application['amRPCAddress']}"
             return OwnCluster(name, job_id, application["name"], "up", since, url)
         if state not in LIVE_STATES.split(","):
             end = f"{name} is {state}: {said} See `yarn logs -applicationId {name}`"

@@ -58,6 +58,9 @@ public final class Question {
     /** A directory. There is an answer only if a file can be made, listed and deleted in it. */
     private String writable;
 
+    /** Ids of YARN applications that have ended. The answer is how many still had staged files. */
+    private Set<String> staged;
+
     private static final class Need {
         @SuppressWarnings("UnusedVariable")
         String what;
@@ -86,6 +89,9 @@ public final class Question {
         if (writable != null) {
             return tryWriting();
         }
+        if (staged != null) {
+            return deleteStaged();
+        }
         if (files != null) {
             return digests();
         }
@@ -101,6 +107,19 @@ public final class Question {
         storage.create(new Path(folder, "file"), FileSystem.WriteMode.OVERWRITE).close();
         storage.listStatus(folder);
         return storage.delete(folder, true);
+    }
+
+    /** Flink stages each application's files in a folder of its name, beside this cluster's own. */
+    private int deleteStaged() throws IOException {
+        Path staging = new Path(System.getenv("_FLINK_YARN_FILES")).getParent();
+        FileSystem storage = storageOf(staging);
+        int deleted = 0;
+        for (FileStatus folder : storage.listStatus(staging)) {
+            if (staged.contains(folder.getPath().getName())) {
+                deleted += storage.delete(folder.getPath(), true) ? 1 : 0;
+            }
+        }
+        return deleted;
     }
 
     private List<String> digests() throws IOException, NoSuchAlgorithmException {
