@@ -71,7 +71,7 @@ class Handover(Value):
     leaving: int | None = None
     """The deployed revision, if its job is on another cluster."""
     elsewhere: tuple[str, ...] = ()
-    """The connections of other clusters on which a late job has come to life."""
+    """The connections of other clusters that have a late job, or a cluster to remove."""
     upgrades: bool = False
     """The new job has been tried on the cluster, so it may replace an `EarlierJob`."""
     going_back: bool = False

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from airflow_provider_flinkcdc.model.requests import Reconcile
 from tests.support.examples import same_rows, trading
 from tests.support.mirror import create_items, writing
 from tests.support.sites import opened_site
@@ -66,3 +67,19 @@ def test_the_example_runs(examples, shared_server, tmp_path, name):
         example.wait()
 
         same_rows(examples.shop, examples.warehouse, "SELECT * FROM orders", f"SELECT * FROM orders_by_{name}")
+
+
+def test_a_cluster_that_would_not_go_after_a_move_is_removed_later(mirror, shared_server, source, tmp_path):
+    create_items(source)
+    with opened_site("kubernetes", shared_server, tmp_path / "site", "kubernetes") as site:
+        left = mirror.deploy(flink_conn_id="kubernetes").job_id
+        grant = site.without_right("flinkcdc", "flinkdeployments", "delete")
+
+        assert any(f"{left}, which has ended, was not removed" in each for each in mirror.deploy().warnings)
+        site.assert_holds(left)
+        grant()
+
+        assert mirror.run(Reconcile()).changed
+        site.assert_holds()
+        assert not mirror.run(Reconcile()).changed
+        mirror.assert_converged()
