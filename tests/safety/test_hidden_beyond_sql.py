@@ -8,8 +8,8 @@ from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.engines.registry import open_target
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, OperationFailed, Refused
-from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Rollback, Stop
+from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused
+from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Repair, Rollback, Stop
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from tests.support import beyond_sql
 from tests.support.flink_jobs import mirrored
@@ -119,10 +119,23 @@ def test_a_stopped_mirror_is_neither_backfilled_nor_deployed_over_swapped_names(
     mirror.run(Stop())
     people.run(SWAP)
 
-    with pytest.raises(OperationFailed, match=HELD):
+    with pytest.raises(Refused, match="hidden column of `t` has taken another's name, and it is not running"):
         mirror.run(Backfill())
     with pytest.raises(Refused, match="may be called `a` now"):
         mirror.deploy()
+    assert values(sent()) == {"open 1", "open 2"}
+
+
+@on_kafka
+@pytest.mark.parametrize("engine", ["mysql", "postgres"])
+def test_a_migration_that_leaves_every_name_as_it_was_is_neither_backfilled_nor_repaired(examples, people, sent):
+    mirror = deployed(examples, **EXCLUDED)
+    people.run("ALTER TABLE t DROP a; ALTER TABLE t RENAME COLUMN secret TO a; ALTER TABLE t ADD secret VARCHAR(20)")
+
+    for request in (Backfill(), Repair(pipeline=mirror.declare(), keys={"t": (("1",),)})):
+        with pytest.raises(Refused, match=HELD):
+            mirror.run(request)
+
     assert values(sent()) == {"open 1", "open 2"}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import closing, suppress
 
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, SavepointPhase
@@ -62,15 +61,13 @@ def _following(opener: Opener) -> Opening | None:
 
 def _has_had_its_turn(opener: Opener) -> bool:
     """Whether the job is past the change, and has not followed it. It knows a rename, which a deploy only guesses."""
-    workload, started = opener.deployed, time.monotonic()
+    workload = opener.deployed
     job = workload.runtime.job(opener.state.job_id or "")
     if job is None or not job.steady:
         return False
     with closing(workload.proof(job)) as proof:
-        while not proof.poll():
-            if time.monotonic() - started > _PATIENCE_SECONDS:
-                return False
-            time.sleep(0.1)
+        if not proof.completes_within(_PATIENCE_SECONDS):
+            return False
     return workload.followed(opener.workloads.ledger.revision(opener.state.revision or 0)) is None
 
 

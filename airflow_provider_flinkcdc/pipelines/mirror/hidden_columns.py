@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 
 from airflow_provider_flinkcdc.engines.registry import source_named
+from airflow_provider_flinkcdc.model.advice import sentence
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.model.schema import Table
+from airflow_provider_flinkcdc.pipelines.proof import Proof
+
+_PATIENCE_SECONDS = 60
 
 
 def declared_hidden(table: MirroredTable) -> tuple[str, ...]:
@@ -41,3 +47,16 @@ def exposing(earlier: Sequence[Mirror | None], mirror: Mirror, *, is_declared: b
                     f" changed places, exclude `{name}` for one deploy.",
                 )
                 break
+
+
+def require_word_of_the_log(pipeline: str, tables: Sequence[str], proof: Proof | None) -> None:
+    """A migration can leave every name as it was. Only the stream, which reads the log, knows what they stand for."""
+    doubt = f"{pipeline}: only the stream can tell whether a hidden column of `{tables[0]}` has taken another's name"
+    if proof is None:
+        raise Refused(f"{doubt}, and it is not running. Nothing was changed. Run `flinkcdc deploy` first.")
+    with closing(proof):
+        if not proof.completes_within(_PATIENCE_SECONDS):
+            raise NotCaughtUp(f"{doubt}, and it is behind. Nothing was changed. Try again after `flinkcdc wait`.")
+    for held in proof.report.held if proof.report else ():
+        if held.table in tables and not held.key:
+            raise Refused(f"{pipeline}: nothing was changed, since the stream holds {sentence(str(held))}")

@@ -37,6 +37,7 @@ from airflow_provider_flinkcdc.pipelines.mirror.costs import own_pacing
 from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of, is_followed_by_a_deploy
 from airflow_provider_flinkcdc.pipelines.mirror.followed import followed_by_the_job, in_present_names, renamed_like
 from airflow_provider_flinkcdc.pipelines.mirror.following import require_following
+from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import declared_hidden, require_word_of_the_log
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import (
     fingerprint_of,
     stream_plan,
@@ -125,6 +126,13 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
 
     def plan_backfill(self, request: Backfill, *, pauses: bool) -> tuple[str, ...]:
         return backfill.tables_to_backfill(self.servers, self.definition, request, pauses=pauses)
+
+    def require_nothing_revealed(self, state: PipelineState, tables: Sequence[str]) -> None:
+        mirror, (source, target) = self.definition, self.servers.databases_of(self.definition)
+        hiding = [name for name in tables if declared_hidden(mirror.table(name))]
+        if hiding and source.columns_query and not target.rewrites_rows:
+            job = None if state.job_ended else self.runtime.job(state.job_id or "")
+            require_word_of_the_log(mirror.name, hiding, self.proof(job, hiding) if job and job.is_alive else None)
 
     @classmethod
     def plan_repair(cls, request: Repair, servers: Servers, deployed: Definition | None) -> Rewrites:
