@@ -38,9 +38,10 @@ ACTIONS = {
         Action(
             "deploy",
             "deploy",
-            "Starts the stream, or brings it in line with its declaration. If that has a new `row_filter`, the rows"
-            " outside it are deleted from the target.",
-            fields=("restart",),
+            "Starts the stream, or brings it in line with its declaration.",
+            "It deletes the target's rows that the declaration does not want: those outside a new `row_filter`, those"
+            " that `soft_delete` kept if that is now off, and those that `existing_rows: replace` gives up.",
+            ("restart",),
         ),
         Action("check", "check", "Compares the target with the source.", fields=("tables", "full")),
         Action(

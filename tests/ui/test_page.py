@@ -449,7 +449,7 @@ def test_every_button_has_a_form_and_those_that_can_delete_ask_for_the_name(visi
         asking += [label] * page.locator("#deletes ~ label #confirm").count()
         page.go_back()
 
-    assert asking == ["Repair", "Backfill", "Roll back", "Resync", "Retire"]
+    assert asking == ["Deploy", "Repair", "Backfill", "Roll back", "Resync", "Retire"]
 
 
 def test_history_has_what_was_asked_by_whom_and_what_was_refused(visit, airflow, extra):
