@@ -1,3 +1,5 @@
+"""Flink SQL that is ready to submit."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping

@@ -1,3 +1,5 @@
+"""The base of the model's frozen values."""
+
 from __future__ import annotations
 
 from typing import Generic, Self, TypeVar

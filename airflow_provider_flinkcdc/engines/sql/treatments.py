@@ -35,7 +35,10 @@ def _faults(table: MirroredTable) -> Iterator[tuple[str, str]]:
                 "Declare another `key`, or copy it as it is.",
             )
         elif name in table.hashed and (not _HASHABLE.fullmatch(column.type) or "zerofill" in column.full_type):
-            yield f"`{name}` is {column.full_type}, and only text and integers can be hashed.", "Mask or exclude it."
+            yield (
+                f"`{name}` is {column.full_type}, and only text, UUIDs and integers without ZEROFILL can be hashed.",
+                "Mask or exclude it.",
+            )
     taken = [*(table.target_name_of(column.name) for column in table.columns), table.origin_column or ""]
     for stamp in table.stamps:
         if stamp in map(str.casefold, taken):

@@ -121,7 +121,7 @@ def table(**treatment):
     [
         ({"hashed": ("id",)}, "part of the key"),
         ({"masked": (("id", "x"),)}, "part of the key"),
-        ({"hashed": ("day",)}, "only text and integers"),
+        ({"hashed": ("day",)}, "only text, UUIDs and integers"),
         ({"hashed": ("a",), "masked": (("a", "x"),)}, "both hashed and masked"),
         ({"hashed": ("a",), "excluded": ("a",)}, "is excluded"),
         ({"renamed": (("a", "B"),)}, "gets from elsewhere too"),

@@ -105,6 +105,7 @@ final class Cascades {
         }
         there.forEach(shape::apply);
         List<List<String>> keys = there.stream().map(Change::keyText).collect(Collectors.toList());
+        // These may be newer than the log, whose later changes end in the same state.
         List<Change> found = present.rows(table, keys);
         if (found == null) {
             return null;
