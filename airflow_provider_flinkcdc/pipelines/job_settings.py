@@ -13,7 +13,7 @@ _RESTART_FOR_EVER = {
     "restart-strategy.exponential-delay.reset-backoff-threshold": "5 min",
     "restart-strategy.exponential-delay.attempts-before-reset-backoff": str(2**31 - 1),
 }
-# `flink/storage.py` finds a forgotten job's state by the files in its folders, and cannot see `_metadata`.
+# `state_search.py` finds a forgotten job's state by the files in its folders, and cannot see `_metadata`.
 _FINDABLE_STATE = {
     "execution.checkpointing.data-inline-threshold": "0",
     "execution.checkpointing.create-subdir": "true",

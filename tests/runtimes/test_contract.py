@@ -125,6 +125,22 @@ def test_a_users_jar_goes_on_from_its_savepoint(scripts, site, entry_class, tmp_
     assert scripts.warehouse.password not in site.logs()
 
 
+@pytest.mark.slow
+def test_a_backfill_script_leaves_only_the_streams_cluster(scripts, site):
+    scripts.warehouse.run("CREATE TABLE numbers (n INT PRIMARY KEY)")
+    sink = """CREATE TABLE numbers (n INT PRIMARY KEY NOT ENFORCED)
+        WITH ('connector' = 'jdbc', 'airflow.conn-id' = 'mysql_warehouse', 'table-name' = 'numbers');"""
+    (scripts.folder / "patch.sql").write_text(f"{sink} INSERT INTO numbers VALUES (-1)")
+    ticks = create_table("ticks", {"n": "INT"}, {"connector": "datagen", "rows-per-second": "1", "fields.n.min": "0"})
+    own = scripts.script(f"{sink} {ticks}; INSERT INTO numbers SELECT n FROM ticks", backfill_script="patch.sql")
+    own.deploy()
+
+    report = own.run(Backfill())
+
+    assert scripts.warehouse.rows("SELECT n FROM numbers WHERE n < 0") == [(-1,)]
+    site.assert_holds(report.job_id)
+
+
 def run_to_its_end(site, text):
     deadline = time.time() + TIMEOUT
     with site.runtime() as runtime:

@@ -86,7 +86,7 @@ def stream_settings(custom: Custom, script: UserScript) -> Script:
 
 def backfill_settings(custom: Custom, script: UserScript) -> Script:
     config = {**dict(custom.cluster_options), "execution.runtime-mode": "batch", "restart-strategy.type": "none"}
-    return _empty(custom, script, config | {"parallelism.default": str(custom.parallelism)})
+    return _empty(custom, script, config | {"parallelism.default": str(custom.parallelism)} | _backfill_name(custom))
 
 
 def stream_script(custom: Custom, connections: Connections, first_server_id: int) -> Script:
@@ -98,8 +98,12 @@ def backfill_job(custom: Custom, connections: Connections, variables: Mapping[st
     """The job of the statement at `place`."""
     script = ready_backfill(custom, connections, variables)
     setup = [statement for statement in script.statements[:place] if not statement.starts_a_job]
-    pinned = {"pipeline.name": f"{custom.name}-backfill"}
-    return _filled(backfill_settings(custom, script), [*setup, script.statements[place]], pinned)
+    return _filled(backfill_settings(custom, script), [*setup, script.statements[place]], _backfill_name(custom))
+
+
+def _backfill_name(custom: Custom) -> dict[str, str]:
+    """The job is found again by it, and so is a cluster of its own."""
+    return {"pipeline.name": f"{custom.name}-backfill"}
 
 
 def _storable(variables: Mapping[str, str], source: str) -> Mapping[str, str]:
