@@ -12,7 +12,7 @@ from airflow_provider_flinkcdc.model.errors import OperationFailed, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Resync, Stop
 from tests.support.clusters import fake_in_ci
 from tests.support.edits import assert_copied
-from tests.support.mirror import create_items, wired_mirror, writing
+from tests.support.mirror import create_items, kill_session, wired_mirror, writing
 from tests.support.stack import scratch_database
 from tests.support.waiting import wait_until
 
@@ -154,7 +154,7 @@ def test_a_job_that_crash_loops_on_a_changed_password_needs_only_a_deploy(
 
     set_password("sec0nd'; --")
     for (session,) in target.rows("SELECT id FROM information_schema.processlist WHERE user = %s", [mirror.name]):
-        target.run(f"KILL {session}")
+        kill_session(target, session)
     with writing(source):
         wait_until(lambda: len(mirror.cluster.failures(first)) > 2, timeout=120, what="the job to keep failing")
         assert mirror.status().phase == "failing"

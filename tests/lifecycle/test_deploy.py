@@ -55,8 +55,8 @@ def test_a_pipeline_converges_through_start_redeploy_stop_and_resume_under_write
     assert target.rows("SELECT label FROM items WHERE id = 9000") == [("untouched",)]
     source.run("DELETE FROM items WHERE id = 9000")
     mirror.assert_converged(*tables)
-    status, history = mirror.status(), mirror.history()
-    assert (status.wanted, status.job_state, status.phase, status.revision) == ("running", "RUNNING", "streaming", 2)
+    status, history = mirror.streaming(), mirror.history()
+    assert (status.wanted, status.job_state, status.revision) == ("running", "RUNNING", 2)
     assert [entry.kind for entry in history.operations] == ["deploy", "stop", "savepoint", "deploy", "deploy"]
     assert [revision.number for revision in history.revisions] == [2, 1]
     assert len(history.restore_points) == 3

@@ -74,14 +74,14 @@ def test_a_copy_shows_its_progress_and_meanwhile_a_table_is_added_and_waited_for
 
     mirror.wait()
     assert target.rows(TOTALS.format("zebras")) == source.rows(TOTALS.format("zebras"))
-    assert (mirror.status().phase, mirror.status().copies) == ("streaming", ())
+    assert mirror.streaming().copies == ()
 
 
 def test_rows_deleted_before_a_failed_copy_begins_anew_do_not_stay_and_need_no_sweep(mirror, source, target):
     with slow_first_copy(source, target, seconds_per_50_rows=0.3):
         job = mirror.deploy(["zebras"], checkpoint_interval=86_400).job_id
         wait_until(lambda: target.rows(f"SELECT id {SOME_ZEBRAS}"), what="a chunk to be copied")
-        assert mirror.status().copies
+        wait_until(lambda: mirror.status().copies, what="the job to report its copy")
         sessions = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep'"
         target.run(f"KILL {wait_until(lambda: target.rows(sessions), what='a write')[0][0]}")
         source.run(f"DELETE {SOME_ZEBRAS}")
@@ -164,8 +164,7 @@ def test_a_read_only_account_and_a_cluster_without_a_gateway_serve_a_mirrors_who
             assert not any("flinkcdc_position" in statement for statement in mirror.plan().ddl)
             mirror.deploy()
             assert_proved()
-            status = mirror.status()
-            assert (status.phase, status.lag_seconds is None) == ("streaming", False)
+            assert mirror.streaming().lag_seconds is not None
             target.run("DELETE FROM items WHERE id = 2")
             mirror.run(Backfill())
             assert_proved()

@@ -124,7 +124,7 @@ def test_killing_a_task_in_the_worker_aborts_its_operation(store, blocked, run_t
 def test_a_sensor_defers_and_does_not_pass_while_a_change_is_held_up(store, blocked, run_task, caplog):
     with blocked():
         store.source.run("UPDATE orders SET note = UUID() WHERE id = 1")
-        run = run_task(FlinkCdcCaughtUpSensor, pipeline=store.pipeline, timeout=12)
+        run = run_task(FlinkCdcCaughtUpSensor, pipeline=store.pipeline, timeout=18)
 
     assert "running trigger in line" in caplog.text
     assert (run.state, run.tries) == ("failed", {"task": 1})

@@ -70,12 +70,16 @@ def cut_the_jobs_connections(target):
     for (session,) in target.rows(
         f"SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id IN ({java})"
     ):
-        try:
-            target.run(f"KILL {session}")
-        except pymysql.OperationalError as error:
-            # The job closes its other connections once the first is cut.
-            if error.args[0] != NO_SUCH_THREAD:
-                raise
+        kill_session(target, session)
+
+
+def kill_session(database, session):
+    try:
+        database.run(f"KILL {session}")
+    except pymysql.OperationalError as error:
+        # The job closes its other connections once the first is cut.
+        if error.args[0] != NO_SUCH_THREAD:
+            raise
 
 
 class MirrorUnderTest:
@@ -119,6 +123,10 @@ class MirrorUnderTest:
     def status(self):
         with self.control() as control:
             return control.status()
+
+    def streaming(self):
+        """Its status, once the job passes the source's position within the seconds that `status` gives it."""
+        return wait_until(lambda: (status := self.status()).phase == "streaming" and status, what="the phase streaming")
 
     def history(self):
         with self.control() as control:

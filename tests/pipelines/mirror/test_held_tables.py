@@ -25,8 +25,8 @@ def test_a_dropped_table_and_one_with_too_many_refused_rows_are_held_until_they_
     source.run("DROP TABLE dropped; UPDATE refused SET amount = -1; UPDATE items SET amount = 5")
     mirror.wait(tables=["items"])
     mirror.assert_equal("items")
-    wait_until(lambda: len(held(mirror)) == 2, what="both tables to be held")
-    errors = {row.table: row.error for row in held(mirror)}
+    both = wait_until(lambda: len(rows := held(mirror)) == 2 and rows, what="both tables to be held")
+    errors = {row.table: row.error for row in both}
     assert "doesn't exist" in errors["dropped"]
     assert "over 1000 of its rows" in errors["refused"]
     assert target.rows("SELECT COUNT(*) FROM dropped") == [(20,)]

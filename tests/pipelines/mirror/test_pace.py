@@ -55,14 +55,14 @@ def test_pieces_are_read_at_once_in_one_slot_and_a_slow_job_can_be_ended(source,
 
 
 def test_a_throttled_copy_holds_for_a_skewed_key_and_goes_on_without_the_throttle(source, target, jobs, tmp_path):
-    fill(source, 4000, key="IF(i < 4000, i, 1000000)")
+    fill(source, 20_000, key="IF(i < 20000, i, 5000000)")
     free = mirror_of([mirrored(source, "t")], tmp_path, parallelism=2)
     throttled = free.model_copy(update={"snapshot_rows_per_second": 400})
-    job = jobs.stream(throttled, source, target)
     began = time.monotonic()
+    job = jobs.stream(throttled, source, target)
     wait_until(lambda: copied(target) >= 800 or jobs.state(job) in TERMINAL, what="a few chunks")
     savepoint = jobs.stop(job, throttled)
-    assert 800 <= copied(target) < min(4000, 400 * (time.monotonic() - began))
+    assert 800 <= copied(target) < min(20_000, 400 * (time.monotonic() - began))
 
     # Only a second copy would undo this.
     ((row,),) = target.rows("SELECT MIN(id) FROM t")
