@@ -82,6 +82,8 @@ class Source(ABC):
     unicode_types: ClassVar[tuple[str, ...]] = ()
     """Where other text has fewer characters."""
 
+    logs_renames: ClassVar[bool] = False
+    """The job learns from the log that a column has another name."""
     folds_column_case: ClassVar[bool] = False
     logs_generated_columns: ClassVar[bool] = False
     mirrors_keyless: ClassVar[bool] = False

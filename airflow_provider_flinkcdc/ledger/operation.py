@@ -32,6 +32,8 @@ class Traits(Value):
     """See `log_mark`."""
     keyless: tuple[str, ...] = ()
     """Tables that only the stream's own job can rewrite, and only whole."""
+    hiding: tuple[str, ...] = ()
+    """Tables for whose hidden columns the stream must vouch, before a batch job copies them."""
 
 
 class Rules(Value):
@@ -71,7 +73,11 @@ class Handover(Value):
     leaving: int | None = None
     """The deployed revision, if its job is on another cluster."""
     elsewhere: tuple[str, ...] = ()
-    """The connections of other clusters that have a late job, or a cluster to remove."""
+    """The connections of other clusters on which a late job has come to life."""
+    untidy: tuple[str, ...] = ()
+    """Other connections, on which the cluster of an ended job has stayed."""
+    is_vouched_for: bool = False
+    """For this pause, the stream has said that no hidden column has a copied one's name."""
     upgrades: bool = False
     """The new job has been tried on the cluster, so it may replace an `EarlierJob`."""
     going_back: bool = False

@@ -74,6 +74,13 @@ class AwaitCatchUp(_Action):
     pass
 
 
+@dataclass(frozen=True)
+class VouchForNames:
+    """Looks whether the stream has passed the present moment, and holds none of these tables."""
+
+    tables: tuple[str, ...]
+
+
 class MarkLog(_Action):
     pass
 
@@ -134,6 +141,7 @@ Action = (
     | CutSlice
     | AwaitReplica
     | AwaitCatchUp
+    | VouchForNames
     | MarkLog
     | Release
     | RowAction

@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.ledger.records import OperationRecord, PipelineRe
 from airflow_provider_flinkcdc.lifecycle.step import Seen
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
 from airflow_provider_flinkcdc.model.flink_jobs import TriggerKind
+from airflow_provider_flinkcdc.model.names import joined
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
 from airflow_provider_flinkcdc.pipelines.stream import late_jobs, new_id, observe_job, observe_stream, unknown_jobs
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
@@ -47,7 +48,8 @@ def _own_clusters(
     workloads: Workloads, record: PipelineRecord, operation: Operation, runtime: Runtime
 ) -> dict[str, str]:
     found = dict.fromkeys(runtime.own_clusters(record.name), runtime.address.conn_id)
-    for conn_id in record.state.clusters if operation.handover.leaving else operation.handover.elsewhere:
+    handover = operation.handover
+    for conn_id in record.state.clusters if handover.leaving else joined(handover.elsewhere, handover.untidy):
         # One that the pipeline has left may be gone for good.
         with suppress(FlinkCdcError):
             found = dict.fromkeys(workloads.servers.runtime(conn_id).own_clusters(record.name), conn_id) | found

@@ -38,12 +38,14 @@ from airflow_provider_flinkcdc.lifecycle.actions import (
     SubmitStream,
     TakeCheckpoint,
     TakeSavepoint,
+    VouchForNames,
 )
 from airflow_provider_flinkcdc.lifecycle.perform_rows import perform_on_rows
 from airflow_provider_flinkcdc.lifecycle.stale import spared_by_the_job
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.lifecycle.sweep import STEP_SECONDS
 from airflow_provider_flinkcdc.model.errors import Refused, Rejected, Unreachable
+from airflow_provider_flinkcdc.model.flink_jobs import Job
 from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.model.results import HeldRow, RestorePoint
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
@@ -111,6 +113,8 @@ class Performer:
                 return waiting.track(replica_position=position, replica_ready=is_ready)
             case AwaitCatchUp():
                 return step.during(AwaitingStream).track(caught_up=self._has_caught_up(workload, step, record))
+            case VouchForNames(tables):
+                return step.hand_over(is_vouched_for=self._vouches_for(tables, workload, record))
             case MarkLog():
                 mark = workload.rows.log_mark(first_server_id)
                 return step if mark is None else step.set_state(log_mark=mark).hand_over(marking_log=False)
@@ -149,13 +153,9 @@ class Performer:
 
     def _has_caught_up(self, workload: AnyWorkload, step: AnyStep, record: PipelineRecord) -> bool:
         """No operation could wait out a held row. It fails a revision on trial, whose backfill would meet it too."""
-        job = workload.runtime.job(record.state.job_id or "")
-        if not (job and job.steady):
-            self._proofs.close()
+        if not (passed := self._passed(workload, record)):
             return False
-        proof = self._proofs.about(job, record.state.load, workload.proof)
-        if not proof.poll():
-            return False
+        job, proof = passed
         if not isinstance(step.phase, VerifyPhase):
             self.workloads.ledger.mark_loaded(record.state.load)
         elif held := _held_of_backfills(proof, step.handover.load):
@@ -164,6 +164,25 @@ class Performer:
             return False
         self._proofs.close()
         return True
+
+    def _vouches_for(self, tables: tuple[str, ...], workload: AnyWorkload, record: PipelineRecord) -> bool:
+        if not (passed := self._passed(workload, record)):
+            return False
+        report = passed[1].report
+        self._proofs.close()
+        for held in report.held if report else ():
+            if held.table in tables and not held.key:
+                raise Refused(f"the stream holds {held}")
+        return True
+
+    def _passed(self, workload: AnyWorkload, record: PipelineRecord) -> tuple[Job, Proof] | None:
+        """The job and the evidence, once it has passed the moment of the first such look."""
+        job = workload.runtime.job(record.state.job_id or "")
+        if not (job and job.steady):
+            self._proofs.close()
+            return None
+        proof = self._proofs.about(job, record.state.load, workload.proof)
+        return (job, proof) if proof.poll() else None
 
 
 def _run_ddl(step: Step[AlterPhase], workload: AnyWorkload) -> AnyStep:

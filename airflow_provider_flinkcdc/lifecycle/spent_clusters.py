@@ -10,23 +10,21 @@ from airflow_provider_flinkcdc.lifecycle.actions import RemoveCluster
 from airflow_provider_flinkcdc.lifecycle.step import OUTAGE_SECONDS, AnyStep, Seen
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
-from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.pipelines.servers import Servers
-from airflow_provider_flinkcdc.pipelines.stream import late_jobs
 
 
 def spent(job_ids: Iterable[str], state: PipelineState) -> list[str]:
     return [job_id for job_id in job_ids if job_id in state.ended_jobs or job_id in state.abandoned]
 
 
-def with_leftovers(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
-    """The connections that the pipeline has left, and that have a late job or a spent cluster of it."""
-    found, name = [], definition.name
-    for conn_id in without(state.clusters, (definition.flink_conn_id,)):
-        # It may be gone for good.
+def untidy_connections(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
+    """Of those that the pipeline has left. Any of them may be gone for good."""
+    found = []
+    for conn_id in state.clusters:
         with suppress(FlinkCdcError):
-            runtime = servers.runtime(conn_id)
-            if spent(runtime.own_clusters(name), state) or (state.abandoned and late_jobs(runtime.jobs(name), state)):
+            if conn_id != definition.flink_conn_id and spent(
+                servers.runtime(conn_id).own_clusters(definition.name), state
+            ):
                 found.append(conn_id)
     return tuple(found)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,12 @@ from airflow_provider_flinkcdc.ledger.records import Revision
 from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.definition import BaseDefinition
-from airflow_provider_flinkcdc.model.errors import DeclarationError, Unreachable
+from airflow_provider_flinkcdc.model.errors import DeclarationError, FlinkCdcError, Unreachable
 from airflow_provider_flinkcdc.model.flink_jobs import Observed, while_alive
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
-from airflow_provider_flinkcdc.pipelines.stream import observe_stream, unknown_jobs
+from airflow_provider_flinkcdc.pipelines.servers import Servers
+from airflow_provider_flinkcdc.pipelines.stream import late_jobs, observe_stream, unknown_jobs
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
 
 _DIRECTORY_KEYS = {
@@ -50,6 +52,16 @@ def place(workloads: Workloads, definition: Definition, state: PipelineState, cu
             fix=f"If that cluster is gone for good, point {conn_id} at the new one, run `flinkcdc stop`, and deploy.",
         )
         return Placement(None, [*problems, lost])
+
+
+def clusters_with_late_jobs(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
+    """Of those that the pipeline has left. Any of them may be gone for good."""
+    found = []
+    for conn_id in state.clusters if state.abandoned else ():
+        with suppress(FlinkCdcError):
+            if conn_id != definition.flink_conn_id and late_jobs(servers.runtime(conn_id).jobs(definition.name), state):
+                found.append(conn_id)
+    return tuple(found)
 
 
 def directories_of(settings: Mapping[str, Any], config: Mapping[str, str]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
@@ -43,14 +42,6 @@ class Proof(ABC):
             self._stages = self._gather()
             raise
         return False
-
-    def completes_within(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while not self.poll():
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.1)
-        return True
 
     def close(self) -> None:  # noqa: B027 - only some proofs leave anything behind
         pass

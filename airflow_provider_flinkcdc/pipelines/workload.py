@@ -176,9 +176,6 @@ class Workload(ABC, Generic[Declared, Defined]):
     def plan_backfill(self, request: Backfill, *, pauses: bool) -> tuple[str, ...] | Batch:
         """The tables to go through in slices, or else the one batch to run."""
 
-    def require_nothing_revealed(self, state: PipelineState, tables: Sequence[str]) -> None:
-        """Raises unless a batch can read these tables by their columns' names, and copy nothing that is hidden."""
-
     @classmethod
     def plan_repair(cls, request: Repair, servers: Servers, deployed: Definition | None) -> Rewrites:
         raise Refused(f"{request.pipeline.name} has no tables to repair.")

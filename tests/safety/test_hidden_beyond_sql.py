@@ -3,16 +3,19 @@
 from contextlib import closing, suppress
 
 import pytest
+from confluent_kafka.admin import AdminClient
 
 from airflow_provider_flinkcdc import MirrorTable
 from airflow_provider_flinkcdc.engines.registry import open_target
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
 from airflow_provider_flinkcdc.model.connections import ClusterAddress
-from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, Refused
-from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Repair, Rollback, Stop
+from airflow_provider_flinkcdc.model.errors import DeclarationError, NotCaughtUp, OperationFailed, Refused
+from airflow_provider_flinkcdc.model.requests import Backfill, Reconcile, Repair, Resync, Rollback, Stop
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from tests.support import beyond_sql
 from tests.support.flink_jobs import mirrored
+from tests.support.mirror import TIMEOUT
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
 system, cluster, out = beyond_sql.system, beyond_sql.cluster, beyond_sql.out
@@ -20,6 +23,7 @@ on_kafka = pytest.mark.parametrize("system", ["kafka"])
 
 TAKEOVER = "ALTER TABLE t DROP a, RENAME COLUMN secret TO a"
 SWAP = "ALTER TABLE t RENAME COLUMN a TO secret, RENAME COLUMN secret TO a"
+SAME_NAMES = "ALTER TABLE t DROP a; ALTER TABLE t RENAME COLUMN secret TO a; ALTER TABLE t ADD secret VARCHAR(20)"
 EXCLUDED, MASKED = {"exclude_columns": ["secret"]}, {"mask_columns": {"secret": "***"}}
 HELD = "hidden column `secret` may be called `a` now"
 
@@ -119,7 +123,7 @@ def test_a_stopped_mirror_is_neither_backfilled_nor_deployed_over_swapped_names(
     mirror.run(Stop())
     people.run(SWAP)
 
-    with pytest.raises(Refused, match="hidden column of `t` has taken another's name, and it is not running"):
+    with pytest.raises(OperationFailed, match="hidden column of `t` has taken another's name, and it was not running"):
         mirror.run(Backfill())
     with pytest.raises(Refused, match="may be called `a` now"):
         mirror.deploy()
@@ -128,15 +132,46 @@ def test_a_stopped_mirror_is_neither_backfilled_nor_deployed_over_swapped_names(
 
 @on_kafka
 @pytest.mark.parametrize("engine", ["mysql", "postgres"])
-def test_a_migration_that_leaves_every_name_as_it_was_is_neither_backfilled_nor_repaired(examples, people, sent):
+def test_a_migration_that_leaves_every_name_as_it_was_is_copied_by_no_operation(examples, people, sent):
     mirror = deployed(examples, **EXCLUDED)
-    people.run("ALTER TABLE t DROP a; ALTER TABLE t RENAME COLUMN secret TO a; ALTER TABLE t ADD secret VARCHAR(20)")
+    people.run(SAME_NAMES)
 
     for request in (Backfill(), Repair(pipeline=mirror.declare(), keys={"t": (("1",),)})):
-        with pytest.raises(Refused, match=HELD):
+        with pytest.raises(OperationFailed, match=f"{HELD}.*The stream is left as it is"):
             mirror.run(request)
+    with pytest.raises(Refused, match="may be called `a` now"):
+        mirror.run(Resync(pipeline=mirror.declare()))
 
     assert values(sent()) == {"open 1", "open 2"}
+
+
+@on_kafka
+def test_a_batch_job_stops_at_names_that_are_swapped_after_the_stream_has_vouched_for_them(examples, people, sent):
+    mirror = deployed(examples, **EXCLUDED)
+
+    with mirror.control() as control:
+        operation = control.begin(Backfill()).id
+        wait_until(lambda: "savepoint" in control.advance(operation).message, what="the stream to be asked to stop")
+        people.run(SWAP)
+        with pytest.raises(OperationFailed, match=f"The batch job failed.*{HELD}"):
+            control.run(Backfill(), timeout=TIMEOUT)
+
+    assert values(sent()) == {"open 1", "open 2"}
+
+
+@on_kafka
+def test_a_deploy_that_finds_its_topic_gone_does_not_fill_it_from_a_held_table(examples, people, sent, shared_server):
+    mirror = deployed(examples, **EXCLUDED)
+    people.run(SAME_NAMES)
+    assert_held(mirror, sent)
+    server, topic = shared_server("kafka"), f"{examples.prefix}.t"
+    admin = AdminClient({"bootstrap.servers": f"{server.host}:{server.port}"})
+    admin.delete_topics([topic])[topic].result()
+
+    with pytest.raises(OperationFailed, match=HELD):
+        mirror.deploy()
+
+    assert sent() == []
 
 
 @on_kafka

@@ -27,6 +27,7 @@ class MySqlSource(Source):
         {"enum"},
         {"set"},
     )
+    logs_renames = True
     folds_column_case = True
     logs_generated_columns = True
     mirrors_keyless = True

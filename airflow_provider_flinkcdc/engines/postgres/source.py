@@ -33,6 +33,7 @@ def slot_name(mirror: Mirror, first_server_id: int) -> str:
 class PostgresSource(Source):
     jars = (CDC_JAR, DRIVER_JAR)
     has_slots = True
+    logs_renames = True
     mirrors_keyless = True
     alike_types = ({"int2", "int4", "int8"}, {"bpchar"}, {"varchar", "text"}, {"enum"})
     samples = staticmethod(types.samples)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from airflow_provider_flinkcdc.ledger.phases import StopPhase, WorkPhase
+from airflow_provider_flinkcdc.lifecycle import hidden_columns
 from airflow_provider_flinkcdc.lifecycle.actions import Cancel, FindState
 from airflow_provider_flinkcdc.lifecycle.phases.savepoint import ask_for_savepoint, savepoint_failure
 from airflow_provider_flinkcdc.lifecycle.restore_points import (
@@ -23,6 +24,8 @@ def stop(step: Step[StopPhase], seen: Seen) -> AnyStep:
     if trigger and trigger.path and not operation.savepoint:
         return record_state(step, trigger.path, "savepoint", seen.now).track(since=seen.now)
     if stream and stream.job.is_alive:
+        if not step.phase.has_asked and (tables := hidden_columns.in_doubt(step)):
+            return hidden_columns.ask_the_stream(step, seen, stream, tables)
         return _stop_live(step, seen, stream)
     if operation.savepoint:
         return _ended(step.at_newest_state(), seen)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from airflow_provider_flinkcdc.ledger.phases import SlicePhase, StartPhase, WorkPhase
 from airflow_provider_flinkcdc.ledger.work import Batch, Differences, Retirement, Rewrites
-from airflow_provider_flinkcdc.lifecycle import backfill
+from airflow_provider_flinkcdc.lifecycle import backfill, hidden_columns
 from airflow_provider_flinkcdc.lifecycle.actions import (
     AwaitReplica,
     Cancel,
@@ -83,6 +83,8 @@ def _copy(step: Step[WorkPhase], seen: Seen, todo: Batch) -> AnyStep:
     if batch:
         message = f"Copying with batch job {batch.job.id}. {backfill.progress(operation)}"
         return step.track(batch_seen=True, rejections=()).wait(message)
+    if tables := hidden_columns.in_doubt(step):
+        return hidden_columns.unvouched(step, tables[0])
     if operation.pacing.replica_conn_id and not step.phase.replica_ready:
         return step.do(AwaitReplica(), "Waiting for the replica to pass the savepoint.")
     if step.phase.batch_id is None:
@@ -103,7 +105,7 @@ def _drop_work(step: Step[WorkPhase], seen: Seen) -> AnyStep:
 
 
 def _after_work(step: Step[WorkPhase], seen: Seen) -> AnyStep:
-    step = step.note(work=None)
+    step = step.note(work=None).hand_over(is_vouched_for=False)
     operation = step.operation
     if step.handover.resume:
         return step.sliced(resuming_since=seen.now).enter(StartPhase())

@@ -22,7 +22,6 @@ def backfill(opener: Opener, request: Backfill) -> AnyStep:
         if request.live:
             raise Refused(f"{opener.record.name}: `--live` is for a mirror. A script needs the stream stopped.")
         return opener.pause("Ran the backfill script.").note(rules=rules, work=todo)
-    workload.require_nothing_revealed(opener.state, todo)
     step = opener.pause(f"Backfilled {', '.join(todo)}.").note(rules=rules)
     way = {"from_start": request.from_start, "only_differences": request.only_differences}
     return begin(step, "asked", todo, request.where, opener.record.now, **way)
@@ -30,8 +29,6 @@ def backfill(opener: Opener, request: Backfill) -> AnyStep:
 
 def repair(opener: Opener, request: Repair) -> AnyStep:
     work = workload_class(request.pipeline).plan_repair(request, opener.workloads.servers, opener.definition)
-    if work.then:
-        opener.deployed.require_nothing_revealed(opener.state, list(request.keys))
     goal = f"Repaired {', '.join(request.keys)}."
     step = opener.pause(goal) if work.then else opener.begin(WorkPhase(), goal)
     return step.note(work=work if work.tables else None)

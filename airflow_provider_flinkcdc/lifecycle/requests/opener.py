@@ -8,7 +8,7 @@ from airflow_provider_flinkcdc.ledger.operation import Deletes, Handover, Operat
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, AnyPhase, Ddl, Done, StopPhase
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Revision
 from airflow_provider_flinkcdc.ledger.state import PipelineState
-from airflow_provider_flinkcdc.lifecycle.spent_clusters import spent, with_leftovers
+from airflow_provider_flinkcdc.lifecycle.spent_clusters import spent, untidy_connections
 from airflow_provider_flinkcdc.lifecycle.stale import stale_tables, taking_on
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.model.custom import Definition
@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Request, Resync, kind_of, request_digest
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
 from airflow_provider_flinkcdc.pipelines.ownership import Claim
-from airflow_provider_flinkcdc.pipelines.placement import other_job_problems
+from airflow_provider_flinkcdc.pipelines.placement import clusters_with_late_jobs, other_job_problems
 from airflow_provider_flinkcdc.pipelines.plans import refuse_for
 from airflow_provider_flinkcdc.pipelines.stream import late_jobs
 
@@ -86,16 +86,20 @@ class Opener:
             self.current.prepare_stream(self.record.first_server_id)
         return self.begin(StopPhase(), goal).hand_over(resume=resume)
 
-    def tidy(self, workload: AnyWorkload, ddl: tuple[Ddl, ...] = ()) -> AnyStep:
+    def tidy(self, workload: AnyWorkload, ddl: tuple[Ddl, ...] = (), *, seeks_clusters: bool = True) -> AnyStep:
         """The job is as it should be. What is left is whatever an earlier operation did not see to its end."""
         state, running = self.state, self.state.wanted == "running"
         self._refuse_other_jobs(workload)
-        elsewhere = with_leftovers(self.workloads.servers, workload.definition, state)
+        elsewhere = clusters_with_late_jobs(self.workloads.servers, workload.definition, state)
         stale = stale_tables(state, workload, workload.report(state.job_id or "")) if running else {}
         runtime, name = workload.runtime, self.record.name
-        leftovers = late_jobs(runtime.jobs(name), state) or spent(runtime.own_clusters(name), state)
-        if elsewhere or leftovers or ddl or stale or (running and state.unfinished):
-            return taking_on(self.begin(AlterPhase(ddl=ddl), "Tidied up."), stale).hand_over(elsewhere=elsewhere)
+        untidy = untidy_connections(self.workloads.servers, workload.definition, state) if seeks_clusters else ()
+        leftovers = late_jobs(runtime.jobs(name), state) or (
+            seeks_clusters and spent(runtime.own_clusters(name), state)
+        )
+        if elsewhere or untidy or leftovers or ddl or stale or (running and state.unfinished):
+            step = taking_on(self.begin(AlterPhase(ddl=ddl), "Tidied up."), stale)
+            return step.hand_over(elsewhere=elsewhere, untidy=untidy)
         outcome = f"Job {state.job_id} runs revision {state.revision}." if running else "The stream is stopped."
         return self.nothing(f"Nothing to do. {outcome}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import closing, suppress
 
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, SavepointPhase
@@ -61,13 +62,15 @@ def _following(opener: Opener) -> Opening | None:
 
 def _has_had_its_turn(opener: Opener) -> bool:
     """Whether the job is past the change, and has not followed it. It knows a rename, which a deploy only guesses."""
-    workload = opener.deployed
+    workload, started = opener.deployed, time.monotonic()
     job = workload.runtime.job(opener.state.job_id or "")
     if job is None or not job.steady:
         return False
     with closing(workload.proof(job)) as proof:
-        if not proof.completes_within(_PATIENCE_SECONDS):
-            return False
+        while not proof.poll():
+            if time.monotonic() - started > _PATIENCE_SECONDS:
+                return False
+            time.sleep(0.1)
     return workload.followed(opener.workloads.ledger.revision(opener.state.revision or 0)) is None
 
 
@@ -102,10 +105,13 @@ def _look_after(opener: Opener, workload: AnyWorkload, stream: Observed) -> AnyS
         raise Refused(f"{name}: job {stream.job.id} keeps failing: {cause}{fix}")
     undecided = workload.fails_on_new_columns and any(found.kind in ("added", "renamed") for found in drift)
     failure = " ".join(["The source has changed under the job.", *warnings]) if undecided else None
-    tidying, interval = opener.tidy(workload).note(warnings=warnings), workload.definition.savepoint_interval
+    interval = workload.definition.savepoint_interval
+    is_due = interval and opener.record.now - opener.state.saved_at >= interval and not stream.is_failing
+    # A cluster that will not go would otherwise take every turn.
+    tidying = opener.tidy(workload, seeks_clusters=not (is_due or failure)).note(warnings=warnings)
     if not tidying.operation.is_done:
         return tidying
-    if interval and opener.record.now - opener.state.saved_at >= interval and not stream.is_failing:
+    if is_due:
         # It fails all the same: where a savepoint is due at every run, no other run would.
         failure = failure and f"{failure} A scheduled savepoint was due."
         return opener.begin(SavepointPhase(), "Took a scheduled savepoint.").note(warnings=warnings, failure=failure)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 
 from airflow_provider_flinkcdc.engines.registry import source_named
-from airflow_provider_flinkcdc.model.advice import sentence
-from airflow_provider_flinkcdc.model.errors import NotCaughtUp, Refused
 from airflow_provider_flinkcdc.model.mirror import Mirror, MirroredTable
 from airflow_provider_flinkcdc.model.names import without
-from airflow_provider_flinkcdc.model.results import Problem
+from airflow_provider_flinkcdc.model.results import HeldRow, Problem
 from airflow_provider_flinkcdc.model.schema import Table
-from airflow_provider_flinkcdc.pipelines.proof import Proof
 
-_PATIENCE_SECONDS = 60
+_HELD = re.compile("Its hidden column `(?P<hidden>.*)` may be called `(?P<name>.*)` now")
+"""As `Names.exposure` says it."""
 
 
 def declared_hidden(table: MirroredTable) -> tuple[str, ...]:
@@ -40,23 +38,23 @@ def exposing(earlier: Sequence[Mirror | None], mirror: Mirror, *, is_declared: b
         found = (pair for each in versions if table.name in each for pair in suspects(each[table.name], table.source))
         for name, hidden in found:
             if table.reveals(name) and (hidden in table.hidden or not is_declared):
-                yield Problem(
-                    message=f"The hidden column `{table.name}`.`{hidden}` may be called `{name}` now, which would be"
-                    " copied in the clear.",
-                    fix="Declare what is to be hidden by the present names, and deploy. If the columns have only"
-                    f" changed places, exclude `{name}` for one deploy.",
-                )
+                yield _exposure(table, name, hidden)
                 break
 
 
-def require_word_of_the_log(pipeline: str, tables: Sequence[str], proof: Proof | None) -> None:
-    """A migration can leave every name as it was. Only the stream, which reads the log, knows what they stand for."""
-    doubt = f"{pipeline}: only the stream can tell whether a hidden column of `{tables[0]}` has taken another's name"
-    if proof is None:
-        raise Refused(f"{doubt}, and it is not running. Nothing was changed. Run `flinkcdc deploy` first.")
-    with closing(proof):
-        if not proof.completes_within(_PATIENCE_SECONDS):
-            raise NotCaughtUp(f"{doubt}, and it is behind. Nothing was changed. Try again after `flinkcdc wait`.")
-    for held in proof.report.held if proof.report else ():
-        if held.table in tables and not held.key:
-            raise Refused(f"{pipeline}: nothing was changed, since the stream holds {sentence(str(held))}")
+def forgotten_by_a_new_start(held: Sequence[HeldRow], mirror: Mirror) -> Iterator[Problem]:
+    """What the running job knows from the log is in its state, and the names may show nothing of it."""
+    tables = mirror.by_name
+    for row in held:
+        table, said = tables.get(row.table), _HELD.match(row.error)
+        if table and said and table.reveals(said["name"]) and said["hidden"] in table.hidden:
+            yield _exposure(table, said["name"], said["hidden"])
+
+
+def _exposure(table: MirroredTable, name: str, hidden: str) -> Problem:
+    return Problem(
+        message=f"The hidden column `{table.name}`.`{hidden}` may be called `{name}` now, which would be copied in the"
+        " clear.",
+        fix="Declare what is to be hidden by the present names, and deploy. If the columns have only changed places,"
+        f" exclude `{name}` for one deploy.",
+    )

@@ -12,12 +12,12 @@ from airflow_provider_flinkcdc.model.errors import Rejected
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
 from airflow_provider_flinkcdc.model.mirror import Mirror
 from airflow_provider_flinkcdc.model.names import without
-from airflow_provider_flinkcdc.model.results import Drift, Plan, Problem
+from airflow_provider_flinkcdc.model.results import Drift, HeldRow, Plan, Problem
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
 from airflow_provider_flinkcdc.pipelines.mirror.costs import costs
 from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of, table_drift
 from airflow_provider_flinkcdc.pipelines.mirror.edits import Edit, edit_between
-from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import exposing
+from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import exposing, forgotten_by_a_new_start
 from airflow_provider_flinkcdc.pipelines.mirror.jars import jar_problems
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import fingerprint_of
 from airflow_provider_flinkcdc.pipelines.mirror.original_values import Originals, missing_key
@@ -104,7 +104,8 @@ class MirrorPlanner:
         problems += originals.problems()
         problems += originals.returning(back_to) if back_to else []
         if not (target.rewrites_rows or state.is_retired):
-            problems += exposing((self._deployed, earlier), mirror, is_declared=not (back_to or options.follows))
+            exposed = [*exposing((self._deployed, earlier), mirror, is_declared=not (back_to or options.follows))]
+            problems += exposed or (forgotten_by_a_new_start(self._held(stream), mirror) if edit is None else [])
         problems += undecided_columns(mirror) if policy == "fail" else []
         problems += preflight(mirror, source, target, [found.result for found in targets.alterations.values()])
         problems += placement.problems
@@ -183,6 +184,10 @@ class MirrorPlanner:
             *jar_problems(self._workloads.of(mirror).runtime, (*source_for(source.address).jars, *target.jars)),
         ]
         return problems + (self._flink_problems(mirror) if only_warnings(problems) else [])
+
+    def _held(self, stream: Observed | None) -> tuple[HeldRow, ...]:
+        report = self._workloads.of(self._deployed).report(stream.job.id) if stream and self._deployed else None
+        return report.held if report else ()
 
     def _drift(self, mirror: Mirror) -> tuple[Drift, ...]:
         """Without the new columns that the declaration excludes by name."""

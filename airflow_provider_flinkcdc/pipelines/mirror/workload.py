@@ -37,7 +37,7 @@ from airflow_provider_flinkcdc.pipelines.mirror.costs import own_pacing
 from airflow_provider_flinkcdc.pipelines.mirror.drift import drift_of, is_followed_by_a_deploy
 from airflow_provider_flinkcdc.pipelines.mirror.followed import followed_by_the_job, in_present_names, renamed_like
 from airflow_provider_flinkcdc.pipelines.mirror.following import require_following
-from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import declared_hidden, require_word_of_the_log
+from airflow_provider_flinkcdc.pipelines.mirror.hidden_columns import declared_hidden
 from airflow_provider_flinkcdc.pipelines.mirror.job_plan import (
     fingerprint_of,
     stream_plan,
@@ -127,13 +127,6 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
     def plan_backfill(self, request: Backfill, *, pauses: bool) -> tuple[str, ...]:
         return backfill.tables_to_backfill(self.servers, self.definition, request, pauses=pauses)
 
-    def require_nothing_revealed(self, state: PipelineState, tables: Sequence[str]) -> None:
-        mirror, (source, target) = self.definition, self.servers.databases_of(self.definition)
-        hiding = [name for name in tables if declared_hidden(mirror.table(name))]
-        if hiding and source.columns_query and not target.rewrites_rows:
-            job = None if state.job_ended else self.runtime.job(state.job_id or "")
-            require_word_of_the_log(mirror.name, hiding, self.proof(job, hiding) if job and job.is_alive else None)
-
     @classmethod
     def plan_repair(cls, request: Repair, servers: Servers, deployed: Definition | None) -> Rewrites:
         if deployed is not None and not isinstance(deployed, Mirror):
@@ -149,6 +142,7 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
     @property
     def rules(self) -> Rules:
         mirror, target = self.definition, target_class(self.definition.target_engine)
+        is_guarded = self._source.logs_renames and not target.rewrites_rows
         traits = Traits(
             keeps_rows=mirror.existing_rows == "keep",
             rewrites_rows=target.rewrites_rows,
@@ -156,6 +150,7 @@ class MirrorWorkload(Workload[MirrorPipeline, Mirror]):
             replays=not self._source.has_slots,
             pins_log=self._source.has_slots,
             keyless=tuple(table.name for table in mirror.tables if not table.key),
+            hiding=tuple(table.name for table in mirror.tables if is_guarded and declared_hidden(table)),
         )
         return Rules(traits=traits, pacing=own_pacing(mirror), keep_savepoints=mirror.keep_savepoints)
 

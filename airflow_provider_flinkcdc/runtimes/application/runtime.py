@@ -227,8 +227,9 @@ class ApplicationRuntime:
         (self._directory.client(self._steady_job or "") or self._bench()).dispose_savepoint(path)
 
     def own_clusters(self, pipeline: str | None) -> list[str]:
+        job_ids = self._directory.of_pipeline(pipeline)
         self._has_looked = True
-        return self._directory.of_pipeline(pipeline)
+        return job_ids
 
     def remove_cluster(self, job_id: str) -> None:
         self._directory.forget(job_id)

@@ -115,8 +115,12 @@ public final class Question {
         FileSystem storage = storageOf(staging);
         int deleted = 0;
         for (FileStatus folder : storage.listStatus(staging)) {
-            if (staged.contains(folder.getPath().getName())) {
-                deleted += storage.delete(folder.getPath(), true) ? 1 : 0;
+            try {
+                if (staged.contains(folder.getPath().getName())) {
+                    deleted += storage.delete(folder.getPath(), true) ? 1 : 0;
+                }
+            } catch (IOException ignored) {
+                // Another user's, which that user's workbench will delete.
             }
         }
         return deleted;

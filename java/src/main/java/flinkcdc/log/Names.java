@@ -88,6 +88,7 @@ public final class Names {
         return suspects;
     }
 
+    /** `pipelines/mirror/hidden_columns.py` looks for these words. */
     public static String exposure(String name, String hidden) {
         return String.format(
                 "Its hidden column `%s` may be called `%s` now, which is copied in the clear."
