@@ -7,7 +7,17 @@ import pytest
 from airflow_provider_flinkcdc.ledger.journal import moment
 from airflow_provider_flinkcdc.ledger.operation import Load, Traits
 from airflow_provider_flinkcdc.ledger.state import PipelineState
-from airflow_provider_flinkcdc.lifecycle.actions import Cancel, Dispose, FindState, SubmitStream, TakeCheckpoint
+from airflow_provider_flinkcdc.ledger.work import Batch, KeyRange
+from airflow_provider_flinkcdc.lifecycle.actions import (
+    Cancel,
+    Dispose,
+    FindState,
+    SubmitBatch,
+    SubmitStream,
+    TakeCheckpoint,
+    TakeSavepoint,
+    VouchForNames,
+)
 from airflow_provider_flinkcdc.lifecycle.decide import decide, decide_blind
 from airflow_provider_flinkcdc.lifecycle.phases.dispose import surplus_savepoints
 from airflow_provider_flinkcdc.lifecycle.step import Seen
@@ -194,3 +204,17 @@ def test_a_start_that_met_another_jobs_time_zone_says_to_use_a_user_of_its_own()
     )
 
     assert "a database user of its own" in step.operation.failure
+
+
+def test_a_table_with_hidden_columns_is_copied_only_in_a_pause_that_the_stream_has_vouched_for():
+    batch = Batch(ranges=(KeyRange(table="t", after=None, through=None, rows=1),))
+    pausing = changed(BASE, work=batch, traits=Traits(hiding=("t",)))
+    vouched = changed(pausing, is_vouched_for=True)
+
+    assert decided(RUNNING, pausing, stream=job("RUNNING")).action == VouchForNames(("t",))
+    assert decided(RUNNING, vouched, stream=job("RUNNING")).action == TakeSavepoint(then_stop=True)
+    assert decided(STOPPED, changed(vouched, phase="work")).action == SubmitBatch(batch)
+    refused = decided(STOPPED, changed(pausing, phase="work"))
+    assert (refused.action, "hidden column of `t`" in refused.operation.failure) == (None, True)
+    done = decided(STOPPED, changed(vouched, phase="work", batch_id="batch"), batch=job("FINISHED", "batch"))
+    assert not done.handover.is_vouched_for
