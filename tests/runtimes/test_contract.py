@@ -124,6 +124,11 @@ def test_a_users_jar_goes_on_from_its_savepoint(scripts, site, entry_class, tmp_
     assert (first[0], second[0]) == (1, first[1] + 1)
     assert scripts.warehouse.password not in site.logs()
 
+    # A `main` that waits for its job throws now, which must not end the JobManager.
+    ticks.cancel_jobs()
+    assert ticks.plan().action == "resume"
+    assert ticks.status().job_state == "CANCELED"
+
 
 @pytest.mark.slow
 def test_a_backfill_script_leaves_only_the_streams_cluster(scripts, site):

@@ -113,7 +113,8 @@ def _command(
         shipped.append(main_jar)
         (main_jar := folder / job.file_name).write_bytes(content)
     options["yarn.ship-files"] = ";".join(filter(None, [options.get("yarn.ship-files"), *map(str, shipped)]))
-    start = [str(scripts / "flink"), "run-application", "--target", "yarn-application", *_flags(options)]
+    # Without `--detached`, the client sets `execution.attached` whatever the options say.
+    start = [str(scripts / "flink"), "run-application", "--detached", "--target", "yarn-application", *_flags(options)]
     return [*start, "--class", ENTRY_CLASS, str(main_jar), PROGRAM_FILE]
 
 

@@ -18,7 +18,8 @@ import java.util.zip.GZIPInputStream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
-import org.apache.flink.runtime.client.JobInitializationException;
+import org.apache.flink.runtime.client.JobExecutionException;
+import org.apache.flink.runtime.client.JobSubmissionException;
 import org.apache.flink.runtime.jobmanager.HighAvailabilityMode;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.ExceptionUtils;
@@ -82,8 +83,9 @@ public final class Application {
                     .getMethod("main", String[].class)
                     .invoke(null, (Object) args.toArray(new String[0]));
         } catch (ReflectiveOperationException | IOException | LinkageError failure) {
-            // That job is there, and tells of its own failure. One of `main` would end the cluster.
-            if (ExceptionUtils.findThrowable(failure, JobInitializationException.class)
+            // That job is there, and tells of its own end. If `main` failed, the cluster would end.
+            if (ExceptionUtils.findThrowable(failure, JobExecutionException.class)
+                    .filter(ofTheJob -> !(ofTheJob instanceof JobSubmissionException))
                     .isPresent()) {
                 return;
             }
