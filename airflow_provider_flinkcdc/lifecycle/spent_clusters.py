@@ -10,6 +10,7 @@ from airflow_provider_flinkcdc.lifecycle.actions import RemoveCluster
 from airflow_provider_flinkcdc.lifecycle.step import OUTAGE_SECONDS, AnyStep, Seen
 from airflow_provider_flinkcdc.model.custom import Definition
 from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.names import without
 from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 
@@ -20,11 +21,9 @@ def spent(job_ids: Iterable[str], state: PipelineState) -> list[str]:
 def untidy_connections(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
     """Of those that the pipeline has left. Any of them may be gone for good."""
     found = []
-    for conn_id in state.clusters:
+    for conn_id in without(state.clusters, (definition.flink_conn_id,)):
         with suppress(FlinkCdcError):
-            if conn_id != definition.flink_conn_id and spent(
-                servers.runtime(conn_id).own_clusters(definition.name), state
-            ):
+            if spent(servers.runtime(conn_id).own_clusters(definition.name), state):
                 found.append(conn_id)
     return tuple(found)
 

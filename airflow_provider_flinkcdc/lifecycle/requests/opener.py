@@ -94,9 +94,8 @@ class Opener:
         stale = stale_tables(state, workload, workload.report(state.job_id or "")) if running else {}
         runtime, name = workload.runtime, self.record.name
         untidy = untidy_connections(self.workloads.servers, workload.definition, state) if seeks_clusters else ()
-        leftovers = late_jobs(runtime.jobs(name), state) or (
-            seeks_clusters and spent(runtime.own_clusters(name), state)
-        )
+        has_spent_cluster = seeks_clusters and spent(runtime.own_clusters(name), state)
+        leftovers = late_jobs(runtime.jobs(name), state) or has_spent_cluster
         if elsewhere or untidy or leftovers or ddl or stale or (running and state.unfinished):
             step = taking_on(self.begin(AlterPhase(ddl=ddl), "Tidied up."), stale)
             return step.hand_over(elsewhere=elsewhere, untidy=untidy)
