@@ -77,3 +77,7 @@ def explained(cause: str) -> str:
     if _TLS_NOT_OFFERED.search(cause):
         return f"A connection demands TLS, which its server does not offer: {sentence(cause)} Turn TLS on there."
     return sentence(cause)
+
+
+def crash_loop(cause: str) -> str:
+    return f"The job keeps failing: {explained(cause)}"

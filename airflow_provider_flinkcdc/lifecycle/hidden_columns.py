@@ -9,7 +9,7 @@ from __future__ import annotations
 from airflow_provider_flinkcdc.ledger.phases import StopPhase
 from airflow_provider_flinkcdc.ledger.work import Batch, PausedSweep, Rewrites
 from airflow_provider_flinkcdc.lifecycle.actions import VouchForNames
-from airflow_provider_flinkcdc.lifecycle.causes import explained
+from airflow_provider_flinkcdc.lifecycle.causes import crash_loop
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen, Step
 from airflow_provider_flinkcdc.model.flink_jobs import Observed
 from airflow_provider_flinkcdc.model.names import among
@@ -27,9 +27,7 @@ def in_doubt(step: AnyStep) -> tuple[str, ...]:
 
 
 def ask_the_stream(step: Step[StopPhase], seen: Seen, stream: Observed, tables: tuple[str, ...]) -> AnyStep:
-    reason = step.reason_to_give_up(seen) or (
-        stream.keeps_failing and f"The job keeps failing: {explained(stream.cause)}"
-    )
+    reason = step.reason_to_give_up(seen) or (stream.keeps_failing and crash_loop(stream.cause))
     if reason:
         return step.blame(reason).end(f"The stream is left as it is. {step.unfinished}".strip())
     # The pause has yet to begin.

@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from airflow_provider_flinkcdc.ledger.state import PipelineState
 from airflow_provider_flinkcdc.lifecycle.actions import RemoveCluster
 from airflow_provider_flinkcdc.lifecycle.step import OUTAGE_SECONDS, AnyStep, Seen
-from airflow_provider_flinkcdc.model.custom import Definition
-from airflow_provider_flinkcdc.model.errors import FlinkCdcError
-from airflow_provider_flinkcdc.model.names import without
-from airflow_provider_flinkcdc.pipelines.servers import Servers
 
 
 def spent(job_ids: Iterable[str], state: PipelineState) -> list[str]:
     return [job_id for job_id in job_ids if job_id in state.ended_jobs or job_id in state.abandoned]
-
-
-def untidy_connections(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
-    """Of those that the pipeline has left. Any of them may be gone for good."""
-    found = []
-    for conn_id in without(state.clusters, (definition.flink_conn_id,)):
-        with suppress(FlinkCdcError):
-            if spent(servers.runtime(conn_id).own_clusters(definition.name), state):
-                found.append(conn_id)
-    return tuple(found)
 
 
 def to_remove(step: AnyStep, seen: Seen) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.model.flink_jobs import Observed, while_alive
 from airflow_provider_flinkcdc.model.results import Problem
 from airflow_provider_flinkcdc.pipelines.kinds import Workloads
 from airflow_provider_flinkcdc.pipelines.servers import Servers
-from airflow_provider_flinkcdc.pipelines.stream import late_jobs, observe_stream, unknown_jobs
+from airflow_provider_flinkcdc.pipelines.stream import observe_stream, unknown_jobs
 from airflow_provider_flinkcdc.runtimes.runtime import Runtime
 
 _DIRECTORY_KEYS = {
@@ -54,12 +54,14 @@ def place(workloads: Workloads, definition: Definition, state: PipelineState, cu
         return Placement(None, [*problems, lost])
 
 
-def clusters_with_late_jobs(servers: Servers, definition: Definition, state: PipelineState) -> tuple[str, ...]:
-    """Of those that the pipeline has left. Any of them may be gone for good."""
+def left_connections(
+    servers: Servers, definition: Definition, state: PipelineState, finds: Callable[[Runtime], object]
+) -> tuple[str, ...]:
+    """Of those that the pipeline has left, each on which something is found. Any of them may be gone for good."""
     found = []
-    for conn_id in state.clusters if state.abandoned else ():
+    for conn_id in state.clusters:
         with suppress(FlinkCdcError):
-            if conn_id != definition.flink_conn_id and late_jobs(servers.runtime(conn_id).jobs(definition.name), state):
+            if conn_id != definition.flink_conn_id and finds(servers.runtime(conn_id)):
                 found.append(conn_id)
     return tuple(found)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from airflow_provider_flinkcdc.ledger.work import PausedSweep
 from airflow_provider_flinkcdc.lifecycle import backfill, mass_delete
 from airflow_provider_flinkcdc.lifecycle.actions import AwaitCatchUp, ScrubRows, SweepRows
-from airflow_provider_flinkcdc.lifecycle.causes import explained
+from airflow_provider_flinkcdc.lifecycle.causes import crash_loop
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen
 
 
@@ -22,7 +22,7 @@ def finish(step: AnyStep, seen: Seen) -> AnyStep:
         return step.blame(reason).end(f"{step.running} {step.unfinished}")
     # One that runs may have just recovered from the failures that made the sweep necessary.
     if not stream.job.steady and stream.keeps_failing:
-        return step.blame(f"The job keeps failing: {explained(stream.cause)}").end(step.unfinished)
+        return step.blame(crash_loop(stream.cause)).end(step.unfinished)
     # Changes that were logged before a column was added arrive without it, and would undo an earlier backfill.
     if not seen.loaded:
         return step.do(AwaitCatchUp(), f"Waiting for the stream to catch up, to finish {', '.join(state.unfinished)}.")

@@ -16,7 +16,7 @@ from airflow_provider_flinkcdc.lifecycle.actions import (
     RewriteLive,
     SweepRange,
 )
-from airflow_provider_flinkcdc.lifecycle.causes import explained
+from airflow_provider_flinkcdc.lifecycle.causes import crash_loop
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Seen, Step
 
 
@@ -29,7 +29,7 @@ def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
         if not live:
             return backfill.pause(step.note(work=None), seen.now)
         if live.keeps_failing:
-            return step.blame(f"The job keeps failing: {explained(live.cause)}").end(step.unfinished)
+            return step.blame(crash_loop(live.cause)).end(step.unfinished)
         return step.do(RewriteLive(operation.work), f"Rewriting beside the stream. {backfill.progress(operation)}")
     if operation.work or (step.handover.resume and not live):
         return backfill.pause(step, seen.now)
@@ -37,7 +37,7 @@ def between_slices(step: Step[SlicePhase], seen: Seen) -> AnyStep:
         return _end(step)
     if bookmark.to_copy and live and not step.phase.caught_up:
         if live.keeps_failing:
-            return step.blame(f"The job keeps failing: {explained(live.cause)}").end(step.unfinished)
+            return step.blame(crash_loop(live.cause)).end(step.unfinished)
         return step.do(AwaitCatchUp(), f"Letting the stream catch up. {backfill.progress(operation)}")
     # A replica that is far behind would lengthen the pause, and hide deleted rows from the sweep.
     if operation.pacing.replica_conn_id and not step.phase.replica_ready:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from airflow_provider_flinkcdc.ledger.operation import Deletes, Handover, Operation, Rules
 from airflow_provider_flinkcdc.ledger.phases import AlterPhase, AnyPhase, Ddl, Done, StopPhase
 from airflow_provider_flinkcdc.ledger.records import PipelineRecord, Revision
 from airflow_provider_flinkcdc.ledger.state import PipelineState
-from airflow_provider_flinkcdc.lifecycle.spent_clusters import spent, untidy_connections
+from airflow_provider_flinkcdc.lifecycle.spent_clusters import spent
 from airflow_provider_flinkcdc.lifecycle.stale import stale_tables, taking_on
 from airflow_provider_flinkcdc.lifecycle.step import AnyStep, Step
 from airflow_provider_flinkcdc.model.custom import Definition
@@ -16,9 +17,10 @@ from airflow_provider_flinkcdc.model.errors import Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Request, Resync, kind_of, request_digest
 from airflow_provider_flinkcdc.pipelines.kinds import AnyWorkload, Workloads
 from airflow_provider_flinkcdc.pipelines.ownership import Claim
-from airflow_provider_flinkcdc.pipelines.placement import clusters_with_late_jobs, other_job_problems
+from airflow_provider_flinkcdc.pipelines.placement import left_connections, other_job_problems
 from airflow_provider_flinkcdc.pipelines.plans import refuse_for
 from airflow_provider_flinkcdc.pipelines.stream import late_jobs
+from airflow_provider_flinkcdc.runtimes.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -88,14 +90,20 @@ class Opener:
 
     def tidy(self, workload: AnyWorkload, ddl: tuple[Ddl, ...] = (), *, seeks_clusters: bool = True) -> AnyStep:
         """The job is as it should be. What is left is whatever an earlier operation did not see to its end."""
-        state, running = self.state, self.state.wanted == "running"
+        state, running, name = self.state, self.state.wanted == "running", self.record.name
+
+        def has_late_job(runtime: Runtime) -> bool:
+            return bool(late_jobs(runtime.jobs(name), state))
+
+        def has_spent_cluster(runtime: Runtime) -> bool:
+            return bool(spent(runtime.own_clusters(name), state))
+
         self._refuse_other_jobs(workload)
-        elsewhere = clusters_with_late_jobs(self.workloads.servers, workload.definition, state)
+        left = partial(left_connections, self.workloads.servers, workload.definition, state)
+        elsewhere = left(has_late_job) if state.abandoned else ()
         stale = stale_tables(state, workload, workload.report(state.job_id or "")) if running else {}
-        runtime, name = workload.runtime, self.record.name
-        untidy = untidy_connections(self.workloads.servers, workload.definition, state) if seeks_clusters else ()
-        has_spent_cluster = seeks_clusters and spent(runtime.own_clusters(name), state)
-        leftovers = late_jobs(runtime.jobs(name), state) or has_spent_cluster
+        untidy = left(has_spent_cluster) if seeks_clusters else ()
+        leftovers = has_late_job(workload.runtime) or (seeks_clusters and has_spent_cluster(workload.runtime))
         if elsewhere or untidy or leftovers or ddl or stale or (running and state.unfinished):
             step = taking_on(self.begin(AlterPhase(ddl=ddl), "Tidied up."), stale)
             return step.hand_over(elsewhere=elsewhere, untidy=untidy)
