@@ -14,7 +14,7 @@ from pymysql.constants.ER import NO_SUCH_THREAD
 from airflow_provider_flinkcdc import MirrorPipeline
 from airflow_provider_flinkcdc.control import Control
 from airflow_provider_flinkcdc.hooks.connections import AirflowConnections
-from airflow_provider_flinkcdc.model.errors import FlinkCdcError
+from airflow_provider_flinkcdc.model.errors import NotCaughtUp
 from airflow_provider_flinkcdc.model.requests import Check, Deploy
 from airflow_provider_flinkcdc.runtimes.registry import open_runtime
 from tests.support.background import in_background
@@ -110,15 +110,15 @@ class MirrorUnderTest:
         with self.control() as control:
             return control.wait(timeout=timeout, tables=tables)
 
-    def assert_wait_says(self, pattern, tables=()):
+    def assert_wait_says(self, pattern, tables=(), error=NotCaughtUp):
         """Of a wait that cannot end. What a short one knows by its deadline depends on the machine."""
 
         def says_it():
-            with pytest.raises(FlinkCdcError) as failure:
+            with pytest.raises(error) as failure:
                 self.wait(1, tables)
             return re.search(pattern, str(failure.value))
 
-        return wait_until(says_it, what=f"a wait to say {pattern}").string
+        wait_until(says_it, what=f"a wait to say {pattern}")
 
     def status(self):
         with self.control() as control:

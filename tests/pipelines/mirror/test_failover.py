@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from airflow_provider_flinkcdc.model.errors import Refused
+from airflow_provider_flinkcdc.model.errors import FlinkCdcError, Refused
 from airflow_provider_flinkcdc.model.requests import Backfill, Resync
 from sandbox.mysql import SMALL, MySQL
 from tests.support.edits import plant_witness, witness_stands
@@ -99,7 +99,7 @@ def test_a_replica_that_lacks_what_was_applied_is_not_followed(pair, mirror, tar
     pair.promote()
     pair.replica.run("INSERT INTO items VALUES (3000, 'new', 0)")
     wait_until(lambda: "lacks transactions" in (mirror.status().last_failure or ""), what="the job to refuse")
-    mirror.assert_wait_says("lacks transactions")
+    mirror.assert_wait_says("lacks transactions", error=FlinkCdcError)
     with pytest.raises(Refused, match="lacks transactions"):
         mirror.run(Backfill())
     assert target.rows("SELECT id FROM items WHERE id > 1000") == [(2000,)]
